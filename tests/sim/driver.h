@@ -1,0 +1,52 @@
+// What the files of the stand-in libcuda share.
+#pragma once
+
+#include "machine.h"
+
+enum {
+  kSuccess = 0,
+  kInvalidValue = 1,
+  kOutOfMemory = 2,
+  kNotInitialized = 3,
+  kDeviceUnavailable = 46,
+  kNoDevice = 100,
+  kInvalidDevice = 101,
+  kInvalidContext = 201,
+  kNotFound = 500,
+  kNotSupported = 801,
+};
+
+/// A device as CUDA numbers it: a whole GPU or one MIG instance. Its address is also its context handle.
+typedef struct {
+  const Gpu* gpu;
+  const Instance* instance;
+  int ordinal;
+  _Atomic int context_users;
+  _Atomic uint64_t allocated_bytes;
+} Device;
+
+static inline const char* device_uuid(const Device* d) { return d->instance ? d->instance->uuid : d->gpu->uuid; }
+static inline uint64_t device_memory(const Device* d) {
+  return d->instance ? d->instance->memory_bytes : d->gpu->memory_bytes - d->gpu->reserved_bytes;
+}
+
+/// Applies CUDA_DEVICE_ORDER and CUDA_VISIBLE_DEVICES. Returns a new array, or null if the order is not a known one.
+Device* visible_devices(const Machine* machine, int* count);
+
+/// Sets `device` and returns 0, or returns the error for a call before cuInit or for a bad ordinal.
+int find_device(int ordinal, Device** device);
+
+/// The device of this thread's context, or null.
+Device* current_device(void);
+
+/// Declares `Device* device`, or returns the error.
+#define WITH_DEVICE(ordinal)                     \
+  Device* device;                                \
+  do {                                           \
+    int error = find_device((ordinal), &device); \
+    if (error) return error;                     \
+  } while (0)
+
+/// Defines a call that has nothing to do. The caller cleans up the arguments in every ABI that CUDA runs on.
+#define SUCCEEDS(name) \
+  EXPORT int name(void) { return 0; }

@@ -1,0 +1,59 @@
+// The pretend machine, read from SIM_* variables. README.md lists them; machine.py writes them.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define EXPORT __attribute__((visibility("default")))
+
+enum { kMaxProcesses = 128, kMaxInstances = 8, kTextSize = 96 };
+enum { kModeDefault = 0, kModeProhibited = 2, kModeExclusive = 3 };
+
+typedef struct {
+  unsigned pid;
+  uint64_t used_bytes;  // All ones when unknown.
+  bool graphics;
+} Process;
+
+/// One MIG instance.
+typedef struct {
+  char uuid[kTextSize];
+  unsigned id;
+  uint64_t memory_bytes;
+  int sm_count;
+} Instance;
+
+typedef struct {
+  char name[kTextSize];
+  char uuid[kTextSize];
+  char errors[512];  // ",call:code,call:code": NVML calls that fail.
+  unsigned pci_domain, pci_bus, minor_number;
+  int cc_major, cc_minor, sm_count, clock_khz, compute_mode, utilization;
+  int mig_mode;  // -1 when the card has no MIG.
+  int board, pci_switch, host_bridge, numa_node;
+  uint64_t memory_bytes, used_bytes, reserved_bytes;
+  bool display_active, display_attached, watchdog, integrated, nvml_only;
+  int process_count, instance_count;
+  Process processes[kMaxProcesses];
+  Instance instances[kMaxInstances];
+} Gpu;
+
+typedef struct {
+  char driver_version[kTextSize];
+  int cuda_version;  // 1000 * major + 10 * minor.
+  int gpu_count;
+  Gpu* gpus;  // In NVML's order.
+} Machine;
+
+/// Reads the description afresh. The result is never freed, since handles point into it.
+Machine* read_machine(void);
+
+/// Plays the delay, hang or crash set for `library` ("CUDA" or "NVML"), and returns the error its init must give.
+int play_faults(const char* library);
+
+/// The error that NVML's `call` must give for this GPU, or 0.
+int forced_error(const Gpu* gpu, const char* call);
+
+/// Appends "event pid uuid bytes" to the file named by SIM_RECORD.
+void record(const char* event, const char* uuid, uint64_t bytes);

@@ -1,0 +1,252 @@
+// The stand-in libnvidia-ml. It reads the machine at each first nvmlInit, and ignores CUDA_VISIBLE_DEVICES.
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "machine.h"
+
+enum {
+  kSuccess = 0,
+  kUninitialized = 1,
+  kInvalidArgument = 2,
+  kNotSupported = 3,
+  kNotFound = 6,
+  kInsufficientSize = 7,
+  kVersionMismatch = 25,
+};
+
+typedef struct Handle {
+  const Gpu* gpu;
+  const Instance* instance;
+} Handle;
+
+typedef struct {
+  char legacy_bus_id[16];
+  unsigned domain, bus, device, device_id, subsystem_id;
+  char bus_id[32];
+} PciInfo;
+
+typedef struct {
+  uint64_t total, free, used;
+} Memory;
+
+typedef struct {
+  unsigned version;
+  uint64_t total, reserved, free, used;
+} MemoryV2;
+
+typedef struct {
+  unsigned pid;
+  uint64_t used_bytes;
+  unsigned gpu_instance, compute_instance;
+} ProcessInfo;
+
+enum { kHandlesPerGpu = 1 + kMaxInstances };
+static Machine* machine;
+static Handle* handles;
+static _Atomic int users;
+
+// Returns unless NVML is up and the description lets `call` succeed on this GPU.
+#define CHECK(handle, call)                        \
+  do {                                             \
+    if (users == 0) return kUninitialized;         \
+    if (!(handle)) return kInvalidArgument;        \
+    int error = forced_error((handle)->gpu, call); \
+    if (error) return error;                       \
+  } while (0)
+
+EXPORT int nvmlInit_v2(void) {
+  int error = play_faults("NVML");
+  if (error) return error;
+  if (users == 0) {
+    machine = read_machine();
+    handles = calloc((size_t)(machine->gpu_count + 1) * kHandlesPerGpu, sizeof(Handle));
+    for (int i = 0; i < machine->gpu_count * kHandlesPerGpu; ++i) {
+      const Gpu* gpu = &machine->gpus[i / kHandlesPerGpu];
+      handles[i] = (Handle){gpu, i % kHandlesPerGpu ? &gpu->instances[i % kHandlesPerGpu - 1] : NULL};
+    }
+  }
+  ++users;
+  return kSuccess;
+}
+
+EXPORT int nvmlInit(void) { return nvmlInit_v2(); }
+EXPORT int nvmlInitWithFlags(unsigned flags) { return nvmlInit_v2(); }
+EXPORT int nvmlShutdown(void) {
+  if (users == 0) return kUninitialized;
+  --users;
+  return kSuccess;
+}
+EXPORT const char* nvmlErrorString(int code) { return code == kSuccess ? "Success" : "Stand-in driver error"; }
+
+static int copy_text(char* out, unsigned size, const char* text) {
+  if (strlen(text) >= size) return kInsufficientSize;
+  memcpy(out, text, strlen(text) + 1);
+  return kSuccess;
+}
+
+EXPORT int nvmlSystemGetDriverVersion(char* version, unsigned size) {
+  return users ? copy_text(version, size, machine->driver_version) : kUninitialized;
+}
+
+EXPORT int nvmlSystemGetCudaDriverVersion(int* version) {
+  return users ? (*version = machine->cuda_version, kSuccess) : kUninitialized;
+}
+
+EXPORT int nvmlDeviceGetCount_v2(unsigned* count) {
+  return users ? (*count = machine->gpu_count, kSuccess) : kUninitialized;
+}
+
+EXPORT int nvmlDeviceGetHandleByIndex_v2(unsigned index, Handle** handle) {
+  Handle* found = users && index < (unsigned)machine->gpu_count ? &handles[(size_t)index * kHandlesPerGpu] : NULL;
+  CHECK(found, "handle");
+  *handle = found;
+  return kSuccess;
+}
+
+EXPORT int nvmlDeviceGetHandleByPciBusId_v2(const char* id, Handle** handle) {
+  unsigned domain, bus;
+  if (users == 0) return kUninitialized;
+  if (sscanf(id, "%x:%x", &domain, &bus) != 2) return kInvalidArgument;
+  for (int i = 0; i < machine->gpu_count; ++i) {
+    const Gpu* gpu = &machine->gpus[i];
+    if (gpu->pci_domain == domain && gpu->pci_bus == bus) return nvmlDeviceGetHandleByIndex_v2(i, handle);
+  }
+  return kNotFound;
+}
+
+EXPORT int nvmlDeviceGetUUID(const Handle* handle, char* uuid, unsigned size) {
+  CHECK(handle, "uuid");
+  return copy_text(uuid, size, handle->instance ? handle->instance->uuid : handle->gpu->uuid);
+}
+
+EXPORT int nvmlDeviceGetName(const Handle* handle, char* name, unsigned size) {
+  CHECK(handle, "name");
+  return copy_text(name, size, handle->gpu->name);
+}
+
+EXPORT int nvmlDeviceGetPciInfo_v3(const Handle* handle, PciInfo* pci) {
+  CHECK(handle, "pci");
+  *pci = (PciInfo){.domain = handle->gpu->pci_domain, .bus = handle->gpu->pci_bus, .device_id = 0x20b010de};
+  snprintf(pci->legacy_bus_id, sizeof pci->legacy_bus_id, "%04X:%02X:00.0", pci->domain & 0xffff, pci->bus & 0xff);
+  snprintf(pci->bus_id, sizeof pci->bus_id, "%08X:%02X:00.0", pci->domain, pci->bus);
+  return kSuccess;
+}
+
+EXPORT int nvmlDeviceGetCudaComputeCapability(const Handle* handle, int* major, int* minor) {
+  CHECK(handle, "capability");
+  *major = handle->gpu->cc_major;
+  *minor = handle->gpu->cc_minor;
+  return kSuccess;
+}
+
+static MemoryV2 memory_of(const Handle* handle) {
+  const Gpu* gpu = handle->gpu;
+  if (handle->instance)
+    return (MemoryV2){.total = handle->instance->memory_bytes, .free = handle->instance->memory_bytes};
+  return (MemoryV2){.total = gpu->memory_bytes,
+                    .reserved = gpu->reserved_bytes,
+                    .free = gpu->memory_bytes - gpu->reserved_bytes - gpu->used_bytes,
+                    .used = gpu->used_bytes};
+}
+
+// The first version counts what the driver reserves as used.
+EXPORT int nvmlDeviceGetMemoryInfo(const Handle* handle, Memory* memory) {
+  CHECK(handle, "memory");
+  MemoryV2 known = memory_of(handle);
+  *memory = (Memory){known.total, known.free, known.used + known.reserved};
+  return kSuccess;
+}
+
+EXPORT int nvmlDeviceGetUtilizationRates(const Handle* handle, unsigned rates[2]) {
+  CHECK(handle, "utilization");
+  if (handle->gpu->mig_mode == 1) return kNotSupported;
+  rates[0] = handle->gpu->utilization;
+  rates[1] = handle->gpu->utilization / 2;
+  return kSuccess;
+}
+
+#define FIELD(name, call, field)                           \
+  EXPORT int name(const Handle* handle, unsigned* value) { \
+    CHECK(handle, call);                                   \
+    *value = handle->gpu->field;                           \
+    return kSuccess;                                       \
+  }
+FIELD(nvmlDeviceGetMinorNumber, "minor", minor_number)
+FIELD(nvmlDeviceGetComputeMode, "mode", compute_mode)
+FIELD(nvmlDeviceGetDisplayActive, "display", display_active)
+FIELD(nvmlDeviceGetDisplayMode, "display", display_attached)
+
+static int list_processes(const Handle* handle, unsigned* count, ProcessInfo* out, bool graphics) {
+  CHECK(handle, "processes");
+  unsigned capacity = *count;
+  *count = 0;
+  for (int i = 0; i < handle->gpu->process_count && !handle->instance; ++i) {
+    const Process* process = &handle->gpu->processes[i];
+    if (process->graphics != graphics) continue;
+    if (*count < capacity && out) out[*count] = (ProcessInfo){process->pid, process->used_bytes, ~0U, ~0U};
+    ++*count;
+  }
+  return *count > capacity ? kInsufficientSize : kSuccess;
+}
+
+#define PROCESSES(name, graphics)                                            \
+  EXPORT int name(const Handle* handle, unsigned* count, ProcessInfo* out) { \
+    return list_processes(handle, count, out, graphics);                     \
+  }
+PROCESSES(nvmlDeviceGetComputeRunningProcesses_v2, false)
+PROCESSES(nvmlDeviceGetGraphicsRunningProcesses_v2, true)
+
+#ifndef SIM_MINIMAL
+PROCESSES(nvmlDeviceGetComputeRunningProcesses_v3, false)
+PROCESSES(nvmlDeviceGetGraphicsRunningProcesses_v3, true)
+
+EXPORT int nvmlSystemGetCudaDriverVersion_v2(int* version) { return nvmlSystemGetCudaDriverVersion(version); }
+
+EXPORT int nvmlDeviceGetMemoryInfo_v2(const Handle* handle, MemoryV2* memory) {
+  CHECK(handle, "memory");
+  unsigned version = memory->version;
+  if (version != (sizeof(MemoryV2) | 2U << 24)) return kVersionMismatch;
+  *memory = memory_of(handle);
+  memory->version = version;
+  return kSuccess;
+}
+
+EXPORT int nvmlDeviceGetMigMode(const Handle* handle, unsigned* current, unsigned* pending) {
+  CHECK(handle, "mig");
+  if (handle->gpu->mig_mode < 0) return kNotSupported;
+  *current = *pending = handle->gpu->mig_mode;
+  return kSuccess;
+}
+
+EXPORT int nvmlDeviceGetMaxMigDeviceCount(const Handle* handle, unsigned* count) {
+  CHECK(handle, "mig");
+  *count = handle->gpu->mig_mode < 0 ? 0 : kMaxInstances - 1;
+  return kSuccess;
+}
+
+EXPORT int nvmlDeviceGetMigDeviceHandleByIndex(Handle* handle, unsigned index, Handle** instance) {
+  CHECK(handle, "mig");
+  if (handle->instance || handle->gpu->mig_mode < 0) return kNotSupported;
+  if (index >= (unsigned)handle->gpu->instance_count) return kNotFound;
+  *instance = handle + 1 + index;
+  return kSuccess;
+}
+
+EXPORT int nvmlDeviceGetGpuInstanceId(const Handle* handle, unsigned* id) {
+  CHECK(handle, "mig");
+  return handle->instance ? (*id = handle->instance->id, kSuccess) : kNotSupported;
+}
+
+EXPORT int nvmlDeviceGetTopologyCommonAncestor(const Handle* left, const Handle* right, unsigned* level) {
+  CHECK(left, "topology");
+  CHECK(right, "topology");
+  const Gpu *a = left->gpu, *b = right->gpu;
+  *level = a->numa_node != b->numa_node       ? 50
+           : a->host_bridge != b->host_bridge ? 40
+           : a->pci_switch != b->pci_switch   ? 30
+           : a->board != b->board             ? 10
+                                              : 0;
+  return kSuccess;
+}
+#endif

@@ -1,0 +1,156 @@
+// A stand-in for the public part of libcudart, to be preloaded. The real one needs a private driver interface, so it
+// cannot run on a stand-in driver.
+//
+// This library has a soname of its own and only interposes symbols: the loader must still find the real libcudart,
+// so a missing one stays missing. The real one is also asked first, and its refusal of a missing, stub or old driver
+// is passed on.
+#include <dlfcn.h>
+#include <pthread.h>
+#include <string.h>
+
+#include "driver.h"
+
+enum { kStubLibrary = 34, kInsufficientDriver = 35, kRuntimeNotLoaded = 302 };
+
+static void* driver;
+static _Thread_local int current_ordinal;
+
+typedef int (*Function)();
+#define DRIVER(name) ((Function)dlsym(driver, #name))
+
+// The definition that `caller` would have reached without this library.
+static Function real_function(const void* caller, const char* name) {
+  Function found = (Function)dlsym(RTLD_NEXT, name);
+  Dl_info object;
+  if (found || !dladdr(caller, &object)) return found;
+  void* handle = dlopen(object.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+  return handle ? (Function)dlsym(handle, name) : NULL;
+}
+
+static int first_start(const void* caller) {
+  int count;
+  Function real = real_function(caller, "cudaGetDeviceCount");
+  int error = real ? real(&count) : kSuccess;
+  if (error == kStubLibrary || error == kInsufficientDriver || error == kRuntimeNotLoaded) return error;
+  driver = dlopen("libcuda.so.1", RTLD_NOW);
+  return driver ? DRIVER(cuInit)(0) : kInsufficientDriver;
+}
+
+static int start(const void* caller) {
+  static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+  static int result = -1;
+  pthread_mutex_lock(&lock);
+  if (result < 0) result = first_start(caller);
+  pthread_mutex_unlock(&lock);
+  return result;
+}
+
+#define TRY(call)                \
+  do {                           \
+    int failure = (call);        \
+    if (failure) return failure; \
+  } while (0)
+#define START() TRY(start(__builtin_return_address(0)))
+
+static int use_device(int ordinal) {
+  void* context;
+  TRY(DRIVER(cuDevicePrimaryCtxRetain)(&context, ordinal));
+  current_ordinal = ordinal;
+  return DRIVER(cuCtxSetCurrent)(context);
+}
+
+static int active_ordinal(void) {
+  int ordinal;
+  return DRIVER(cuCtxGetDevice)(&ordinal) == kSuccess ? ordinal : current_ordinal;
+}
+
+#define START_CONTEXT() \
+  START();              \
+  TRY(use_device(active_ordinal()))
+
+EXPORT int cudaGetDeviceCount(int* count) {
+  *count = 0;
+  START();
+  return DRIVER(cuDeviceGetCount)(count);
+}
+
+EXPORT int cudaGetDevice(int* ordinal) {
+  START();
+  *ordinal = active_ordinal();
+  return kSuccess;
+}
+
+EXPORT int cudaSetDevice(int ordinal) {
+  START();
+  return use_device(ordinal);
+}
+
+EXPORT int cudaDeviceGetAttribute(int* value, int attribute, int ordinal) {
+  START();
+  return DRIVER(cuDeviceGetAttribute)(value, attribute, ordinal);
+}
+
+EXPORT int cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
+  START();
+  return DRIVER(cuCtxGetStreamPriorityRange)(least, greatest);
+}
+
+// Byte offsets in cudaDeviceProp. CUDA 13 dropped some fields, which moved the later ones.
+typedef struct {
+  int attribute, offset, offset_from_13;
+} Property;
+static const Property kProperties[] = {
+    {12, 304, 304}, {10, 308, 308}, {1, 320, 320},  {2, 324, 324},  {3, 328, 328},  {4, 332, 332},  {5, 336, 336},
+    {6, 340, 340},  {7, 344, 344},  {75, 360, 360}, {76, 364, 364}, {16, 388, 384}, {39, 624, 604}, {8, 296, 296},
+};
+enum { kUuidOffset = 256, kMemoryOffset = 288, kSmallestPropertiesSize = 712 };
+
+static int properties(const void* caller, char* out, int ordinal) {
+  TRY(start(caller));
+  int version = 0;
+  Function real = real_function(caller, "cudaRuntimeGetVersion");
+  if (real) real(&version);
+  memset(out, 0, kSmallestPropertiesSize);
+  TRY(DRIVER(cuDeviceGetName)(out, kUuidOffset, ordinal));
+  TRY(DRIVER(cuDeviceGetUuid)(out + kUuidOffset, ordinal));
+  TRY(DRIVER(cuDeviceTotalMem_v2)(out + kMemoryOffset, ordinal));
+  for (size_t i = 0; i < sizeof kProperties / sizeof *kProperties; ++i) {
+    const Property* property = &kProperties[i];
+    char* field = out + (version >= 13000 ? property->offset_from_13 : property->offset);
+    TRY(DRIVER(cuDeviceGetAttribute)(field, property->attribute, ordinal));
+  }
+  return kSuccess;
+}
+
+EXPORT int cudaGetDeviceProperties(char* out, int ordinal) {
+  return properties(__builtin_return_address(0), out, ordinal);
+}
+
+EXPORT int cudaGetDeviceProperties_v2(char* out, int ordinal) {
+  return properties(__builtin_return_address(0), out, ordinal);
+}
+
+EXPORT int cudaMalloc(void** pointer, size_t bytes) {
+  START_CONTEXT();
+  return DRIVER(cuMemAlloc_v2)(pointer, bytes);
+}
+
+EXPORT int cudaFree(void* pointer) {
+  START_CONTEXT();
+  return DRIVER(cuMemFree_v2)(pointer);
+}
+
+EXPORT int cudaMemGetInfo(size_t* available, size_t* total) {
+  START_CONTEXT();
+  return DRIVER(cuMemGetInfo_v2)(available, total);
+}
+
+EXPORT int cudaMemcpy(void* to, const void* from, size_t bytes) { return memmove(to, from, bytes), kSuccess; }
+EXPORT int cudaMemcpyAsync(void* to, const void* from, size_t bytes) { return memmove(to, from, bytes), kSuccess; }
+EXPORT int cudaStreamIsCapturing(void* stream, int* status) { return *status = 0; }
+
+SUCCEEDS(cudaGetLastError)
+SUCCEEDS(cudaPeekAtLastError)
+SUCCEEDS(cudaDeviceSynchronize)
+SUCCEEDS(cudaStreamSynchronize)
+SUCCEEDS(cudaThreadExchangeStreamCaptureMode)
