@@ -1,0 +1,25 @@
+cmake_minimum_required(VERSION 3.20)
+project(gpuprep VERSION 0.1.0 LANGUAGES C CXX)
+
+option(GPUPREP_TESTS "Build the tests and the stand-in driver" OFF)
+option(GPUPREP_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include(GNUInstallDirs)
+include(cmake/dependencies.cmake)
+include(cmake/sources.cmake)
+
+add_subdirectory(src)
+if(GPUPREP_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

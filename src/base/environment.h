@@ -1,0 +1,33 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/text.h"
+
+namespace gpuprep {
+
+/// A set of environment variables, as a value. An unset variable and an empty one differ.
+class Environment {
+ public:
+  Environment() = default;
+  /// From "NAME=value" entries. The first of two like names counts, as for `getenv`.
+  explicit Environment(const Strings& entries);
+  /// This process's variables now.
+  static Environment current();
+
+  std::optional<std::string> get(std::string_view name) const;
+  /// The value, with an unset variable read as empty.
+  std::string text(std::string_view name) const { return get(name).value_or(""); }
+  /// No value unsets the variable.
+  void set(const std::string& name, const std::optional<std::string>& value);
+  /// "NAME=value" entries.
+  Strings entries() const;
+
+ private:
+  std::map<std::string, std::string, std::less<>> values_;
+};
+
+}  // namespace gpuprep

@@ -1,0 +1,155 @@
+#include "base/process.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstring>
+
+#include "base/files.h"
+
+namespace gpuprep {
+namespace {
+
+/// Reads what is there. Closes the descriptor at its end, and drops what lies past the limit.
+void drain_into(Descriptor& source, std::string& text) {
+  std::array<char, 16384> buffer;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  const ssize_t count = read(source.get(), buffer.data(), buffer.size());
+  if (count == 0 || (count < 0 && errno != EINTR)) source.reset();
+  if (count > 0 && text.size() < Child::output_limit_bytes) text.append(buffer.data(), static_cast<size_t>(count));
+}
+
+}  // namespace
+
+std::string Finished::describe() const {
+  if (timed_out) return "did not answer in time";
+  if (signal) return formatted("was killed by signal {} ({})", *signal, strsignal(*signal));
+  return exit_status ? formatted("exited with status {}", *exit_status) : "ended";
+}
+
+Result<Child> Child::start(const Strings& command, const Environment& environment, Milliseconds allowed) {
+  auto output = make_pipe();
+  auto errors = make_pipe();
+  if (!output || !errors) return failure_of(output ? errors : output);
+
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_adddup2(&actions, output->writer.get(), STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, errors->writer.get(), STDERR_FILENO);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  sigset_t none;
+  sigemptyset(&none);
+  posix_spawnattr_setsigmask(&attributes, &none);
+  // Its own group, so that a wrapper script's children end with it.
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_USEVFORK);
+
+  pid_t pid = -1;
+  const Strings entries = environment.entries();
+  const int code = posix_spawn(&pid, command.front().c_str(), &actions, &attributes, c_strings(command).data(),
+                               c_strings(entries).data());
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&actions);
+  if (code != 0) return fail_system("run", command.front(), code);
+
+  Child child;
+  child.pid_ = pid;
+  child.output_ = std::move(output->reader);
+  child.errors_ = std::move(errors->reader);
+  child.deadline_ = Clock::now() + allowed;
+  return child;
+}
+
+Child::Child(Child&& other) noexcept
+    : pid_(std::exchange(other.pid_, -1)),
+      output_(std::move(other.output_)),
+      errors_(std::move(other.errors_)),
+      deadline_(other.deadline_) {}
+
+Child::~Child() { stop(); }
+
+bool Child::reap(Finished& finished) {
+  if (pid_ < 0) return true;
+  int status = 0;
+  const pid_t reaped = waitpid(pid_, &status, WNOHANG);
+  if (reaped == 0) return false;
+  if (reaped > 0 && WIFEXITED(status)) finished.exit_status = WEXITSTATUS(status);
+  if (reaped > 0 && WIFSIGNALED(status)) finished.signal = WTERMSIG(status);
+  pid_ = -1;
+  return true;
+}
+
+void Child::stop() {
+  Finished ignored;
+  if (reap(ignored)) return;
+  kill(-pid_, SIGKILL);
+  // A process stuck inside a kernel driver outlives SIGKILL, so it is given up on rather than awaited.
+  const auto patience = Clock::now() + std::chrono::seconds(2);
+  for (useconds_t pause = 50; !reap(ignored) && Clock::now() < patience; pause = std::min(pause * 2, 5000U)) {
+    usleep(pause);
+  }
+  pid_ = -1;
+}
+
+Finished Child::finish(std::string_view last_words) {
+  Finished finished;
+  useconds_t pause = 50;
+  while (last_words.empty() || !finished.output.ends_with(last_words)) {
+    const bool late = Clock::now() >= deadline_;
+    std::array<pollfd, 2> sources{{{output_.get(), POLLIN, 0}, {errors_.get(), POLLIN, 0}}};
+    // The pipes may stay open in a grandchild, so silence is the cue to look whether the child has ended.
+    const bool hurry = late || pid_ < 0 || !(output_ || errors_);
+    const int ready = poll(sources.data(), sources.size(), hurry ? 0 : 50);
+    if (sources[0].revents != 0) drain_into(output_, finished.output);
+    if (sources[1].revents != 0) drain_into(errors_, finished.errors);
+    const bool flooding = std::max(finished.output.size(), finished.errors.size()) >= output_limit_bytes;
+    if (ready != 0 && !(late && flooding)) continue;
+    if (pid_ < 0) break;
+    if (reap(finished)) continue;
+    if (late) {
+      finished.timed_out = true;
+      stop();
+      break;
+    }
+    if (hurry) usleep(pause = std::min(pause * 2, 5000U));
+  }
+  return finished;
+}
+
+Result<Finished> run_child(const Strings& command, const Environment& environment, Milliseconds allowed) {
+  auto child = Child::start(command, environment, allowed);
+  if (!child) return failure_of(child);
+  return child->finish();
+}
+
+Result<std::string> find_program(const std::string& name, const Environment& environment) {
+  Strings paths;
+  if (contains(name, "/")) {
+    paths.push_back(name);
+  } else if (!name.empty()) {
+    for (const std::string& folder : split(environment.get("PATH").value_or("/bin:/usr/bin"), ":")) {
+      paths.push_back(formatted("{}/{}", folder.empty() ? "." : folder, name));
+    }
+  }
+  int code = ENOENT;
+  for (const std::string& path : paths) {
+    if (!files::exists(path)) continue;
+    if (files::is_executable(path)) return path;
+    code = EACCES;
+  }
+  return fail_system("run", name, code);
+}
+
+std::vector<char*> c_strings(const Strings& strings) {
+  std::vector<char*> pointers;
+  for (const std::string& text : strings) pointers.push_back(const_cast<char*>(text.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+}  // namespace gpuprep

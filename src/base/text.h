@@ -1,0 +1,62 @@
+#pragma once
+
+#include <algorithm>
+#include <charconv>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gpuprep {
+
+using Strings = std::vector<std::string>;
+
+/// Every field between any of the `separators`, empty ones included.
+Strings split(std::string_view text, std::string_view separators);
+/// The fields that are not empty.
+Strings words(std::string_view text, std::string_view separators = " \t\r\n");
+std::string join(const Strings& parts, std::string_view separator);
+/// "a", "a and b", "a, b and c"; past `most` items, "a, b and 4 more".
+std::string listing(const Strings& items, size_t most = 8);
+/// "1 GPU", "2 GPUs".
+std::string counted(size_t count, std::string_view noun);
+
+std::string_view trim(std::string_view text, std::string_view blanks = " \t\r\n");
+std::string lower(std::string_view text);
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
+/// What follows the first `marker`, up to the first of `terminators` or the end.
+std::optional<std::string_view> text_after(std::string_view text, std::string_view marker,
+                                           std::string_view terminators = "\n");
+
+inline bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
+
+template <typename Range, typename Value>
+bool has(const Range& range, const Value& value) {
+  return std::find(std::begin(range), std::end(range), value) != std::end(range);
+}
+
+template <typename Value>
+void add_once(std::vector<Value>& values, std::type_identity_t<Value> value) {
+  if (!has(values, value)) values.push_back(std::move(value));
+}
+
+template <typename Value>
+void append(std::vector<Value>& values, const std::vector<Value>& more) {
+  values.insert(values.end(), more.begin(), more.end());
+}
+
+/// The whole of `text` as an integer that fits `Integer`.
+template <typename Integer>
+std::optional<Integer> parse_integer(std::string_view text, int base = 10) {
+  Integer value{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, base);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return value;
+}
+
+/// Safe to show on a terminal: control characters, direction overrides and invalid UTF-8 become `\xNN`.
+std::string printable(std::string_view text);
+/// One word for a POSIX shell; quoted only where it must be.
+std::string shell_quote(std::string_view text);
+
+}  // namespace gpuprep

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string_view>
+
+#include "base/environment.h"
+#include "base/result.h"
+#include "cli/invocation.h"
+#include "report/terminal.h"
+
+namespace gpuprep {
+
+/// Standard output and standard error, as the options and the terminal want them.
+class Console {
+ public:
+  Console(const Invocation& invocation, const Environment& environment);
+
+  bool verbose() const { return verbosity_ > 0; }
+  bool quiet() const { return verbosity_ < 0; }
+  /// JSON is indented only on a terminal, so that many reports can share a pipe.
+  bool indents_json() const { return on_terminal_; }
+  const Style& output_style() const { return output_style_; }
+  const Style& error_style() const { return error_style_; }
+
+  /// Writes rendered text to standard output.
+  static Result<void> print(std::string_view text);
+  /// Writes rendered text to standard error.
+  static void print_error(std::string_view text);
+  /// "gpuprep: MESSAGE" on standard error, as one line.
+  void say(std::string_view message) const;
+
+ private:
+  int verbosity_;
+  bool on_terminal_;
+  Style output_style_;
+  Style error_style_;
+};
+
+}  // namespace gpuprep

@@ -1,0 +1,222 @@
+#include "cli/invocation.h"
+
+#include <CLI/CLI.hpp>
+
+namespace gpuprep {
+namespace {
+
+/// Declares the options, and stores their values in an `Invocation`.
+class Parser {
+ public:
+  explicit Parser(Invocation& invocation)
+      : app_("Predicts whether a program will get its GPU, names the cause if not, and repairs what it can.",
+             "gpuprep"),
+        to_(invocation) {
+    app_.set_version_flag("--version", "gpuprep " GPUPREP_VERSION);
+    app_.require_subcommand(0, 1);
+    app_.get_formatter()->column_width(28);
+    app_.footer(examples({"gpuprep doctor", "gpuprep run -- python train.py", "gpuprep explain job.log"}));
+    add_common(app_);
+    add_doctor();
+    add_run();
+    add_env();
+    add_reports();
+  }
+
+  Result<void> parse(Strings arguments) {
+    // What follows `--` is the user's own. So is what follows the first word of a command given without it.
+    const auto dashes = std::find(arguments.begin(), arguments.end(), "--");
+    const Strings rest(dashes, arguments.end());
+    arguments.erase(dashes, arguments.end());
+    for (std::string& argument : arguments) {
+      // These two take a value only after `=`; otherwise they would swallow the command.
+      if (argument == "--wait" || argument == "--tf-config") argument += "=" + std::string(no_value);
+    }
+    try {
+      app_.parse(Strings(arguments.rbegin(), arguments.rend()));
+    } catch (const CLI::CallForVersion& version) {
+      to_.reply = std::string(version.what()) + "\n";
+      return {};
+    } catch (const CLI::Success&) {
+      to_.reply = app_.help();
+      return {};
+    } catch (const CLI::ParseError& error) {
+      return fail("{}", error.what());
+    }
+    if (to_.command == Command::none) return fail("give a command: doctor, run, env, list, explain or compare");
+    return take_operands(rest);
+  }
+
+ private:
+  static constexpr std::string_view no_value = "\x01";
+
+  static std::string examples(const Strings& lines) { return "Examples:\n  " + join(lines, "\n  "); }
+
+  Result<void> take_operands(const Strings& rest) {
+    Strings operands = app_.get_subcommands().front()->remaining();
+    if (!operands.empty() && operands[0].starts_with('-')) return fail("unknown option {}", operands[0]);
+    for (std::string& operand : operands) operand = replace_all(operand, "=" + std::string(no_value), "");
+    if (!rest.empty()) operands.insert(operands.end(), rest.begin() + (operands.empty() ? 1 : 0), rest.end());
+    if (to_.command == Command::doctor || to_.command == Command::run) {
+      to_.request.target.command = operands;
+    } else if (to_.command == Command::explain || to_.command == Command::compare) {
+      append(to_.inputs, operands);
+    } else if (!operands.empty()) {
+      return fail("unexpected argument {}", operands[0]);
+    }
+    if (to_.command == Command::run && operands.empty()) return fail("give a command to run after `--`");
+    if (to_.command == Command::explain && to_.inputs.size() > 1)
+      return fail("give one log, not {}", to_.inputs.size());
+    return {};
+  }
+
+  static CLI::Option* add_text(CLI::App& command, const std::string& name, const std::string& type,
+                               std::optional<std::string>& value, const std::string& help) {
+    const auto store = [&value](const std::string& text) { value = text == no_value ? "" : text; };
+    return command.add_option_function<std::string>(name, store, help)->type_name(type);
+  }
+
+  static CLI::Validator one_of(const Strings& choices) {
+    const auto check = [choices](const std::string& text) {
+      return has(choices, text) ? "" : formatted("`{}` is not one of {}", text, join(choices, ", "));
+    };
+    return {check, ""};
+  }
+
+  static void add_choice(CLI::App& command, const std::string& name, const Strings& choices,
+                         const std::function<void(const std::string&)>& store, const std::string& help) {
+    command.add_option_function<std::string>(name, store, help)->type_name(join(choices, "|"))->check(one_of(choices));
+  }
+
+  CLI::App& add_command(Command which, const std::string& name, const std::string& help, const Strings& lines) {
+    CLI::App& command = *app_.add_subcommand(name, help);
+    command.preparse_callback([this, which](size_t) { to_.command = which; });
+    command.footer(examples(lines));
+    add_common(command);
+    return command;
+  }
+
+  void add_common(CLI::App& command) {
+    command.add_flag_callback(
+        "-v,--verbose", [this] { to_.verbosity = 1; }, "Say more");
+    command.add_flag_callback(
+        "-q,--quiet", [this] { to_.verbosity = -1; }, "Say only what is wrong");
+    add_choice(
+        command, "--color", {"auto", "always", "never"}, [this](auto& when) { to_.color = when; },
+        "When to use colour");
+  }
+
+  void add_target(CLI::App& command) {
+    Target& target = to_.request.target;
+    add_text(command, "--python", "PATH", target.python, "The interpreter or environment folder to examine");
+    command.add_option("--library", target.libraries, "A shared library that the program will dlopen; may be repeated")
+        ->type_name("PATH")
+        ->allow_extra_args(false);
+    const Strings frameworks{"tensorflow", "pytorch", "jax", "onnxruntime"};
+    command.add_option("--framework", target.frameworks, "Examine only this framework; may be repeated")
+        ->type_name(join(frameworks, "|"))
+        ->allow_extra_args(false)
+        ->check(one_of(frameworks));
+    const auto store = [this](const std::string& name) {
+      to_.request.backend = name == "gpu" ? Backend::gpu : name == "cpu" ? Backend::cpu : Backend::automatic;
+    };
+    add_choice(command, "--backend", {"auto", "gpu", "cpu"}, store,
+               "Use a GPU if there is one, insist on one, or hide them all");
+  }
+
+  void add_setup(CLI::App& command) {
+    Sharing& sharing = to_.request.sharing;
+    add_text(command, "--devices", "LIST", sharing.devices,
+             "Show only these GPUs: numbers as in `gpuprep list`, or UUIDs");
+    command.add_flag("--per-rank", sharing.per_rank, "Split the granted GPUs among this host's ranks");
+    add_text(command, "--rank", "I/N", sharing.rank, "Be worker I of the N on this host, counted from 0");
+    add_text(command, "--tf-config", "[=PORT]", sharing.tf_config, "Also write TF_CONFIG from the Slurm step");
+    command.add_flag_callback(
+        "--no-growth", [this] { to_.request.growth = false; }, "Let TensorFlow and JAX take GPU memory up front");
+  }
+
+  void add_json(CLI::App& command) { command.add_flag("--json", to_.json, "Print JSON"); }
+
+  void add_doctor() {
+    CLI::App& command = add_command(Command::doctor, "doctor", "Say whether a program will get its GPU, and why not",
+                                    {"gpuprep doctor", "gpuprep doctor -v --python .venv", "gpuprep doctor -- ./app",
+                                     "gpuprep doctor --against node.json"});
+    command.prefix_command();
+    add_target(command);
+    auto* build_only =
+        command.add_flag("--build-only", to_.build_only, "Check the build and its libraries; ignore the driver");
+    auto* against =
+        add_text(command, "--against", "REPORT.json", to_.against, "Judge by the node that saved this report");
+    against->excludes(build_only);
+    command.add_flag("--verify", to_.verify, "Really import each framework, compute, and compare")
+        ->excludes(build_only)
+        ->excludes(against);
+    add_json(command);
+  }
+
+  void add_run() {
+    CLI::App& command = add_command(Command::run, "run", "Set the GPU up, then run the command that follows `--`",
+                                    {"gpuprep run -- python train.py", "gpuprep run -n 2 --wait=1h -- python train.py",
+                                     "srun gpuprep run --per-rank -- python train.py"});
+    command.prefix_command();
+    add_target(command);
+    add_setup(command);
+    Sharing& sharing = to_.request.sharing;
+    add_text(command, "-n,--gpus", "N|all", sharing.gpus, "Pick this many free GPUs and reserve them (advisory)");
+    add_text(command, "--memory", "SIZE|PERCENT", sharing.memory,
+             "Reserve this much of each GPU, and set the framework's limit");
+    add_text(command, "--wait", "[=DURATION]", sharing.wait, "Queue instead of failing when the GPUs are busy");
+    add_choice(
+        command, "--logs", {"clean", "all"}, [this](auto& logs) { to_.clean_logs = logs == "clean"; },
+        "Drop the messages known to be harmless (the default), or none");
+    command.add_flag_callback(
+        "--no-check", [this] { to_.request.check = false; }, "Start the command whatever is predicted");
+    command.add_flag("--dry-run", to_.request.dry_run, "Print each change with its reason, and run nothing");
+  }
+
+  void add_env() {
+    CLI::App& command = add_command(
+        Command::env, "env", "Print the variables that `run` would set",
+        {"eval \"$(gpuprep env)\"", "gpuprep env --format fish | source", "gpuprep env --format dotenv > .env"});
+    add_target(command);
+    add_setup(command);
+    add_choice(
+        command, "--format", {"sh", "fish", "csh", "dotenv", "json"}, [this](auto& name) { to_.format = name; },
+        "The syntax to print; sh by default");
+  }
+
+  void add_reports() {
+    add_json(add_command(Command::list, "list", "Show the GPUs, their processes, and who holds or waits for them",
+                         {"gpuprep list", "gpuprep list --json"}));
+
+    CLI::App& explain = add_command(
+        Command::explain, "explain", "Say what a log means, or print a finding's page",
+        {"gpuprep explain job.log", "python train.py 2>&1 | gpuprep explain -", "gpuprep explain driver-too-old"});
+    add_json(explain);
+    explain.add_option("input", to_.inputs, "A log or notebook, - for standard input, or a finding's id")
+        ->type_name("");
+
+    CLI::App& compare = add_command(
+        Command::compare, "compare", "Say how the reports of nodes or environments differ",
+        {"gpuprep compare here.json there.json", "srun gpuprep doctor --json | gpuprep compare --expect 64 -"});
+    add_json(compare);
+    const auto store = [this](const std::string& text) {
+      to_.expect = parse_integer<size_t>(text);
+      if (to_.expect.value_or(0) == 0)
+        throw CLI::ValidationError("--expect", formatted("`{}` is not a count above 0", text));
+    };
+    compare.add_option_function<std::string>("--expect", store, "How many reports there should be")->type_name("N");
+    compare.add_option("reports", to_.inputs, "Files from `doctor --json`, or - for standard input")->type_name("");
+  }
+
+  CLI::App app_;
+  Invocation& to_;
+};
+
+}  // namespace
+
+Result<void> parse_command_line(const Strings& arguments, Invocation& invocation) {
+  return Parser(invocation).parse(arguments);
+}
+
+}  // namespace gpuprep

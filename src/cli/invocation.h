@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/result.h"
+#include "model/request.h"
+
+namespace gpuprep {
+
+enum class Command { none, doctor, run, env, list, explain, compare };
+
+/// A parsed command line.
+struct Invocation {
+  Command command = Command::none;
+  std::string reply;  ///< Help or the version: print it and do nothing else.
+
+  int verbosity = 0;  ///< -1 for `-q`, 1 for `-v`.
+  std::string color = "auto";
+  bool json = false;
+  Request request;
+
+  bool build_only = false;
+  std::optional<std::string> against;
+  bool verify = false;
+  bool clean_logs = true;
+  std::string format = "sh";
+  Strings inputs;  ///< Of `explain` and `compare`.
+  std::optional<size_t> expect;
+};
+
+/// Fills in `invocation` as far as it gets, so that even a misused command is known.
+Result<void> parse_command_line(const Strings& arguments, Invocation& invocation);
+
+}  // namespace gpuprep

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/text.h"
+
+namespace gpuprep {
+
+/// Every finding. Its public id is the same name with hyphens, and never changes.
+// clang-format off
+#define GPUPREP_FINDING_IDS(X) \
+  X(library_not_on_path) \
+  X(library_missing) \
+  X(library_wrong_major) \
+  X(library_shadowed) \
+  X(library_corrupt) \
+  X(library_already_loaded) \
+  X(cudnn_too_old) \
+  X(mixed_cuda_packages) \
+  X(frameworks_conflict) \
+  X(libstdcxx_too_old) \
+  X(xla_toolchain_missing) \
+  X(ptxas_shadowed) \
+  X(cpu_only_build) \
+  X(gpu_arch_unsupported) \
+  X(no_gpu) \
+  X(driver_not_loaded) \
+  X(driver_too_old) \
+  X(driver_mismatch) \
+  X(driver_stub) \
+  X(driver_compat) \
+  X(driver_unresponsive) \
+  X(uvm_unavailable) \
+  X(fabric_manager) \
+  X(device_permissions) \
+  X(container_without_gpu) \
+  X(wsl_libcuda) \
+  X(gpus_hidden) \
+  X(visible_devices_invalid) \
+  X(device_order) \
+  X(mig) \
+  X(exclusive_mode) \
+  X(memory_exhausted) \
+  X(configured_too_late) \
+  X(fork_after_init) \
+  X(library_too_old) \
+  X(driver_error) \
+  X(gpu_ignored) \
+  X(no_framework) \
+  X(installation_broken) \
+  X(interpreter_unusable) \
+  X(not_checked) \
+  X(prediction_wrong) \
+  X(noise_duplicate_registration) \
+  X(noise_cpu_notice) \
+  X(noise_tensorrt) \
+  X(noise_numa) \
+  X(noise_absl)
+// clang-format on
+
+enum class FindingId {
+#define GPUPREP_ENUMERATOR(name) name,
+  GPUPREP_FINDING_IDS(GPUPREP_ENUMERATOR)
+#undef GPUPREP_ENUMERATOR
+};
+
+std::vector<FindingId> all_finding_ids();
+std::string name_of(FindingId id);
+std::optional<FindingId> finding_id_named(std::string_view name);
+
+enum class Severity { info, warning, error };
+std::string_view name_of(Severity severity);
+
+/// One root cause.
+struct Finding {
+  FindingId id = FindingId::not_checked;
+  Severity severity = Severity::error;
+  std::string message;  ///< Stands alone: lower case, no full stop, no advice.
+  Strings notes{};      ///< What was observed.
+  Strings help{};       ///< Next steps. What is to be pasted stands in backticks.
+  std::optional<std::string> framework{};
+  bool repairable = false;  ///< `run` would cure it.
+  Strings subjects{};       ///< The sonames that it is about.
+};
+
+using Findings = std::vector<Finding>;
+
+bool has_error(const Findings& findings);
+
+}  // namespace gpuprep

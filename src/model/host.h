@@ -1,0 +1,135 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/text.h"
+#include "base/version.h"
+
+namespace gpuprep {
+
+/// A GPU's number in `nvidia-smi` and `gpuprep list`.
+enum class NvmlIndex : int {};
+/// A device's number inside a CUDA program, after `CUDA_VISIBLE_DEVICES`.
+enum class CudaOrdinal : int {};
+
+/// The identity of a GPU ("GPU-…") or of a MIG instance ("MIG-…").
+struct Uuid {
+  std::string text;
+  auto operator<=>(const Uuid&) const = default;
+  /// The hexadecimal part, which is all that CUDA reports.
+  std::string_view digits() const { return std::string_view(text).substr(std::min<size_t>(4, text.size())); }
+};
+
+struct GpuProcess {
+  int pid = 0;
+  bool graphics = false;  ///< It draws, and does not compute.
+  std::optional<uint64_t> memory_bytes;
+  std::optional<int> gpu_instance;  ///< Under MIG.
+};
+
+struct MigInstance {
+  Uuid uuid;
+  std::string name;
+  std::optional<int> gpu_instance;
+  std::optional<uint64_t> memory_total_bytes;
+  std::optional<uint64_t> memory_free_bytes;
+  std::optional<uint64_t> memory_used_bytes;
+};
+
+enum class ComputeMode { shared, exclusive, prohibited };
+
+/// A card as NVML describes it, or as CUDA does where NVML is absent.
+struct Gpu {
+  NvmlIndex index{};
+  Uuid uuid;
+  std::string name;
+  std::string pci_bus_id;  ///< As in /sys: "0000:3b:00.0". Empty if unknown.
+  std::optional<Version> capability;
+  std::optional<uint64_t> memory_total_bytes;
+  std::optional<uint64_t> memory_free_bytes;
+  std::optional<uint64_t> memory_used_bytes;
+  std::optional<int> utilization_percent;
+  std::optional<ComputeMode> compute_mode;
+  std::optional<bool> drives_display;
+  std::optional<bool> mig_enabled;
+  std::vector<MigInstance> mig_instances;
+  std::optional<std::vector<GpuProcess>> processes;
+  /// NVML's common-ancestor level with each other GPU: 0 on one board, up to 50 across sockets. Only on request.
+  std::map<NvmlIndex, int> distances;
+};
+
+/// A device that CUDA shows under the environment that it was asked in.
+struct CudaDevice {
+  CudaOrdinal ordinal{};
+  Uuid uuid;  ///< The instance's under MIG.
+  std::string name;
+  std::string pci_bus_id;
+  std::optional<Version> capability;
+  std::optional<int> multiprocessors;
+  std::optional<uint64_t> memory_total_bytes;
+};
+
+enum class ProbeState {
+  absent,   ///< The library does not load.
+  failed,   ///< It loads, and its initialisation returns `code`.
+  ready,    ///< It answered every question.
+  hung,     ///< No answer by the deadline.
+  crashed,  ///< The helper died.
+  unasked,  ///< The helper could not be started, or the driver is ignored.
+};
+
+/// How one of the driver's two libraries answered.
+struct Probe {
+  ProbeState state = ProbeState::unasked;
+  int code = 0;
+  std::string path;    ///< The file that loaded, with links resolved.
+  std::string detail;  ///< The loader's error, or how the helper ended.
+};
+
+struct CudaDriver {
+  Probe probe;
+  std::optional<Version> cuda_version;  ///< The newest CUDA that it supports.
+  std::vector<CudaDevice> devices;
+};
+
+struct PciGpu {
+  std::string address;
+  std::string driver;  ///< The kernel driver bound to it, if any.
+};
+
+/// What /proc, /sys and /dev say. They explain a failure; their absence is not one.
+struct System {
+  std::vector<PciGpu> nvidia_cards;
+  bool amd_gpu = false;
+  std::optional<std::string> module_version;
+  bool uvm_module = false;
+  bool uvm_node = false;
+  bool device_nodes = false;  ///< /dev/nvidiactl, /dev/nvidia0 or WSL's /dev/dxg exists.
+  Strings forbidden_nodes;    ///< Nodes that this user may not open.
+  std::string node_group;     ///< The group that owns them.
+  bool nvswitch = false;
+  bool wsl = false;
+  std::optional<std::string> container;  ///< "docker", "podman", "apptainer", "kubernetes" or "container".
+};
+
+/// A machine as one environment sees it.
+struct Host {
+  std::string name;
+  std::optional<std::string> driver_version;
+  Probe nvml;
+  std::vector<Gpu> gpus;      ///< Every card, whatever the mask.
+  int inaccessible_gpus = 0;  ///< Cards that NVML counts, and refuses to describe.
+  CudaDriver cuda;            ///< What the mask leaves.
+  System system;
+
+  /// The card that holds a CUDA device or MIG instance.
+  const Gpu* gpu_of(const CudaDevice& device) const;
+  /// The number that CUDA gives to a card or instance, if it shows it.
+  std::optional<CudaOrdinal> ordinal_of(const Uuid& uuid) const;
+};
+
+}  // namespace gpuprep

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/environment.h"
+#include "model/host.h"
+
+namespace gpuprep {
+
+/// One variable to set or, with no value, to unset.
+struct Change {
+  std::string name;
+  std::optional<std::string> value;
+  std::string reason;
+};
+
+using Changes = std::vector<Change>;
+
+inline Environment changed(Environment environment, const Changes& changes) {
+  for (const Change& change : changes) environment.set(change.name, change.value);
+  return environment;
+}
+
+struct Link {
+  std::string name;  ///< Relative to the link folder.
+  std::string target;
+  std::string reason;
+};
+
+/// The cached folder through which a repair reaches the right files.
+struct LinkFolder {
+  std::string path;  ///< Named by the rest.
+  std::vector<Link> links;
+  Strings preload;              ///< Files to load by full path, in this order,
+  std::string preload_program;  ///< and only in this executable.
+
+  bool empty() const { return links.empty() && preload.empty(); }
+};
+
+/// A GPU or MIG instance that the program is given.
+struct GivenDevice {
+  NvmlIndex index{};  ///< Of the card.
+  Uuid uuid;
+  std::string name;
+  std::optional<uint64_t> memory_total_bytes;
+  std::optional<uint64_t> memory_free_bytes;
+  std::optional<uint64_t> share_bytes;  ///< What the program may use, if not all.
+};
+
+/// Everything to change before the program starts.
+struct Plan {
+  Changes changes;
+  LinkFolder folder;
+  Strings load_now;                  ///< For a live process: files to load by full path, in this order.
+  std::vector<GivenDevice> devices;  ///< In the order that the program will number them.
+};
+
+}  // namespace gpuprep

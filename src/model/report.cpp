@@ -1,0 +1,28 @@
+#include "model/report.h"
+
+#include <array>
+
+namespace gpuprep {
+
+std::string_view name_of(Verdict verdict) {
+  constexpr std::array<std::string_view, 4> names{"gpu", "cpu", "fails", "unknown"};
+  return names.at(static_cast<size_t>(verdict));
+}
+
+const Library* FrameworkReport::library(std::string_view stem) const {
+  const std::string start = std::string(stem) + ".so";
+  const auto found = std::find_if(libraries.begin(), libraries.end(),
+                                  [&](const Library& library) { return library.soname.starts_with(start); });
+  return found == libraries.end() ? nullptr : &*found;
+}
+
+int Report::exit_status() const {
+  if (has_error(findings)) return 1;
+  const bool unsure = std::any_of(findings.begin(), findings.end(), [](const Finding& finding) {
+    return finding.severity == Severity::warning &&
+           (finding.id == FindingId::not_checked || finding.id == FindingId::interpreter_unusable);
+  });
+  return unsure ? 3 : 0;
+}
+
+}  // namespace gpuprep
