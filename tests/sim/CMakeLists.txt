@@ -35,6 +35,7 @@ target_compile_definitions(sim_cuda_minimal PRIVATE SIM_MINIMAL)
 target_compile_definitions(sim_nvml_minimal PRIVATE SIM_MINIMAL)
 sim_library(sim_cuda_stub stub libcuda.so.1 libcuda.so.1 stub.c)
 sim_library(sim_runtime runtime libsimrt.so libsimrt.so runtime.c)
+target_compile_options(sim_runtime PRIVATE -O2)
 
 add_executable(sim_enter enter.c)
 set_target_properties(sim_enter PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${sim_dir} OUTPUT_NAME enter)

@@ -94,6 +94,9 @@ static void cover(const char* folder) {
     show_entry(source, target);
   }
   closedir(old);
+  if (strcmp(folder, "/dev") == 0 && access("/dev/ptmx", W_OK) != 0) {
+    check(mount("devpts", "/dev/pts", "devpts", 0, "newinstance,ptmxmode=666") == 0, "cover", "/dev/pts");
+  }
   if (root) check(chroot(place) == 0, "enter", "the new root");
 }
 

@@ -97,6 +97,8 @@ static void read_gpu(Gpu* gpu, int index) {
                .pci_domain = index / 128,
                .pci_bus = 0x10 + index % 128,
                .minor_number = index,
+               .pcie_generation = 4,
+               .pcie_width = 16,
                .cc_major = 8,
                .sm_count = 108,
                .clock_khz = 1410000,

@@ -28,7 +28,7 @@ typedef struct {
   char name[kTextSize];
   char uuid[kTextSize];
   char errors[512];  // ",call:code,call:code": NVML calls that fail.
-  unsigned pci_domain, pci_bus, minor_number;
+  unsigned pci_domain, pci_bus, minor_number, pcie_generation, pcie_width;
   int cc_major, cc_minor, sm_count, clock_khz, compute_mode, utilization;
   int mig_mode;  // -1 when the card has no MIG.
   int board, pci_switch, host_bridge, numa_node;

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import platform
 import shutil
 import subprocess
 import tempfile
@@ -18,6 +19,7 @@ _SYSTEM_CUDA = {
     "/usr/lib": ["cuda", "nvidia-cuda-toolkit", "wsl"],
     "/usr/local/bin": ["nvcc", "ptxas", "nvlink", "fatbinary"],
     "/usr/local/lib": ["libcu*", "libnv*", "libnccl*"],
+    f"/usr/lib/{platform.machine()}-linux-gnu": ["libcuda*", "libcudnn*", "libcublas*", "libnccl*", "libnvidia-ml*"],
 }
 _CONTAINER_MARKS = ["/.dockerenv", "/run/.containerenv", "/.singularity.d"]
 
@@ -79,7 +81,7 @@ class Namespace:
         return self
 
     def kernel_module(self, machine: Machine, version: str = "", uvm: bool = True) -> Namespace:
-        """/proc/driver/nvidia, /proc/modules and /sys/module, for a module of this `version` (default: the driver's)."""
+        """/proc/driver/nvidia, /proc/modules and /sys/module, with this `version` (default: the driver's)."""
         version = version or machine.driver_version
         files = {
             "version": f"NVRM version: NVIDIA UNIX x86_64 Kernel Module  {version}  Sun Jul 27 07:14:19 UTC 2025\n"
@@ -123,6 +125,9 @@ class Namespace:
 
     def library_cache(self, folders: Iterable[str | Path] = ()) -> Namespace:
         """An /etc/ld.so.cache of `folders` and glibc's own, as they look after the steps so far."""
+        return self.bind(self.build_library_cache(folders), "/etc/ld.so.cache")
+
+    def build_library_cache(self, folders: Iterable[str | Path]) -> Path:
         cache, conf = self._fresh(), self._fresh()
         conf.write_text("".join(f"{folder}\n" for folder in folders))
         ldconfig = shutil.which("ldconfig", path="/sbin:/usr/sbin:/usr/bin") or "ldconfig"
@@ -131,7 +136,7 @@ class Namespace:
         if Path("/var/cache/ldconfig").exists():
             builder.folder("/var/cache/ldconfig")  # ldconfig keeps notes there.
         subprocess.run(builder.wrap([ldconfig, "-X", "-C", cache, "-f", conf]), check=True, capture_output=True)
-        return self.bind(cache, "/etc/ld.so.cache")
+        return cache
 
     def _fresh(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.stage)) / "staged"

@@ -172,6 +172,8 @@ EXPORT int nvmlDeviceGetUtilizationRates(const Handle* handle, unsigned rates[2]
     *value = handle->gpu->field;                           \
     return kSuccess;                                       \
   }
+FIELD(nvmlDeviceGetCurrPcieLinkGeneration, "pci", pcie_generation)
+FIELD(nvmlDeviceGetCurrPcieLinkWidth, "pci", pcie_width)
 FIELD(nvmlDeviceGetMinorNumber, "minor", minor_number)
 FIELD(nvmlDeviceGetComputeMode, "mode", compute_mode)
 FIELD(nvmlDeviceGetDisplayActive, "display", display_active)

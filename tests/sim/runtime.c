@@ -16,21 +16,57 @@ static void* driver;
 static _Thread_local int current_ordinal;
 
 typedef int (*Function)();
-#define DRIVER(name) ((Function)dlsym(driver, #name))
+typedef void* (*Lookup)(void*, const char*);
 
-// The definition that `caller` would have reached without this library.
-static Function real_function(const void* caller, const char* name) {
-  Function found = (Function)dlsym(RTLD_NEXT, name);
+static void* _Atomic opened_runtime;  // The real libcudart, once someone has looked a symbol up in it.
+static _Thread_local bool asking_real;
+
+static Lookup glibc_dlsym(void) {
+  static _Atomic Lookup found;
+  static const char* const kVersions[] = {"GLIBC_2.34", "GLIBC_2.17", "GLIBC_2.2.5"};
+  for (int i = 0; i < 3 && !found; ++i) found = (Lookup)dlvsym(RTLD_NEXT, "dlsym", kVersions[i]);
+  return found;
+}
+
+#define DRIVER(name) ((Function)glibc_dlsym()(driver, #name))
+
+__attribute__((noinline)) static void* replacement(void* handle, const char* name) {
+  Dl_info self, owner;
+  dladdr(&driver, &self);
+  void* library = dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+  void* ours = glibc_dlsym()(library, name);
+  void* real = glibc_dlsym()(handle, name);
+  if (!ours || !real || !dladdr(real, &owner) || owner.dli_fbase == self.dli_fbase) return NULL;
+  if (strstr(owner.dli_fname, "libcudart")) opened_runtime = handle;
+  return ours;
+}
+
+// XLA opens libcudart itself and looks each function up in it, which preloading alone does not reach. glibc takes the
+// caller from the return address, so the last call must be a jump; hence the optimisation level in CMakeLists.txt.
+EXPORT void* dlsym(void* handle, const char* name) {
+  bool wanted = handle != RTLD_DEFAULT && handle != RTLD_NEXT && !asking_real && strncmp(name, "cud", 3) == 0;
+  void* ours = wanted ? replacement(handle, name) : NULL;
+  if (ours) return ours;
+  return glibc_dlsym()(handle, name);
+}
+
+// Calls the definition that `caller` would have reached without this library.
+static int ask_real(const void* caller, const char* name, int* answer) {
+  Function real = (Function)glibc_dlsym()(opened_runtime ? opened_runtime : RTLD_NEXT, name);
   Dl_info object;
-  if (found || !dladdr(caller, &object)) return found;
-  void* handle = dlopen(object.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
-  return handle ? (Function)dlsym(handle, name) : NULL;
+  if (!real && dladdr(caller, &object)) {
+    void* handle = dlopen(object.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+    real = handle ? (Function)glibc_dlsym()(handle, name) : NULL;
+  }
+  asking_real = true;
+  int error = real ? real(answer) : kSuccess;
+  asking_real = false;
+  return error;
 }
 
 static int first_start(const void* caller) {
   int count;
-  Function real = real_function(caller, "cudaGetDeviceCount");
-  int error = real ? real(&count) : kSuccess;
+  int error = ask_real(caller, "cudaGetDeviceCount", &count);
   if (error == kStubLibrary || error == kInsufficientDriver || error == kRuntimeNotLoaded) return error;
   driver = dlopen("libcuda.so.1", RTLD_NOW);
   return driver ? DRIVER(cuInit)(0) : kInsufficientDriver;
@@ -108,8 +144,7 @@ enum { kUuidOffset = 256, kMemoryOffset = 288, kSmallestPropertiesSize = 712 };
 static int properties(const void* caller, char* out, int ordinal) {
   TRY(start(caller));
   int version = 0;
-  Function real = real_function(caller, "cudaRuntimeGetVersion");
-  if (real) real(&version);
+  ask_real(caller, "cudaRuntimeGetVersion", &version);
   memset(out, 0, kSmallestPropertiesSize);
   TRY(DRIVER(cuDeviceGetName)(out, kUuidOffset, ordinal));
   TRY(DRIVER(cuDeviceGetUuid)(out + kUuidOffset, ordinal));
@@ -154,3 +189,17 @@ SUCCEEDS(cudaPeekAtLastError)
 SUCCEEDS(cudaDeviceSynchronize)
 SUCCEEDS(cudaStreamSynchronize)
 SUCCEEDS(cudaThreadExchangeStreamCaptureMode)
+
+// The real libraries carry a private copy of the runtime, so their handles cannot be made either.
+#define MAKES_HANDLE(name) \
+  EXPORT int name(void** handle) { return *handle = &driver, kSuccess; }
+MAKES_HANDLE(cudaStreamCreateWithFlags)
+MAKES_HANDLE(cublasCreate_v2)
+MAKES_HANDLE(cublasLtCreate)
+MAKES_HANDLE(cudnnCreate)
+SUCCEEDS(cudaStreamDestroy)
+SUCCEEDS(cublasSetStream_v2)
+SUCCEEDS(cublasDestroy_v2)
+SUCCEEDS(cublasLtDestroy)
+SUCCEEDS(cudnnSetStream)
+SUCCEEDS(cudnnDestroy)
