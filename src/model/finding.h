@@ -54,11 +54,15 @@ namespace gpuprep {
   X(interpreter_unusable) \
   X(not_checked) \
   X(prediction_wrong) \
+  X(nccl_startup) \
+  X(kernel_error) \
+  X(unrecognised_error) \
   X(noise_duplicate_registration) \
   X(noise_cpu_notice) \
   X(noise_tensorrt) \
   X(noise_numa) \
-  X(noise_absl)
+  X(noise_absl) \
+  X(noise_progress)
 // clang-format on
 
 enum class FindingId {

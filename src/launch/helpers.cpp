@@ -1,0 +1,91 @@
+#include "launch/helpers.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstring>
+
+#include "base/files.h"
+
+namespace gpuprep {
+
+Result<std::pair<Wire, Wire>> Wire::make() {
+  std::array<int, 2> numbers{};
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, numbers.data()) != 0) {
+    return fail_system("make", "a socket pair");
+  }
+  std::pair ends{Wire(above_standard_streams(numbers[0])), Wire(above_standard_streams(numbers[1]))};
+  if (!ends.first || !ends.second) return fail_system("make", "a socket pair");
+  return ends;
+}
+
+void Wire::send(const Word& word) const { ::send(socket_.get(), &word, sizeof word, MSG_NOSIGNAL); }
+
+std::optional<Word> Wire::receive() {
+  Word word;
+  ssize_t count = 0;
+  // A peer that exits with words unread gives one ECONNRESET, ahead of the words that it sent.
+  while ((count = recv(socket_.get(), &word, sizeof word, 0)) < 0 && (errno == EINTR || errno == ECONNRESET)) {
+  }
+  if (count == sizeof word) return word;
+  close();
+  return std::nullopt;
+}
+
+SignalHold::SignalHold() {
+  sigset_t all;
+  sigfillset(&all);
+  sigprocmask(SIG_SETMASK, &all, &mask_);
+  struct sigaction usual {};
+  usual.sa_handler = SIG_DFL;
+  sigaction(SIGCHLD, &usual, &on_child_);
+}
+
+void SignalHold::restore() const {
+  sigaction(SIGCHLD, &on_child_, nullptr);
+  sigprocmask(SIG_SETMASK, &mask_, nullptr);
+}
+
+Result<Descriptor> make_signal_source() {
+  sigset_t all;
+  sigfillset(&all);
+  Descriptor source = above_standard_streams(signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK));
+  if (!source) return fail_system("watch", "signals");
+  return source;
+}
+
+std::optional<signalfd_siginfo> next_signal(const Descriptor& source) {
+  signalfd_siginfo signal{};
+  if (read(source.get(), &signal, sizeof signal) != sizeof signal) return std::nullopt;
+  return signal;
+}
+
+Descriptor above_standard_streams(int number) {
+  Descriptor descriptor(number);
+  if (descriptor && number <= STDERR_FILENO) descriptor.reset(fcntl(number, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+  return descriptor;
+}
+
+void close_descriptors_except(const std::vector<int>& kept) {
+  std::vector<int> open;
+  for (const std::string& name : files::list("/proc/self/fd")) open.push_back(parse_integer<int>(name).value_or(-1));
+  constexpr int usual_limit = 1024;
+  for (int number = open.empty() ? 0 : usual_limit; number < usual_limit; ++number) open.push_back(number);
+  for (const int number : open) {
+    if (!has(kept, number)) close(number);
+  }
+}
+
+void retitle(const char* name, std::string_view command_line) {
+  prctl(PR_SET_NAME, name);
+  // The kernel shows the memory that the arguments were passed in, and argv[0] is its start.
+  const auto shown = files::read("/proc/self/cmdline");
+  if (!shown || shown->empty() || std::strcmp(shown->c_str(), program_invocation_name) != 0) return;
+  std::memset(program_invocation_name, 0, shown->size());
+  command_line.copy(program_invocation_name, shown->size() - 1);
+}
+
+}  // namespace gpuprep

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <sys/signalfd.h>
+#include <sys/types.h>
+
+#include <csignal>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "base/descriptor.h"
+
+// What the supervisor and its two forked helpers, the keeper and the relay, have in common.
+namespace gpuprep {
+
+/// One message between the supervisor and a helper.
+struct Word {
+  enum class Kind {
+    started,      ///< From the keeper.
+    not_started,  ///< From the keeper. `number` is exec's `errno`, or minus that of a failure before it.
+    stopped,      ///< From the keeper. `number` is the signal.
+    ended,        ///< From the keeper, and on to the relay. `number` is the wait status.
+    signalled,    ///< To the keeper: the supervisor got signal `number` from `sender`.
+    resumed,      ///< To the keeper: the supervisor runs again after `stopped`.
+    drained,      ///< From the relay: all that the command wrote is through.
+  };
+  Kind kind = Kind::started;
+  int number = 0;
+  pid_t sender = 0;
+  bool lingers = false;  ///< The helper stays behind for the command's background children.
+};
+
+/// One end of a two-way connection.
+class Wire {
+ public:
+  Wire() = default;
+  static Result<std::pair<Wire, Wire>> make();
+
+  int descriptor() const { return socket_.get(); }
+  explicit operator bool() const { return static_cast<bool>(socket_); }
+  void close() { socket_.reset(); }
+  void send(const Word& word) const;
+  /// Waits for a word. Once the other end has gone, there is none and this end closes.
+  std::optional<Word> receive();
+
+ private:
+  explicit Wire(Descriptor socket) : socket_(std::move(socket)) {}
+  Descriptor socket_;
+};
+
+/// Blocks every signal and keeps children waitable, remembering how things were.
+class SignalHold {
+ public:
+  SignalHold();
+  SignalHold(const SignalHold&) = delete;
+  SignalHold& operator=(const SignalHold&) = delete;
+  ~SignalHold() { restore(); }
+  void restore() const;
+
+ private:
+  sigset_t mask_{};
+  struct sigaction on_child_ {};
+};
+
+/// A descriptor that yields the blocked signals of whichever process reads it.
+Result<Descriptor> make_signal_source();
+/// The next pending signal, without waiting.
+std::optional<signalfd_siginfo> next_signal(const Descriptor& source);
+
+/// Takes a new descriptor, and moves it above the standard streams, of which some may be closed.
+Descriptor above_standard_streams(int number);
+void close_descriptors_except(const std::vector<int>& kept);
+/// Sets what `ps` and `pkill` see as this process's name and command line.
+void retitle(const char* name, std::string_view command_line);
+
+}  // namespace gpuprep

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "launch/helpers.h"
+
+namespace gpuprep {
+
+struct Keeping {
+  std::function<Error()> exec;  ///< Called in a new child to become the command.
+  std::string command_line;
+  std::vector<int> held;
+};
+
+/// The body of the keeper, a child of the supervisor that is the command's parent. It has two jobs.
+///
+/// It is the witness of signals: one that it gets too was sent to the whole job, so the command has it already, and
+/// one that only the supervisor got is passed on.
+///
+/// With descriptors to hold, it adopts the command's orphans and stays, with nothing else open, until the last ends.
+[[noreturn]] void run_keeper(const Keeping& keeping, Wire supervisor, const Descriptor& signals);
+
+}  // namespace gpuprep

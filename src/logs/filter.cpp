@@ -1,0 +1,190 @@
+#include "logs/filter.h"
+
+#include <array>
+#include <cstring>
+#include <utility>
+
+#include "logs/header.h"
+#include "logs/notices.h"
+
+namespace gpuprep {
+namespace {
+
+constexpr size_t nowhere = std::string_view::npos;
+
+bool is_mark(char c) { return c == '|' || c == '#' || c == '?' || c == '*'; }
+
+bool fits_mark(char mark, char c) {
+  if (mark == '#') return is_digit(c) || c == '.';
+  if (mark == '?') return c > ' ';
+  return is_alphanumeric(c) || c == ' ' || c == '.' || c == '_' || c == '-' || c == '(' || c == ')';
+}
+
+/// The length of the shortest start of `text` that has this wording; with `whole`, only all of it will do.
+size_t worded_length(std::string_view text, std::string_view wording, bool whole) {
+  size_t at = 0;
+  for (size_t i = 0; i < wording.size(); ++i) {
+    const char wanted = wording[i];
+    if (at < text.size() && text[at] == wanted && wanted != '#' && wanted != '?' && wanted != '*') {
+      ++at;
+      continue;
+    }
+    if (wanted == '|') continue;
+    if (!is_mark(wanted)) return nowhere;
+    const std::string_view rest = wording.substr(i + 1);
+    // Nothing closes a list of CPU features, so only their capitals tell them from an error glued on.
+    const bool capitals = wanted == '*' && rest.empty();
+    while (at < text.size() && fits_mark(wanted, text[at]) && !(capitals && text[at] >= 'a')) {
+      ++at;
+      if (!rest.empty() && (at == text.size() || text[at] != rest[0])) continue;
+      if (const size_t more = worded_length(text.substr(at), rest, whole); more != nowhere) return at + more;
+    }
+    return nowhere;
+  }
+  return whole && at != text.size() ? nowhere : at;
+}
+
+bool has_wording(std::string_view text, std::string_view wording) {
+  return worded_length(text, wording, true) != nowhere;
+}
+
+/// Without the labels that launchers put before each line of a worker.
+std::string_view without_labels(std::string_view line) {
+  constexpr std::array<std::string_view, 10> labels{"[#,#]<stderr>:",
+                                                    "[#]<stderr>:",
+                                                    "[rank#]:",
+                                                    "[default#]:",
+                                                    "[#] ",
+                                                    "#: ",
+                                                    "(pid=#) ",
+                                                    "(* pid=#) ",
+                                                    "\x1b[#m(* pid=#)\x1b[0m ",
+                                                    " "};
+  for (size_t i = 0; i < labels.size() && !line.empty();) {
+    const size_t length = worded_length(line, labels[i], false);
+    if (length != nowhere) line.remove_prefix(length);
+    i = length == nowhere ? i + 1 : 0;
+  }
+  return line;
+}
+
+/// Whether some notice starts as the text after this `]` does. Nearly every other line fails on two bytes.
+bool may_open_notice(std::string_view text, size_t bracket) {
+  if (bracket == 0 || !is_digit(text[bracket - 1]) || text.size() - bracket < 10 || text[bracket + 1] != ' ') {
+    return false;
+  }
+  const char* const message = text.data() + bracket + 2;
+  const auto all = notices();
+  return std::any_of(all.begin(), all.end(),
+                     [&](const Notice& notice) { return std::memcmp(notice.wording.data(), message, 8) == 0; });
+}
+
+size_t next_header_candidate(std::string_view text, size_t from) {
+  size_t bracket = text.find(']', from);
+  while (bracket != nowhere && !may_open_notice(text, bracket)) bracket = text.find(']', bracket + 1);
+  return bracket;
+}
+
+size_t next_abseil_candidate(std::string_view text, size_t from) {
+  const std::string_view wording = abseil_notice().wording;
+  const void* found = memmem(text.data() + from, text.size() - from, wording.data(), wording.find('|'));
+  return found == nullptr ? nowhere : static_cast<size_t>(static_cast<const char*>(found) - text.data());
+}
+
+/// The notice that ends a line, and where its header begins.
+std::pair<const Notice*, size_t> closing_notice(std::string_view line) {
+  if (const size_t bracket = line.rfind(']'); bracket != nowhere && may_open_notice(line, bracket)) {
+    const auto header = header_ending_at(line, bracket);
+    const std::string_view message = line.substr(bracket + 2);
+    for (const Notice& notice : notices()) {
+      if (!header || header->level == 'F' || notice.wording[0] != message[0]) continue;
+      if (has_wording(message, notice.wording)) return {&notice, header->begin};
+    }
+  }
+  const size_t at = next_abseil_candidate(line, 0);
+  if (at != nowhere && has_wording(line.substr(at), abseil_notice().wording)) return {&abseil_notice(), at};
+  return {nullptr, 0};
+}
+
+size_t after_last_newline(std::string_view text) {
+  const void* found = text.empty() ? nullptr : memrchr(text.data(), '\n', text.size());
+  return found == nullptr ? 0 : static_cast<size_t>(static_cast<const char*>(found) - text.data()) + 1;
+}
+
+}  // namespace
+
+std::string_view LogFilter::feed(std::string_view bytes) {
+  output_.clear();
+  if (const size_t end = after_last_newline(bytes); end > 0) {
+    size_t begin = 0;
+    if (holding()) {
+      begin = bytes.find('\n') + 1;
+      pass_line(held_.append(bytes.substr(0, begin)));
+      held_.clear();
+    }
+    pass_lines(bytes.substr(begin, end - begin));
+    bytes.remove_prefix(end);
+  }
+  held_.append(bytes);
+  // A progress bar redraws after a carriage return, and must not lag. One at the very end may be half of a CRLF.
+  const size_t searched = std::min(held_.size(), line_limit_bytes);
+  size_t ready = held_.size() - searched;
+  if (const size_t at = searched < 2 ? nowhere : std::string_view(held_).substr(ready, searched - 1).rfind('\r');
+      at != nowhere) {
+    ready += at + 1;
+  }
+  pass(std::string_view(held_).substr(0, ready));
+  held_.erase(0, ready);
+  return output_;
+}
+
+std::string_view LogFilter::flush() {
+  output_.clear();
+  pass(held_);
+  held_.clear();
+  return output_;
+}
+
+void LogFilter::pass_lines(std::string_view lines) {
+  size_t header = next_header_candidate(lines, 0);
+  size_t abseil = lines.empty() ? nowhere : next_abseil_candidate(lines, 0);
+  for (size_t at = 0; at < lines.size();) {
+    if (header < at) header = next_header_candidate(lines, at);
+    if (abseil < at) abseil = next_abseil_candidate(lines, at);
+    const size_t candidate = previous_ != nullptr ? at : std::min(header, abseil);
+    if (candidate == nowhere) return pass(lines.substr(at));
+    const size_t begin = at + after_last_newline(lines.substr(at, candidate - at));
+    const size_t end = lines.find('\n', candidate) + 1;
+    pass(lines.substr(at, begin - at));
+    pass_line(lines.substr(begin, end - begin));
+    at = end;
+  }
+}
+
+void LogFilter::pass_line(std::string_view line) {
+  // Only as much is looked at as would have been held, had the line come in pieces.
+  const size_t early = line.size() - std::min(line.size(), line_limit_bytes);
+  pass(line.substr(0, early));
+  line.remove_prefix(early);
+  const std::string_view text = line.substr(0, line.size() - (line.ends_with("\r\n") ? 2 : 1));
+  const Notice* const previous = std::exchange(previous_, nullptr);
+  if (previous != nullptr && has_wording(without_labels(text), previous->next_line)) return;
+
+  const auto [notice, begin] = closing_notice(text);
+  if (notice == nullptr) return pass(line);
+  ++dropped_[notice->id];
+  if (mid_line_ || !without_labels(text.substr(0, begin)).empty()) {
+    pass(text.substr(0, begin));
+    pass(line.substr(text.size()));
+  }
+  if (!notice->next_line.empty()) previous_ = notice;
+}
+
+void LogFilter::pass(std::string_view bytes) {
+  if (bytes.empty()) return;
+  output_.append(bytes);
+  mid_line_ = bytes.back() != '\n';
+  previous_ = nullptr;
+}
+
+}  // namespace gpuprep

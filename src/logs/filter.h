@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "model/finding.h"
+
+namespace gpuprep {
+
+struct Notice;
+
+/// How many messages of each kind were dropped.
+using Dropped = std::map<FindingId, uint64_t>;
+
+/// Drops the messages that are known to be harmless from a stream, and passes every other byte unchanged.
+///
+/// A message goes only if it has a log header, and its whole known wording runs up to the end of a line. Where other
+/// text stands before it, that text stays, and so does the line's end. The result does not depend on how the stream is
+/// cut into pieces, unless it is flushed. What `feed` and `flush` return is valid until the next call.
+class LogFilter {
+ public:
+  /// The most that is ever held back, and so the longest message that can be dropped.
+  static constexpr size_t line_limit_bytes = 4096;
+
+  /// Takes the next bytes, and gives those that can be written now. An unfinished line is held back.
+  std::string_view feed(std::string_view bytes);
+  /// Gives what is held back. Call it at the end, and when the stream has paused, since a prompt has no newline.
+  std::string_view flush();
+
+  size_t held_bytes() const { return held_.size(); }
+  bool holding() const { return !held_.empty(); }
+  const Dropped& dropped() const { return dropped_; }
+
+ private:
+  void pass_lines(std::string_view lines);
+  void pass_line(std::string_view line);
+  void pass(std::string_view bytes);
+
+  std::string held_;
+  std::string output_;
+  bool mid_line_ = false;             ///< The start of the current line has been passed already.
+  const Notice* previous_ = nullptr;  ///< Just dropped, and its next line may follow.
+  Dropped dropped_;
+};
+
+}  // namespace gpuprep

@@ -1,0 +1,109 @@
+#include "logs/notices.h"
+
+namespace gpuprep {
+namespace {
+
+constexpr FindingId duplicate = FindingId::noise_duplicate_registration;
+constexpr FindingId cpu = FindingId::noise_cpu_notice;
+constexpr FindingId tensorrt = FindingId::noise_tensorrt;
+constexpr FindingId numa = FindingId::noise_numa;
+constexpr FindingId progress = FindingId::noise_progress;
+
+// NOLINTBEGIN(bugprone-suspicious-missing-comma)
+constexpr Notice notice_rows[] = {
+    {"XLA", duplicate,
+     "Unable to register cu? factory|: Attempting to register factory for plugin ? when one has already been "
+     "registered"},
+    {"XLA", duplicate,
+     "Unable to register cu? factory|: INTERNAL: Attempting to register factory for plugin ? when one has already been "
+     "registered"},
+    {"XLA", duplicate, "Attempting to register factory for plugin| ? when one has already been registered"},
+    {"XLA", duplicate,
+     "computation placer already registered|. Please check linkage and avoid linking the same target more than once."},
+
+    {"TensorFlow", cpu,
+     "This TensorFlow binary is optimized| to use available CPU instructions in performance-critical operations.",
+     "To enable the following instructions:| *, in other operations, rebuild TensorFlow with the appropriate compiler "
+     "flags."},
+    {"TensorFlow", cpu,
+     "This TensorFlow binary is optimized| with oneAPI Deep Neural Network Library (oneDNN)* use the following CPU "
+     "instructions in performance-critical operations: *",
+     "To enable them in other operations|, rebuild TensorFlow with the appropriate compiler flags."},
+    {"TensorFlow", cpu,
+     "This TensorFlow binary is optimized| with Intel(R) MKL-DNN to use the following CPU instructions in performance "
+     "critical operations: *",
+     "To enable them in non-MKL-DNN operations|, rebuild TensorFlow with the appropriate compiler flags."},
+    {"TensorFlow", cpu, "Your CPU supports instructions that this TensorFlow binary| was not compiled to use: *"},
+    {"TensorFlow", cpu,
+     "The TensorFlow library wasn't compiled to use| ? instructions, but these are available on your machine and could "
+     "speed up CPU computations."},
+    {"TensorFlow", cpu,
+     "oneDNN custom operations are on|. You may see slightly different numerical results due to floating-point "
+     "round-off errors from different computation orders. To turn them off, set the environment variable "
+     "`TF_ENABLE_ONEDNN_OPTS=0`."},
+    {"TensorFlow", cpu, "CPU Frequency: |# Hz"},
+
+    {"TensorFlow", tensorrt, "TF-TRT Warning: Could not find TensorRT|"},
+    {"TensorFlow", tensorrt,
+     "Cannot dlopen some TensorRT libraries|. If you would like to use Nvidia GPU with TensorRT, please make sure the "
+     "missing libraries mentioned above are installed properly."},
+    {"TensorFlow", tensorrt,
+     "TF-TRT Warning: Cannot dlopen some TensorRT libraries|. If you would like to use Nvidia GPU with TensorRT, "
+     "please "
+     "make sure the missing libraries mentioned above are installed properly."},
+    {"TensorFlow", tensorrt,
+     "Could not load dynamic library 'libnvinfer|?'; dlerror: ?: cannot open shared object file: No such file or "
+     "directory"},
+    {"TensorFlow", tensorrt,
+     "Could not load dynamic library 'libnvinfer|?'; dlerror: ?: cannot open shared object file: No such file or "
+     "directory; LD_LIBRARY_PATH: ?"},
+
+    {"XLA", numa,
+     "successful NUMA node read from SysFS| had negative value (-1), but there must be at least one NUMA node, so "
+     "returning NUMA node zero"},
+    {"XLA", numa,
+     "successful NUMA node read from SysFS| had negative value (-1), but there must be at least one NUMA node, so "
+     "returning NUMA node zero. See more at https://github.com/torvalds/linux/blob/v6.0/Documentation/ABI/testing/"
+     "sysfs-bus-pci?L344-L355"},
+    {"XLA", numa, "could not open file to read NUMA node|: ?numa_node",
+     "Your kernel may have been built without NUMA support|."},
+    {"TensorFlow", numa,
+     "Could not identify NUMA node of| platform GPU id #, defaulting to 0.  Your kernel may not have been built with "
+     "NUMA support."},
+    {"XLA", numa, "ARM64 does not support NUMA| - returning NUMA node zero"},
+
+    {"TensorFlow", progress,
+     "Created device /|? with # MB memory:  -> device: #, name: *, pci bus id: ?, compute capability: #"},
+    {"TensorFlow", progress,
+     "Created device /|? with # MB memory:  -> device: #, name: *, pci bus id: ?, compute capability: #a"},
+    {"TensorFlow", progress,
+     "Created TensorFlow device (/|? with # MB memory) -> physical GPU (device: #, name: *, pci bus id: ?, compute "
+     "capability: #)"},
+    {"TensorFlow", progress, "Successfully opened dynamic library| ?.so.#"},
+    {"TensorFlow", progress, "Not creating XLA devices, tf_xla_enable_xla_devices not set|"},
+    {"TensorFlow", progress, "None of the MLIR optimization passes are enabled| (registered #)"},
+    {"TensorFlow", progress, "None of the MLIR Optimization Passes are enabled| (registered #)"},
+    {"TensorFlow", progress,
+     "disabling MLIR crash reproducer|, set env var `MLIR_CRASH_REPRODUCER_DIRECTORY` to enable."},
+    {"TensorFlow", progress,
+     "Overriding orig_value setting because the TF_FORCE_GPU_ALLOW_GROWTH| environment variable is set. Original "
+     "config value was #."},
+    {"TensorFlow", progress,
+     "Overriding allow_growth setting because the TF_FORCE_GPU_ALLOW_GROWTH| environment variable is set. Original "
+     "config value was #."},
+    {"TensorFlow", progress,
+     "Compiled cluster using XLA|!  This line is logged at most once for the lifetime of the process."},
+    {"XLA", progress, "Loaded cuDNN version |#"},
+};
+// NOLINTEND(bugprone-suspicious-missing-comma)
+
+constexpr Notice abseil_row{"Abseil", FindingId::noise_absl,
+                            "WARNING: All log messages before absl::InitializeLog|() is called are written to STDERR"};
+
+}  // namespace
+
+std::span<const Notice> notices() { return notice_rows; }
+
+const Notice& abseil_notice() { return abseil_row; }
+
+}  // namespace gpuprep
