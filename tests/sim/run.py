@@ -6,7 +6,6 @@ import argparse
 import os
 import signal
 import sys
-
 from pathlib import Path
 
 if not __package__:

@@ -1,0 +1,93 @@
+"""TensorFlow opens seven libraries by name, and drops every GPU if one of them fails."""
+
+from __future__ import annotations
+
+from lab import changes as c
+from lab.cases import common
+from lab.cases.case import Case, fatal, harmless, notable, repairable, without_gpu
+from lab.environments import Environment
+
+REQUIRED = ("cudart", "cublas", "cublasLt", "cufft", "cusolver", "cusparse", "cudnn")
+_ELSEWHERE = "library-not-on-path"
+
+
+def _moved() -> list[Case]:
+    places = (*c.HIDDEN_PLACES, *c.HIDDEN_PLACES)
+    return [
+        *(
+            repairable(f"{name}-in-{place}", _ELSEWHERE, "cpu", c.move(name, place))
+            for name, place in zip(REQUIRED, places, strict=False)
+        ),
+        repairable("all-in-other-site", _ELSEWHERE, "cpu", c.move_all("other-site")),
+        repairable("all-in-cuda-home", _ELSEWHERE, "cpu", c.move_all("cuda-home")),
+        repairable("cudnn-in-toolkit", _ELSEWHERE, "cpu", c.move("cudnn", "toolkit")),
+        repairable("two-places", _ELSEWHERE, "cpu", c.move("cudnn", "module"), c.move("cufft", "other-site")),
+        Case(
+            "moved-with-spaces",
+            (c.rename_prefix("my env"), c.reach_libraries(), c.move("cudnn", "cuda-home")),
+            "cpu",
+            _ELSEWHERE,
+            "cures",
+        ),
+        harmless("cudnn-on-library-path", c.move("cudnn", "library-path")),
+        harmless("all-in-ld-cache", c.move_all("ld-cache")),
+        harmless("spare-copy", c.copy_to("cudnn", "cuda-home")),
+    ]
+
+
+def _damaged() -> list[Case]:
+    return [
+        *(fatal(f"no-{name}", "library-missing", "cpu", c.remove(name), names=f"lib{name}.so") for name in REQUIRED),
+        fatal("cudnn-dangling", "library-missing|library-corrupt", "cpu", c.dangle("cudnn"), names="libcudnn.so"),
+        fatal("cudnn-other-major", "library-wrong-major", "cpu", c.other_major("cudnn", False), names="libcudnn.so"),
+        fatal("cufft-other-major", "library-wrong-major", "cpu", c.other_major("cufft", False), names="libcufft.so"),
+        fatal("cufft-empty", "library-corrupt", "cpu", c.truncate("cufft", 0), names="libcufft.so"),
+        fatal("cufft-truncated", "library-corrupt", "fails", c.truncate("cufft", 1 << 20), names="libcufft.so"),
+        notable("cudnn-mislinked", "library-wrong-major", c.other_major("cudnn", True)),
+        notable("cudnn-old", "cudnn-too-old", c.old_cudnn()),
+        harmless("no-curand", c.remove("curand")),
+        harmless("no-cupti", c.remove("cupti")),
+        harmless("cudnn-behind-32-bit", c.shadow("cudnn", "32-bit")),
+        harmless("cufft-behind-other-machine", c.shadow("cufft", "other-machine")),
+        harmless("cublas-behind-dangling-link", c.shadow("cublas", "dangling")),
+    ]
+
+
+def _cards() -> list[Case]:
+    return [
+        fatal("card-too-old", "gpu-arch-unsupported", "cpu", c.cards("K10")),
+        Case("card-newer-than-build", (c.reach_libraries(), c.cards("RTX5090")), "gpu", run="any"),
+        Case("small-card-beside-large", (c.reach_libraries(), c.cards("T400", "A100")), "gpu"),
+        harmless("small-card-alone", c.cards("T400")),
+        harmless("sm-floor-lowered", c.cards("T400", "A100"), c.variable("TF_MIN_GPU_MULTIPROCESSOR_COUNT", "4")),
+    ]
+
+
+def _wheels_only() -> list[Case]:
+    """These rest on DT_RUNPATH, which LD_LIBRARY_PATH beats, or on CUDA 12's wheels."""
+    toolchain = "xla-toolchain-missing"
+    return [
+        Case("linked-as-the-guide-says", (c.link_beside_tensorflow(),)),
+        repairable("cudnn-behind-text", "library-corrupt", "cpu", c.shadow("cudnn", "text")),
+        repairable("cublas-behind-empty-file", "library-corrupt", "cpu", c.shadow("cublas", "empty")),
+        repairable("nvJitLink-in-cuda-home", _ELSEWHERE, "cpu", c.move("nvJitLink", "cuda-home")),
+        fatal("no-nvJitLink", "library-missing", "cpu", c.remove("nvJitLink"), names="libnvJitLink.so.12"),
+        fatal("old-libstdcxx", "libstdcxx-too-old", "fails", c.old_libstdcxx()).but(run="any"),
+        notable("card-without-kernels", "gpu-arch-unsupported", c.cards("K80")),
+        notable("no-ptxas", toolchain, c.remove_files("ptxas")).but(run="starts"),
+        notable("no-libdevice", toolchain, c.remove_files("libdevice*.bc")).but(run="starts"),
+        notable("toolchain-elsewhere", toolchain, c.move_toolchain()).but(run="starts"),
+    ]
+
+
+def cases(environment: Environment) -> list[Case]:
+    if not environment.cuda:
+        return [
+            without_gpu("as-installed", "cpu-only-build", "cpu"),
+            without_gpu("no-gpu", "no-gpu|cpu-only-build", "cpu", c.cards(), c.no_driver()),
+        ]
+    found = [common.as_installed(environment), *common.layouts(), *common.masks()]
+    found += common.drivers(old_driver_verdict="fails") + _moved() + _damaged() + _cards()
+    if environment.installer == "conda":  # DT_RPATH beats LD_LIBRARY_PATH.
+        return [*found, harmless("cudnn-behind-text", c.shadow("cudnn", "text"))]
+    return found + _wheels_only()

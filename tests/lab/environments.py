@@ -1,0 +1,112 @@
+"""The lab's environments, as data. store.py installs them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Environment:
+    name: str
+    installer: Literal["uv", "conda", "nvcc"]
+    packages: tuple[str, ...]
+    frameworks: tuple[str, ...] = ()  # Empty for one that only lends its files.
+    cuda: int = 12  # The major version that it was built for; 0 for a CPU build.
+    reaches_libraries: bool = True  # Whether, as installed, the framework finds the CUDA libraries beside it.
+    pins: tuple[str, ...] = ()
+    conda_cuda: str = ""  # The driver that the conda solver is to assume.
+
+
+# Wherever a release allows a range, it gets the wheels that PyTorch pins, so that environments share their files.
+_CU12 = (
+    "nvidia-cublas-cu12==12.8.4.1",
+    "nvidia-cuda-cupti-cu12==12.8.90",
+    "nvidia-cuda-nvcc-cu12==12.9.86",
+    "nvidia-cuda-nvrtc-cu12==12.8.93",
+    "nvidia-cuda-runtime-cu12==12.8.90",
+    "nvidia-cudnn-cu12==9.10.2.21",
+    "nvidia-cufft-cu12==11.3.3.83",
+    "nvidia-curand-cu12==10.3.9.90",
+    "nvidia-cusolver-cu12==11.7.3.90",
+    "nvidia-cusparse-cu12==12.5.8.93",
+    "nvidia-nvjitlink-cu12==12.8.93",
+    "nvidia-nvshmem-cu12==3.4.5",
+)
+_CU13 = (
+    "nvidia-cublas==13.1.0.3",
+    "nvidia-cuda-crt==13.0.88",
+    "nvidia-cuda-cupti==13.0.85",
+    "nvidia-cuda-nvcc==13.0.88",
+    "nvidia-cuda-nvrtc==13.0.88",
+    "nvidia-cuda-runtime==13.0.96",
+    "nvidia-cudnn-cu13==9.19.0.56",
+    "nvidia-cufft==12.0.0.61",
+    "nvidia-curand==10.4.0.35",
+    "nvidia-cusolver==12.0.4.66",
+    "nvidia-cusparse==12.6.3.3",
+    "nvidia-nccl-cu13==2.28.9",
+    "nvidia-nvjitlink==13.0.88",
+    "nvidia-nvshmem-cu13==3.4.5",
+    "nvidia-nvvm==13.0.88",
+)
+_TF, _TORCH, _JAX = ("tensorflow",), ("pytorch",), ("jax",)
+
+_ALL = (
+    Environment("tf2.19", "uv", ("tensorflow[and-cuda]==2.19.1",), _TF),
+    Environment("tf2.15", "uv", ("tensorflow[and-cuda]==2.15.1",), _TF),
+    Environment("tf2.16", "uv", ("tensorflow[and-cuda]==2.16.1",), _TF, reaches_libraries=False),
+    Environment("tf2.21", "uv", ("tensorflow[and-cuda]==2.21.0",), _TF, reaches_libraries=False, pins=_CU12),
+    Environment("tf-cpu", "uv", ("tensorflow-cpu==2.19.1",), _TF, cuda=0),
+    Environment("torch-cu12", "uv", ("torch==2.10.0", "numpy"), _TORCH),
+    Environment("torch-cu13", "uv", ("torch==2.11.0", "numpy"), _TORCH, cuda=13),
+    Environment("jax-cu12", "uv", ("jax[cuda12]==0.10.2",), _JAX, pins=(*_CU12, "nvidia-nccl-cu12==2.27.5")),
+    Environment("jax-cu13", "uv", ("jax[cuda13]==0.10.2",), _JAX, cuda=13, pins=_CU13),
+    Environment(
+        "ort",
+        "uv",
+        ("onnxruntime-gpu[cuda,cudnn]==1.32.0",),
+        ("onnxruntime",),
+        cuda=13,
+        reaches_libraries=False,
+        pins=_CU13,
+    ),
+    # No release of tensorflow[and-cuda] resolves together with this PyTorch, so TensorFlow lives on PyTorch's wheels.
+    Environment(
+        "tf-torch", "uv", ("tensorflow==2.19.1", "torch==2.10.0", "nvidia-cuda-nvcc-cu12"), _TF + _TORCH, pins=_CU12
+    ),
+    Environment("nvcc-app", "nvcc", (), ("native",), cuda=13, reaches_libraries=False),
+    Environment(
+        "tf-conda",
+        "conda",
+        ("tensorflow-base=2.14.0=cuda118py311*", "python=3.11", "numpy<2"),
+        _TF,
+        cuda=11,
+        conda_cuda="11.8",
+    ),
+    Environment("torch-conda", "conda", ("pytorch=2.10.0=cuda129*",), _TORCH, conda_cuda="12.9"),
+    Environment("libtensorflow", "conda", ("libtensorflow=2.19.1=cpu*",), cuda=0),
+    Environment(
+        "old-wheels",
+        "uv",
+        (
+            "nvidia-cublas-cu12==12.2.5.6",
+            "nvidia-cudnn-cu12==9.3.0.75",
+            "nvidia-nccl-cu12==2.16.5",
+            "nvidia-nvjitlink-cu12==12.2.140",
+        ),
+    ),
+    Environment("cu13-wheels", "uv", ("nvidia-cudnn-cu13", "nvidia-nccl-cu13"), cuda=13, pins=_CU13),
+)
+
+ENVIRONMENTS = {environment.name: environment for environment in _ALL}
+QUICK = "tf2.19"
+
+
+def select(text: str) -> list[Environment]:
+    """Reads "quick", "all" or names with commas between them."""
+    judged = [name for name, environment in ENVIRONMENTS.items() if environment.frameworks]
+    names = {"quick": [QUICK], "all": judged}.get(text) or text.split(",")
+    if unknown := [name for name in names if name not in judged]:
+        raise ValueError(f"no environment `{unknown[0]}`; there are quick, all, {', '.join(judged)}")
+    return [ENVIRONMENTS[name] for name in names]

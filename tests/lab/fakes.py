@@ -1,0 +1,55 @@
+"""Tiny real libraries, for the cases where only a name or a version matters."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+from lab import store
+
+
+def library(soname: str, source: str = "", versions: str = "") -> Path:
+    """A cached shared library built from C `source`, with an optional version script."""
+    path = store.folder("fakes") / hashlib.sha256(repr((soname, source, versions)).encode()).hexdigest()[:16]
+    if not path.exists():
+        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+            command = ["cc", "-shared", "-fPIC", f"-Wl,-soname,{soname}", "-xc", "-", "-o", "built"]
+            if versions:
+                Path(scratch, "versions").write_text(versions)
+                command.append("-Wl,--version-script=versions")
+            subprocess.run(command, input=source, text=True, cwd=scratch, check=True)
+            os.replace(Path(scratch, "built"), path)
+    return path
+
+
+def cudnn(major: int, minor: int) -> Path:
+    """A cuDNN front library that can only tell its version. The encoding changed with cuDNN 9."""
+    number = major * (10000 if major >= 9 else 1000) + minor * 100
+    source = f"""
+        unsigned long cudnnGetVersion(void) {{ return {number}; }}
+        int cudnnGetProperty(int part, int* out) {{ *out = (int[]){{{major}, {minor}, 0}}[part]; return 0; }}
+    """
+    return library(f"libcudnn.so.{major}", source)
+
+
+def old_libstdcxx() -> Path:
+    """A libstdc++ with the version names of GCC 4.4's, which is older than any framework needs."""
+    names = ["GLIBCXX_3.4", *(f"GLIBCXX_3.4.{n}" for n in range(1, 14)), "CXXABI_1.3", "CXXABI_1.3.1"]
+    return library("libstdc++.so.6", versions="".join(f"{name} {{}};\n" for name in names))
+
+
+def other_class(soname: str) -> bytes:
+    """A library marked as 32-bit, which a 64-bit loader passes over."""
+    data = bytearray(library(soname).read_bytes())
+    data[4] = 1  # EI_CLASS
+    return bytes(data)
+
+
+def other_machine(soname: str) -> bytes:
+    """A library marked as built for POWER, which the loader passes over too."""
+    data = bytearray(library(soname).read_bytes())
+    data[18:20] = (21).to_bytes(2, "little")  # e_machine
+    return bytes(data)

@@ -1,0 +1,193 @@
+"""Installs environments once into the cache, and keeps the cache within its budget. Safe under concurrent use.
+
+PYTHONPATH=tests python3 -m lab.store NAME...      # installs each, and prints its folder
+"""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from lab.environments import ENVIRONMENTS, QUICK, Environment
+
+PROGRAMS = Path(__file__).resolve().parent / "programs"
+_STAMP = ".lab-stamp"  # Holds what was asked for. Its time is that of the last use.
+_UNUSED_IN_CONDA = ("**/*.a", "lib/libnpp*", "**/libcusolverMg*", "**/include/external/*/*.so*", "nsight-compute*")
+
+
+class Unavailable(Exception):
+    """This machine lacks a tool that the environment needs. Tests skip with the message."""
+
+
+def _dev_cache() -> Path:
+    return Path(os.environ.get("GPUPREP_DEV_CACHE") or Path.home() / ".cache/gpuprep-dev").absolute()
+
+
+def folder(name: str) -> Path:
+    """A folder of the lab's cache, made if need be."""
+    path = _dev_cache() / "lab" / name
+    path.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def tool(name: str) -> str:
+    found = shutil.which(name, path=f"{_dev_cache() / 'tools/bin'}:{os.environ.get('PATH', os.defpath)}")
+    if not found:
+        raise Unavailable(f"`{name}` is not installed")
+    return found
+
+
+def installer_environment() -> dict[str, str]:
+    """This process's variables, with the installers pointed at the lab's caches."""
+    return {
+        "UV_NATIVE_TLS": "1",
+        **os.environ,
+        "UV_CACHE_DIR": str(folder("uv")),
+        "UV_LINK_MODE": "hardlink",
+        "MAMBA_ROOT_PREFIX": str(folder("mamba")),
+        "CONDA_PKGS_DIRS": str(folder("mamba") / "pkgs"),
+    }
+
+
+def _run(command: Sequence[str | Path], **variables: str) -> None:
+    env = installer_environment() | variables
+    done = subprocess.run(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
+    if done.returncode:
+        raise RuntimeError(f"{' '.join(map(str, command))} failed:\n{done.stdout[-4000:]}")
+
+
+def _install_with_uv(environment: Environment, prefix: Path) -> None:
+    uv = tool("uv")
+    if not (prefix / "bin/python").exists():
+        # 3.11 is the one Python that every release here has wheels for.
+        python = shutil.which("python3.11", path="/usr/bin") or "3.11"
+        _run([uv, "venv", "--quiet", "--no-project", "--clear", "--python", python, prefix])
+    with tempfile.TemporaryDirectory() as scratch:
+        pins, left_out = Path(scratch, "pins.txt"), Path(scratch, "left-out.txt")
+        pins.write_text("\n".join(environment.pins))
+        left_out.write_text("triton; sys_platform == 'none'\n")
+        options: list[str | Path] = ["--exact", "--constraint", pins, "--override", left_out]
+        _run([uv, "pip", "install", "--quiet", "--python", prefix / "bin/python", *options, *environment.packages])
+
+
+def _install_with_conda(environment: Environment, prefix: Path) -> None:
+    create: list[str | Path] = [tool("micromamba"), "create", "--yes", "--prefix", prefix]
+    shutil.rmtree(prefix, ignore_errors=True)
+    try:
+        _run([*create, "--channel", "conda-forge", *environment.packages], CONDA_OVERRIDE_CUDA=environment.conda_cuda)
+    finally:
+        shutil.rmtree(folder("mamba") / "pkgs", ignore_errors=True)
+    for path in [path for pattern in _UNUSED_IN_CONDA for path in prefix.glob(pattern)]:
+        shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink(missing_ok=True)
+
+
+def _install_with_nvcc(environment: Environment, prefix: Path) -> None:
+    """The program in bin/, and beside it in lib64/ the toolkit's libraries that it links."""
+    nvcc = Path(tool("nvcc")).resolve()
+    runtime = next(nvcc.parents[1].glob(f"lib*/libcudart.so.{environment.cuda}"), None)
+    if not runtime:
+        raise Unavailable(f"{nvcc} is not part of a CUDA {environment.cuda} toolkit")
+    shutil.rmtree(prefix, ignore_errors=True)
+    for name in ("bin", "lib64"):
+        (prefix / name).mkdir(parents=True)
+    link = ["-cudart", "shared", f"-L{runtime.parent}", "-lcurand"]
+    _run([nvcc, "-arch=sm_75", PROGRAMS / "app.cu", "-o", prefix / "bin/app", *link])
+    for library in (runtime, runtime.with_name("libcurand.so.10")):
+        shutil.copy(library, prefix / "lib64")
+
+
+_INSTALLERS = {"uv": _install_with_uv, "conda": _install_with_conda, "nvcc": _install_with_nvcc}
+
+
+def recipe(environment: Environment) -> str:
+    """All that decides what is installed."""
+    source = (PROGRAMS / "app.cu").read_text() if environment.installer == "nvcc" else ""
+    return "\n".join([environment.installer, *environment.packages, *environment.pins, source])
+
+
+def _installed(environment: Environment) -> bool:
+    stamp = folder("envs") / environment.name / _STAMP
+    return stamp.exists() and stamp.read_text() == recipe(environment)
+
+
+@contextlib.contextmanager
+def _locked(name: str, mode: int) -> Iterator[None]:
+    with open(folder("locks") / name, "a") as file:
+        fcntl.flock(file, mode)
+        yield
+
+
+def _drop_unused_wheels() -> None:
+    """Removes unpacked wheels that no environment links to. uv fetches one again if it is wanted."""
+    for wheel in folder("uv").glob("archive-*/*"):
+        if all(path.stat().st_nlink == 1 for path in wheel.glob("*.dist-info/METADATA")):
+            shutil.rmtree(wheel, ignore_errors=True)
+
+
+def _size_bytes() -> int:
+    # du counts a hard-linked file once. It complains, harmlessly, of files that other runs remove meanwhile.
+    done = subprocess.run(["du", "-s", "-B1", folder(".")], capture_output=True, text=True, check=False)
+    return int(done.stdout.split()[0])
+
+
+def _keep_within_budget(spare: str) -> None:
+    """Evicts idle environments: conda's first, since they share nothing, and among equals the least recently used."""
+    budget_bytes = float(os.environ.get("GPUPREP_LAB_BUDGET_GB", "35")) * 1e9
+    stamps = [stamp for stamp in folder("envs").glob(f"*/{_STAMP}") if stamp.parent.name not in (spare, QUICK)]
+    stamps.sort(key=lambda stamp: (not (stamp.parent / "conda-meta").exists(), stamp.stat().st_mtime))
+    for stamp in stamps:
+        _drop_unused_wheels()
+        if _size_bytes() <= budget_bytes:
+            return
+        with contextlib.suppress(BlockingIOError), _locked(stamp.parent.name, fcntl.LOCK_EX | fcntl.LOCK_NB):
+            print(f"lab: evicting {stamp.parent.name} to stay within the budget", file=sys.stderr)
+            stamp.unlink()
+            shutil.rmtree(stamp.parent)
+    _drop_unused_wheels()
+
+
+def _install(environment: Environment) -> None:
+    prefix = folder("envs") / environment.name
+    with _locked(environment.name, fcntl.LOCK_EX), _locked(".installers", fcntl.LOCK_EX):
+        if _installed(environment):
+            return
+        print(f"lab: installing {environment.name} into {prefix}", file=sys.stderr)
+        (prefix / _STAMP).unlink(missing_ok=True)
+        _INSTALLERS[environment.installer](environment, prefix)
+        (prefix / _STAMP).write_text(recipe(environment))
+        _keep_within_budget(spare=environment.name)
+
+
+@contextlib.contextmanager
+def use(name: str) -> Iterator[Path]:
+    """The folder of an environment, installed if need be and safe from eviction meanwhile. Never write into it."""
+    environment = ENVIRONMENTS[name]
+    while True:
+        with _locked(name, fcntl.LOCK_SH):
+            if _installed(environment):
+                os.utime(folder("envs") / name / _STAMP)
+                yield folder("envs") / name
+                return
+        _install(environment)
+
+
+def main(names: Sequence[str]) -> None:
+    if not names or not set(names) <= set(ENVIRONMENTS):
+        sys.exit(f"usage: python -m lab.store NAME...\nnames: {' '.join(ENVIRONMENTS)}")
+    for name in names:
+        try:
+            with use(name) as prefix:
+                print(prefix)
+        except (Unavailable, RuntimeError) as error:
+            sys.exit(f"lab: cannot install {name}: {error}")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
