@@ -1,0 +1,141 @@
+#include "engine/assign.h"
+
+#include <unistd.h>
+
+#include "base/files.h"
+#include "host/driver.h"
+#include "plan/ranks.h"
+#include "plan/sharing.h"
+
+namespace gpuprep {
+namespace {
+
+/// Says that the mask is already one rank's part, so that a second setup does not split it again.
+constexpr const char* rank_variable = "GPUPREP_RANK";
+
+/// A launcher's rank holds for the whole task. One that was given holds for one process: its children may be a pool.
+std::string rank_mark(const LocalRank& rank) {
+  return formatted("{}/{}@{}", rank.index, rank.count.value_or(0),
+                   rank.launcher.empty() ? std::to_string(getpid()) : replace_all(rank.launcher, " ", ""));
+}
+
+Result<std::optional<LocalRank>> rank_to_use(const SharingOptions& options, const Environment& environment) {
+  if (options.rank) return options.rank;
+  if (under_torchrun(environment)) {
+    return fail_as(EINVAL,
+                   "--per-rank does not suit torchrun, whose workers choose by LOCAL_RANK among all the GPUs: use "
+                   "`gpuprep run -n 4 -- torchrun …` instead");
+  }
+  return observe_rank(environment).map_error([](const Error& error) { return Error{error.message, EINVAL}; });
+}
+
+/// Narrows `assignment` to this rank's part, and returns why; nothing if it is left alone.
+std::optional<std::string> split_among_ranks(const std::optional<LocalRank>& rank, const Environment& environment,
+                                             Assignment& assignment) {
+  const size_t gpus = assignment.devices.size();
+  if (gpus == 0) return std::nullopt;
+  if (!rank) {
+    assignment.notices.emplace_back("no launcher started this process, so it is the only rank; see --rank");
+    return std::nullopt;
+  }
+  if (rank->bound || environment.get(rank_variable) == rank_mark(*rank)) return std::nullopt;
+  assignment.devices = devices_for_rank(assignment.devices, *rank);
+  assignment.changes.push_back({rank_variable, rank_mark(*rank), "keeps a nested gpuprep from splitting again"});
+  const std::string source = rank->launcher.empty() ? "" : " under " + rank->launcher;
+  if (!rank->count) {
+    if (rank->index == 0) {
+      assignment.notices.push_back(formatted(
+          "{} does not say how many ranks this host has, so each gets one GPU and no memory share; see --rank",
+          rank->launcher));
+    }
+    return formatted("rank {} on this host{}", rank->index, source);
+  }
+  const auto ranks = static_cast<size_t>(*rank->count);
+  if (rank->index == 0 && ranks < gpus && gpus % ranks != 0) {
+    assignment.notices.push_back(
+        formatted("{} GPUs do not divide among {} ranks, which leaves {} unused", gpus, ranks, gpus % ranks));
+  }
+  return formatted("rank {} of {} on this host{}", rank->index, ranks, source);
+}
+
+Result<void> add_tf_config(const SharingOptions& options, const Environment& environment, Assignment& assignment) {
+  const auto change = observe_slurm_step(environment).and_then([&](const SlurmStep& step) {
+    return tf_config_change(step, options.first_port);
+  });
+  if (!change) return fail_as(EINVAL, "--tf-config: {}", change.error().message);
+  assignment.changes.push_back(*change);
+  return {};
+}
+
+/// Where the driver shows one MIG instance at a time, a longer mask would silently mean less than it says.
+void keep_one_instance(const Host& host, Assignment& assignment) {
+  GivenDevices& devices = assignment.devices;
+  const auto instance = std::find_if(devices.begin(), devices.end(),
+                                     [](const GivenDevice& device) { return device.uuid.text.starts_with("MIG-"); });
+  if (!shows_one_instance(host) || devices.size() < 2 || instance == devices.end()) return;
+  assignment.notices.push_back(formatted("drivers before 570 show one MIG instance at a time, so of {} only {} is used",
+                                         device_labels(devices, host), device_label(*instance, host)));
+  devices = GivenDevices{*instance};
+}
+
+}  // namespace
+
+Result<void> check_sharing(const Sharing& sharing, Backend backend) {
+  if (const auto options = read_sharing(sharing); !options) return failure_of(options);
+  if (backend == Backend::cpu && (sharing.reserves() || sharing.devices)) {
+    return fail_as(EINVAL, "--backend cpu hides every GPU, so it does not go with {}",
+                   sharing.gpus ? "-n" : (sharing.memory ? "--memory" : "--devices"));
+  }
+  return {};
+}
+
+bool may_mask_by_number(const Host& host, const Context& context) {
+  if (files::exists("/tmp/nvidia-mps/control")) return false;  // An MPS daemon at its default address.
+  if (const auto known = numbers_agree(host, context.environment)) return *known;
+  const GivenDevices shown = shown_devices(host, context.environment);
+  const CudaDriver trial = probe_cuda(context.helper, changed(context.environment, mask_changes(shown, true, "")));
+  return std::equal(shown.begin(), shown.end(), trial.devices.begin(), trial.devices.end(),
+                    [](const GivenDevice& meant, const CudaDevice& got) { return meant.uuid == got.uuid; });
+}
+
+Result<Assignment> choose_gpus(const Sharing& sharing, const Host& host, const Context& context) {
+  const auto options = read_sharing(sharing);
+  if (!options) return failure_of(options);
+  const Environment& environment = context.environment;
+  const GivenDevices shown = shown_devices(host, environment);
+  Assignment assignment;
+  assignment.devices = granted_devices(host, environment);
+  Strings reasons;
+  if (slurm_granted_none(environment) && !shown.empty()) {
+    reasons.emplace_back("Slurm granted this job no GPU");
+  } else if (!sharing.devices && !options->per_rank && !sharing.reserves()) {
+    assignment.devices = shown;
+  } else if (assignment.devices.size() < shown.size()) {
+    reasons.emplace_back("granted by Slurm");
+  }
+  if (sharing.devices) {
+    auto named = named_devices(options->devices, assignment.devices, host);
+    if (!named) return failure_of(named);
+    assignment.devices = std::move(*named);
+    reasons.emplace_back("chosen with --devices");
+  }
+  if (options->per_rank) {
+    const auto rank = rank_to_use(*options, environment);
+    if (!rank) return failure_of(rank);
+    if (const auto reason = split_among_ranks(*rank, environment, assignment)) reasons.push_back(*reason);
+  }
+  if (reasons.empty()) {
+    assignment.devices = shown;
+  } else {
+    if (!sharing.reserves()) keep_one_instance(host, assignment);
+    const bool by_number = !assignment.devices.empty() && may_mask_by_number(host, context);
+    const Changes mask = mask_changes(assignment.devices, by_number, join(reasons, "; "));
+    assignment.changes.insert(assignment.changes.begin(), mask.begin(), mask.end());
+  }
+  if (options->tf_config) {
+    if (const auto added = add_tf_config(*options, environment, assignment); !added) return failure_of(added);
+  }
+  return assignment;
+}
+
+}  // namespace gpuprep

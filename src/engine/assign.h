@@ -1,0 +1,39 @@
+#pragma once
+
+#include <vector>
+
+#include "base/result.h"
+#include "engine/context.h"
+#include "lease/lease.h"
+#include "model/plan.h"
+#include "model/request.h"
+
+namespace gpuprep {
+
+// An error's `system_code` is EINVAL for bad usage, EBUSY when the GPUs are taken, ETIMEDOUT or EINTR when a wait ends
+// without them, and ENODEV for what can never be met. Any other code is that of a failed system call.
+
+/// Which GPUs a program gets, and the variables that say so.
+struct Assignment {
+  Changes changes;
+  std::vector<GivenDevice> devices;  ///< In the order that the program will number them.
+  Strings notices;                   ///< Lines for the user.
+  Lease lease;
+};
+
+/// Finds bad texts and combinations, before any probe.
+Result<void> check_sharing(const Sharing& sharing, Backend backend);
+
+/// The grant, narrowed by `--devices` and by rank, and `TF_CONFIG`. With none of those, every shown device and no
+/// change. Having no GPU is no error unless `--devices` names one. A Slurm job granted none gets an empty mask.
+Result<Assignment> choose_gpus(const Sharing& sharing, const Host& host, const Context& context);
+
+/// Picks among `assignment.devices`, waits if asked to, reserves, and rewrites the devices and the mask. Does nothing
+/// unless `sharing.reserves()`. `host` and `context` are those that `choose_gpus` had. A dry run takes no lock.
+Result<void> reserve_gpus(const Sharing& sharing, const Host& host, const Context& context, bool dry_run,
+                          Assignment& assignment);
+
+/// Whether a mask of `list`'s numbers shows the right cards. Asks the driver where the facts in hand do not tell.
+bool may_mask_by_number(const Host& host, const Context& context);
+
+}  // namespace gpuprep

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/environment.h"
+#include "base/result.h"
+
+namespace gpuprep {
+
+/// A worker's place among those on its host.
+struct LocalRank {
+  int index = 0;
+  std::optional<int> count;  ///< Flux does not always say.
+  std::string launcher;      ///< Empty for a rank that the user gave.
+  bool bound = false;        ///< Slurm has already given this rank its own part of the job's GPUs.
+};
+
+/// Whether this is a worker of torchrun, whose programs choose their own GPU by `LOCAL_RANK`.
+bool under_torchrun(const Environment& environment);
+
+/// What the innermost launcher says; nothing if there is none. Variables that contradict each other are an error.
+Result<std::optional<LocalRank>> observe_rank(const Environment& environment);
+
+/// What Slurm says that it granted on this node, apart from `CUDA_VISIBLE_DEVICES`.
+struct SlurmGrant {
+  std::string job;
+  size_t count = 0;
+  std::vector<int> numbers;  ///< Among all of the node's GPUs, whatever a cgroup hides. Empty if unknown.
+};
+
+/// Nothing outside a Slurm job.
+std::optional<SlurmGrant> observe_slurm_grant(const Environment& environment);
+
+/// The tasks that one `srun` started, and which of them this is.
+struct SlurmStep {
+  uint32_t job = 0;
+  uint32_t step = 0;
+  Strings hosts;
+  std::vector<int> tasks;  ///< On each host.
+  size_t node = 0;
+  int local_index = 0;
+};
+
+/// An error unless `srun` itself started this task.
+Result<SlurmStep> observe_slurm_step(const Environment& environment);
+
+}  // namespace gpuprep

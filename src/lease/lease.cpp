@@ -1,0 +1,19 @@
+#include "lease/lease.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+namespace gpuprep {
+
+Lease::Lease(Descriptor descriptor) : descriptor_(std::move(descriptor)), owner_(getpid()) {}
+
+void Lease::release() {
+  if (descriptor_ && owner_ == getpid()) {
+    struct flock everything {};
+    everything.l_type = F_UNLCK;
+    fcntl(descriptor_.get(), F_OFD_SETLK, &everything);
+  }
+  descriptor_.reset();
+}
+
+}  // namespace gpuprep

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/descriptor.h"
+
+namespace gpuprep {
+
+/// A reservation, or none. It lasts until the last copy of its descriptor is closed, in whichever process; so dropping
+/// a lease leaves the GPUs to any child that inherited it.
+class Lease {
+ public:
+  Lease() = default;
+  explicit Lease(Descriptor descriptor);
+
+  explicit operator bool() const { return static_cast<bool>(descriptor_); }
+  /// -1 if there is no reservation. It closes on exec: whoever starts a command clears that flag.
+  int descriptor() const { return descriptor_.get(); }
+  /// Frees the GPUs now, even if a child has the descriptor. In a forked child it gives up only that child's copy.
+  void release();
+
+ private:
+  Descriptor descriptor_;
+  pid_t owner_ = 0;
+};
+
+}  // namespace gpuprep
