@@ -1,6 +1,6 @@
 """Asks real frameworks what they get. Runs in the environment under test.
 
-    ask.py [--setup] [--full-import] FRAMEWORK...
+    ask.py [--setup] [--full-import] [--keep-memory-habit] FRAMEWORK...
 
 Each fact is printed as soon as it is known, so that a crash leaves the earlier ones. The frameworks' own messages go
 to stdout too, which leaves stderr to whatever started this program.
@@ -20,22 +20,25 @@ Steps = Iterator[dict[str, object]]
 def tensorflow() -> Steps:
     if "--full-import" in sys.argv:
         import tensorflow
+
+        yield {"imported": True}
+        count = len(tensorflow.config.list_physical_devices("GPU"))
     else:
-        # The native libraries and the eager context are all that find GPUs. The public API on top of them takes three
-        # quarters of the import, so the package's __init__ is left out. A test holds this against the full import.
+        # The native libraries are all that find GPUs. The Python API on top of them takes most of the import, so the
+        # package's __init__ is left out. A test holds this against the full import.
         spec = importlib.util.find_spec("tensorflow")
         assert spec, "tensorflow is not installed"
         sys.modules["tensorflow"] = importlib.util.module_from_spec(spec)
-        import tensorflow.python.pywrap_tensorflow  # noqa: F401
-    from tensorflow.python.eager import context
+        from tensorflow.python import pywrap_tfe
 
-    yield {"imported": True}
-    count = len(context.context().list_physical_devices("GPU"))
+        yield {"imported": True}
+        count = sum(b":GPU:" in name for name in pywrap_tfe.TF_ListPhysicalDevices())
     yield {"gpu_count": count}
     if count:
-        assert len(context.context().list_logical_devices("GPU")) == count
+        from tensorflow.python.eager import context
         from tensorflow.python.framework import constant_op
 
+        assert len(context.context().list_logical_devices("GPU")) == count
         with context.eager_mode():
             on_gpu = constant_op.constant([1.0, 2.0])._copy(device_name="/device:GPU:0")
         assert "GPU:0" in on_gpu.device and list(on_gpu.numpy()) == [1.0, 2.0]
@@ -104,6 +107,9 @@ def main() -> None:
         import gpuprep
 
         setup = gpuprep.setup()  # noqa: F841 - held until the end
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    if "--keep-memory-habit" not in sys.argv:  # The book-keeping for 38 GiB taken at once costs two seconds.
+        os.environ.update(TF_FORCE_GPU_ALLOW_GROWTH="true", XLA_PYTHON_CLIENT_PREALLOCATE="false")
     frameworks = {framework.__name__: framework for framework in (tensorflow, pytorch, jax, onnxruntime)}
     for name in sys.argv[1:]:
         if not name.startswith("--"):
