@@ -62,7 +62,7 @@ def _lab_digest() -> str:
     """A digest of the stand-in and of all the code that makes or judges a scene."""
     here = Path(__file__).resolve().parent
     names = ("changes", "copies", "environments", "fakes", "judge", "libraries", "scene", "programs/ask")
-    paths = [*(here / f"{name}.py" for name in names), *sorted(here.parent.glob("sim/*.[ch]"))]
+    paths = [here / f"{name}.py" for name in names]
     paths += [here.parent / "sim/machine.py", here.parent / "sim/namespace.py", *sorted(sim_path(".").glob("*/*.so*"))]
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:16]
 

@@ -27,7 +27,8 @@ class Unavailable(Exception):
 
 
 def _dev_cache() -> Path:
-    return Path(os.environ.get("GPUPREP_DEV_CACHE") or Path.home() / ".cache/gpuprep-dev").absolute()
+    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return Path(os.environ.get("GPUPREP_DEV_CACHE") or user_cache / "gpuprep-dev").absolute()
 
 
 def folder(name: str) -> Path:

@@ -7,8 +7,11 @@ else()
 endif()
 
 # The stand-ins are loaded by programs that carry no sanitizer run-time, so they take none of the project's flags.
+# That also makes them the same bytes in every build folder, and the lab keeps its answers by those bytes.
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "" LINK_OPTIONS "")
-set(CMAKE_C_FLAGS "-O1 -g -Wall -Wextra -Wno-unused-parameter -fvisibility=hidden -D_GNU_SOURCE")
+set(CMAKE_C_FLAGS "-O1 -Wall -Wextra -Wno-unused-parameter -fvisibility=hidden -D_GNU_SOURCE")
+string(TOUPPER "${CMAKE_BUILD_TYPE}" build_type)
+set(CMAKE_C_FLAGS_${build_type} "")
 set(CMAKE_SHARED_LINKER_FLAGS "-Wl,-Bsymbolic -Wl,--no-undefined")
 set(CMAKE_EXE_LINKER_FLAGS "")
 set(CMAKE_C_STANDARD 11)

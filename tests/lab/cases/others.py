@@ -42,8 +42,12 @@ def pytorch(environment: Environment) -> list[Case]:
         ]
     return [
         *found,
-        repairable("nvJitLink-behind-old", _SHADOWED, "fails", c.shadow_with_old("nvJitLink")),
-        repairable("cublasLt-behind-old", _SHADOWED, "fails", c.shadow_with_old("cublasLt")),
+        # PyTorch loads its wheels' files by their full paths, and stops at the first that is missing. After that,
+        # LD_LIBRARY_PATH chooses what NVIDIA's libraries depend on.
+        harmless("nvJitLink-behind-old", c.shadow_with_old("nvJitLink")),
+        harmless("cublasLt-behind-old", c.shadow_with_old("cublasLt")),
+        harmless("no-nvrtc", c.remove("nvrtc")),
+        repairable("preload-cut-short", _SHADOWED, "fails", c.remove("nvrtc"), c.shadow_with_old("nvJitLink")),
         fatal("nccl-downgraded", f"{_SHADOWED}|frameworks-conflict", "fails", c.install_over("nccl", "old-wheels")),
         notable("cudnn-of-cuda-13", "mixed-cuda-packages", c.install_over("cudnn", "cu13-wheels")),
     ]
@@ -114,7 +118,7 @@ def tensorflow_and_pytorch(environment: Environment) -> list[Case]:
         repairable("cudnn-in-cuda-home", _ELSEWHERE, "fails", c.move("cudnn", "cuda-home")),
         repairable("cudnn-in-other-site", _ELSEWHERE, "cpu", c.move("cudnn", "other-site")),  # PyTorch finds it.
         repairable("cudnn-behind-text", "library-corrupt", "cpu", c.shadow("cudnn", "text")),  # PyTorch passes it by.
-        repairable("nvJitLink-behind-old", _SHADOWED, "fails", c.shadow_with_old("nvJitLink")),
+        repairable("nvJitLink-behind-old", _SHADOWED, "cpu", c.shadow_with_old("nvJitLink")),  # TensorFlow's loss.
         fatal("no-cudnn", _MISSING, "fails", c.remove("cudnn"), names="libcudnn.so.9"),
         # TensorFlow still works, and one broken framework beside a working one never blocks.
         Case("no-nccl", (c.remove("nccl"),), "fails", _MISSING, "any"),
