@@ -132,6 +132,13 @@ def _drop_unused_wheels() -> None:
             shutil.rmtree(wheel, ignore_errors=True)
 
 
+def drop_downloads() -> None:
+    """Removes the packages that were fetched for a scene which is now gone."""
+    with _locked(".installers", fcntl.LOCK_EX):
+        shutil.rmtree(folder("mamba") / "pkgs", ignore_errors=True)
+        _drop_unused_wheels()
+
+
 def _size_bytes() -> int:
     # du counts a hard-linked file once. It complains, harmlessly, of files that other runs remove meanwhile.
     done = subprocess.run(["du", "-s", "-B1", folder(".")], capture_output=True, text=True, check=False)

@@ -5,6 +5,7 @@ import itertools
 import pytest
 
 from lab import compare, judge, product
+from sim.machine import GIB, read_record
 
 
 def assert_all_get_gpus(scene, start):
@@ -49,3 +50,17 @@ def test_run_goes_on_with_the_cpu_after_one_line(scene):
     answer = judge.read_answer(scene, done, name)
     assert (done.returncode, answer.verdict) == (0, "cpu"), f"{answer}\n{done.stderr}"
     assert len(done.stderr.splitlines()) == 1, done.stderr
+
+
+@pytest.mark.cases(
+    keep=lambda environment, case: case.name == "sound" and environment.frameworks in (("tensorflow",), ("jax",))
+)
+@pytest.mark.parametrize("options, grows", [((), True), (("--no-growth",), False)], ids=["growth", "no-growth"])
+def test_memory_is_taken_on_demand_unless_declined(scene, options, grows):
+    (name,) = scene.environment.frameworks
+    record = scene.root / "record"
+    question = judge.question(scene, "--keep-memory-habit", name)
+    done = scene.run([product.executable(), "run", *options, "--devices", "1", "--", *question], SIM_RECORD=str(record))
+    assert judge.read_answer(scene, done, name).verdict == "gpu", done.stdout + done.stderr
+    assert {event.uuid for event in read_record(record, "context")} == {scene.machine.gpus[1].uuid}
+    assert (sum(event.bytes for event in read_record(record, "alloc")) < GIB) == grows
