@@ -21,7 +21,8 @@ Result<int> dispatch(const Invocation& invocation, const Context& context, const
     //
     // case Command::list: return list_command(invocation, context, console);
     //
-    // case Command::explain: return explain_command(invocation, context, console);
+    case Command::explain:
+      return explain_command(invocation, context, console);
     //
     // case Command::compare: return compare_command(invocation, context, console);
     default:

@@ -73,11 +73,11 @@ constexpr Notice notice_rows[] = {
     {"XLA", numa, "ARM64 does not support NUMA| - returning NUMA node zero"},
 
     {"TensorFlow", progress,
-     "Created device /|? with # MB memory:  -> device: #, name: *, pci bus id: ?, compute capability: #"},
+     "Created device /? with # MB memory|:  -> device: #, name: *, pci bus id: ?, compute capability: #"},
     {"TensorFlow", progress,
-     "Created device /|? with # MB memory:  -> device: #, name: *, pci bus id: ?, compute capability: #a"},
+     "Created device /? with # MB memory|:  -> device: #, name: *, pci bus id: ?, compute capability: #a"},
     {"TensorFlow", progress,
-     "Created TensorFlow device (/|? with # MB memory) -> physical GPU (device: #, name: *, pci bus id: ?, compute "
+     "Created TensorFlow device (/? with # MB memory|) -> physical GPU (device: #, name: *, pci bus id: ?, compute "
      "capability: #)"},
     {"TensorFlow", progress, "Successfully opened dynamic library| ?.so.#"},
     {"TensorFlow", progress, "Not creating XLA devices, tf_xla_enable_xla_devices not set|"},
@@ -94,6 +94,14 @@ constexpr Notice notice_rows[] = {
     {"TensorFlow", progress,
      "Compiled cluster using XLA|!  This line is logged at most once for the lifetime of the process."},
     {"XLA", progress, "Loaded cuDNN version |#"},
+    {"JAX", progress,
+     "Unable to initialize backend 'tpu'|: INTERNAL: Failed to open libtpu.so: libtpu.so: cannot open shared object "
+     "file: No such file or directory"},
+    {"JAX", progress,
+     "Unable to initialize backend 'rocm'|: module 'jaxlib.xla_extension' has no attribute 'GpuAllocatorConfig'"},
+    {"JAX", progress,
+     "Unable to initialize backend 'rocm'|: NOT_FOUND: Could not find registered platform with name: \"rocm\". "
+     "Available platform names are: CUDA"},
 };
 // NOLINTEND(bugprone-suspicious-missing-comma)
 

@@ -1,0 +1,44 @@
+#include <unistd.h>
+
+#include "cli/commands.h"
+#include "logs/reader.h"
+#include "report/explanation.h"
+
+namespace gpuprep {
+namespace {
+
+/// Adds the ids that a missing file's name may have been meant as.
+Error with_similar_ids(Error error, const std::string& input) {
+  const Strings given = words(lower(input), "-_");
+  Strings similar;
+  for (const FindingId id : all_finding_ids()) {
+    const Strings parts = words(name_of(id), "-");
+    const auto shared = std::count_if(given.begin(), given.end(), [&](const auto& word) { return has(parts, word); });
+    if (shared > 0 && static_cast<size_t>(shared) + 1 >= given.size()) similar.push_back(name_of(id));
+  }
+  if (error.system_code == ENOENT && !similar.empty()) {
+    error.message += "; nor is it a finding's id, as are " + listing(similar);
+  }
+  return error;
+}
+
+}  // namespace
+
+Result<int> explain_command(const Invocation& invocation, const Context& /*context*/, const Console& console) {
+  if (invocation.inputs.empty() && isatty(STDIN_FILENO) == 1) {
+    return fail("give a log, a finding's id, or - to paste a log and end it with Ctrl-D");
+  }
+  const std::string input = invocation.inputs.empty() ? "-" : invocation.inputs.front();
+  const Style& style = console.output_style();
+  if (const auto id = finding_id_named(input)) {
+    const std::string page = invocation.json ? dump(page_json(*id), console.indents_json()) : render_page(*id, style);
+    return Console::print(page).map([] { return 0; });
+  }
+  const auto explanation = explain_file(input);
+  if (!explanation) return tl::unexpected(with_similar_ids(explanation.error(), input));
+  const std::string text = invocation.json ? dump(explanation_json(*explanation), console.indents_json())
+                                           : render_explanation(*explanation, style, console.verbose());
+  return Console::print(text).map([&] { return explanation->exit_status(); });
+}
+
+}  // namespace gpuprep

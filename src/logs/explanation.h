@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "logs/scanner.h"
+#include "model/finding.h"
+
+namespace gpuprep {
+
+enum class LogVerdict { harmless, fault, unknown };
+std::string_view name_of(LogVerdict verdict);
+
+/// A message of a log, with its repeats.
+struct LogMessage {
+  uint64_t line = 0;  ///< Of the first, from 1.
+  uint64_t count = 0;
+  std::string text;  ///< Shortened. Its bytes are the log's.
+  LogVerdict verdict = LogVerdict::unknown;
+  Causes causes;
+};
+
+/// A cause that a log suggests.
+struct LogFinding {
+  Finding finding;
+  uint64_t line = 0;     ///< Of the message that says most for it.
+  bool certain = false;  ///< Some message has no other cause.
+};
+
+/// What a log means.
+struct Explanation {
+  LogVerdict verdict = LogVerdict::unknown;
+  std::vector<LogMessage> messages;  ///< In the log's order.
+  std::vector<LogFinding> findings;  ///< Causes of faults, the likeliest first; then unknown errors; then noise.
+
+  /// `explain`'s exit status: 0 harmless, 1 a fault, 3 unknown.
+  int exit_status() const;
+};
+
+/// Groups sightings into messages, and ranks their causes.
+Explanation explanation_of(const std::vector<Sighting>& sightings);
+
+}  // namespace gpuprep

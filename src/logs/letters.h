@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gpuprep {
+
+/// The letters and digits of a text, in lower case, each with its place in the text. Wrapping, quoting and escaping
+/// leave these as they were.
+class Letters {
+ public:
+  /// This many bytes past the end of `all()` can be read, and are zero.
+  static constexpr size_t padding = 16;
+
+  /// The text must outlive its use here.
+  void assign(std::string_view text);
+
+  std::string_view text() const { return text_; }
+  std::string_view all() const { return {letters_.data(), size_}; }
+  /// Where a letter stands in the text. One past the last stands at the text's end.
+  size_t place(size_t index) const { return places_[index]; }
+  /// The first letter that stands at or after a place.
+  size_t index_at(size_t place) const;
+
+ private:
+  std::string_view text_;
+  std::vector<char> letters_;
+  std::vector<uint32_t> places_;
+  size_t size_ = 0;
+};
+
+/// A signature's or notice's wording, as runs of letters with gaps between them.
+class Wording {
+ public:
+  struct Span {
+    size_t begin;
+    size_t end;
+  };
+  struct Match {
+    std::vector<Span> spans;  ///< Of letters.
+    bool complete = false;
+  };
+
+  explicit Wording(std::string_view wording);
+  const std::string& opening() const { return runs_.front().letters; }
+  /// Whether it stands at a letter, as far as its `|` at least. Reuses `match`'s memory.
+  bool match(const Letters& letters, size_t at, Match& match) const;
+
+ private:
+  struct Run {
+    char gap = 0;  ///< The mark before it.
+    std::string letters;
+  };
+  std::vector<Run> runs_;
+  size_t required_ = std::string::npos;  ///< How many letters come before the `|`.
+};
+
+}  // namespace gpuprep

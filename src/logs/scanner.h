@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "logs/lexicon.h"
+
+namespace gpuprep {
+
+/// Every match of one entry, or one error that no entry knows.
+struct Sighting {
+  Entry::Kind kind = Entry::Kind::fault;
+  Weight weight = Weight::symptom;
+  Causes causes{};
+  std::string subject{};  ///< The library that it names.
+  bool grave = false;
+  uint64_t count = 0;
+  // Of the first:
+  uint64_t line = 0;
+  uint64_t message_offset = 0;  ///< Sightings that share it are of one message.
+  std::string excerpt{};
+};
+
+/// Finds the lexicon's entries in plain text that comes in pieces, in bounded memory and linear time.
+class Scanner {
+ public:
+  /// Of the errors that are not recognised, this many grave ones are kept, and as many others.
+  static constexpr size_t alarm_limit = 3;
+  /// Libraries past this many are counted, but not named.
+  static constexpr size_t subject_limit = 64;
+
+  void feed(std::string_view text);
+  /// In the order of their first appearance.
+  std::vector<Sighting> finish();
+
+ private:
+  struct AlarmPlace {
+    size_t place;
+    bool grave;
+  };
+
+  void scan(bool last);
+  void look_at(size_t index);
+  void take_notice(const Entry& entry, size_t place);
+  bool take_fault(const Entry& entry, size_t place);
+  void take_alarm(const Entry& entry, size_t place);
+  void check_headers(size_t begin, size_t end);
+  void settle_alarms();
+  bool wants_alarm(bool grave) const { return alarm_counts_.at(grave ? 1 : 0) < alarm_limit; }
+  Sighting& count(const void* key, const std::string& subject, const Entry& entry, size_t place);
+  Sighting sighting_at(size_t place) const;
+
+  Lexicon lexicon_;
+  std::string window_;
+  size_t scanned_ = 0;         ///< The start of the window has been scanned, and is there to look back on.
+  uint64_t first_offset_ = 0;  ///< Of the window, in the whole text.
+  uint64_t first_line_ = 1;
+  std::map<std::pair<const void*, std::string>, Sighting> sightings_;
+  std::vector<Sighting> alarms_;
+  std::array<size_t, 2> alarm_counts_{};
+  size_t subject_count_ = 0;
+
+  // Of the current window.
+  Letters letters_;
+  std::vector<Wording::Span> covered_;  ///< Letters ahead that belong to a notice, the nearest last.
+  std::vector<size_t> notice_places_;
+  std::vector<size_t> fault_places_;
+  std::vector<AlarmPlace> alarm_places_;
+  bool counting_ = true;  ///< False in the margins, which are scanned only for what bears on the rest.
+  std::vector<const Entry*> candidates_;
+  Wording::Match match_;
+  Wording::Match best_notice_;
+};
+
+}  // namespace gpuprep

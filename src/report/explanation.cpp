@@ -1,0 +1,145 @@
+#include "report/explanation.h"
+
+#include "base/format.h"
+#include "model/catalogue.h"
+
+namespace gpuprep {
+namespace {
+
+constexpr size_t causes_shown = 3;
+constexpr size_t fault_messages_shown = 12;
+
+Strings names_of(const Causes& causes) {
+  Strings names;
+  for (const FindingId id : causes) names.push_back(name_of(id));
+  return names;
+}
+
+std::string render_message(const LogMessage& message, const Style& style) {
+  const bool fault = message.verdict == LogVerdict::fault;
+  const bool harmless = message.verdict == LogVerdict::harmless;
+  std::string text = style.paint(Tone::strong, formatted("line {}", message.line));
+  if (message.count > 1) text += formatted(" ({} times)", message.count);
+  text += ": " + printable(message.text) + "\n";
+  const std::string label = fault      ? style.paint(Tone::error, "matters")
+                            : harmless ? style.paint(Tone::good, "harmless")
+                                       : style.paint(Tone::warning, "not recognised");
+  if (!fault && !harmless) return text + "  " + label + "\n";
+  const std::string_view lead = message.causes.size() > 1 ? "likely causes, in order: " : "";
+  return text + style.paragraph("  " + label + ": ", std::string(lead) + join(names_of(message.causes), ", "), 4);
+}
+
+std::string conclusion_of(const Explanation& explanation) {
+  const std::string doctor = "`gpuprep doctor` where the program ran";
+  if (explanation.verdict == LogVerdict::harmless) {
+    return "every message that was recognised is harmless, and there is no other error. A GPU can also be lost in "
+           "silence: to be sure of it, run " +
+           doctor + ".";
+  }
+  if (explanation.verdict == LogVerdict::unknown) {
+    const std::string reason = explanation.findings.empty() ? "nothing in this log was recognised"
+                                                            : "the log holds an error that was not recognised";
+    return reason + ". To check the GPU set-up, run " + doctor + ".";
+  }
+  const LogFinding& first = explanation.findings.front();
+  const std::string id = name_of(first.finding.id);
+  if (first.certain) return formatted("the cause is {0}. `gpuprep explain {0}` says more.", id);
+  return formatted("the log cannot settle the cause; the likeliest is {}. To settle it, run {}.", id, doctor);
+}
+
+}  // namespace
+
+std::string render_explanation(const Explanation& explanation, const Style& style, bool verbose) {
+  std::string text;
+  size_t faults = 0;
+  for (const LogMessage& message : explanation.messages) {
+    if (message.verdict == LogVerdict::fault && ++faults > fault_messages_shown && !verbose) continue;
+    text += render_message(message, style);
+  }
+  if (faults > fault_messages_shown && !verbose) {
+    text += formatted("and {} that matter; -v shows them\n", counted(faults - fault_messages_shown, "more message"));
+  }
+  if (!text.empty()) text += "\n";
+
+  size_t causes = 0;
+  for (const LogFinding& found : explanation.findings) {
+    Finding finding = found.finding;
+    if (finding.severity == Severity::error && ++causes > causes_shown && !found.certain && !verbose) continue;
+    // Beside something that matters, the harmless messages get their headline and no more.
+    const bool aside = finding.severity == Severity::info && explanation.verdict != LogVerdict::harmless;
+    if (finding.severity == Severity::info && &found != &explanation.findings.back()) finding.help.clear();
+    if (aside) finding.help.clear();
+    if (verbose || (&found == &explanation.findings.front() && finding.severity != Severity::warning)) {
+      finding.notes.emplace_back(page_of(finding.id).explanation);
+    }
+    text += render_finding(finding, style);
+  }
+  if (!text.empty()) text += "\n";
+
+  const Tone tone = explanation.verdict == LogVerdict::fault      ? Tone::error
+                    : explanation.verdict == LogVerdict::harmless ? Tone::good
+                                                                  : Tone::warning;
+  return text + style.paragraph(style.paint(tone, name_of(explanation.verdict)) + ": ", conclusion_of(explanation), 2);
+}
+
+Json explanation_json(const Explanation& explanation) {
+  Json json;
+  json["schema"] = json_schema;
+  json["verdict"] = name_of(explanation.verdict);
+  json["findings"] = Json::array();
+  for (const LogFinding& found : explanation.findings) {
+    Json& entry = json["findings"].emplace_back();
+    entry["id"] = name_of(found.finding.id);
+    entry["line"] = found.line;
+    entry["severity"] = name_of(found.finding.severity);
+    entry["certain"] = found.certain;
+    entry["message"] = found.finding.message;
+    entry["notes"] = found.finding.notes;
+    entry["help"] = found.finding.help;
+  }
+  json["messages"] = Json::array();
+  for (const LogMessage& message : explanation.messages) {
+    Json& entry = json["messages"].emplace_back();
+    entry["line"] = message.line;
+    entry["count"] = message.count;
+    entry["text"] = message.text;
+    entry["verdict"] = name_of(message.verdict);
+    entry["causes"] = names_of(message.causes);
+  }
+  return json;
+}
+
+std::string render_page(FindingId id, const Style& style) {
+  const Page& page = page_of(id);
+  std::string text = style.paragraph(style.paint(Tone::info, name_of(id)) + ": ", page.headline, 2, Tone::strong);
+  text += "\n" + style.paragraph("", page.explanation, 0) + "\n";
+  for (const std::string_view step : page.steps) {
+    text += style.paragraph(style.paint(Tone::info, "help:") + " ", step, 6);
+  }
+  return text;
+}
+
+Json page_json(FindingId id) {
+  const Page& page = page_of(id);
+  Json json;
+  json["schema"] = json_schema;
+  json["id"] = name_of(id);
+  json["message"] = page.headline;
+  json["explanation"] = page.explanation;
+  json["help"] = Strings(page.steps.begin(), page.steps.end());
+  return json;
+}
+
+std::string describe_dropped(const Dropped& dropped) {
+  Strings kinds;
+  uint64_t total = 0;
+  for (const auto& [id, count] : dropped) {
+    kinds.push_back(formatted("{} {}", count, name_of(id)));
+    total += count;
+  }
+  if (total == 0) return "dropped no log messages";
+  return formatted("dropped {}: {}; `--logs all` keeps them", counted(total, "harmless log message"),
+                   join(kinds, ", "));
+}
+
+}  // namespace gpuprep

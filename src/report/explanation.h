@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+
+#include "logs/explanation.h"
+#include "logs/filter.h"
+#include "report/json.h"
+#include "report/terminal.h"
+
+namespace gpuprep {
+
+/// The messages, the causes with their next steps, and the verdict. Unless `verbose`, unlikely causes are only named.
+std::string render_explanation(const Explanation& explanation, const Style& style, bool verbose);
+Json explanation_json(const Explanation& explanation);
+
+/// A finding's page.
+std::string render_page(FindingId id, const Style& style);
+Json page_json(FindingId id);
+
+/// What the filter dropped, as one line without its end.
+std::string describe_dropped(const Dropped& dropped);
+
+}  // namespace gpuprep
