@@ -19,7 +19,13 @@ from lab.environments import ENVIRONMENTS, QUICK, Environment
 
 PROGRAMS = Path(__file__).resolve().parent / "programs"
 _STAMP = ".lab-stamp"  # Holds what was asked for. Its time is that of the last use.
-_UNUSED_IN_CONDA = ("**/*.a", "lib/libnpp*", "**/libcusolverMg*", "**/include/external/*/*.so*", "nsight-compute*")
+_UNUSED_IN_CONDA = (
+    "**/*.a",
+    "lib/libnpp*",
+    "**/libcusolverMg*",
+    "**/include/external/*/*.so*",
+    "lib/*/site-packages/triton*",
+)
 
 
 class Unavailable(Exception):

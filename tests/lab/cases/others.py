@@ -67,11 +67,14 @@ def jax(environment: Environment) -> list[Case]:
         harmless("cudnn-behind-text", c.shadow("cudnn", "text")),  # JAX loads the wheel's file by its full path.
         fatal("cufft-empty", "library-corrupt", "cpu", c.truncate("cufft", 0), names="libcufft.so"),
         fatal("cudnn-other-major", "library-wrong-major", "cpu", c.other_major("cudnn", False), names="libcudnn.so"),
-        notable("cudnn-old", "cudnn-too-old", c.old_cudnn()),
+        notable("cudnn-old-one-gpu", "cudnn-too-old", c.old_cudnn(), c.mask("0")),
         Case("no-plugin", (c.uninstall_jax_plugin(),), "cpu", "cpu-only-build", "cpu"),
     ]
-    if environment.cuda == 12:
+    if environment.cuda == 13:  # At start-up JAX refuses cuDNN before 9.10.1 with cuBLAS from 12.9 and several GPUs.
+        found.append(fatal("cudnn-old", "cudnn-too-old", "cpu", c.old_cudnn()))
+    else:
         found += [
+            notable("cudnn-old", "cudnn-too-old", c.old_cudnn()),
             repairable("nvJitLink-behind-old", _SHADOWED, "cpu", c.shadow_with_old("nvJitLink")),
             notable("cudnn-of-cuda-13", "mixed-cuda-packages", c.install_over("cudnn", "cu13-wheels")),
         ]

@@ -11,15 +11,16 @@ REQUIRED = ("cudart", "cublas", "cublasLt", "cufft", "cusolver", "cusparse", "cu
 _ELSEWHERE = "library-not-on-path"
 
 
-def _moved() -> list[Case]:
+def _moved(environment: Environment) -> list[Case]:
+    without_all = "fails" if environment.installer == "conda" else "cpu"  # conda-forge's build links NCCL.
     places = (*c.HIDDEN_PLACES, *c.HIDDEN_PLACES)
     return [
         *(
             repairable(f"{name}-in-{place}", _ELSEWHERE, "cpu", c.move(name, place))
             for name, place in zip(REQUIRED, places, strict=False)
         ),
-        repairable("all-in-other-site", _ELSEWHERE, "cpu", c.move_all("other-site")),
-        repairable("all-in-cuda-home", _ELSEWHERE, "cpu", c.move_all("cuda-home")),
+        repairable("all-in-other-site", _ELSEWHERE, without_all, c.move_all("other-site")),
+        repairable("all-in-cuda-home", _ELSEWHERE, without_all, c.move_all("cuda-home")),
         repairable("cudnn-in-toolkit", _ELSEWHERE, "cpu", c.move("cudnn", "toolkit")),
         repairable("two-places", _ELSEWHERE, "cpu", c.move("cudnn", "module"), c.move("cufft", "other-site")),
         Case(
@@ -63,11 +64,14 @@ def _cards() -> list[Case]:
     ]
 
 
-def _wheels_only() -> list[Case]:
+def _wheels_only(environment: Environment) -> list[Case]:
     """These rest on DT_RUNPATH, which LD_LIBRARY_PATH beats, or on CUDA 12's wheels."""
     toolchain = "xla-toolchain-missing"
+    guide = Case("linked-as-the-guide-says", (c.link_beside_tensorflow(),))
+    if environment.name == "tf2.21":  # Its DT_RUNPATH no longer holds $ORIGIN itself.
+        guide = guide.but(verdict="cpu", finding=_ELSEWHERE, run="cures")
     return [
-        Case("linked-as-the-guide-says", (c.link_beside_tensorflow(),)),
+        guide,
         repairable("cudnn-behind-text", "library-corrupt", "cpu", c.shadow("cudnn", "text")),
         repairable("cublas-behind-empty-file", "library-corrupt", "cpu", c.shadow("cublas", "empty")),
         repairable("nvJitLink-in-cuda-home", _ELSEWHERE, "cpu", c.move("nvJitLink", "cuda-home")),
@@ -87,7 +91,7 @@ def cases(environment: Environment) -> list[Case]:
             without_gpu("no-gpu", "no-gpu|cpu-only-build", "cpu", c.cards(), c.no_driver()),
         ]
     found = [common.as_installed(environment), *common.layouts(), *common.masks()]
-    found += common.drivers(old_driver_verdict="fails") + _moved() + _damaged() + _cards()
+    found += common.drivers(old_driver_verdict="fails") + _moved(environment) + _damaged() + _cards()
     if environment.installer == "conda":  # DT_RPATH beats LD_LIBRARY_PATH.
         return [*found, harmless("cudnn-behind-text", c.shadow("cudnn", "text"))]
-    return found + _wheels_only()
+    return found + _wheels_only(environment)
