@@ -19,12 +19,14 @@ Result<int> dispatch(const Invocation& invocation, const Context& context, const
   switch (invocation.command) {
     // case Command::doctor: return doctor_command(invocation, context, console);
     //
-    // case Command::list: return list_command(invocation, context, console);
+    case Command::list:
+      return list_command(invocation, context, console);
     //
     case Command::explain:
       return explain_command(invocation, context, console);
     //
-    // case Command::compare: return compare_command(invocation, context, console);
+    case Command::compare:
+      return compare_command(invocation, context, console);
     default:
       return fail("{} cannot do that yet{}", context.helper, console.quiet() ? "" : ".");
   }

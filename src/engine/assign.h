@@ -29,7 +29,7 @@ Result<void> check_sharing(const Sharing& sharing, Backend backend);
 Result<Assignment> choose_gpus(const Sharing& sharing, const Host& host, const Context& context);
 
 /// Picks among `assignment.devices`, waits if asked to, reserves, and rewrites the devices and the mask. Does nothing
-/// unless `sharing.reserves()`. `host` and `context` are those that `choose_gpus` had. A dry run takes no lock.
+/// unless `sharing.reserves()`. `host` and `context` are those that `choose_gpus` had. A dry run keeps no lock.
 Result<void> reserve_gpus(const Sharing& sharing, const Host& host, const Context& context, bool dry_run,
                           Assignment& assignment);
 

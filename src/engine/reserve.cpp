@@ -1,11 +1,265 @@
+#include <poll.h>
+#include <unistd.h>
+
+#include <map>
+
 #include "engine/assign.h"
+#include "host/driver.h"
+#include "lease/contest.h"
 #include "plan/sharing.h"
 
 namespace gpuprep {
+namespace {
 
-Result<void> reserve_gpus(const Sharing& sharing, const Host&, const Context&, bool, Assignment&) {
+/// The tokens of the reservations that a process is inside, outermost first, separated by commas.
+constexpr const char* reservation_variable = "GPUPREP_RESERVATION";
+/// A wait says again what it is for at most this often, and only if that has changed.
+constexpr Milliseconds wait_report_period = std::chrono::seconds(10);
+
+/// The reservation that a request is nested in.
+struct Enclosure {
+  Strings tokens;  ///< Outermost first; none at the top level.
+  std::map<Uuid, std::optional<uint64_t>> held;
+
+  std::string scope() const { return tokens.empty() ? "" : tokens.back(); }
+};
+
+/// The reservation that this very process took earlier, if its environment no longer says so.
+Strings own_tokens(Ledger& ledger, const GivenDevices& devices) {
+  std::set<LedgerKey> keys;
+  for (const GivenDevice& device : devices) keys.insert(ledger_key(device.uuid));
+  for (const LedgerClaim& claim : ledger.claims()) {
+    const auto member = keys.contains(claim.key) ? ledger.member(claim.slot) : std::nullopt;
+    if (member && member->pid == getpid()) return {member->token};
+  }
+  return {};
+}
+
+/// Follows `tokens` inwards, as far as each is live and holds one of `devices`.
+Enclosure enter_reservations(Ledger& ledger, const Strings& tokens, const GivenDevices& devices) {
+  Enclosure enclosure;
+  for (const std::string& token : tokens) {
+    std::map<LedgerKey, std::optional<uint64_t>> claimed;
+    for (const LedgerClaim& claim : ledger.claims()) {
+      if (claim.slot == Ledger::slot_of(token)) claimed[claim.key] = claim.bytes;
+    }
+    std::map<Uuid, std::optional<uint64_t>> held;
+    for (const GivenDevice& device : devices) {
+      const auto claim = claimed.find(ledger_key(device.uuid, enclosure.scope()));
+      if (claim != claimed.end()) held[device.uuid] = claim->second ? claim->second : enclosure.held[device.uuid];
+    }
+    if (held.empty() || !ledger.co_hold(token)) break;
+    enclosure.tokens.push_back(token);
+    enclosure.held = std::move(held);
+  }
+  return enclosure;
+}
+
+const Gpu* card_numbered(const Host& host, NvmlIndex index) {
+  const auto found = std::find_if(host.gpus.begin(), host.gpus.end(), [&](auto& gpu) { return gpu.index == index; });
+  return found == host.gpus.end() ? nullptr : &*found;
+}
+
+/// An old driver shows one MIG instance, but any granted device of the same generation would serve as well.
+GivenDevices with_eclipsed_peers(const GivenDevices& usable, const SharingOptions& options, const Host& host,
+                                 const Environment& environment) {
+  if (usable.empty() || !shows_one_instance(host)) return usable;
+  GivenDevices peers = granted_devices(host, environment);
+  if (!options.devices.empty()) peers = named_devices(options.devices, peers, host).value_or(usable);
+  const auto generation = [&](const GivenDevice& device) {
+    const Gpu* gpu = card_numbered(host, device.index);
+    return gpu != nullptr ? gpu->capability : std::nullopt;
+  };
+  std::erase_if(peers, [&](const GivenDevice& peer) { return generation(peer) != generation(usable.front()); });
+  return peers;
+}
+
+/// The devices that could serve the request if nobody else were there.
+std::vector<PickCandidate> eligible_devices(const GivenDevices& devices, const SharingOptions& options,
+                                            const Enclosure& enclosure, const Host& host) {
+  std::vector<PickCandidate> pool;
+  for (const GivenDevice& device : devices) {
+    PickCandidate candidate{device, card_numbered(host, device.index), 0,
+                            options.portion.of(device.memory_total_bytes)};
+    if (enclosure.held.contains(device.uuid) && enclosure.held.at(device.uuid)) {
+      candidate.device.share_bytes = enclosure.held.at(device.uuid);
+    }
+    candidate.capacity_bytes = candidate.device.share_bytes.value_or(device.memory_total_bytes.value_or(0));
+    const auto mode = candidate.gpu != nullptr ? candidate.gpu->compute_mode : std::nullopt;
+    if (mode == ComputeMode::prohibited) continue;
+    if (!options.portion.whole()) {
+      if (!candidate.claim_bytes || *candidate.claim_bytes > candidate.capacity_bytes) continue;
+      candidate.device.share_bytes = candidate.claim_bytes;
+    }
+    // Such a card takes one process, however little that needs.
+    if (mode == ComputeMode::exclusive) candidate.claim_bytes.reset();
+    // A share that was handed down limits this program, and takes no room from others on the host.
+    if (enclosure.tokens.empty()) candidate.capacity_bytes = device.memory_total_bytes.value_or(0);
+    pool.push_back(std::move(candidate));
+  }
+  return pool;
+}
+
+/// "2 GPUs", "8 GiB of 1 GPU", "50% of each of 2 GPUs".
+std::string request_text(size_t count, const Portion& portion) {
+  if (portion.whole()) return counted(count, "GPU");
+  const std::string amount = portion.bytes ? format_bytes(*portion.bytes) : formatted("{}%", *portion.percent);
+  return formatted("{} of {}{}", amount, count > 1 ? "each of " : "", counted(count, "GPU"));
+}
+
+Result<void> check_possible(const GivenDevices& devices, const std::vector<PickCandidate>& pool, size_t count,
+                            const Portion& portion, const Enclosure& enclosure, const Host& host) {
+  const std::string wish = "cannot reserve " + request_text(count, portion);
+  const std::string place = enclosure.tokens.empty() ? "this process can use" : "the enclosing reservation has";
+  if (devices.size() < count) {
+    return fail_as(ENODEV, "{}: {} {}{}", wish, place, devices.empty() ? "" : "only ", device_labels(devices, host));
+  }
+  if (count > 1 && shows_one_instance(host)) {
+    return fail_as(ENODEV, "{}: drivers before 570 show a process one MIG instance and nothing else", wish);
+  }
+  if (pool.size() >= count) return {};
+  Strings faults;
+  for (const GivenDevice& device : devices) {
+    if (std::any_of(pool.begin(), pool.end(), [&](auto& fit) { return fit.device.uuid == device.uuid; })) continue;
+    const Gpu* gpu = card_numbered(host, device.index);
+    const auto size = device.share_bytes ? device.share_bytes : device.memory_total_bytes;
+    const bool barred = gpu != nullptr && gpu->compute_mode == ComputeMode::prohibited;
+    faults.push_back(formatted("GPU {} {}", device_label(device, host),
+                               barred               ? "is in prohibited mode"
+                               : !size              ? "does not tell its size"
+                               : device.share_bytes ? "is limited to a share of " + format_bytes(*size)
+                                                    : "has " + format_bytes(*size)));
+  }
+  return fail_as(ENODEV, "{}: {}", wish, listing(faults, 4));
+}
+
+/// A request on its way to its GPUs.
+struct Bid {
+  Ledger& ledger;
+  Contest& contest;
+  const SharingOptions& options;
+  std::string wish;
+  bool nested = false;
+  Strings& notices;
+};
+
+/// The answer for a request that cannot be met now and will not wait.
+Result<GivenDevices> without_waiting(Bid& bid, bool dry_run) {
+  const std::string obstacles = bid.contest.obstacles();
+  if (!bid.nested && !bid.options.waits) {
+    return fail_as(EBUSY, "cannot reserve {} now: {}; add --wait to queue", bid.wish, obstacles);
+  }
+  bid.notices.push_back(bid.options.waits ? formatted("would wait for {}: {}", bid.wish, obstacles)
+                                          : "sharing inside the enclosing reservation: " + obstacles);
+  return bid.contest.crowd_in(!dry_run);
+}
+
+Result<GivenDevices> queue_for_gpus(Bid& bid, const Context& context) {
+  if (const auto queued = bid.contest.enqueue(); !queued) return failure_of(queued);
+  const Clock::time_point start = Clock::now();
+  Clock::time_point next_report = start;
+  std::string reported;
+  while (true) {
+    GivenDevices devices = bid.contest.look();
+    if (!devices.empty() && bid.contest.take()) return devices;
+    // Looking for a later protocol walks every lock, so a long queue leaves that to its head.
+    if (const auto sound = bid.contest.at_front() ? bid.ledger.health() : Result<void>(); !sound) {
+      return failure_of(sound);
+    }
+    const bool blocked = bid.contest.blocked();
+    if (blocked && !bid.options.waits) return without_waiting(bid, false);
+    bid.ledger.beat(blocked);
+    const Clock::time_point now = Clock::now();
+    if (blocked && bid.options.patience && now - start >= *bid.options.patience) {
+      return fail_as(ETIMEDOUT, "timed out after {} waiting for {}: {}", format_duration(*bid.options.patience),
+                     bid.wish, bid.contest.obstacles());
+    }
+    if (blocked && now >= next_report) {
+      next_report = now + wait_report_period;
+      const std::string obstacles = bid.contest.obstacles();
+      if (obstacles != reported) context.progress(formatted("waiting for {}: {}", bid.wish, obstacles));
+      reported = obstacles;
+    }
+    poll(nullptr, 0, static_cast<int>(bid.contest.pause().count()));  // A signal ends it early.
+    if (context.interrupted()) return fail_as(EINTR, "interrupted while waiting for {}", bid.wish);
+  }
+}
+
+Result<GivenDevices> win_gpus(Bid& bid, const Context& context, bool dry_run) {
+  if (!dry_run) return queue_for_gpus(bid, context);
+  GivenDevices devices = bid.contest.look();
+  return devices.empty() ? without_waiting(bid, true) : devices;
+}
+
+/// `host`, with the distances between its cards where they could change the choice.
+Host with_distances(Host host, const Context& context, bool needed) {
+  if (!needed || host.nvml.state != ProbeState::ready || !host.gpus.front().distances.empty()) return host;
+  const Host measured = HostProbe(context.helper, context.environment, true).finish();
+  for (Gpu& gpu : host.gpus) {
+    if (const Gpu* same = card_numbered(measured, gpu.index)) gpu.distances = same->distances;
+  }
+  return host;
+}
+
+void replace_changes(Changes& changes, const Changes& newer) {
+  for (const Change& change : newer) std::erase_if(changes, [&](const Change& old) { return old.name == change.name; });
+  append(changes, newer);
+}
+
+Result<void> reserve_in(Ledger& ledger, const SharingOptions& options, const Host& given, const Context& context,
+                        bool dry_run, Assignment& assignment) {
+  GivenDevices devices = with_eclipsed_peers(assignment.devices, options, given, context.environment);
+  Enclosure enclosure = enter_reservations(ledger, words(context.environment.text(reservation_variable), ","), devices);
+  if (enclosure.tokens.empty()) enclosure = enter_reservations(ledger, own_tokens(ledger, devices), devices);
+  const bool nested = !enclosure.tokens.empty();
+  if (nested) std::erase_if(devices, [&](const GivenDevice& device) { return !enclosure.held.contains(device.uuid); });
+
+  const size_t count = options.gpu_count.value_or(std::max<size_t>(devices.size(), 1));
+  const Host host = with_distances(given, context, count > 1 && devices.size() > count);
+  const std::vector<PickCandidate> pool = eligible_devices(devices, options, enclosure, host);
+  if (auto possible = check_possible(devices, pool, count, options.portion, enclosure, host); !possible)
+    return possible;
+  const bool by_number = may_mask_by_number(host, context);  // Before the wait, since it may ask the driver.
+
+  const bool surveyable = host.nvml.state == ProbeState::ready;
+  Contest contest(ledger, host, pool, count, enclosure.scope(), [&] {
+    return surveyable ? probe_nvml(context.helper, context.environment).gpus : std::vector<Gpu>();
+  });
+  Bid bid{ledger, contest, options, request_text(count, options.portion), nested, assignment.notices};
+  auto won = win_gpus(bid, context, dry_run);
+  if (!won) return failure_of(won);
+  Changes changes = mask_changes(*won, by_number, (dry_run ? "would reserve " : "reserved ") + bid.wish);
+  if (!dry_run) {
+    enclosure.tokens.push_back(ledger.settle());
+    changes.push_back({reservation_variable, join(enclosure.tokens, ","), "lets a nested gpuprep work inside it"});
+  }
+  if (auto sound = ledger.health(); !sound) return sound;
+  const Gpu* card = card_numbered(host, won->front().index);
+  if (!nested && (card == nullptr || !use_of(*card, won->front().uuid).known)) {
+    assignment.notices.emplace_back("the driver does not say who uses the GPUs, so only reservations were checked");
+  }
+  replace_changes(assignment.changes, changes);
+  assignment.devices = std::move(*won);
+  return {};
+}
+
+}  // namespace
+
+Result<void> reserve_gpus(const Sharing& sharing, const Host& host, const Context& context, bool dry_run,
+                          Assignment& assignment) {
   if (!sharing.reserves()) return {};
-  return fail_as(ENOSYS, "this build cannot reserve GPUs");
+  const auto options = read_sharing(sharing);
+  if (!options) return failure_of(options);
+  auto ledger = Ledger::open();
+  if (!ledger) return failure_of(ledger);
+  auto done = reserve_in(*ledger, *options, host, context, dry_run, assignment);
+  Lease lease = ledger->into_lease();
+  if (done && !dry_run) {
+    assignment.lease = std::move(lease);
+  } else {
+    lease.release();  // Closing is not enough if another thread has forked meanwhile.
+  }
+  return done;
 }
 
 }  // namespace gpuprep

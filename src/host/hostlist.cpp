@@ -1,6 +1,8 @@
 #include "host/hostlist.h"
 
 #include <cstdint>
+#include <set>
+#include <tuple>
 
 namespace gpuprep {
 namespace {
@@ -62,6 +64,26 @@ Result<Strings> expand_hostlist(std::string_view text) {
     if (text.empty()) return hosts;
     text.remove_prefix(1);
   }
+}
+
+Strings compress_hostlist(const Strings& names) {
+  std::set<std::tuple<std::string, size_t, std::string>> sorted;  // The stem, and the digits with their count.
+  for (const std::string& name : names) {
+    const size_t stem = name.find_last_not_of("0123456789") + 1;
+    sorted.emplace(name.substr(0, stem), name.size() - stem, name.substr(stem));
+  }
+  Strings entries;
+  for (auto next = sorted.begin(); next != sorted.end();) {
+    const auto& [stem, width, first] = *next;
+    std::string last = first;
+    for (++next; next != sorted.end() && get<0>(*next) == stem; ++next) {
+      const auto number = parse_integer<uint32_t>(last);
+      if (!number || get<2>(*next) != formatted("{:0{}}", uint64_t{*number} + 1, width)) break;
+      last = get<2>(*next);
+    }
+    entries.push_back(last == first ? stem + first : formatted("{}[{}-{}]", stem, first, last));
+  }
+  return entries;
 }
 
 Result<std::vector<int>> expand_task_counts(std::string_view text) {

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/text.h"
+#include "base/units.h"
+
+namespace gpuprep {
+
+/// Someone's process. /proc may hide it, and the driver's PIDs may be those of another namespace.
+struct ProcessFacts {
+  std::optional<int> pid;
+  std::optional<uint32_t> uid;
+  std::string user;  ///< The name, else the number; empty if unknown.
+  Strings command;   ///< At most its first 4 KiB; empty if unknown.
+  std::optional<Milliseconds> age;
+};
+
+ProcessFacts observe_process(int pid);
+/// The name of a user, else the number.
+std::string user_name(uint32_t uid);
+/// A process, its parent, and so on as far as /proc shows them.
+std::vector<int> lineage_of(int pid);
+
+}  // namespace gpuprep

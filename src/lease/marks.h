@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/descriptor.h"
+#include "base/result.h"
+
+namespace gpuprep {
+
+/// A set of numbers that a host's processes share, and from which the kernel drops a process's numbers when it ends.
+/// Number n is an open-file-description read lock on byte 2n of a folder, so nothing is created and any user who can
+/// read the folder takes part. The gaps keep the kernel from merging neighbours.
+///
+/// The first failure is kept, and later calls do nothing: ask `health` before acting on what was or was not found.
+class Marks {
+ public:
+  static constexpr uint64_t end = uint64_t{1} << 62U;
+
+  static Result<Marks> open(const std::string& folder);
+
+  void add(uint64_t number);
+  /// Removes this object's own marks from `first` up to, and not including, `last`.
+  void remove(uint64_t first, uint64_t last);
+
+  // These see only the marks of others.
+  std::optional<uint64_t> any(uint64_t first, uint64_t last);
+  /// Calls `visitor` for each, in no set order, until it returns false.
+  void visit(uint64_t first, uint64_t last, const std::function<bool(uint64_t)>& visitor);
+  /// In rising order.
+  std::vector<uint64_t> all(uint64_t first, uint64_t last);
+
+  Result<void> health() const;
+  /// The marks last as long as any copy of this descriptor.
+  Descriptor take_descriptor() { return std::move(folder_); }
+
+ private:
+  Marks(Descriptor folder, std::string path) : folder_(std::move(folder)), path_(std::move(path)) {}
+
+  Descriptor folder_;
+  std::string path_;
+  std::optional<Error> failure_;
+};
+
+}  // namespace gpuprep

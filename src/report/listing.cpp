@@ -1,0 +1,225 @@
+#include "report/listing.h"
+
+#include "plan/picking.h"
+#include "report/table.h"
+
+namespace gpuprep {
+namespace {
+
+/// A card, or one of its MIG instances.
+struct ListedDevice {
+  const Gpu& gpu;
+  const MigInstance* instance = nullptr;
+  std::string label;
+
+  const Uuid& uuid() const { return instance != nullptr ? instance->uuid : gpu.uuid; }
+  bool is_split() const { return instance == nullptr && gpu.mig_enabled == true; }
+};
+
+std::vector<ListedDevice> listed_devices(const Host& host) {
+  std::vector<ListedDevice> devices;
+  for (const Gpu& gpu : host.gpus) {
+    const int index = static_cast<int>(gpu.index);
+    devices.push_back({gpu, nullptr, std::to_string(index)});
+    for (size_t i = 0; i < gpu.mig_instances.size(); ++i) {
+      devices.push_back({gpu, &gpu.mig_instances[i], formatted("{}:{}", index, i)});
+    }
+  }
+  return devices;
+}
+
+/// A card has those that are in none of its instances.
+std::vector<GpuProcess> processes_on(const ListedDevice& device) {
+  std::vector<GpuProcess> found;
+  for (const GpuProcess& process : device.gpu.processes.value_or(std::vector<GpuProcess>())) {
+    const MigInstance* home = nullptr;
+    for (const MigInstance& instance : device.gpu.mig_instances) {
+      if (home == nullptr && process.gpu_instance && instance.gpu_instance == process.gpu_instance) home = &instance;
+    }
+    if (home == device.instance) found.push_back(process);
+  }
+  return found;
+}
+
+std::vector<Party> holders_of(const ListedDevice& device, const Roster& roster) {
+  const auto found = roster.holders.find(device.uuid());
+  return found == roster.holders.end() ? std::vector<Party>() : found->second;
+}
+
+/// Empty if unknown.
+std::string device_state(const ListedDevice& device, const Roster& roster) {
+  if (device.is_split()) return "mig";
+  if (device.gpu.compute_mode == ComputeMode::prohibited) return "prohibited";
+  const std::vector<Party> holders = holders_of(device, roster);
+  if (!holders.empty()) return holders.front().bytes ? "shared" : "reserved";
+  const DeviceUse use = use_of(device.gpu, device.uuid());
+  if (use.busy) return "busy";
+  return use.known && !roster.failure ? "free" : "";
+}
+
+std::vector<const ListedDevice*> wanted_devices(const WaitingParty& waiter, const std::vector<ListedDevice>& devices) {
+  const std::set<Uuid> among(waiter.among.begin(), waiter.among.end());
+  std::vector<const ListedDevice*> wanted;
+  for (const ListedDevice& device : devices) {
+    if (among.contains(device.uuid())) wanted.push_back(&device);
+  }
+  return wanted;
+}
+
+std::string command_line(const Strings& command) {
+  Strings quoted;
+  for (const std::string& word : command) quoted.push_back(shell_quote(word));
+  return join(quoted, " ");
+}
+
+TableCell known_cell(const std::string& text, Tone tone = Tone::plain) {
+  return text.empty() ? TableCell{"unknown", Tone::faint} : TableCell{text, tone};
+}
+
+TableCell bytes_cell(std::optional<uint64_t> bytes) { return known_cell(bytes ? format_bytes(*bytes) : ""); }
+
+TableRow with_process(TableRow row, const ProcessFacts& process) {
+  append(row,
+         {known_cell(process.user), known_cell(process.pid ? std::to_string(*process.pid) : ""),
+          known_cell(process.age ? format_duration(*process.age) : ""), known_cell(command_line(process.command))});
+  return row;
+}
+
+TableRow device_row(const ListedDevice& device, const Host& host, const Roster& roster, bool verbose) {
+  const Gpu& gpu = device.gpu;
+  const MigInstance* part = device.instance;
+  const std::string state = device_state(device, roster);
+  const auto load = part != nullptr ? std::nullopt : gpu.utilization_percent;
+  Strings notes;
+  if (gpu.drives_display == true) notes.emplace_back("display");
+  if (gpu.compute_mode == ComputeMode::exclusive) notes.emplace_back("exclusive mode");
+  const bool hidden = !device.is_split() && !host.ordinal_of(device.uuid());
+  if (hidden) notes.emplace_back("not shown to CUDA");
+  TableRow row{{device.label, Tone::strong},
+               known_cell(part != nullptr ? part->name : gpu.name),
+               bytes_cell(part != nullptr ? part->memory_used_bytes : gpu.memory_used_bytes),
+               bytes_cell(part != nullptr ? part->memory_total_bytes : gpu.memory_total_bytes),
+               known_cell(load ? formatted("{}%", *load) : ""),
+               known_cell(state, state == "free" ? Tone::good : (device.is_split() ? Tone::plain : Tone::warning))};
+  if (verbose) append(row, {known_cell(gpu.pci_bus_id), known_cell(device.uuid().text)});
+  row.push_back({join(notes, ", "), Tone::faint});
+  return row;
+}
+
+Json process_json(const ProcessFacts& process, std::optional<uint64_t> memory_bytes) {
+  Json json;
+  json["pid"] = or_null(process.pid);
+  json["uid"] = or_null(process.uid);
+  json["user"] = or_null(process.user);
+  json["command"] = or_null(command_line(process.command));
+  json["age_seconds"] = process.age ? Json(process.age->count() / 1000) : Json();
+  json["memory_bytes"] = or_null(memory_bytes);
+  return json;
+}
+
+void add_use_json(Json& json, const ListedDevice& device, const Roster& roster) {
+  const MigInstance* part = device.instance;
+  json["memory_free_bytes"] = or_null(part != nullptr ? part->memory_free_bytes : device.gpu.memory_free_bytes);
+  json["memory_used_bytes"] = or_null(part != nullptr ? part->memory_used_bytes : device.gpu.memory_used_bytes);
+  if (part == nullptr) {
+    json["utilization_percent"] = or_null(device.gpu.utilization_percent);
+    json["drives_display"] = or_null(device.gpu.drives_display);
+  }
+  json["state"] = or_null(device_state(device, roster));
+  json["processes"] = device.gpu.processes ? Json::array() : Json();
+  for (const GpuProcess& process : processes_on(device)) {
+    json["processes"].push_back(process_json(roster.processes.at(process.pid), process.memory_bytes));
+    json["processes"].back()["kind"] = process.graphics ? "graphics" : "compute";
+  }
+  json["holders"] = roster.failure ? Json() : Json::array();
+  for (const Party& holder : holders_of(device, roster)) {
+    json["holders"].push_back(process_json(holder.process, holder.bytes));
+  }
+}
+
+}  // namespace
+
+std::optional<std::string> listing_failure(const Host& host) {
+  if (!host.gpus.empty()) return std::nullopt;
+  constexpr int driver_not_loaded = 9;
+  const Probe& nvml = host.nvml;
+  const bool no_driver =
+      nvml.state == ProbeState::absent || (nvml.state == ProbeState::failed && nvml.code == driver_not_loaded);
+  if (no_driver && host.system.nvidia_cards.empty() && host.cuda.probe.state != ProbeState::hung) return std::nullopt;
+  if (nvml.state == ProbeState::ready && host.inaccessible_gpus == 0) return std::nullopt;
+  const std::string cause = nvml.state == ProbeState::ready    ? "denies this process access to them"
+                            : nvml.state == ProbeState::absent ? "does not load"
+                            : nvml.state == ProbeState::failed ? formatted("fails with error {}", nvml.code)
+                                                               : nvml.detail;
+  return formatted("cannot list the GPUs: NVML {}; `gpuprep doctor` looks for the cause", cause);
+}
+
+std::string render_listing(const Host& host, const Roster& roster, const Style& style, bool verbose) {
+  if (host.gpus.empty()) return style.paragraph("", host.name + " has no NVIDIA GPU", 0);
+  const std::vector<ListedDevice> devices = listed_devices(host);
+  Table cards{{"GPU", "NAME", ">USED", ">TOTAL", ">LOAD", "STATE"}};
+  if (verbose) append(cards.headings, {"BUS", "UUID"});
+  cards.headings.emplace_back();
+  Table processes{{"GPU", "PROCESS", ">MEMORY", "USER", ">PID", ">AGE", "COMMAND"}};
+  Table holders{{"GPU", "RESERVED", "USER", ">PID", ">AGE", "COMMAND"}};
+  Table waiters{{"QUEUE", "WAITS FOR", "USER", ">PID", ">AGE", "COMMAND"}};
+  for (const ListedDevice& device : devices) {
+    cards.rows.push_back(device_row(device, host, roster, verbose));
+    const TableCell label{device.label, Tone::strong};
+    if (!device.gpu.processes && device.instance == nullptr) processes.rows.push_back({label, known_cell("")});
+    for (const GpuProcess& process : processes_on(device)) {
+      const TableRow start{label, {process.graphics ? "graphics" : "compute"}, bytes_cell(process.memory_bytes)};
+      processes.rows.push_back(with_process(start, roster.processes.at(process.pid)));
+    }
+    for (const Party& holder : holders_of(device, roster)) {
+      holders.rows.push_back(
+          with_process({label, {holder.bytes ? format_bytes(*holder.bytes) : "all"}}, holder.process));
+    }
+  }
+  for (const WaitingParty& waiter : roster.waiters) {
+    Strings labels;
+    for (const ListedDevice* device : wanted_devices(waiter, devices)) labels.push_back(device->label);
+    const std::string wish =
+        formatted("{}{} among {}{}", waiter.bytes ? format_bytes(*waiter.bytes) + " of " : "",
+                  counted(waiter.count, "GPU"), join(labels, ","), waiter.stalled ? " (stopped)" : "");
+    waiters.rows.push_back(with_process({{std::to_string(waiters.rows.size() + 1)}, {wish}}, waiter.process));
+  }
+  std::string text = style.paint(Tone::strong, host.name) + ": driver " +
+                     printable(host.driver_version.value_or("unknown")) +
+                     (host.cuda.cuda_version ? ", CUDA " + host.cuda.cuda_version->str() : "") + "\n";
+  for (const Table* table : {&cards, &processes, &holders, &waiters}) {
+    if (!table->rows.empty()) text += "\n" + render_table(*table, style, !verbose);
+  }
+  Strings notes;
+  if (host.inaccessible_gpus > 0)
+    notes.push_back(formatted("{} more may not be used by this process.", host.inaccessible_gpus));
+  if (roster.failure) notes.push_back("Reservations are unknown: " + *roster.failure + ".");
+  if (!holders.rows.empty()) notes.emplace_back("Reservations are advisory: only programs that use gpuprep heed them.");
+  return notes.empty() ? text : text + "\n" + style.paragraph("", join(notes, " "), 0, Tone::faint);
+}
+
+Json listing_json(const Host& host, const Roster& roster) {
+  Json json;
+  json["schema"] = json_schema;
+  json["host"] = host_json(host);
+  const std::vector<ListedDevice> devices = listed_devices(host);
+  for (const ListedDevice& device : devices) {
+    Json& card = json["host"]["gpus"][static_cast<size_t>(&device.gpu - host.gpus.data())];
+    const MigInstance* part = device.instance;
+    add_use_json(
+        part == nullptr ? card : card["mig_instances"][static_cast<size_t>(part - device.gpu.mig_instances.data())],
+        device, roster);
+  }
+  json["waiters"] = roster.failure ? Json() : Json::array();
+  for (const WaitingParty& waiter : roster.waiters) {
+    Json& entry = json["waiters"].emplace_back(process_json(waiter.process, waiter.bytes));
+    entry["gpu_count"] = waiter.count;
+    for (const ListedDevice* device : wanted_devices(waiter, devices)) entry["among"].push_back(device->uuid().text);
+    entry["stopped"] = waiter.stalled;
+  }
+  const auto failure = listing_failure(host);
+  json["error"] = or_null(failure ? failure : roster.failure);
+  return json;
+}
+
+}  // namespace gpuprep

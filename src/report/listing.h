@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "lease/roster.h"
+#include "report/json.h"
+#include "report/terminal.h"
+
+namespace gpuprep {
+
+/// What `gpuprep list` prints: a table of devices, and tables of their processes, holders and waiters.
+std::string render_listing(const Host& host, const Roster& roster, const Style& style, bool verbose);
+Json listing_json(const Host& host, const Roster& roster);
+
+/// Why the driver lists no GPU although it is there; nothing where it answered, or the host has none.
+std::optional<std::string> listing_failure(const Host& host);
+
+}  // namespace gpuprep

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "base/text.h"
+
+namespace gpuprep {
+
+// srun forwards a line in pieces of 1024 bytes, and mixes those of different tasks. Like nodes' pieces fit each other's
+// reports, so syntax cannot sort them. A report written in a Slurm step therefore starts with a checksum of each of its
+// later pieces, in the field "pieces".
+
+/// Adds that field to a one-line report from `dump`. One that needs none, or is over 80 KiB, is unchanged.
+std::string with_piece_checksums(std::string line);
+
+/// Puts such reports together again.
+class PieceJoiner {
+ public:
+  using Sink = std::function<void(size_t line, std::string report)>;
+
+  /// Whether a line, without its end, may hold pieces.
+  bool wants(std::string_view line) const;
+  /// Gives `sink` the reports that the line completes, and returns the part of it that belongs to none.
+  std::string take(std::string_view line, size_t number, const Sink& sink);
+  /// Gives `sink` the start of each report that still lacks a piece.
+  void finish(const Sink& sink);
+
+ private:
+  struct Puzzle {
+    size_t line = 0;
+    Strings pieces;
+    size_t lacking = 0;
+  };
+  struct Gap {
+    std::shared_ptr<Puzzle> puzzle;
+    size_t place = 0;
+  };
+
+  bool start(std::string_view piece, size_t number);
+
+  std::multimap<uint64_t, Gap> gaps_;  ///< By checksum.
+};
+
+}  // namespace gpuprep
