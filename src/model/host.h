@@ -29,6 +29,7 @@ struct GpuProcess {
   bool graphics = false;  ///< It draws, and does not compute.
   std::optional<uint64_t> memory_bytes;
   std::optional<int> gpu_instance;  ///< Under MIG.
+  bool admits_others = false;       ///< The MPS server, or the asking process itself: exclusive mode is no bar then.
 };
 
 struct MigInstance {
@@ -94,6 +95,8 @@ struct CudaDriver {
   Probe probe;
   std::optional<Version> cuda_version;  ///< The newest CUDA that it supports.
   std::vector<CudaDevice> devices;
+  std::string rule;    ///< How the loader comes to this `libcuda.so.1`.
+  std::string damage;  ///< What is wrong with the file itself.
 };
 
 struct PciGpu {
@@ -125,6 +128,8 @@ struct Host {
   int inaccessible_gpus = 0;  ///< Cards that NVML counts, and refuses to describe.
   CudaDriver cuda;            ///< What the mask leaves.
   System system;
+  std::string spare_driver;  ///< Where that `libcuda.so.1` fails: another one, which answers.
+  Strings spare_companions;  ///< The driver's other libraries beside it, where those are out of reach too.
 
   /// The card that holds a CUDA device or MIG instance.
   const Gpu* gpu_of(const CudaDevice& device) const;

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/files.h"
 #include "base/text.h"
 #include "base/version.h"
 
@@ -32,7 +33,16 @@ struct LibraryFile {
   std::string soname;  ///< The file's own, which a wrong link does not change.
   std::optional<Version> version;
   std::optional<Version> cuda;  ///< The CUDA that it was built for; perhaps the major alone.
-  std::string place;            ///< For a candidate: the kind of installation that holds it.
+  files::Identity identity{};
+};
+
+/// A file that a repair could use instead.
+struct Candidate {
+  LibraryFile file;
+  std::string place;   ///< The installation that holds it: "the environment's NVIDIA wheels", "CUDA_HOME".
+  LibraryFile head{};  ///< The head of its family, which comes along.
+  std::map<std::string, std::string> family{};        ///< By soname: the files that must come from the same release.
+  std::map<std::string, std::string> dependencies{};  ///< By soname: what it needs, as its own place has them.
 };
 
 /// One name that the program asks the loader for, and the outcome.
@@ -44,9 +54,10 @@ struct Library {
   std::string rule;                 ///< How it was found: "DT_RUNPATH of libfoo.so", "ld.so.cache".
   std::string needed_by;            ///< A path.
   std::string problem;
-  bool resident = false;               ///< A live process has loaded it already.
-  std::vector<LibraryFile> elsewhere;  ///< Other files of this name that the program's places hold, the best first.
-  std::vector<LibraryFile> relatives;  ///< Where it is missing: other major versions that they hold.
+  bool resident = false;             ///< A live process has loaded it already.
+  bool stray = false;                ///< It is of another release than the head of its family.
+  std::vector<Candidate> elsewhere;  ///< Where it is at fault: other files of this soname, the best first,
+  Strings relatives;                 ///< and the paths of other major versions.
 };
 
 /// Compiled GPU code: `sm_80` (a cubin) or `compute_90` (PTX).
@@ -55,6 +66,7 @@ struct Architecture {
   bool ptx = false;
   char suffix = 0;  ///< 'a' for that exact card, 'f' for its family.
   bool operator==(const Architecture&) const = default;
+  std::string str() const;
 };
 
 /// What a framework refuses in a library: a version below `least`, or exactly `refused`.
@@ -65,7 +77,36 @@ struct VersionRule {
   std::optional<Version> refused{};
 };
 
-enum class BuildKind { cuda, cpu, rocm, unreadable };
+/// A GPU build of the same framework that could be installed instead.
+struct Offer {
+  Strings wheels;
+  Strings conda;
+  int cuda_major = 0;
+  Version least_capability{0};
+  Version most_capability{99};
+  Strings replaces{};  ///< Wheels that must be removed first.
+};
+
+/// How a framework behaves where frameworks differ.
+struct Habits {
+  std::optional<Version> least_capability{};   ///< It does not list older cards,
+  std::optional<int> least_multiprocessors{};  ///< nor smaller ones,
+  bool keeps_largest = false;                  ///< except that the largest is always listed.
+  bool lists_with_old_driver = false;          ///< It lists GPUs that the runtime then refuses.
+  bool counts_by_nvml = false;                 ///< Its count ignores whether CUDA works.
+  bool needs_device_node = false;
+  bool compiles_for_card = false;  ///< It makes its own kernels, so a card newer than the build costs nothing.
+  bool insists = false;            ///< It raises rather than use the CPU.
+  std::string declined{};          ///< The setting that tells it to use the CPU.
+};
+
+enum class BuildKind {
+  cuda,
+  cpu,
+  rocm,
+  unknown,     ///< Its files are in a form that gpuprep does not know.
+  unreadable,  ///< Half-installed, or not readable.
+};
 
 /// An installed framework, or a native program, as its files describe it.
 struct Build {
@@ -82,8 +123,15 @@ struct Build {
 
   /// Set if it compiles with XLA: the folders where it looks for `ptxas` and `libdevice` by itself.
   std::optional<Strings> xla_roots;
-  std::optional<Version> least_capability;  ///< It passes over older cards.
+  std::optional<std::string> xla_data_dir;  ///< What it uses where `XLA_FLAGS` names none.
+  Habits habits;
+
+  bool native = false;                      ///< A program or library rather than a Python package.
   bool conda = false;                       ///< Installed by conda rather than from a wheel.
+  std::string package;                      ///< The wheel or conda package that holds it.
+  std::string with_cuda;                    ///< The requirement that installs this release with its CUDA wheels.
+  std::map<std::string, std::string> pins;  ///< The versions that it asks of other packages, such as "==9.3.0.75".
+  std::vector<Offer> offers;                ///< The best first.
 };
 
 struct Tool {
@@ -114,13 +162,15 @@ enum class Installer { pip, uv, conda };
 struct Python {
   std::string executable;  ///< As the user would type it.
   std::string prefix;
+  std::string base_prefix;
   Strings path;                                ///< `sys.path`.
   std::map<std::string, std::string> modules;  ///< Where each framework's top-level module is.
   std::vector<Package> packages;
   Installer installer = Installer::pip;
   std::string conda_program;  ///< "conda", "mamba" or "micromamba".
 
-  const Package* package(std::string_view name) const;
+  /// The first of that name on `sys.path`, or in the conda prefix.
+  const Package* package(std::string_view name, bool conda = false) const;
 };
 
 }  // namespace gpuprep

@@ -8,6 +8,7 @@
 #include "model/finding.h"
 #include "model/host.h"
 #include "model/program.h"
+#include "model/request.h"
 
 namespace gpuprep {
 
@@ -23,12 +24,19 @@ struct Trial {
   std::optional<bool> held;  ///< Unknown where there was no prediction or no answer.
 };
 
+/// A library that serves a framework alone, and not once another framework has been imported.
+struct Clash {
+  std::string other;  ///< The other framework's name.
+  std::string detail;
+};
+
 /// One framework: what was observed, and what follows.
 struct FrameworkReport {
   Build build;
   std::vector<Library> libraries;
   std::optional<Toolchain> toolchain;
   std::optional<CudaDriver> own_driver;  ///< Where its search finds another `libcuda.so.1` than the host's.
+  std::vector<Clash> clashes;
 
   Verdict verdict = Verdict::unknown;
   std::optional<int> gpu_count;
@@ -49,7 +57,10 @@ enum class Scope {
 /// The doctor's answer.
 struct Report {
   Scope scope = Scope::here;
+  Backend backend = Backend::automatic;
   std::optional<Python> python;
+  std::string python_problem;  ///< Why the interpreter could not be asked.
+  Strings absent_frameworks;   ///< Asked for by name, and not installed.
   Host host;
   Environment variables;  ///< Only those that bear on the GPU: reports get pasted in public.
   std::vector<FrameworkReport> frameworks;

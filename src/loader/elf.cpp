@@ -1,0 +1,254 @@
+#include "loader/elf.h"
+
+#include <map>
+
+#include "base/format.h"
+#include "base/version.h"
+#include "loader/bytes.h"
+
+namespace gpuprep {
+namespace {
+
+#if defined(__x86_64__)
+constexpr uint16_t native_machine = EM_X86_64;
+#elif defined(__aarch64__)
+constexpr uint16_t native_machine = EM_AARCH64;
+#elif defined(__powerpc64__)
+constexpr uint16_t native_machine = EM_PPC64;
+#else
+#error "CUDA runs on x86-64, AArch64 and POWER"
+#endif
+
+/// TensorFlow 2.21's DT_RUNPATH alone is over 100 KB.
+constexpr uint64_t search_path_limit_bytes = uint64_t{4} << 20U;
+constexpr uint16_t version_index_mask = 0x7fff;
+
+uint32_t gnu_hash_of(std::string_view name) {
+  uint32_t hash = 5381;
+  for (const char c : name) hash = hash * 33 + static_cast<unsigned char>(c);
+  return hash;
+}
+
+uint32_t sysv_hash_of(std::string_view name) {
+  uint32_t hash = 0;
+  for (const char c : name) {
+    hash = (hash << 4U) + static_cast<unsigned char>(c);
+    hash = (hash ^ ((hash & 0xf0000000U) >> 24U)) & 0x0fffffffU;
+  }
+  return hash;
+}
+
+uint32_t word_at(std::string_view table, uint64_t index) { return record_at<uint32_t>(table, index * 4).value_or(0); }
+
+}  // namespace
+
+ElfFile::ElfFile(std::string_view bytes) : bytes_(bytes) {
+  if (!read_headers()) return;
+  bool dynamic = false;
+  for (const Elf64_Phdr& segment : segments_) {
+    if (segment.p_type == PT_LOAD && slice(bytes_, segment.p_offset, segment.p_filesz).size() < segment.p_filesz) {
+      fit = ElfFit::truncated;
+      problem = formatted("it is cut short, at {} bytes", bytes_.size());
+      return;
+    }
+  }
+  for (const Elf64_Phdr& segment : segments_) {
+    if (segment.p_type == PT_INTERP) interpreter = string_at(bytes_, segment.p_offset);
+    if (segment.p_type == PT_DYNAMIC && segment.p_filesz > 0 && !dynamic) {
+      dynamic = true;
+      read_dynamic(at_address(segment.p_vaddr));
+    }
+  }
+  if (dynamic || is_program) {
+    fit = ElfFit::fits;
+  } else {
+    problem = "it has no dynamic section";
+  }
+}
+
+// The tests and their order are those of open_verify in glibc's dl-load.c.
+bool ElfFile::read_headers() {
+  const auto stop = [this](ElfFit outcome, std::string why) {
+    fit = outcome;
+    problem = std::move(why);
+    return false;
+  };
+  const auto header = record_at<Elf64_Ehdr>(bytes_, 0);
+  if (!header) return stop(ElfFit::refused, formatted("it is only {} bytes long", bytes_.size()));
+  header_ = *header;
+  if (!bytes_.starts_with(ELFMAG)) return stop(ElfFit::refused, "it is not an ELF file");
+  if (header_.e_ident[EI_CLASS] != ELFCLASS64) return stop(ElfFit::foreign, "it is not a 64-bit file");
+  if (header_.e_machine != native_machine) return stop(ElfFit::foreign, "it is for another processor");
+  const unsigned char abi = header_.e_ident[EI_OSABI];
+  if (header_.e_ident[EI_DATA] != ELFDATA2LSB || header_.e_ident[EI_VERSION] != EV_CURRENT ||
+      header_.e_version != EV_CURRENT || (abi != ELFOSABI_SYSV && abi != ELFOSABI_GNU) ||
+      (header_.e_type != ET_DYN && header_.e_type != ET_EXEC) || header_.e_phentsize != sizeof(Elf64_Phdr)) {
+    return stop(ElfFit::refused, "its ELF header is not that of a Linux library");
+  }
+  is_program = header_.e_type == ET_EXEC;
+  for (size_t i = 0; i < std::min<size_t>(header_.e_phnum, entry_limit); ++i) {
+    const auto segment = record_at<Elf64_Phdr>(slice(bytes_, header_.e_phoff), i * sizeof(Elf64_Phdr));
+    if (!segment) return stop(ElfFit::refused, formatted("it is cut short, at {} bytes", bytes_.size()));
+    segments_.push_back(*segment);
+  }
+  return true;
+}
+
+std::string_view ElfFile::at_address(uint64_t address) const {
+  for (const Elf64_Phdr& segment : segments_) {
+    if (segment.p_type == PT_LOAD && address >= segment.p_vaddr && address - segment.p_vaddr < segment.p_filesz) {
+      return slice(slice(bytes_, segment.p_offset, segment.p_filesz), address - segment.p_vaddr);
+    }
+  }
+  return {};
+}
+
+void ElfFile::read_dynamic(std::string_view table) {
+  std::map<int64_t, uint64_t> values;
+  std::vector<uint64_t> needed_offsets;
+  for (size_t i = 0; i < entry_limit; ++i) {
+    const auto entry = record_at<Elf64_Dyn>(table, i * sizeof(Elf64_Dyn));
+    if (!entry || entry->d_tag == DT_NULL) break;
+    if (entry->d_tag == DT_NEEDED) needed_offsets.push_back(entry->d_un.d_val);
+    values[entry->d_tag] = entry->d_un.d_val;
+  }
+  const auto pointed = [&](int64_t tag) { return values.contains(tag) ? at_address(values[tag]) : std::string_view(); };
+  const auto named = [&](int64_t tag) -> std::optional<std::string> {
+    if (!values.contains(tag)) return std::nullopt;
+    return std::string(string_at(strings_, values[tag], search_path_limit_bytes));
+  };
+  strings_ = pointed(DT_STRTAB);
+  symbols_ = pointed(DT_SYMTAB);
+  symbol_versions_ = pointed(DT_VERSYM);
+  gnu_hash_ = pointed(DT_GNU_HASH);
+  sysv_hash_ = pointed(DT_HASH);
+  for (const uint64_t offset : needed_offsets) needed.emplace_back(string_at(strings_, offset));
+  soname = named(DT_SONAME).value_or("");
+  runpath = named(DT_RUNPATH);
+  if (!runpath) rpath = named(DT_RPATH);
+  constexpr uint64_t position_independent_program = 0x08000000;  // DF_1_PIE, which older elf.h lacks.
+  is_program = is_program || (values[DT_FLAGS_1] & position_independent_program) != 0;
+  skips_default_folders = (values[DT_FLAGS_1] & DF_1_NODEFLIB) != 0;
+  read_versions(pointed(DT_VERNEED), pointed(DT_VERDEF));
+}
+
+void ElfFile::read_versions(std::string_view needs, std::string_view definitions) {
+  size_t budget = entry_limit;
+  while (const auto need = record_at<Elf64_Verneed>(needs, 0)) {
+    std::string_view names = slice(needs, need->vn_aux);
+    for (auto name = record_at<Elf64_Vernaux>(names, 0); name && budget > 0; --budget) {
+      version_needs.push_back(
+          {std::string(string_at(strings_, need->vn_file)), std::string(string_at(strings_, name->vna_name)),
+           static_cast<uint16_t>(name->vna_other & version_index_mask), (name->vna_flags & VER_FLG_WEAK) != 0});
+      names = name->vna_next == 0 ? std::string_view() : slice(names, name->vna_next);
+      name = record_at<Elf64_Vernaux>(names, 0);
+    }
+    if (need->vn_next == 0 || budget == 0 || --budget == 0) break;
+    needs = slice(needs, need->vn_next);
+  }
+  while (const auto definition = record_at<Elf64_Verdef>(definitions, 0)) {
+    const auto name = record_at<Elf64_Verdaux>(definitions, definition->vd_aux);
+    if (!name) break;
+    version_definitions_.emplace_back(definition->vd_ndx & version_index_mask, string_at(strings_, name->vda_name));
+    if (definition->vd_next == 0 || version_definitions_.size() == entry_limit) break;
+    definitions = slice(definitions, definition->vd_next);
+  }
+}
+
+bool ElfFile::defines_version(std::string_view name) const {
+  return version_definitions_.empty() || std::any_of(version_definitions_.begin(), version_definitions_.end(),
+                                                     [&](const auto& entry) { return entry.second == name; });
+}
+
+std::string ElfFile::newest_version(std::string_view prefix) const {
+  std::string newest;
+  std::optional<Version> highest;
+  for (const auto& [index, name] : version_definitions_) {
+    const auto number = name.starts_with(prefix) ? Version::parse(name.substr(prefix.size())) : std::nullopt;
+    if (number > highest) {
+      highest = number;
+      newest = name;
+    }
+  }
+  return newest;
+}
+
+std::optional<Elf64_Sym> ElfFile::matching_export(uint64_t index, std::string_view name,
+                                                  std::string_view version) const {
+  const auto symbol = record_at<Elf64_Sym>(symbols_, index * sizeof(Elf64_Sym));
+  if (!symbol || symbol->st_shndx == SHN_UNDEF || ELF64_ST_BIND(symbol->st_info) == STB_LOCAL ||
+      string_at(strings_, symbol->st_name, name.size() + 1) != name) {
+    return std::nullopt;
+  }
+  const uint16_t own = record_at<uint16_t>(symbol_versions_, index * 2).value_or(VER_NDX_GLOBAL) & version_index_mask;
+  if (version.empty() || own <= VER_NDX_GLOBAL) return symbol;
+  for (const auto& [number, defined] : version_definitions_) {
+    if (number == own && defined == version) return symbol;
+  }
+  return std::nullopt;
+}
+
+std::optional<Elf64_Sym> ElfFile::find_export(std::string_view name, std::string_view version) const {
+  if (const uint32_t buckets = word_at(gnu_hash_, 0); buckets > 0) {
+    const uint32_t hash = gnu_hash_of(name);
+    const uint64_t first_hashed = word_at(gnu_hash_, 1);
+    const uint64_t bucket_start = 4 + uint64_t{word_at(gnu_hash_, 2)} * 2;
+    const uint64_t start = word_at(gnu_hash_, bucket_start + hash % buckets);
+    for (uint64_t index = start; start != 0 && index >= first_hashed && index < start + entry_limit; ++index) {
+      const uint32_t link = word_at(gnu_hash_, bucket_start + buckets + index - first_hashed);
+      if ((link | 1U) == (hash | 1U)) {
+        if (const auto symbol = matching_export(index, name, version)) return symbol;
+      }
+      if ((link & 1U) != 0) break;
+    }
+  } else if (const uint64_t slots = word_at(sysv_hash_, 0); slots > 0) {
+    uint32_t index = word_at(sysv_hash_, 2 + sysv_hash_of(name) % slots);
+    for (size_t steps = 0; index != 0 && steps < entry_limit; ++steps, index = word_at(sysv_hash_, 2 + slots + index)) {
+      if (const auto symbol = matching_export(index, name, version)) return symbol;
+    }
+  }
+  return std::nullopt;
+}
+
+bool ElfFile::exports(std::string_view name, std::string_view version) const {
+  return find_export(name, version).has_value();
+}
+
+std::string_view ElfFile::variable(std::string_view name) const {
+  const auto symbol = find_export(name, {});
+  return symbol ? slice(at_address(symbol->st_value), 0, symbol->st_size) : std::string_view();
+}
+
+void ElfFile::for_each_import(const std::function<bool(const VersionNeed&)>& wanted,
+                              const std::function<void(std::string_view, const VersionNeed*)>& visit) const {
+  std::map<uint16_t, const VersionNeed*> accepted;
+  for (const VersionNeed& need : version_needs) {
+    if (wanted(need)) accepted[need.index] = &need;
+  }
+  // A GNU hash table covers only the defined symbols, and linkers put those last.
+  const uint64_t count = gnu_hash_.empty() ? word_at(sysv_hash_, 1) : word_at(gnu_hash_, 1);
+  for (uint64_t index = 1; index < std::min<uint64_t>(count, symbol_limit); ++index) {
+    const auto symbol = record_at<Elf64_Sym>(symbols_, index * sizeof(Elf64_Sym));
+    if (!symbol) return;
+    if (symbol->st_shndx != SHN_UNDEF || ELF64_ST_BIND(symbol->st_info) != STB_GLOBAL) continue;
+    const uint16_t version = record_at<uint16_t>(symbol_versions_, index * 2).value_or(0) & version_index_mask;
+    const auto need = accepted.find(version);
+    if (version <= VER_NDX_GLOBAL || need != accepted.end()) {
+      visit(string_at(strings_, symbol->st_name), version <= VER_NDX_GLOBAL ? nullptr : need->second);
+    }
+  }
+}
+
+std::string_view ElfFile::section(std::string_view name) const {
+  const std::string_view table = slice(bytes_, header_.e_shoff);
+  const auto names = record_at<Elf64_Shdr>(table, uint64_t{header_.e_shstrndx} * sizeof(Elf64_Shdr));
+  for (size_t i = 0; fit == ElfFit::fits && names && i < header_.e_shnum; ++i) {
+    const auto entry = record_at<Elf64_Shdr>(table, i * sizeof(Elf64_Shdr));
+    if (entry && string_at(slice(bytes_, names->sh_offset), entry->sh_name, name.size() + 1) == name) {
+      return slice(bytes_, entry->sh_offset, entry->sh_size);
+    }
+  }
+  return {};
+}
+
+}  // namespace gpuprep

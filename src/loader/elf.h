@@ -1,0 +1,82 @@
+#pragma once
+
+#include <elf.h>
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gpuprep {
+
+/// What glibc would make of a file.
+enum class ElfFit {
+  fits,
+  foreign,    ///< Another class or machine: the search goes on.
+  refused,    ///< The search stops with an error.
+  truncated,  ///< It is mapped, and touching what is cut off raises SIGBUS.
+};
+
+/// A symbol version that an object wants from one of its dependencies.
+struct VersionNeed {
+  std::string file;
+  std::string name;
+  uint16_t index = 0;
+  bool weak = false;
+};
+
+/// An ELF object, read through its program headers as the loader reads it. The bytes must outlive it.
+class ElfFile {
+ public:
+  /// The most entries read from any one table.
+  static constexpr size_t entry_limit = 4096;
+  static constexpr size_t symbol_limit = size_t{1} << 22U;
+
+  explicit ElfFile(std::string_view bytes);
+
+  ElfFit fit = ElfFit::refused;
+  std::string problem;  ///< Unless it fits.
+  bool is_program = false;
+  bool skips_default_folders = false;
+  std::string interpreter;
+  std::string soname;
+  std::vector<std::string> needed;
+  std::optional<std::string> rpath;  ///< Absent where there is a `runpath`, as the loader has it.
+  std::optional<std::string> runpath;
+  std::vector<VersionNeed> version_needs;
+
+  /// True also if it has no versions at all, which the loader tolerates.
+  bool defines_version(std::string_view name) const;
+  /// The newest version that starts with `prefix`, or nothing.
+  std::string newest_version(std::string_view prefix) const;
+  /// Whether an import of `name`, of `version` unless that is empty, binds here.
+  bool exports(std::string_view name, std::string_view version = {}) const;
+  /// The bytes of an exported variable.
+  std::string_view variable(std::string_view name) const;
+  /// Visits each undefined symbol that is not weak and whose version, if any, `wanted` accepts.
+  void for_each_import(const std::function<bool(const VersionNeed&)>& wanted,
+                       const std::function<void(std::string_view, const VersionNeed*)>& visit) const;
+  /// Sections are no concern of the loader's, but CUDA's code is found by their names.
+  std::string_view section(std::string_view name) const;
+
+ private:
+  bool read_headers();
+  void read_dynamic(std::string_view table);
+  void read_versions(std::string_view needs, std::string_view definitions);
+  std::string_view at_address(uint64_t address) const;
+  std::optional<Elf64_Sym> find_export(std::string_view name, std::string_view version) const;
+  std::optional<Elf64_Sym> matching_export(uint64_t index, std::string_view name, std::string_view version) const;
+
+  std::string_view bytes_;
+  Elf64_Ehdr header_{};
+  std::vector<Elf64_Phdr> segments_;
+  std::string_view strings_;
+  std::string_view symbols_;
+  std::string_view symbol_versions_;
+  std::string_view gnu_hash_;
+  std::string_view sysv_hash_;
+  std::vector<std::pair<uint16_t, std::string>> version_definitions_;
+};
+
+}  // namespace gpuprep

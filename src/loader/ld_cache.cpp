@@ -1,0 +1,60 @@
+// The layout is that of sysdeps/generic/dl-cache.h in glibc.
+#include "loader/ld_cache.h"
+
+#include "loader/bytes.h"
+
+namespace gpuprep {
+namespace {
+
+#if defined(__x86_64__)
+constexpr int32_t native_cache_flags = 0x0303;
+#elif defined(__aarch64__)
+constexpr int32_t native_cache_flags = 0x0a03;
+#else
+constexpr int32_t native_cache_flags = 0x0503;
+#endif
+
+struct CacheEntry {
+  int32_t flags;
+  uint32_t name;
+  uint32_t path;
+  uint32_t unused;
+  uint64_t capabilities;
+};
+
+/// Before glibc 2.32 the table follows one in an older format.
+std::string_view current_format(std::string_view cache) {
+  if (cache.starts_with("ld.so-1.7.0")) {
+    const uint64_t end = 16 + uint64_t{record_at<uint32_t>(cache, 12).value_or(0)} * 12;
+    cache = slice(cache, (end + 7) / 8 * 8);
+  }
+  return cache.starts_with("glibc-ld.so.cache1.1") ? cache : std::string_view();
+}
+
+}  // namespace
+
+Strings cached_paths(std::string_view cache, std::string_view soname, const Strings& subfolders) {
+  constexpr uint64_t header_bytes = 48;
+  constexpr size_t most_paths = 64;
+  cache = current_format(cache);
+  Strings plain;
+  Strings special;
+  const uint32_t count = record_at<uint32_t>(cache, 20).value_or(0);
+  for (uint64_t i = 0; i < count && plain.size() + special.size() < most_paths; ++i) {
+    const auto entry = record_at<CacheEntry>(cache, header_bytes + i * sizeof(CacheEntry));
+    if (!entry) break;
+    if (entry->flags != native_cache_flags || string_at(cache, entry->name, soname.size() + 1) != soname) continue;
+    const std::string_view path = string_at(cache, entry->path);
+    (contains(path, "/glibc-hwcaps/") ? special : plain).emplace_back(path);
+  }
+  Strings paths;
+  for (const std::string& subfolder : subfolders) {
+    for (const std::string& path : special) {
+      if (contains(path, "/glibc-hwcaps/" + subfolder + "/")) paths.push_back(path);
+    }
+  }
+  append(paths, plain);
+  return paths;
+}
+
+}  // namespace gpuprep

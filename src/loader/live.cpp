@@ -1,0 +1,46 @@
+#include "loader/live.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+namespace gpuprep {
+namespace {
+
+/// The loader's own list for a library with no search path: the program's DT_RPATH, LD_LIBRARY_PATH, then defaults.
+/// The environment is no guide, since it may have been changed or overwritten since the start.
+Strings loader_folders() {
+  const std::unique_ptr<void, int (*)(void*)> library(dlopen("libc.so.6", RTLD_LAZY | RTLD_NOLOAD), dlclose);
+  Dl_serinfo sizes{};
+  if (!library || dlinfo(library.get(), RTLD_DI_SERINFOSIZE, &sizes) != 0) return {};
+  std::vector<Dl_serinfo> buffer(sizes.dls_size / sizeof(Dl_serinfo) + 1, sizes);
+  if (dlinfo(library.get(), RTLD_DI_SERINFO, buffer.data()) != 0) return {};
+  Strings folders;
+  const Dl_serpath* entries = buffer.front().dls_serpath;
+  for (unsigned i = 0; i < sizes.dls_cnt; ++i) folders.emplace_back(entries[i].dls_name);
+  return folders;
+}
+
+}  // namespace
+
+ProcessStart live_process(FileStore& store) {
+  ProcessStart start;
+  start.executable = store.real_path("/proc/self/exe");
+  const auto note = [](dl_phdr_info* object, size_t, void* paths) {
+    if (contains(object->dlpi_name, "/")) static_cast<Strings*>(paths)->emplace_back(object->dlpi_name);
+    return 0;
+  };
+  dl_iterate_phdr(note, &start.resident);
+
+  Strings folders = loader_folders();
+  const LoaderModel bare(store, {start.executable});
+  for (auto last = bare.default_folders().rbegin(); last != bare.default_folders().rend(); ++last) {
+    if (!folders.empty() && folders.back() == *last) folders.pop_back();
+  }
+  for (const std::string& first : bare.program_rpath()) {
+    if (!folders.empty() && folders.front() == first) folders.erase(folders.begin());
+  }
+  start.library_path = join(folders, ":");
+  return start;
+}
+
+}  // namespace gpuprep

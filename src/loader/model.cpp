@@ -1,0 +1,202 @@
+#include "loader/model.h"
+
+namespace gpuprep {
+namespace {
+
+/// Why the loader cannot use the file that it found, if so.
+void judge_file(const StoredFile& file, Lookup& lookup) {
+  const auto reject = [&](LibraryState state, const std::string& why) {
+    lookup.state = state;
+    lookup.problem = why;
+  };
+  if (file.status.kind == files::Kind::fifo)
+    return reject(LibraryState::fatal, "it is a FIFO, on which the loader waits for ever");
+  if (!file.elf) return reject(LibraryState::corrupt, "it is not a regular file");
+  if (file.elf->fit == ElfFit::truncated)
+    return reject(LibraryState::fatal, file.elf->problem + ", which crashes the loader");
+  if (file.elf->fit != ElfFit::fits) return reject(LibraryState::corrupt, file.elf->problem);
+  if (file.elf->is_program) return reject(LibraryState::corrupt, "it is a program, not a library");
+  lookup.state = LibraryState::found;
+  lookup.problem.clear();
+}
+
+/// Of an object's dependencies, the one that an unversioned symbol is named after: libnccl.so.2 for ncclCommSplit.
+std::string likely_provider(const Strings& needed, std::string_view symbol) {
+  std::string best;
+  size_t best_length = 0;
+  for (const std::string& name : needed) {
+    std::string stem = lower(name.substr(0, name.find_first_of("._")));
+    stem = replace_all(stem.starts_with("lib") ? stem.substr(3) : stem, "cudart", "cuda");
+    if (stem.size() > best_length && contains(lower(symbol), stem)) {
+      best = name;
+      best_length = stem.size();
+    }
+  }
+  return best;
+}
+
+}  // namespace
+
+bool Loaded::ok() const {
+  return std::all_of(lookups.begin(), lookups.end(), [](const Lookup& l) { return l.state == LibraryState::found; });
+}
+
+LoaderModel::LoaderModel(FileStore& store, ProcessStart start) : store_(&store), start_(std::move(start)) {
+  const std::string executable = store.real_path(start_.executable);
+  const StoredFile& program = store.file(executable);
+  std::string interpreter = program.fits() ? program.elf->interpreter : "";
+  if (const StoredFile* own = interpreter.empty() ? &store.file("/proc/self/exe") : nullptr;
+      own != nullptr && own->fits()) {
+    interpreter = own->elf->interpreter;
+  }
+  choose_default_folders(interpreter);
+  library_folders_ = expand(start_.library_path, ":;", files::parent(executable));
+
+  std::vector<size_t> scope;
+  if (program.fits()) scope.push_back(*(program_ = add({executable, "the program"}, std::nullopt)));
+  if (store.file(interpreter).fits()) add({interpreter, "the program's loader"}, std::nullopt);
+  for (const std::string& path : start_.resident) {
+    if (!store.file(path).fits()) continue;
+    scope.push_back(add({path, "loaded already"}, std::nullopt));
+    objects_.back().resident = true;
+  }
+  const std::string preloads = start_.preload + " " + files::read("/etc/ld.so.preload").value_or("");
+  for (const std::string& name : words(preloads, " :\n\t")) {
+    // The loader passes over a preload that it cannot use, unless that kills it.
+    Loaded attempt;
+    const size_t fresh = objects_.size();
+    const auto index = map(name, program_, true, attempt);
+    if (index == fresh) attempt.lookups[0].rule = objects_[fresh].rule = "LD_PRELOAD";
+    if (index) add_once(scope, *index);
+    if (index || attempt.lookups[0].state == LibraryState::fatal) startup_.lookups.push_back(attempt.lookups[0]);
+  }
+  global_scope_ = map_dependencies(scope, 0, startup_);
+}
+
+std::optional<size_t> LoaderModel::named(std::string_view start, bool whole) const {
+  for (size_t i = 0; i < objects_.size(); ++i) {
+    for (const std::string& name : objects_[i].names) {
+      if (whole ? name == start : files::name(name).starts_with(start)) return i;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> LoaderModel::loaded_path(std::string_view start) const {
+  const auto index = named(start, false);
+  return index ? std::optional(followed(objects_[*index].path)) : std::nullopt;
+}
+
+size_t LoaderModel::add(const Hit& hit, std::optional<size_t> loader) {
+  const StoredFile& file = store_->file(followed(hit.path));
+  // $ORIGIN is the folder of the name that was opened: a link's own, not its target's.
+  const std::string path = files::absolute(hit.path);
+  const auto& list = file.elf->runpath ? file.elf->runpath : file.elf->rpath;
+  auto folders = std::make_shared<const Strings>(list ? expand(*list, ":", files::parent(path)) : Strings());
+  objects_.push_back({&file, path, hit.rule, {hit.path}, loader, std::move(folders)});
+  if (!file.elf->soname.empty()) objects_.back().names.push_back(file.elf->soname);
+  return objects_.size() - 1;
+}
+
+std::optional<size_t> LoaderModel::map(const std::string& name, std::optional<size_t> from, bool needed,
+                                       Loaded& loaded) {
+  Lookup& lookup = loaded.lookups.emplace_back(Lookup{name, from ? followed(objects_[*from].path) : ""});
+  auto index = named(name, true);
+  if (!index) {
+    const auto hit = objects_.size() < object_limit ? search(from, lookup) : std::nullopt;
+    if (!hit) return std::nullopt;
+    lookup.path = followed(hit->path);
+    lookup.rule = hit->rule;
+    const StoredFile& file = store_->file(lookup.path);
+    judge_file(file, lookup);
+    if (lookup.state != LibraryState::found) return std::nullopt;
+    for (size_t i = 0; i < objects_.size() && !index; ++i) {
+      if (objects_[i].file == &file) index = i;
+    }
+    if (!index) index = add(*hit, needed ? from : std::nullopt);
+    add_once(objects_[*index].names, name);
+  }
+  const Object& object = objects_[*index];
+  lookup = {name, lookup.needed_by, LibraryState::found, followed(object.path), object.rule, "", object.resident};
+  return index;
+}
+
+std::vector<size_t> LoaderModel::map_dependencies(std::vector<size_t> scope, size_t first_new, Loaded& loaded) {
+  // Breadth first, as the loader goes: the first object to need a name decides where it is looked for.
+  for (size_t i = 0; i < scope.size(); ++i) {
+    const size_t index = scope[i];
+    for (const std::string& name : objects_[index].file->elf->needed) {
+      if (index >= first_new) {
+        if (objects_[index].resident && !named(name, true)) continue;  // It was loaded under a name now forgotten.
+        if (const auto found = map(name, index, true, loaded)) objects_[index].needs[name] = *found;
+      }
+      if (const auto need = objects_[index].needs.find(name); need != objects_[index].needs.end())
+        add_once(scope, need->second);
+    }
+  }
+  const bool complete = loaded.ok();
+  for (size_t index = first_new; complete && index < objects_.size(); ++index) {
+    if (!objects_[index].resident) check_imports(objects_[index], scope, loaded);
+  }
+  return scope;
+}
+
+void LoaderModel::check_imports(const Object& object, const std::vector<size_t>& scope, Loaded& loaded) const {
+  const ElfFile& elf = *object.file->elf;
+  Strings blamed;
+  const auto blame = [&](const std::string& soname, const std::string& problem) {
+    if (has(blamed, soname)) return;
+    blamed.push_back(soname);
+    const auto need = object.needs.find(soname);
+    const Object& culprit = need != object.needs.end() ? objects_[need->second] : object;
+    loaded.lookups.push_back({soname.empty() ? files::name(object.path) : soname, followed(object.path),
+                              LibraryState::incompatible, followed(culprit.path), culprit.rule, problem,
+                              culprit.resident});
+  };
+  for (const VersionNeed& version : elf.version_needs) {
+    const auto need = object.needs.find(version.file);
+    if (version.weak || need == object.needs.end()) continue;
+    const ElfFile& provider = *objects_[need->second].file->elf;
+    if (provider.defines_version(version.name)) continue;
+    const std::string newest = provider.newest_version(version.name.substr(0, version.name.find('_') + 1));
+    blame(version.file,
+          formatted("version `{}` not found{}", version.name, newest.empty() ? "" : "; its newest is " + newest));
+  }
+  if (std::none_of(elf.needed.begin(), elf.needed.end(), start_.watches_library)) return;
+
+  const auto visit = [&](std::string_view name, const VersionNeed* version) {
+    if (version == nullptr && !start_.watches_symbol(name)) return;
+    const auto exports = [&](size_t index) {
+      return objects_[index].file->elf->exports(name, version != nullptr ? version->name : std::string_view());
+    };
+    // Where it binds does not matter, so the likeliest place is tried first and few pages are touched.
+    const std::string provider = version != nullptr ? version->file : likely_provider(elf.needed, name);
+    if (const auto need = object.needs.find(provider); need != object.needs.end() && exports(need->second)) return;
+    if (std::any_of(scope.begin(), scope.end(), exports) ||
+        std::any_of(global_scope_.begin(), global_scope_.end(), exports))
+      return;
+    blame(provider, formatted("undefined symbol: {}", name));
+  };
+  elf.for_each_import([&](const VersionNeed& version) { return start_.watches_library(version.file); }, visit);
+  object.file->mapping->shed();
+  for (const auto& [name, index] : object.needs) {
+    if (start_.watches_library(name)) objects_[index].file->mapping->shed();
+  }
+}
+
+Loaded LoaderModel::open(const std::string& name, std::string_view caller, bool global) {
+  Loaded loaded;
+  const size_t first_new = objects_.size();
+  const auto from = caller.empty() ? std::nullopt : named(caller, false);
+  const auto index = map(name, from ? from : program_, false, loaded);
+  if (!index) return loaded;
+  const std::vector<size_t> scope = map_dependencies({*index}, first_new, loaded);
+  if (!loaded.ok()) {
+    objects_.erase(objects_.begin() + static_cast<std::ptrdiff_t>(first_new), objects_.end());
+  } else if (global) {
+    for (const size_t member : scope) add_once(global_scope_, member);
+  }
+  return loaded;
+}
+
+}  // namespace gpuprep

@@ -1,0 +1,111 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "loader/store.h"
+#include "model/plan.h"
+#include "model/program.h"
+
+namespace gpuprep {
+
+/// One name that the loader was asked for, and what came of it.
+struct Lookup {
+  std::string name;
+  std::string needed_by;  ///< A path; empty for the program itself.
+  LibraryState state = LibraryState::missing;
+  std::string path{};  ///< The file that won. For a planned link, its target.
+  std::string rule{};
+  std::string problem{};
+  bool resident = false;  ///< It was there before the model began.
+};
+
+/// The outcome of a start or a `dlopen`. Unlike glibc it goes on past a failure, so that every fault is listed.
+struct Loaded {
+  std::vector<Lookup> lookups;  ///< The first is of the name itself.
+  bool ok() const;
+};
+
+/// How a process begins.
+struct ProcessStart {
+  std::string executable{};  ///< May be empty, to examine libraries alone.
+  std::string library_path{};
+  std::string preload{};
+  Strings resident{};  ///< Objects that are loaded already, by path.
+  /// Links that do not exist yet, and are searched as if they did.
+  std::string planned_folder{};
+  std::vector<Link> planned_links{};
+  /// Imports are checked only in objects that need a watched library, and only those that bear a version of one or a
+  /// watched name. Checking the rest would mean reading tens of megabytes of C++ names.
+  bool (*watches_library)(std::string_view soname) = [](std::string_view) { return true; };
+  bool (*watches_symbol)(std::string_view name) = [](std::string_view) { return true; };
+};
+
+/// Which files glibc would load into a process, and by which rule. Nothing is loaded or run. A copy is a fork.
+class LoaderModel {
+ public:
+  static constexpr size_t object_limit = 8192;
+
+  LoaderModel(FileStore& store, ProcessStart start);
+
+  /// The executable, `LD_PRELOAD`, and their dependencies.
+  const Loaded& startup() const { return startup_; }
+  /// `dlopen(name, RTLD_NOW)` from the loaded object whose name starts with `caller`, or else from the executable.
+  /// A failure leaves nothing loaded.
+  Loaded open(const std::string& name, std::string_view caller = {}, bool global = false);
+  /// The path of the first loaded object whose name starts with `start`.
+  std::optional<std::string> loaded_path(std::string_view start) const;
+  /// Every file of this name on the search paths of the process and of what it has loaded, whichever would win.
+  Strings reachable(const std::string& name) const;
+  bool is_program(const StoredFile& file) const { return program_ && objects_[*program_].file == &file; }
+  const Strings& default_folders() const { return default_folders_; }
+  Strings program_rpath() const {
+    return program_ && objects_[*program_].file->elf->rpath ? *objects_[*program_].folders : Strings();
+  }
+
+ private:
+  struct Object {
+    const StoredFile* file;
+    std::string path;
+    std::string rule;
+    Strings names;
+    std::optional<size_t> loader;            ///< Whose DT_NEEDED brought it in. A `dlopen` ends the chain.
+    std::shared_ptr<const Strings> folders;  ///< Its DT_RPATH or DT_RUNPATH, expanded.
+    std::map<std::string, size_t> needs{};
+    bool resident = false;
+  };
+  struct Hit {
+    std::string path;
+    std::string rule;
+  };
+
+  // search.cpp
+  Strings expand(std::string_view list, std::string_view separators, const std::string& origin) const;
+  std::string followed(const std::string& path) const;
+  bool stops_search(const std::string& path, Lookup& lookup) const;
+  std::optional<Hit> search_in(const Strings& folders, const std::string& rule, Lookup& lookup) const;
+  std::optional<Hit> search(std::optional<size_t> from, Lookup& lookup) const;
+  void choose_default_folders(const std::string& interpreter);
+
+  // model.cpp
+  std::optional<size_t> named(std::string_view start, bool whole) const;
+  size_t add(const Hit& hit, std::optional<size_t> loader);
+  std::optional<size_t> map(const std::string& name, std::optional<size_t> from, bool needed, Loaded& loaded);
+  std::vector<size_t> map_dependencies(std::vector<size_t> scope, size_t first_new, Loaded& loaded);
+  void check_imports(const Object& object, const std::vector<size_t>& scope, Loaded& loaded) const;
+
+  FileStore* store_;
+  ProcessStart start_;
+  Strings library_folders_;
+  Strings default_folders_;
+  bool uses_cache_ = true;
+  std::optional<size_t> program_;
+  std::vector<Object> objects_;
+  std::vector<size_t> global_scope_;
+  Loaded startup_;
+};
+
+}  // namespace gpuprep

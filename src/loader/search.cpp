@@ -1,0 +1,132 @@
+// The search order of ld.so(8), with the details of _dl_map_object and open_path in glibc's dl-load.c.
+#include <sys/auxv.h>
+
+#include <set>
+
+#include "loader/model.h"
+
+namespace gpuprep {
+namespace {
+
+std::string with_token(const std::string& text, const std::string& token, const std::string& value) {
+  const std::string braced = replace_all(text, "${" + token + "}", value);
+  const std::string closed = replace_all(braced + "/", "$" + token + "/", value + "/");
+  return closed.substr(0, closed.size() - 1);
+}
+
+std::string platform_name() {
+  const auto* name = reinterpret_cast<const char*>(getauxval(AT_PLATFORM));  // NOLINT(performance-no-int-to-ptr)
+  return name != nullptr ? name : "";
+}
+
+}  // namespace
+
+// They are compiled into ld.so, and follow from where it is installed.
+void LoaderModel::choose_default_folders(const std::string& interpreter) {
+  const std::string home = files::parent(store_->real_path(interpreter));
+  if (const std::string triplet = files::name(home); contains(triplet, "-linux-gnu")) {
+    default_folders_ = {"/lib/" + triplet, "/usr/lib/" + triplet, "/lib", "/usr/lib"};
+  } else if (home == "/lib64" || home == "/usr/lib64") {
+    default_folders_ = {"/lib64", "/usr/lib64"};
+  } else {
+    default_folders_ = {home};
+    uses_cache_ = home == "/usr/lib" || home == "/lib";  // Nix's and Guix's loaders ignore the system's.
+  }
+}
+
+Strings LoaderModel::expand(std::string_view list, std::string_view separators, const std::string& origin) const {
+  Strings folders;
+  std::set<std::string> seen;
+  for (std::string& folder : list.empty() ? Strings() : split(list, separators)) {
+    if (!seen.insert(folder).second) continue;
+    if (contains(folder, "$")) {
+      folder = with_token(with_token(folder, "LIB", default_folders_.front().substr(1)), "PLATFORM", platform_name());
+      folder = with_token(folder, "ORIGIN", origin);
+    }
+    while (folder.size() > 1 && folder.back() == '/') folder.pop_back();
+    folders.push_back(folder.empty() ? "." : std::move(folder));
+  }
+  return folders;
+}
+
+std::string LoaderModel::followed(const std::string& path) const {
+  if (!start_.planned_links.empty() && path.starts_with(start_.planned_folder)) {
+    for (const Link& link : start_.planned_links) {
+      if (path == start_.planned_folder + "/" + link.name) return link.target;
+    }
+  }
+  return path;
+}
+
+bool LoaderModel::stops_search(const std::string& path, Lookup& lookup) const {
+  const StoredFile& file = store_->file(followed(path));
+  const bool foreign = file.elf && file.elf->fit == ElfFit::foreign;
+  if (foreign) lookup.problem = formatted("{} is passed over: {}", files::tidy(path), file.elf->problem);
+  if (file.error != 0 && file.error != ENOENT && file.error != ENOTDIR) {
+    lookup.problem = fail_system("open", files::tidy(path), file.error).value().message;
+  }
+  return file.error == 0 && !foreign;
+}
+
+std::optional<LoaderModel::Hit> LoaderModel::search_in(const Strings& folders, const std::string& rule,
+                                                       Lookup& lookup) const {
+  for (const std::string& folder : folders) {
+    const bool planned = !start_.planned_links.empty() && folder == start_.planned_folder;
+    int error = ENOENT;
+    for (const std::string& place : planned ? Strings{folder} : store_->searched_in(folder)) {
+      const std::string path = place + "/" + lookup.name;
+      if (stops_search(path, lookup)) return Hit{path, rule};
+      error = store_->file(followed(path)).error;
+    }
+    // Any other error, such as a link loop, makes glibc abandon this list, though not the later ones.
+    if (error != 0 && error != ENOENT && error != EACCES) break;
+  }
+  return std::nullopt;
+}
+
+std::optional<LoaderModel::Hit> LoaderModel::search(std::optional<size_t> from, Lookup& lookup) const {
+  const Object* caller = from ? &objects_[*from] : nullptr;
+  if (contains(lookup.name, "/")) {
+    const std::string path = expand(lookup.name, "", caller != nullptr ? files::parent(caller->path) : ".").front();
+    return stops_search(path, lookup) ? std::optional(Hit{path, "full path"}) : std::nullopt;
+  }
+  const bool has_runpath = caller != nullptr && caller->file->elf->runpath;
+  std::vector<size_t> chain;
+  for (auto link = from; link && !has_runpath; link = objects_[*link].loader) chain.push_back(*link);
+  if (program_ && !has_runpath) add_once(chain, *program_);
+  for (const size_t link : chain) {
+    const Object& object = objects_[link];
+    if (!object.file->elf->rpath) continue;
+    if (auto hit = search_in(*object.folders, "DT_RPATH of " + files::name(object.path), lookup)) return hit;
+  }
+  if (auto hit = search_in(library_folders_, "LD_LIBRARY_PATH", lookup)) return hit;
+  if (has_runpath) {
+    if (auto hit = search_in(*caller->folders, "DT_RUNPATH of " + files::name(caller->path), lookup)) return hit;
+  }
+  const bool skips_defaults = caller != nullptr && caller->file->elf->skips_default_folders;
+  // Only the cache's first answer is tried, even if that file is gone.
+  if (const Strings& cached = store_->cached(lookup.name); uses_cache_ && !cached.empty()) {
+    const bool barred =
+        skips_defaults && std::any_of(default_folders_.begin(), default_folders_.end(),
+                                      [&](const std::string& folder) { return cached[0].starts_with(folder + "/"); });
+    if (!barred && stops_search(cached[0], lookup)) return Hit{cached[0], "ld.so.cache"};
+  }
+  return skips_defaults ? std::nullopt : search_in(default_folders_, "default folder", lookup);
+}
+
+Strings LoaderModel::reachable(const std::string& name) const {
+  Strings paths;
+  const auto look_in = [&](const Strings& folders) {
+    for (const std::string& folder : folders) {
+      if (folder == start_.planned_folder || store_->searched_in(folder).empty()) continue;
+      if (store_->file(folder + "/" + name).fits()) add_once(paths, folder + "/" + name);
+    }
+  };
+  for (const Object& object : objects_) look_in(*object.folders);
+  look_in(library_folders_);
+  append(paths, store_->cached(name));
+  look_in(default_folders_);
+  return paths;
+}
+
+}  // namespace gpuprep

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "base/files.h"
+#include "loader/elf.h"
+
+namespace gpuprep {
+
+/// What lies at a path where the loader would look.
+struct StoredFile {
+  int error = 0;  ///< Why `open` would fail.
+  files::Status status;
+  std::optional<files::Mapping> mapping;
+  std::optional<ElfFile> elf;  ///< For a regular file.
+
+  bool fits() const { return elf && elf->fit == ElfFit::fits; }
+};
+
+/// Remembers every look at the disk, so that diagnosing again under a plan asks nothing twice.
+class FileStore {
+ public:
+  const StoredFile& file(const std::string& path);
+  const std::string& real_path(const std::string& path);
+  const Strings& names_in(const std::string& folder);
+  /// Where the loader looks for a search path's `folder`: its subfolders for this processor, and then itself.
+  /// None if it does not exist.
+  const Strings& searched_in(const std::string& folder);
+  /// What /etc/ld.so.cache lists for a soname.
+  const Strings& cached(const std::string& soname);
+
+ private:
+  std::map<std::string, std::shared_ptr<StoredFile>> files_;
+  std::map<files::Identity, std::shared_ptr<StoredFile>> identities_;
+  std::map<std::string, std::string> real_paths_;
+  std::map<std::string, Strings> listings_;
+  std::map<std::string, Strings> searched_;
+  std::map<std::string, Strings> cached_;
+  std::optional<Result<files::Mapping>> cache_;
+};
+
+}  // namespace gpuprep
