@@ -1,5 +1,8 @@
 #include "host/driver.h"
 
+#include <unistd.h>
+
+#include "base/files.h"
 #include "host/system.h"
 
 namespace gpuprep {
@@ -173,6 +176,13 @@ Host HostProbe::finish() {
   host.system = observe_system(environment_, cuda.devices.empty());
   if (!host.driver_version) host.driver_version = host.system.module_version;
   set_cuda(host, std::move(cuda));
+  for (Gpu& gpu : host.gpus) {
+    if (gpu.compute_mode != ComputeMode::exclusive || !gpu.processes) continue;
+    for (GpuProcess& process : *gpu.processes) {
+      const std::string name = files::read(formatted("/proc/{}/comm", process.pid)).value_or("");
+      process.admits_others = process.pid == getpid() || name.starts_with("nvidia-cuda-mps");
+    }
+  }
   return host;
 }
 

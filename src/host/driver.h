@@ -23,6 +23,8 @@ class HostProbe {
  public:
   /// `helper` is the `gpuprep` executable. `distances` costs a call for each pair of GPUs.
   HostProbe(const std::string& helper, const Environment& environment, bool distances = false);
+  /// Gives up on CUDA's answer, where it is known that none will come.
+  void forgo_cuda() { cuda_ = fail("it was not asked"); }
   Host finish();
 
  private:
