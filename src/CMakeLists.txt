@@ -1,10 +1,20 @@
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
-add_library(gpuprep_engine STATIC)
+# The preloader is built on its own and carried inside the engine, which writes it into a link folder when needed.
+add_library(gpuprep_preloader MODULE launch/preloader.c)
+target_compile_options(gpuprep_preloader PRIVATE -Os -fno-sanitize=all)
+target_link_options(gpuprep_preloader PRIVATE -s -fno-sanitize=all LINKER:--as-needed)
+target_link_libraries(gpuprep_preloader PRIVATE ${CMAKE_DL_LIBS})
+add_custom_command(
+  OUTPUT preloader.inc
+  COMMAND ${CMAKE_COMMAND} -DINPUT=$<TARGET_FILE:gpuprep_preloader> -DOUTPUT=preloader.inc -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+  DEPENDS gpuprep_preloader)
+
+add_library(gpuprep_engine STATIC preloader.inc)
 gpuprep_add_folders(gpuprep_engine base model loader host frameworks diagnosis logs plan lease launch engine report)
 set_source_files_properties(base/format.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-target_include_directories(gpuprep_engine PUBLIC .)
+target_include_directories(gpuprep_engine PUBLIC . PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(gpuprep_engine PUBLIC GPUPREP_VERSION="${PROJECT_VERSION}")
 target_compile_options(gpuprep_engine PUBLIC -Wall -Wextra -Wshadow -ffunction-sections -fdata-sections
                                              $<$<BOOL:${GPUPREP_WERROR}>:-Werror>)

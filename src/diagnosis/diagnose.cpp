@@ -1,0 +1,134 @@
+#include "diagnosis/diagnose.h"
+
+#include "base/format.h"
+#include "diagnosis/install.h"
+#include "diagnosis/rules.h"
+
+namespace gpuprep {
+namespace {
+
+Findings target_findings(const Report& report) {
+  const bool needs_one = report.scope == Scope::build_only;
+  if (!report.python_problem.empty()) {
+    return {
+        {FindingId::interpreter_unusable,
+         Severity::warning,
+         "the interpreter does not work, so no framework was checked",
+         {report.python_problem},
+         {"name a working one with `--python PATH`; if it is only slow, allow it longer with `GPUPREP_TIMEOUT=2m`"}}};
+  }
+  if (report.absent_frameworks.empty() && !report.frameworks.empty()) return {};
+  Finding finding{FindingId::no_framework,
+                  needs_one || !report.absent_frameworks.empty() ? Severity::error : Severity::info, ""};
+  if (!report.absent_frameworks.empty()) {
+    finding.message =
+        listing(report.absent_frameworks) + (report.absent_frameworks.size() == 1 ? " is" : " are") + " not installed";
+  } else {
+    finding.message = report.python ? "no framework is installed" : "there is no Python or CUDA program to examine";
+  }
+  if (report.python)
+    finding.notes = {formatted("{} was asked for {}", report.python->executable,
+                               report.absent_frameworks.empty() ? "TensorFlow, PyTorch, JAX and ONNX Runtime" : "it")};
+  finding.help = {"activate the environment that you mean, or name it with `--python PATH`"};
+  return {finding};
+}
+
+/// For a build that is not a CUDA one.
+Finding build_finding(const FrameworkReport& framework, const Report& report) {
+  const Build& build = framework.build;
+  if (build.kind == BuildKind::unreadable) {
+    return {FindingId::installation_broken,
+            Severity::error,
+            "the installation of " + build.title + " is incomplete",
+            {build.remark},
+            {reinstall_framework(report, build)}};
+  }
+  if (build.kind != BuildKind::cpu) {
+    const bool rocm = build.kind == BuildKind::rocm;
+    return {FindingId::not_checked,
+            Severity::warning,
+            formatted("{} was not checked", build.title),
+            {rocm ? "it is a ROCm build, and gpuprep knows only NVIDIA's GPUs" : build.remark},
+            {"ask the framework itself: `gpuprep doctor --verify`"}};
+  }
+  const bool another_works = std::any_of(report.frameworks.begin(), report.frameworks.end(),
+                                         [](const auto& f) { return f.build.kind == BuildKind::cuda; });
+  Severity severity = another_works ? Severity::warning : Severity::error;
+  if (!gpu_matters(report)) severity = Severity::info;
+  Finding finding{
+      FindingId::cpu_only_build, severity, formatted("this build of {} cannot use a GPU", build.title), {build.remark}};
+  if (gpu_matters(report))
+    finding.help = {install_other_build(report, build).value_or("use a CUDA build of " + build.title)};
+  return finding;
+}
+
+Findings framework_findings(FrameworkReport& framework, const Report& report) {
+  std::vector<Fault> faults = library_faults(framework, report.host);
+  Findings findings = judge_framework(framework, faults, report);
+  if (!gpu_matters(report)) std::erase_if(faults, [](const Fault& fault) { return fault.lost != Need::start; });
+  append(findings, library_findings(framework, faults, report));
+  if (framework.build.kind != BuildKind::cuda) {
+    findings.push_back(build_finding(framework, report));
+  } else if (gpu_matters(report)) {
+    append(findings, toolchain_findings(framework, report));
+    if (framework.own_driver) append(findings, driver_findings(*framework.own_driver, report));
+  }
+  for (Finding& finding : findings) finding.framework = framework.build.name;
+  return findings;
+}
+
+/// Where wheels have overwritten a library, that is the cause and the library's own finding only a consequence.
+void fold_into_wheels(Findings& findings) {
+  const auto mixed = std::find_if(findings.begin(), findings.end(),
+                                  [](const Finding& f) { return f.id == FindingId::mixed_cuda_packages; });
+  if (mixed == findings.end()) return;
+  Finding cause = *mixed;
+  findings.erase(mixed);
+  std::erase_if(findings, [&](const Finding& finding) {
+    const auto overwritten = [&](const std::string& soname) {
+      return std::any_of(cause.subjects.begin(), cause.subjects.end(),
+                         [&](const std::string& stem) { return soname.starts_with(stem); });
+    };
+    const bool follows = finding.id == FindingId::library_wrong_major &&
+                         std::all_of(finding.subjects.begin(), finding.subjects.end(), overwritten);
+    if (follows) {
+      cause.severity = std::max(cause.severity, finding.severity);
+      append(cause.notes, finding.notes);
+    }
+    return follows;
+  });
+  findings.push_back(std::move(cause));
+}
+
+}  // namespace
+
+bool has_gpu(const Host& host) {
+  const Probe& cuda = host.cuda.probe;
+  const bool driver_objects = (cuda.state == ProbeState::failed && cuda.code >= 800) ||
+                              cuda.state == ProbeState::hung ||
+                              (cuda.state == ProbeState::crashed && host.cuda.damage.empty());
+  // NVML's 4 and 18: no permission, and a version mismatch with a module that is therefore loaded.
+  const bool nvml_objects = host.nvml.state == ProbeState::failed && (host.nvml.code == 4 || host.nvml.code == 18);
+  return !host.gpus.empty() || !host.cuda.devices.empty() || host.inaccessible_gpus > 0 ||
+         !host.system.nvidia_cards.empty() || !host.spare_driver.empty() || driver_objects || nvml_objects;
+}
+
+bool gpu_matters(const Report& report) {
+  return report.backend != Backend::cpu && (report.scope == Scope::build_only || has_gpu(report.host));
+}
+
+void diagnose(Report& report) {
+  Findings findings = target_findings(report);
+  if (report.scope != Scope::build_only && report.backend != Backend::cpu) {
+    append(findings, driver_findings(report.host.cuda, report));
+    append(findings, device_findings(report.host.cuda, report));
+  }
+  for (FrameworkReport& framework : report.frameworks) append(findings, framework_findings(framework, report));
+  if (gpu_matters(report)) append(findings, package_findings(report));
+  fold_into_wheels(findings);
+  std::stable_sort(findings.begin(), findings.end(),
+                   [](const Finding& a, const Finding& b) { return a.severity > b.severity; });
+  report.findings = std::move(findings);
+}
+
+}  // namespace gpuprep

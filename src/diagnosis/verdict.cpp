@@ -1,0 +1,236 @@
+// Sources: "GPU compilation" in the nvcc manual, NVIDIA's notes on minor-version compatibility, cuDNN's support matrix.
+#include "base/format.h"
+#include "diagnosis/diagnose.h"
+#include "diagnosis/install.h"
+#include "diagnosis/rules.h"
+#include "model/mask.h"
+#include "model/nvidia.h"
+
+namespace gpuprep {
+namespace {
+
+bool runs_on(const Architecture& code, const Version& card) {
+  if (code.suffix == 'a') return code.capability == card;
+  return card >= code.capability && ((code.ptx && code.suffix == 0) || card.part(0) == code.capability.part(0));
+}
+
+Version cudnn_least_capability(const Version& cudnn) {
+  if (cudnn >= Version{9, 12}) return {7, 5};
+  return cudnn >= Version{9, 11} ? Version{7, 0} : cudnn >= Version{9} ? Version{5, 0} : Version{3, 5};
+}
+
+/// How one card suits a build.
+struct Suitability {
+  bool listed = true;
+  bool works = true;
+  FindingId id = FindingId::gpu_arch_unsupported;
+  std::string note{};  ///< Empty if all is well.
+  bool by_cudnn = false;
+};
+
+Suitability code_suitability(const CudaDevice& device, const FrameworkReport& framework, const CudaDriver& driver) {
+  const Build& build = framework.build;
+  const Version& card = *device.capability;
+  const std::string subject = formatted("the {} has compute capability {}", device.name, card.str());
+  const auto refusal = [&](const std::string& why) {
+    return Suitability{true, false, FindingId::gpu_arch_unsupported, subject + "; " + why};
+  };
+  if (card < build.habits.least_capability) {
+    return {false, false, FindingId::gpu_arch_unsupported,
+            formatted("{}; {} ignores cards below {}", subject, build.title, build.habits.least_capability->str())};
+  }
+  Strings names;
+  bool cubin = build.architectures.empty();
+  bool ptx = false;
+  for (const Architecture& code : build.architectures) {
+    names.push_back(code.str());
+    (code.ptx ? ptx : cubin) |= runs_on(code, card);
+  }
+  if (!cubin && !ptx) {
+    return refusal(build.habits.compiles_for_card
+                       ? formatted("this build needs {} or more", build.architectures[0].capability.str())
+                       : "the build has code for " + listing(names, 16));
+  }
+  const Library* cudnn = framework.library("libcudnn");
+  if (cudnn != nullptr && cudnn->file && cudnn->file->version && card < cudnn_least_capability(*cudnn->file->version)) {
+    Suitability result = refusal(formatted("cuDNN {} needs {} or more", cudnn->file->version->str(),
+                                           cudnn_least_capability(*cudnn->file->version).str()));
+    result.by_cudnn = card >= Version{5, 0};
+    return result;
+  }
+  if (cubin || build.habits.compiles_for_card) return {};
+  if (driver.cuda_version && build.cuda && driver.cuda_version < build.cuda->release()) {
+    return refusal(formatted("the build has only PTX for it, from CUDA {}, which this driver is too old to compile",
+                             build.cuda->str()));
+  }
+  return {true, true, FindingId::gpu_arch_unsupported,
+          formatted("{}; the build has code for {}, so the driver must compile its PTX, which can take many minutes",
+                    subject, listing(names, 16))};
+}
+
+Suitability suitability(const CudaDevice& device, const FrameworkReport& framework, const CudaDriver& driver) {
+  const Habits& habits = framework.build.habits;
+  int least = habits.least_multiprocessors.value_or(0);
+  if (habits.keeps_largest) {
+    int largest = 0;
+    for (const CudaDevice& other : driver.devices) largest = std::max(largest, other.multiprocessors.value_or(0));
+    least = std::min(least, largest);
+  }
+  if (device.multiprocessors && device.multiprocessors < least) {
+    return {
+        false, false, FindingId::gpu_ignored,
+        formatted("the {} has {} multiprocessors, and the least is {}", device.name, *device.multiprocessors, least)};
+  }
+  return device.capability ? code_suitability(device, framework, driver) : Suitability();
+}
+
+void note_unsuited(Findings& findings, const Suitability& card, const FrameworkReport& framework,
+                   const Report& report) {
+  const Build& build = framework.build;
+  auto finding = std::find_if(findings.begin(), findings.end(), [&](const Finding& f) { return f.id == card.id; });
+  if (finding == findings.end()) {
+    finding = findings.insert(finding, {card.id,
+                                        Severity::warning,
+                                        formatted("{} passes over a small GPU", build.title),
+                                        {},
+                                        {"to use it: `export TF_MIN_GPU_MULTIPROCESSOR_COUNT=1`"}});
+  }
+  add_once(finding->notes, card.note);
+  if (card.id == FindingId::gpu_ignored || (card.works && finding->notes.size() > 1)) return;
+  finding->message = formatted("this build of {} has no {}code for a GPU", build.title, card.works ? "ready " : "");
+  if (card.by_cudnn) {
+    Build older = build;
+    older.pins = {
+        {build.conda ? "cudnn" : nvidia_library("libcudnn")->wheel_for(build.cuda.value_or(Version{12}).part(0)),
+         "==9.10.2.21"}};
+    older.version_rules = {{"libcudnn", {99}, Need::feature}};
+    finding->message = "this cuDNN no longer supports a GPU";
+    finding->help = {replace_all(install_libraries(report, older, {"libcudnn.so.9"}),
+                                 "install it:", "install the last one that does:")};
+  } else if (card.works) {
+    finding->help = {
+        "keep what it compiles: `export CUDA_CACHE_MAXSIZE=4294967296`; or use a build made for this card"};
+  } else {
+    finding->help = {install_other_build(report, build)
+                         .value_or("build it for this card, or choose another with `gpuprep run --devices`")};
+  }
+}
+
+Finding old_driver_finding(const Build& build, const CudaDriver& driver, const Report& report) {
+  const int major = build.cuda->part(0);
+  Finding finding{FindingId::driver_too_old, Severity::error,
+                  formatted("the driver cannot run CUDA {} programs", major)};
+  finding.notes = {formatted("driver {}supports CUDA {}; {} was built for CUDA {}",
+                             report.host.driver_version ? *report.host.driver_version + " " : "",
+                             driver.cuda_version->str(), build.title, build.cuda->str())};
+  finding.help = {formatted("upgrade the driver to {} or later", least_driver(major))};
+  if (const auto other = install_other_build(report, build)) finding.help.push_back("or " + *other);
+  return finding;
+}
+
+/// PyTorch counts with NVML and its own reading of the mask, unless that meets MIG.
+int count_by_nvml(const Report& report, int otherwise) {
+  const Host& host = report.host;
+  const auto mask = report.variables.get(mask_variable);
+  if (host.nvml.state != ProbeState::ready || (mask && mask->starts_with("MIG-"))) return otherwise;
+  return static_cast<int>(mask ? read_mask(*mask, host.gpus).selected : host.gpus.size());
+}
+
+Findings judge_devices(FrameworkReport& framework, const CudaDriver& driver, const Report& report) {
+  Findings findings;
+  int listed = 0;
+  bool first_works = false;
+  bool first_suits = false;
+  for (const CudaDevice& device : driver.devices) {
+    const Suitability card = suitability(device, framework, driver);
+    if (!card.note.empty()) note_unsuited(findings, card, framework, report);
+    if (card.works) framework.usable.push_back(device.uuid);
+    // Programs compute on the first device unless told otherwise.
+    if (card.listed && listed++ == 0) {
+      first_suits = card.works;
+      first_works = card.works && why_closed(device, report.host).empty();
+    }
+  }
+  framework.gpu_count = listed;
+  framework.verdict = listed == 0 ? Verdict::cpu : first_works ? Verdict::gpu : Verdict::fails;
+  for (Finding& finding : findings) {
+    if (!first_suits && (listed == 0 || finding.id != FindingId::gpu_ignored)) finding.severity = Severity::error;
+  }
+  return findings;
+}
+
+/// For a CUDA build that starts, and has the libraries without which it uses the CPU.
+Findings judge_cuda(FrameworkReport& framework, const Report& report) {
+  const Build& build = framework.build;
+  const CudaDriver& driver = driver_of(framework, report.host);
+  Findings findings = judge_devices(framework, driver, report);
+  if (!driver.devices.empty() && driver.cuda_version && build.cuda &&
+      driver.cuda_version->part(0) < build.cuda->part(0)) {
+    findings = {old_driver_finding(build, driver, report)};
+    const bool lists = build.habits.lists_with_old_driver && framework.gpu_count > 0;
+    framework.verdict = lists || build.native ? Verdict::fails : Verdict::cpu;
+    if (!lists) framework.gpu_count = 0;
+  }
+  if (!driver.devices.empty() && build.habits.needs_device_node && !report.host.system.device_nodes) {
+    findings.push_back({FindingId::driver_not_loaded,
+                        Severity::error,
+                        formatted("{} finds no NVIDIA device file, and so does not try the GPU", build.title),
+                        {"the driver works, but there is no /dev/nvidiactl, /dev/nvidia0 or /dev/dxg"},
+                        {"make /dev/nvidiactl visible in this sandbox"}});
+    framework.verdict = Verdict::cpu;
+    framework.gpu_count = 0;
+  }
+  return findings;
+}
+
+}  // namespace
+
+Findings judge_framework(FrameworkReport& framework, const std::vector<Fault>& faults, const Report& report) {
+  const Build& build = framework.build;
+  const Probe& probe = driver_of(framework, report.host).probe;
+  const auto settle = [&](Verdict verdict, std::optional<int> count) {
+    framework.verdict = verdict;
+    framework.gpu_count = count;
+    framework.usable.clear();
+  };
+  Need lost = Need::optional;
+  for (const Fault& fault : faults) lost = std::max(lost, fault.lost);
+  const Library* libcuda = framework.library("libcuda");
+  if (report.scope == Scope::here && libcuda != nullptr && libcuda->state != LibraryState::found &&
+      libcuda->need == Need::start)
+    lost = Need::start;
+
+  Findings findings;
+  settle(Verdict::cpu, 0);
+  if (build.kind == BuildKind::cuda && report.scope != Scope::build_only && report.backend != Backend::cpu)
+    findings = judge_cuda(framework, report);
+  if (lost == Need::start || build.kind == BuildKind::unreadable) {
+    settle(Verdict::fails, 0);
+  } else if (build.kind == BuildKind::rocm || build.kind == BuildKind::unknown) {
+    settle(Verdict::unknown, std::nullopt);
+  } else if (build.kind == BuildKind::cpu || report.backend == Backend::cpu) {
+    settle(Verdict::cpu, 0);
+  } else if (report.scope == Scope::build_only) {
+    if (framework.own_driver) lost = Need::gpu;  // A stub, which will hide any node's driver.
+    settle(lost == Need::gpu ? Verdict::cpu : lost == Need::feature ? Verdict::fails : Verdict::gpu, std::nullopt);
+  } else if (probe.state == ProbeState::unasked || probe.state == ProbeState::hung ||
+             probe.state == ProbeState::crashed) {
+    settle(probe.state == ProbeState::unasked ? Verdict::unknown : Verdict::fails, std::nullopt);
+  } else {
+    if (!build.habits.declined.empty() && has_gpu(report.host)) {
+      findings.push_back({FindingId::gpus_hidden,
+                          Severity::error,
+                          formatted("{} is told to use the CPU", build.title),
+                          {build.habits.declined},
+                          {formatted("let it choose: `unset {}`", split(build.habits.declined, "=")[0])}});
+    }
+    if (lost == Need::gpu || !build.habits.declined.empty()) settle(Verdict::cpu, 0);
+    if (lost == Need::feature && framework.verdict == Verdict::gpu) settle(Verdict::fails, framework.gpu_count);
+    if (build.habits.insists && build.habits.declined.empty() && framework.verdict == Verdict::cpu)
+      framework.verdict = Verdict::fails;
+    if (build.habits.counts_by_nvml) framework.gpu_count = count_by_nvml(report, framework.gpu_count.value_or(0));
+  }
+  return findings;
+}
+
+}  // namespace gpuprep

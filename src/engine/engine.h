@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/result.h"
+#include "engine/context.h"
+#include "lease/lease.h"
+#include "model/plan.h"
+#include "model/report.h"
+#include "model/request.h"
+
+// The engine's two entry points, which the command, Python and C++ share. An error's `system_code` is as in assign.h.
+namespace gpuprep {
+
+/// What the doctor is asked.
+struct Question {
+  Target target{};
+  Backend backend = Backend::automatic;
+  Scope scope = Scope::here;
+  std::optional<Report> saved{};  ///< For `Scope::against`: its host and variables are used.
+  bool verify = false;
+};
+
+/// Describes the program as it would run without gpuprep. Writes nothing, unless a repair is to be verified.
+Result<Report> examine(const Question& question, const Context& context);
+
+/// The outcome of `prepare`.
+struct Preparation {
+  /// The program as it will run under the plan. The findings that the plan cures come last, as `repairable`.
+  Report report;
+  Plan plan;
+  Lease lease;
+  Strings notices;  ///< Lines that the user should see, such as that the CPU will be used.
+  /// Why the program must not start; `obstacles` has the causes. The plan is then empty, and nothing is reserved.
+  std::optional<std::string> refusal;
+  Findings obstacles;
+};
+
+/// Plans the repairs, the GPUs and the memory settings, reserves, and makes the link folder. What is left to the
+/// caller is to apply `plan.changes` and, in a live process, first to load `plan.load_now`.
+Result<Preparation> prepare(const Request& request, const Context& context);
+
+}  // namespace gpuprep

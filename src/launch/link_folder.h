@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "base/environment.h"
+#include "base/result.h"
+#include "model/plan.h"
+
+namespace gpuprep {
+
+/// Where link folders may be kept, the best first: the user's cache, the runtime folder, then temporary folders.
+Strings cache_roots(const Environment& environment);
+
+/// Makes sure that a folder called `name` with exactly this content exists, privately, under the first root that can
+/// have it, and returns its path. It appears whole or not at all. Folders unused for 60 days are removed on the way.
+Result<std::string> provide_folder(const LinkFolder& folder, const std::string& name, const Environment& environment);
+
+}  // namespace gpuprep

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+
+#include "model/plan.h"
+#include "model/report.h"
+
+namespace gpuprep {
+
+/// The files chosen so far. It grows a step at a time, and the engine diagnoses again after each.
+struct Repair {
+  std::map<std::string, Link> links;   ///< By name.
+  std::set<std::string> by_full_path;  ///< The links that the search does not reach, or reaches too late.
+  std::set<std::string> tried;
+};
+
+/// Each of these adds the next thing to try, and returns whether there was one. `now` is the outcome of `repair` so
+/// far.
+bool repair_driver(Repair& repair, const Report& now);
+bool repair_libraries(Repair& repair, const Report& now, size_t framework);
+bool repair_toolchain(Repair& repair, const Report& now, size_t framework);
+
+/// Whether `after` cures something, and leaves no framework worse off than `before`.
+bool is_improvement(const Report& before, const Report& after);
+/// Whether `after` is rid of a finding.
+bool cures(const Report& after, const Finding& finding);
+
+/// The name that a folder's content gives it.
+std::string folder_name(const LinkFolder& folder);
+/// The name of the small library that loads `LinkFolder::preload`.
+constexpr const char* preloader_name = "libgpuprep-preload.so";
+/// The variables that bring a folder into effect.
+Changes folder_changes(const LinkFolder& folder, const Environment& environment);
+
+}  // namespace gpuprep
