@@ -11,6 +11,7 @@
 #include <array>
 
 #include "base/units.h"
+#include "launch/keyboard.h"
 #include "logs/transcript.h"
 
 namespace gpuprep {
@@ -55,11 +56,14 @@ class Relay {
 
   void run() {
     while (channel_.reader || supervisor_) {
-      std::array<pollfd, 4> sources{{{channel_.reader.get(), POLLIN, 0},
+      std::array<pollfd, 5> sources{{{channel_.reader.get(), POLLIN, 0},
                                      {supervisor_.descriptor(), POLLIN, 0},
                                      {signals_.get(), POLLIN, 0},
-                                     {channel_.reader ? STDERR_FILENO : -1, 0, 0}}};
-      poll(sources.data(), sources.size(), filter_.holding() ? static_cast<int>(partial_line_patience.count()) : -1);
+                                     {channel_.reader ? STDERR_FILENO : -1, 0, 0},
+                                     {keyboard_.descriptor(), POLLIN, 0}}};
+      poll(sources.data(), sources.size(), patience_ms());
+      if (sources[4].revents != 0) keyboard_.pass_keys();
+      keyboard_.follow();
       if (sources[2].revents != 0) follow_window();
       if (sources[0].revents != 0) pass_some();
       if (filter_.holding() && Clock::now() >= flush_at_) deliver(filter_.flush());
@@ -72,6 +76,11 @@ class Relay {
   }
 
  private:
+  int patience_ms() const {
+    if (filter_.holding()) return static_cast<int>(partial_line_patience.count());
+    return keyboard_.busy() ? static_cast<int>(Keyboard::tick.count()) : -1;
+  }
+
   /// How many bytes there were.
   size_t pass_some() {
     const ssize_t count = read(channel_.reader.get(), buffer_.data(), buffer_.size());
@@ -114,6 +123,7 @@ class Relay {
       left -= static_cast<ssize_t>(count);
     }
     deliver(filter_.flush());
+    keyboard_.release();
     if (supervision_.on_end) supervision_.on_end(filter_.dropped());
     if (supervision_.on_failure && failed(status)) supervision_.on_failure(transcript_.text());
     supervisor_.send({.kind = Word::Kind::drained, .lingers = static_cast<bool>(channel_.reader)});
@@ -129,6 +139,7 @@ class Relay {
   Wire& supervisor_;
   const Descriptor& signals_;
   const Supervision& supervision_;
+  Keyboard keyboard_{channel_.reader};
   LogFilter filter_;
   Transcript transcript_;
   Clock::time_point flush_at_;

@@ -8,7 +8,7 @@ namespace gpuprep {
 std::vector<Code> cuda_codes() {
   using enum FindingId;
   using enum Weight;
-  const Causes no_device{gpus_hidden, driver_not_loaded, no_gpu, container_without_gpu, visible_devices_invalid,
+  const Causes no_device{gpus_hidden, driver_not_loaded, container_without_gpu, no_gpu, visible_devices_invalid,
                          device_permissions, mig};
   const Causes no_driver{driver_not_loaded, container_without_gpu, no_gpu, wsl_libcuda};
   const Causes not_started{fork_after_init, driver_unresponsive, fabric_manager, mig, device_permissions};
@@ -17,18 +17,17 @@ std::vector<Code> cuda_codes() {
   return {
       {2, "OUT_OF_MEMORY", "MemoryAllocation", "out of memory", evidence, {memory_exhausted}, true},
       {3, "NOT_INITIALIZED", "InitializationError", "initialization error", evidence, not_started, true},
-      {34, "STUB_LIBRARY", "", "CUDA driver is a stub library", proof, {driver_stub}},
-      {35, "INSUFFICIENT_DRIVER", "", "driver version is insufficient for CUDA runtime", evidence,
+      {34, "STUB_LIBRARY", "", "driver is a stub library", proof, {driver_stub}},
+      {35, "INSUFFICIENT_DRIVER", "", "CUDA driver version is insufficient", evidence,
        {driver_too_old, container_without_gpu, driver_not_loaded, driver_stub, no_gpu}},
       {36, "CALL_REQUIRES_NEWER_DRIVER", "", "API call is not supported in the installed CUDA driver", proof,
        {driver_too_old}},
       {46, "DEVICE_UNAVAILABLE", "DevicesUnavailable", "is/are busy or unavailable", evidence, busy},
       {46, "", "", "devices are busy or unavailable", evidence, busy},
       {98, "INVALID_DEVICE_FUNCTION", "", "invalid device function", evidence, {gpu_arch_unsupported, library_shadowed}},
-      {100, "NO_DEVICE", "", "no CUDA-capable device is detected", evidence, no_device},
-      {100, "", "", "no CUDA-capable device is available", evidence, no_device},
+      {100, "NO_DEVICE", "", "no CUDA-capable device", evidence, no_device},
       {101, "INVALID_DEVICE", "", "invalid device ordinal", evidence,
-       {visible_devices_invalid, gpus_hidden, mig, exclusive_mode, device_order}},
+       {visible_devices_invalid, mig, exclusive_mode, gpus_hidden, device_order}},
       {102, "DEVICE_NOT_LICENSED", "", "device doesn't have valid Grid license", proof, {driver_error}},
       {103, "", "SoftwareValidityNotEstablished", "integrity checks failed", evidence, {library_corrupt, driver_error},
        true},
@@ -54,7 +53,7 @@ std::vector<Code> cuda_codes() {
       {304, "OPERATING_SYSTEM", "", "OS call failed or operation not supported on this OS", evidence,
        {device_permissions, uvm_unavailable, container_without_gpu, driver_error}},
       {500, "NOT_FOUND", "SymbolNotFound", "named symbol not found", evidence,
-       {driver_too_old, gpu_arch_unsupported, container_without_gpu, wsl_libcuda, driver_mismatch}},
+       {driver_too_old, library_shadowed, container_without_gpu, gpu_arch_unsupported, mixed_cuda_packages}},
       {700, "ILLEGAL_ADDRESS", "", "an illegal memory access was encountered", evidence, {kernel_error}},
       {701, "LAUNCH_OUT_OF_RESOURCES", "", "too many resources requested for launch", evidence, {kernel_error}},
       {702, "LAUNCH_TIMEOUT", "", "the launch timed out and was terminated", evidence,
@@ -71,9 +70,9 @@ std::vector<Code> cuda_codes() {
       {800, "NOT_PERMITTED", "", "operation not permitted", symptom, {device_permissions, driver_error}, true},
       {801, "NOT_SUPPORTED", "", "operation not supported", symptom, {driver_error, driver_too_old, mig}, true},
       {802, "SYSTEM_NOT_READY", "", "system not yet initialized", proof, {fabric_manager}},
-      {803, "SYSTEM_DRIVER_MISMATCH", "", "unsupported display driver / cuda driver combination", proof,
+      {803, "SYSTEM_DRIVER_MISMATCH", "", "unsupported display driver", proof,
        {driver_mismatch, driver_compat}},
-      {804, "COMPAT_NOT_SUPPORTED_ON_DEVICE", "", "forward compatibility was attempted on non supported", proof,
+      {804, "COMPAT_NOT_SUPPORTED_ON_DEVICE", "", "forward compatibility was attempted", proof,
        {driver_compat, driver_mismatch}},
       {805, "MPS_CONNECTION_FAILED", "", "MPS client failed to connect", evidence, {driver_error, exclusive_mode}},
       {806, "MPS_RPC_FAILURE", "", "between the MPS server and the MPS client failed", evidence, {driver_error}},
@@ -122,6 +121,7 @@ std::span<const std::string_view> cuda_contexts() {
                                               "cudaMalloc",
                                               "cudaGetDeviceCount",
                                               "cuInit failed",
+                                              "already set an error",
                                               "cuMemAlloc",
                                               "cuCtxCreate",
                                               "cuDevicePrimaryCtxRetain",

@@ -65,11 +65,17 @@ constexpr Notice notice_rows[] = {
      "successful NUMA node read from SysFS| had negative value (-1), but there must be at least one NUMA node, so "
      "returning NUMA node zero. See more at https://github.com/torvalds/linux/blob/v6.0/Documentation/ABI/testing/"
      "sysfs-bus-pci?L344-L355"},
+    {"XLA", numa,
+     "successful NUMA node read from SysFS| had negative value (-1), but there must be at least one NUMA node so this "
+     "will  be massaged to NUMA node zero in some places. See more at https://github.com/torvalds/linux/blob/v6.0/"
+     "Documentation/ABI/testing/sysfs-bus-pci?L344-L355"},
     {"XLA", numa, "could not open file to read NUMA node|: ?numa_node",
      "Your kernel may have been built without NUMA support|."},
     {"TensorFlow", numa,
      "Could not identify NUMA node of| platform GPU id #, defaulting to 0.  Your kernel may not have been built with "
      "NUMA support."},
+    {"TensorFlow", numa,
+     "Could not identify NUMA node of| /?, defaulting to 0.  Your kernel may not have been built with NUMA support."},
     {"XLA", numa, "ARM64 does not support NUMA| - returning NUMA node zero"},
 
     {"TensorFlow", progress,
@@ -93,6 +99,7 @@ constexpr Notice notice_rows[] = {
      "config value was #."},
     {"TensorFlow", progress,
      "Compiled cluster using XLA|!  This line is logged at most once for the lifetime of the process."},
+    {"XLA", progress, "successfully opened CUDA library| ? locally"},
     {"XLA", progress, "Loaded cuDNN version |#"},
     {"JAX", progress,
      "Unable to initialize backend 'tpu'|: INTERNAL: Failed to open libtpu.so: libtpu.so: cannot open shared object "

@@ -115,8 +115,7 @@ void Scanner::take_notice(const Entry& entry, size_t place) {
 }
 
 bool Scanner::take_fault(const Entry& entry, size_t place) {
-  const size_t after = match_.spans.back().end;
-  const size_t end = letters_.place(after - 1) + 1;
+  const size_t end = letters_.place(match_.spans.back().end - 1) + 1;
   if (entry.detail == Detail::whole_name && name_runs_on(window_, end)) return false;
   const Code* code = nullptr;
   if (entry.detail == Detail::cuda_number || entry.detail == Detail::nvml_number) {
@@ -126,7 +125,7 @@ bool Scanner::take_fault(const Entry& entry, size_t place) {
   }
   std::optional<std::string> library;
   if (entry.detail == Detail::library_before) library = library_named_before(letters_, match_.spans.front().begin);
-  if (entry.detail == Detail::library_after) library = library_named_after(letters_, after);
+  if (entry.detail == Detail::library_after) library = library_named_after(letters_, match_.spans.front().begin);
   const LibraryKind* const kind = library ? lexicon_.library_kind(*library) : nullptr;
   if (library ? kind == nullptr : entry.detail == Detail::library_before) return false;
 

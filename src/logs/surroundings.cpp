@@ -8,7 +8,7 @@ namespace {
 
 constexpr size_t look_back_bytes = 800;
 constexpr size_t excerpt_bytes = 200;
-constexpr size_t library_reach_letters = 100;
+constexpr size_t library_reach_letters = 128;
 
 bool breaks_line(char c) { return c == '\n' || c == '\r'; }
 bool continues_character(char c) { return (static_cast<unsigned char>(c) & 0xc0U) == 0x80; }
@@ -17,9 +17,11 @@ char char_at(std::string_view text, size_t place) { return place < text.size() ?
 /// The file name that starts at a place, if it is a shared library's, with wrapping and Markdown's escapes undone.
 std::optional<std::string> library_at(std::string_view text, size_t place) {
   std::string name;
+  bool wrapped = false;
   for (const char c : text.substr(place, 100)) {
-    const bool has_version = contains(name, ".so.") && is_digit(name.back());
-    if (c == '\\' || (breaks_line(c) && !has_version)) continue;
+    wrapped = breaks_line(c) || (wrapped && (c == '>' || c == ' '));
+    if (wrapped && contains(name, ".so.") && is_digit(name.back())) break;
+    if (c == '\\' || wrapped) continue;
     if (!is_alphanumeric(c) && c != '.' && c != '_' && c != '-' && c != '+') break;
     name += c;
   }
@@ -82,8 +84,10 @@ std::optional<int> number_after(std::string_view text, size_t place) {
 
 bool name_runs_on(std::string_view text, size_t place) {
   const char next = char_at(text, place);
-  // A digit may be the date that starts a message glued on.
-  return is_letter(next) || ((next == '_' || next == '.') && is_letter(char_at(text, place + 1)));
+  const char after = char_at(text, place + 1);
+  // A digit, or a capital and then no letter, starts the header of a message that is glued on.
+  if (is_letter(next)) return next >= 'a' || is_letter(after) || after == '_';
+  return (next == '_' || next == '.') && (is_letter(after) || after == '_');
 }
 
 bool in_source_listing(std::string_view text, size_t place) {

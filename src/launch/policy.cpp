@@ -1,0 +1,56 @@
+#include "launch/policy.h"
+
+#include "base/files.h"
+
+namespace gpuprep {
+namespace {
+
+using Names = std::initializer_list<std::string_view>;
+
+/// A shell with neither a script nor `-c` reads commands, and does job control on the terminal of its standard error.
+bool is_interactive_shell(const Strings& command) {
+  const Names shells{"sh", "ash", "dash", "bash", "zsh", "ksh", "mksh", "csh", "tcsh", "fish", "nu", "xonsh"};
+  if (!has(shells, files::name(command.front()))) return false;
+  for (size_t i = 1; i < command.size(); ++i) {
+    const std::string& word = command[i];
+    if (has(Names{"--rcfile", "--init-file", "-o", "-O"}, word)) {
+      ++i;
+    } else if (!word.starts_with('-')) {
+      return false;
+    } else if (word == "--interactive" || (!word.starts_with("--") && contains(word, "i"))) {
+      return true;
+    }
+  }
+  return true;
+}
+
+bool takes_terminal(const Strings& command) {
+  const Names programs{"less",  "more",   "most",   "man", "vi",       "vim",   "nvim", "nano",
+                       "emacs", "tmux",   "screen", "top", "htop",     "nvtop", "gdb",  "lldb",
+                       "watch", "salloc", "ssh",    "su",  "cuda-gdb", "nvitop"};
+  const std::string name = files::name(command.front());
+  return has(programs, name) || (name == "srun" && has(command, "--pty")) || is_interactive_shell(command);
+}
+
+/// The command without a leading `env NAME=value`.
+Strings without_env(const Strings& command) {
+  if (files::name(command.front()) != "env") return command;
+  const auto program = std::find_if(command.begin() + 1, command.end(),
+                                    [](const std::string& word) { return !contains(word, "=") && word != "--"; });
+  return program == command.end() ? command : Strings(program, command.end());
+}
+
+bool is_noisy(const FrameworkReport& framework) {
+  // JAX shares XLA's logging. A native program is noisy if it uses TensorFlow's library.
+  return has(Names{"tensorflow", "jax"}, framework.build.name) || framework.library("libtensorflow") != nullptr ||
+         framework.library("libtensorflow_framework") != nullptr;
+}
+
+}  // namespace
+
+bool worth_filtering(const Strings& command, const Report& report) {
+  return !command.empty() && !takes_terminal(without_env(command)) &&
+         std::any_of(report.frameworks.begin(), report.frameworks.end(), is_noisy);
+}
+
+}  // namespace gpuprep
