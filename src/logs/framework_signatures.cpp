@@ -14,7 +14,8 @@ Causes sees_no_gpu() {
 }
 
 Causes cuda_has_no_device() {
-  return {gpus_hidden, container_without_gpu, driver_not_loaded, no_gpu, visible_devices_invalid, device_permissions, mig};
+  return {gpus_hidden, container_without_gpu, driver_not_loaded, no_gpu, visible_devices_invalid, device_permissions,
+          mig};
 }
 
 /// cuDNN and cuBLAS allocate when a handle is made, so a full GPU looks like a broken installation.
@@ -80,7 +81,8 @@ std::vector<Signature> tensorflow_signatures() {
       {tf, evidence, "ResourceExhaustedError*failed to allocate memory", {memory_exhausted}},
       {tf, evidence, "Failed to get convolution algorithm", {memory_exhausted, cudnn_too_old, library_wrong_major}},
       {tf, evidence, "No algorithm worked!", {memory_exhausted, cudnn_too_old}},
-      {tf, symptom, "DNN library is not found", {cudnn_too_old, library_not_on_path, library_missing, memory_exhausted}},
+      {tf, symptom, "DNN library is not found",
+       {cudnn_too_old, library_not_on_path, library_missing, memory_exhausted}},
       {tf, symptom, "Fail to find the dnn implementation", handle_not_made()},
       {tf, symptom, "GEMM launch failed", {memory_exhausted, gpu_arch_unsupported}},
       {tf, symptom, "using StreamExecutor without BLAS support", handle_not_made()},
@@ -101,7 +103,8 @@ std::vector<Signature> tensorflow_signatures() {
       {tf, symptom, "There are non-GPU devices in `tf.distribute.Strategy", sees_no_gpu()},
       {tf, symptom, "because this machine does not have a GPU", sees_no_gpu()},
       {tf, evidence, "Could not find 'cud?dll", unloaded},
-      {tf, evidence, "probably because cuDNN failed to initialize", {memory_exhausted, cudnn_too_old, library_wrong_major}},
+      {tf, evidence, "probably because cuDNN failed to initialize",
+       {memory_exhausted, cudnn_too_old, library_wrong_major}},
       {tf, symptom, "Check failed: stream->parent()->GetConvolveAlgorithms", handle_not_made()},
       {tf, symptom, "Attempting to perform BLAS operation", handle_not_made()},
       {tf, symptom, "No DNN in stream executor", {cudnn_too_old, memory_exhausted, library_shadowed}},
@@ -122,7 +125,8 @@ std::vector<Signature> xla_signatures() {
   const Causes old_tool{ptxas_shadowed, gpu_arch_unsupported};
   return {
       {xla, proof, "Loaded runtime CuDNN library", {cudnn_too_old, library_shadowed, library_wrong_major}},
-      {xla, proof, "CuDNN library needs to have matching major", {cudnn_too_old, library_shadowed, library_wrong_major}},
+      {xla, proof, "CuDNN library needs to have matching major",
+       {cudnn_too_old, library_shadowed, library_wrong_major}},
       {xla, evidence, "Could not create cudnn handle", handle_not_made()},
       {xla, evidence, "error before creating cudnn handle", {driver_too_old, memory_exhausted, library_shadowed}},
       {xla, evidence, "failed to create cublas handle", handle_not_made()},
@@ -182,7 +186,8 @@ std::vector<Signature> xla_signatures() {
       {xla, evidence, "Out of memory while trying to allocate", {memory_exhausted}},
       {xla, evidence, "RESOURCE_EXHAUSTED: Out of memory", {memory_exhausted}},
       {xla, evidence, "RESOURCE_EXHAUSTED: Failed to allocate", {memory_exhausted}},
-      {xla, evidence, "no supported devices found for platform CUDA", {memory_exhausted, exclusive_mode, gpu_arch_unsupported}},
+      {xla, evidence, "no supported devices found for platform CUDA",
+       {memory_exhausted, exclusive_mode, gpu_arch_unsupported}},
       {xla, evidence, "No visible GPU devices", cuda_has_no_device()},
       {xla, symptom, "failed initializing StreamExecutor for CUDA device", {memory_exhausted, exclusive_mode}},
       {xla, symptom, "Failed to load in-memory CUBIN", {gpu_arch_unsupported, driver_too_old, memory_exhausted}},
@@ -206,7 +211,8 @@ std::vector<Signature> jax_signatures() {
       {jax, proof, "Outdated#installation found", outdated},
       {jax, proof, "Outdated cuDNN installation found", {cudnn_too_old, library_shadowed}},
       {jax, proof, "Found cu#version#but JAX was built against", outdated},
-      {jax, proof, "Found cuDNN version#but JAX was built against", {cudnn_too_old, frameworks_conflict, library_shadowed}},
+      {jax, proof, "Found cuDNN version#but JAX was built against",
+       {cudnn_too_old, frameworks_conflict, library_shadowed}},
       {jax, proof, "Found CUDA version#but JAX was built against", {library_shadowed, library_too_old, driver_too_old}},
       {jax, proof, "had a binary backward-compatibility issue", {cudnn_too_old}},
       {jax, proof, "had an issue that caused some multi-GPU", {cudnn_too_old}},
@@ -248,11 +254,13 @@ std::vector<Signature> pytorch_signatures() {
       {torch, evidence, "CUDA driver initialization failed",
        {driver_not_loaded, container_without_gpu, fork_after_init, driver_mismatch, fabric_manager, uvm_unavailable}},
       // It blames the mask, but it is printed for code 999 alone.
-      {torch, evidence, "CUDA unknown error", {uvm_unavailable, driver_unresponsive, configured_too_late, driver_mismatch}},
+      {torch, evidence, "CUDA unknown error",
+       {uvm_unavailable, driver_unresponsive, configured_too_late, driver_mismatch}},
       {torch, evidence, "No CUDA GPUs are available", cuda_has_no_device()},
       {torch, evidence, "already set an error. Error", {}, Detail::cuda_number},
       {torch, symptom, "Unexpected error from cudaGetDeviceCount", {driver_error, driver_mismatch}},
-      {torch, symptom, "Can't initialize NVML", {container_without_gpu, driver_mismatch, driver_not_loaded, device_permissions}},
+      {torch, symptom, "Can't initialize NVML",
+       {container_without_gpu, driver_mismatch, driver_not_loaded, device_permissions}},
       {torch, evidence, "nvmlInit_v2_() INTERNAL ASSERT FAILED", {driver_mismatch, container_without_gpu}},
       {torch, evidence, "NVML_SUCCESS == r INTERNAL ASSERT FAILED", {memory_exhausted, mig}},
       {torch, evidence, "Can't find nvmlDevice", {driver_too_old}},
@@ -269,12 +277,14 @@ std::vector<Signature> pytorch_signatures() {
       {torch, proof, "CUDA out of memory", {memory_exhausted}},
       {torch, evidence, "device >= 0 && device < num_gpus", out_of_range},
       {torch, evidence, "is not visible (CUDA_VISIBLE_DEVICES", out_of_range},
-      {torch, evidence, "THCudaCheck FAIL*error=3 : initialization", {fork_after_init, driver_unresponsive, fabric_manager}},
+      {torch, evidence, "THCudaCheck FAIL*error=3 : initialization",
+       {fork_after_init, driver_unresponsive, fabric_manager}},
       {torch, evidence, "THCudaCheck FAIL*error=2 : out of memory", {memory_exhausted}},
       {torch, evidence, "THCudaCheck FAIL*unknown error", {uvm_unavailable, driver_unresponsive}},
       {torch, evidence, "THCudaCheck FAIL*error=11 : invalid argument", wrong_card},
       {torch, proof, "requires CUDA_VERSION >=", wrong_card},
-      {torch, evidence, "Detected that PyTorch and torch#were compiled with", {mixed_cuda_packages, installation_broken}},
+      {torch, evidence, "Detected that PyTorch and torch#were compiled with",
+       {mixed_cuda_packages, installation_broken}},
       {torch, symptom, "Attempting to deserialize object on a CUDA device", sees_no_gpu()},
       {torch, symptom, "No CUDA runtime is found", sees_no_gpu()},
       {torch, symptom, "Torch is not able to use GPU", sees_no_gpu()},
@@ -296,7 +306,8 @@ std::vector<Signature> pytorch_signatures() {
        {library_shadowed, memory_exhausted, gpu_arch_unsupported, mixed_cuda_packages}},
       {torch, evidence, "Unable to find a valid cuDNN algorithm", {memory_exhausted, library_shadowed}},
       {torch, evidence, "were compiled with different CUDA", {mixed_cuda_packages, installation_broken}},
-      {torch, evidence, "mismatches the version that was used to compile PyTorch", {library_wrong_major, ptxas_shadowed}},
+      {torch, evidence, "mismatches the version that was used to compile PyTorch",
+       {library_wrong_major, ptxas_shadowed}},
       {torch, evidence, "operator torchvision::nms does not exist", {installation_broken}},
       {torch, evidence, "Failed to load PyTorch C extensions", {installation_broken}},
       {"Triton", evidence, "libcuda.so cannot found", {library_not_on_path, container_without_gpu, wsl_libcuda}},

@@ -29,7 +29,8 @@ std::vector<Signature> loader_signatures() {
       {glibc, proof, "version `libcu?not found", {library_wrong_major, library_shadowed}},
       {glibc, proof, "version `libnv?not found", {library_wrong_major, library_shadowed}},
       {glibc, proof, "with link time reference", mixed},
-      {glibc, evidence, "no version information available", {library_wrong_major, library_shadowed}, Detail::library_before},
+      {glibc, evidence, "no version information available",
+       {library_wrong_major, library_shadowed}, Detail::library_before},
       {glibc, proof, "undefined symbol: __nvJitLink", mixed},
       {glibc, proof, "undefined symbol: nvJitLink", mixed},
       {glibc, proof, "undefined symbol: nccl", mixed},
@@ -74,7 +75,8 @@ std::vector<Signature> cuda_library_signatures() {
       {"cuDNN", evidence, "Unable to load any of {libcu", unloaded},
       {"cuDNN", evidence, "Cannot load symbol cu", unloaded},
       {"cuDNN", evidence, "Could not load symbol cu", mixed},
-      {"cuDNN", evidence, "CUDNN_STATUS_NOT_INITIALIZED", {memory_exhausted, driver_too_old, library_shadowed, mixed_cuda_packages}},
+      {"cuDNN", evidence, "CUDNN_STATUS_NOT_INITIALIZED",
+       {memory_exhausted, driver_too_old, library_shadowed, mixed_cuda_packages}},
       {"cuDNN", proof, "CUDNN_STATUS_ALLOC_FAILED", {memory_exhausted}},
       {"cuDNN", evidence, "CUDNN_STATUS_INTERNAL_ERROR", no_handle},
       {"cuDNN", proof, "CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED", {memory_exhausted}},
@@ -94,7 +96,8 @@ std::vector<Signature> cuda_library_signatures() {
       {"cuDNN", evidence, "CUDNN failure 4000", no_handle},
       {"cuDNN", evidence, "<unknown cudnn status: 5003", {gpu_arch_unsupported, library_shadowed}},
       {"cuDNN", evidence, "<unknown cudnn status: 100", mixed},
-      {"cuBLAS", evidence, "CUBLAS_STATUS_NOT_INITIALIZED", {memory_exhausted, library_shadowed, kernel_error, driver_too_old}},
+      {"cuBLAS", evidence, "CUBLAS_STATUS_NOT_INITIALIZED",
+       {memory_exhausted, library_shadowed, kernel_error, driver_too_old}},
       {"cuBLAS", evidence, "the library was not initialized", no_handle},
       {"cuBLAS", proof, "CUBLAS_STATUS_ALLOC_FAILED", {memory_exhausted}},
       {"cuBLAS", proof, "the resource allocation failed", {memory_exhausted}},
@@ -113,7 +116,8 @@ std::vector<Signature> cuda_library_signatures() {
       {"NVRTC", proof, "failed to open libnvrtc-builtins", unloaded},
       {"NVRTC", proof, "NVRTC_ERROR_BUILTIN_OPERATION_FAILURE", unloaded},
       {"CTranslate2", evidence, "is not found or cannot be loaded", unloaded, Detail::library_before},
-      {"Numba", evidence, "CUDA driver library cannot be found", {driver_not_loaded, container_without_gpu, wsl_libcuda, no_gpu}},
+      {"Numba", evidence, "CUDA driver library cannot be found",
+       {driver_not_loaded, container_without_gpu, wsl_libcuda, no_gpu}},
   };
 }
 
@@ -208,9 +212,11 @@ std::vector<Signature> driver_signatures() {
       {toolkit, evidence, "nvidia-container-cli: device error", {visible_devices_invalid, driver_unresponsive}},
       {toolkit, symptom, "nvidia-container-cli: initialization error", {driver_not_loaded, container_without_gpu}},
       {"NVIDIA's images", proof, "The NVIDIA Driver was not detected", {container_without_gpu, driver_not_loaded}},
-      {"NVIDIA's images", evidence, "CUDA failed to initialize", {driver_mismatch, uvm_unavailable, fabric_manager, mig}},
+      {"NVIDIA's images", evidence, "CUDA failed to initialize",
+       {driver_mismatch, uvm_unavailable, fabric_manager, mig}},
       {"NVIDIA's images", proof, "compatibility mode is UNAVAILABLE", {driver_too_old, driver_compat}},
-      {"Apptainer", evidence, "Could not find any nv files on this host", {driver_not_loaded, no_gpu, container_without_gpu}},
+      {"Apptainer", evidence, "Could not find any nv files on this host",
+       {driver_not_loaded, no_gpu, container_without_gpu}},
   };
 }
 

@@ -1,0 +1,195 @@
+#include "logs/reader.h"
+
+#include <gtest/gtest.h>
+
+#include <set>
+
+#include "logs/narrowing.h"
+#include "logs/notices.h"
+#include "logs/samples.h"
+
+namespace gpuprep {
+namespace {
+
+Explanation explained(std::string_view log) { return explain_log(log).value(); }
+
+std::string likeliest(std::string_view log) {
+  const Explanation explanation = explained(log);
+  return explanation.findings.empty() ? "" : name_of(explanation.findings.front().finding.id);
+}
+
+bool suggests(const Explanation& explanation, FindingId id) {
+  return std::any_of(explanation.findings.begin(), explanation.findings.end(),
+                     [&](const LogFinding& found) { return found.finding.id == id; });
+}
+
+TEST(Lexicon, EveryEntryOpensWithEnoughLettersToBeIndexed) {
+  const Lexicon lexicon;
+  for (const Entry& entry : lexicon.entries()) {
+    EXPECT_GE(entry.wording.opening().size(), Lexicon::key_letters) << entry.text;
+    EXPECT_EQ(std::set(entry.causes.begin(), entry.causes.end()).size(), entry.causes.size()) << entry.text;
+  }
+}
+
+TEST(Lexicon, EverySignatureHasASourceAndIsFoundInItsOwnWording) {
+  for (const auto& table : {framework_signatures(), system_signatures()}) {
+    for (const Signature& row : table) {
+      SCOPED_TRACE(row.wording);
+      EXPECT_FALSE(row.source.empty());
+      const bool numbered = row.detail == Detail::cuda_number || row.detail == Detail::nvml_number;
+      ASSERT_EQ(row.causes.empty(), numbered);
+      std::string log = samples::example_of(row.wording);
+      if (row.detail == Detail::library_before) log.insert(0, "libcudnn.so.9: ");
+      if (row.detail == Detail::library_after) log += " libcudnn.so.9";
+      if (numbered) log += row.detail == Detail::cuda_number ? " 803" : " 18";
+      const Explanation explanation = explained(log);
+      EXPECT_EQ(explanation.verdict == LogVerdict::fault, row.weight != Weight::clue);
+      if (row.weight == Weight::clue) continue;
+      EXPECT_TRUE(suggests(explanation, numbered ? FindingId::driver_mismatch : row.causes.front()));
+    }
+  }
+}
+
+TEST(Lexicon, EveryCodeIsKnownByNumberNameAndText) {
+  const auto check = [](const Code& code, const std::string& library) {
+    Strings logs{formatted("{} error: {}", library, code.number)};
+    if (!code.name.empty()) logs.push_back(formatted("{}_ERROR_{}", library, code.name));
+    if (!code.runtime_name.empty()) logs.push_back(formatted("cudaError{}", code.runtime_name));
+    if (!code.text.empty()) logs.push_back(formatted("{} error: {}", library, code.text));
+    for (const std::string& log : logs) EXPECT_EQ(likeliest(log), name_of(code.causes.front())) << log;
+    EXPECT_TRUE(!code.vague || explained(code.text).verdict == LogVerdict::unknown) << code.text;
+  };
+  for (const Code& code : cuda_codes()) check(code, "CUDA");
+  for (const Code& code : nvml_codes()) check(code, "NVML");
+}
+
+TEST(Lexicon, EveryNoticeIsHarmlessEvenAsAnError) {
+  for (const Notice& notice : notices()) {
+    const Explanation explanation = explained("E a.cc:1] " + samples::example_of(notice.wording));
+    EXPECT_EQ(explanation.verdict, LogVerdict::harmless) << notice.wording;
+    EXPECT_TRUE(suggests(explanation, notice.id)) << notice.wording;
+  }
+}
+
+TEST(LogReader, NamesTheLikeliestCause) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"failed call to cuInit: UNKNOWN ERROR (34)", "driver-stub"},
+      {"failed call to cuInit: INTERNAL: CUDA error: Failed call to cuInit: UNKNOWN ERROR (303)", "driver-not-loaded"},
+      {"failed call to cuInit: CUDA_ERROR_UNKNOWN: unknown error", "uvm-unavailable"},
+      {"RuntimeError: CUDA error: invalid device function", "gpu-arch-unsupported"},
+      {"RuntimeError: CUDA error: invalid device ordinal", "visible-devices-invalid"},
+      {"failed call to cuDevicePrimaryCtxRetain: CUDA_ERROR_INVALID_DEVICE: invalid device ordinal", "exclusive-mode"},
+      {"ImportError: libcudnn.so.9: cannot open shared object file", "library-not-on-path"},
+      {"ImportError: libcuda.so.1: cannot open shared object file", "container-without-gpu"},
+      {"Could not load library libcudnn_cnn.so.9. Error: libcuda.so: cannot open shared object file", "wsl-libcuda"},
+      {"ImportError: libGL.so.1: cannot open shared object file", "unrecognised-error"},
+      {"ModuleNotFoundError: No module named 'torch'", "no-framework"},
+      {"ModuleNotFoundError: No module named 'torchaudio'", "unrecognised-error"},
+      {"Failed to initialize NVML: Unknown Error", "container-without-gpu"},
+      {"Error 803: system has unsupported display driver / cuda driver combination", "driver-mismatch"},
+      {"PATH=/usr/local/cuda/compat\nCUDA_ERROR_SYSTEM_DRIVER_MISMATCH", "driver-compat"},
+      {"CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE\nkernel version 1.2 does not match DSO version 1.3",
+       "driver-mismatch"},
+      {"NCCL INFO NET/Plugin: libnccl-net.so: cannot open shared object file", ""},
+      {"mean error: 0.31", ""},
+  };
+  for (const auto& [log, id] : cases) EXPECT_EQ(likeliest(log), id) << log;
+}
+
+TEST(LogReader, GroupsRepeatsAndGivesTheFirstLine) {
+  const std::string missing = "x: libcudnn.so.9: cannot open shared object file\n";
+  const Explanation explanation = explained("start\n" + missing + samples::factory + "\n" + missing + missing);
+  ASSERT_EQ(explanation.messages.size(), 2U);
+  EXPECT_EQ(explanation.messages[0].line, 2U);
+  EXPECT_EQ(explanation.messages[0].count, 3U);
+  EXPECT_EQ(explanation.messages[1].text, samples::factory_text);
+  EXPECT_EQ(explanation.findings[0].finding.subjects, Strings{"libcudnn.so.9"});
+  EXPECT_FALSE(explanation.findings[0].certain);
+}
+
+TEST(LogReader, NeverCallsALogWithAnUnknownErrorHarmless) {
+  for (const std::string error :
+       {"ValueError: shapes differ", "Traceback (most recent call last):", "E0101 10:00:00.1 7 a.cc:1] the disk is odd",
+        "F a.cc:1] no", "Segmentation fault", "Killed", "error: no", "srun: task 0 failed", "[ERROR] 42",
+        "E a.cc:1] Unable to register cuDNN factory: the moon is full"}) {
+    for (const std::string& log : {samples::noise + error, error + " " + samples::noise, samples::factory + error}) {
+      EXPECT_EQ(explained(log).verdict, LogVerdict::unknown) << log;
+    }
+  }
+  for (const std::string line :
+       {"mean_squared_error: 0.1", "val error = 0.25", "5 passed, 0 failed", "no errors", "[]"}) {
+    EXPECT_EQ(explained(samples::noise + line).verdict, LogVerdict::harmless) << line;
+  }
+}
+
+TEST(LogReader, FindsAFaultInsideTheGapOfANotice) {
+  EXPECT_EQ(likeliest("To enable the following instructions: CUDA_ERROR_STUB_LIBRARY, in other operations"),
+            "driver-stub");
+}
+
+TEST(LogReader, PassesOverSourceCodeThatATracebackOnlyShows) {
+  const std::string listing = "    284             \"Cannot re-initialize CUDA in forked subprocess. To use CUDA \"\n";
+  const Explanation explanation = explained(listing + "RuntimeError: No CUDA GPUs are available\n");
+  EXPECT_FALSE(suggests(explanation, FindingId::fork_after_init));
+  EXPECT_TRUE(suggests(explanation, FindingId::gpus_hidden));
+}
+
+TEST(LogReader, CountsEachMessageOnceWhereverWindowsEnd) {
+  constexpr uint64_t copies = 700;
+  std::string log;
+  for (uint64_t i = 0; i < copies; ++i) log += samples::noise + std::string(i % 97, '.') + "\n";
+  LogReader reader;
+  for (size_t at = 0; at < log.size(); at += 999) ASSERT_TRUE(reader.feed(std::string_view(log).substr(at, 999)));
+  const Explanation harmless = reader.finish().value();
+  EXPECT_EQ(harmless.verdict, LogVerdict::harmless);
+  ASSERT_EQ(harmless.messages.size(), 4U);
+  for (const LogMessage& message : harmless.messages) EXPECT_EQ(message.count, copies) << message.text;
+  EXPECT_EQ(explained(log + "CUDA_ERROR_STUB_LIBRARY").findings[0].line, 7 * copies + 1);
+}
+
+TEST(LogReader, NamesALimitedNumberOfLibraries) {
+  std::string log;
+  for (int i = 0; i < 1000; ++i) log += formatted("libcudnn.so.{}: cannot open shared object file\n", i);
+  const Explanation explanation = explained(log);
+  EXPECT_EQ(explanation.messages.size(), Scanner::subject_limit + 1);
+  EXPECT_EQ(explanation.messages.back().count, 1000 - Scanner::subject_limit);
+}
+
+Report machine_with_a_gpu() {
+  Report report;
+  report.host.gpus.emplace_back().compute_mode = ComputeMode::shared;
+  report.host.cuda.probe.state = ProbeState::ready;
+  report.host.cuda.devices.emplace_back();
+  report.frameworks.emplace_back().verdict = Verdict::gpu;
+  return report;
+}
+
+TEST(Narrowing, PrefersWhatTheDoctorFound) {
+  Report report;
+  report.findings.push_back({FindingId::container_without_gpu, Severity::error, "no nodes"});
+  EXPECT_EQ(likeliest_cause(explained("CUDA_ERROR_NO_DEVICE"), report)->message, "no nodes");
+}
+
+TEST(Narrowing, PassesOverWhatTheDoctorRuledOut) {
+  const Explanation busy = explained("CUDA-capable device(s) is/are busy or unavailable");
+  Report report = machine_with_a_gpu();
+  EXPECT_EQ(likeliest_cause(busy, report)->id, FindingId::memory_exhausted);
+  report.host.gpus[0].compute_mode = ComputeMode::exclusive;
+  EXPECT_EQ(likeliest_cause(busy, report)->id, FindingId::exclusive_mode);
+}
+
+TEST(Narrowing, BelievesALogThatNamesTheCause) {
+  EXPECT_EQ(likeliest_cause(explained("CUDA_ERROR_STUB_LIBRARY"), machine_with_a_gpu())->id, FindingId::driver_stub);
+}
+
+TEST(Narrowing, SaysNothingOfAFailureThatIsNotTheGpus) {
+  EXPECT_FALSE(likeliest_cause(explained(samples::noise + "KeyError: 1"), machine_with_a_gpu()));
+  Report laptop;
+  laptop.findings.push_back({FindingId::no_gpu, Severity::info, "none"});
+  const std::string start = "Could not find cuda drivers on your machine\n";
+  EXPECT_FALSE(likeliest_cause(explained(start + "KeyError: 1"), laptop));
+  EXPECT_EQ(likeliest_cause(explained(start + "RuntimeError: Found no NVIDIA driver"), laptop)->id, FindingId::no_gpu);
+}
+
+}  // namespace
+}  // namespace gpuprep
