@@ -17,6 +17,10 @@ std::vector<Code> cuda_codes() {
   return {
       {2, "OUT_OF_MEMORY", "MemoryAllocation", "out of memory", evidence, {memory_exhausted}, true},
       {3, "NOT_INITIALIZED", "InitializationError", "initialization error", evidence, not_started, true},
+      // Up to CUDA 10.0 the runtime had numbers of its own, of which these have not been given to others.
+      {30, "", "", "", evidence, {uvm_unavailable, driver_unresponsive, driver_not_loaded}},
+      {38, "", "", "", evidence, no_device},
+      {48, "", "", "", proof, {gpu_arch_unsupported}},
       {34, "STUB_LIBRARY", "", "driver is a stub library", proof, {driver_stub}},
       {35, "INSUFFICIENT_DRIVER", "", "CUDA driver version is insufficient", evidence,
        {driver_too_old, container_without_gpu, driver_not_loaded, driver_stub, no_gpu}},
@@ -55,6 +59,8 @@ std::vector<Code> cuda_codes() {
       {303, "SHARED_OBJECT_INIT_FAILED", "", "shared object initialization failed", evidence, no_driver},
       {304, "OPERATING_SYSTEM", "", "OS call failed or operation not supported on this OS", evidence,
        {device_permissions, uvm_unavailable, container_without_gpu, driver_error}},
+      {400, "INVALID_HANDLE", "InvalidResourceHandle", "invalid resource handle", symptom,
+       {gpu_arch_unsupported, kernel_error, fork_after_init}},
       {500, "NOT_FOUND", "SymbolNotFound", "named symbol not found", evidence,
        {driver_too_old, library_shadowed, container_without_gpu, gpu_arch_unsupported, mixed_cuda_packages}},
       {700, "ILLEGAL_ADDRESS", "", "an illegal memory access was encountered", evidence, {kernel_error}},

@@ -85,15 +85,17 @@ size_t next_header_candidate(std::string_view text, size_t from) {
   return bracket;
 }
 
-size_t next_abseil_candidate(std::string_view text, size_t from) {
-  const std::string_view wording = abseil_notice().wording;
+size_t next_bare_candidate(std::string_view text, size_t from, const Notice& notice) {
+  const std::string_view wording = notice.wording;
   const void* found = memmem(text.data() + from, text.size() - from, wording.data(), wording.find('|'));
   return found == nullptr ? nowhere : static_cast<size_t>(static_cast<const char*>(found) - text.data());
 }
 
 /// The notice that ends a line, and where its header begins.
 std::pair<const Notice*, size_t> closing_notice(std::string_view line) {
-  if (const size_t bracket = line.rfind(']'); bracket != nowhere && may_open_notice(line, bracket)) {
+  size_t bracket = nowhere;
+  for (size_t at = 0; (at = next_header_candidate(line, at)) != nowhere; ++at) bracket = at;
+  if (bracket != nowhere) {
     const auto header = header_ending_at(line, bracket);
     const std::string_view message = line.substr(bracket + 2);
     for (const Notice& notice : notices()) {
@@ -101,8 +103,10 @@ std::pair<const Notice*, size_t> closing_notice(std::string_view line) {
       if (has_wording(message, notice.wording)) return {&notice, header->begin};
     }
   }
-  const size_t at = next_abseil_candidate(line, 0);
-  if (at != nowhere && has_wording(line.substr(at), abseil_notice().wording)) return {&abseil_notice(), at};
+  for (const Notice& notice : bare_notices()) {
+    const size_t at = next_bare_candidate(line, 0, notice);
+    if (at != nowhere && has_wording(line.substr(at), notice.wording)) return {&notice, at};
+  }
   return {nullptr, 0};
 }
 
@@ -146,12 +150,15 @@ std::string_view LogFilter::flush() {
 }
 
 void LogFilter::pass_lines(std::string_view lines) {
-  size_t header = next_header_candidate(lines, 0);
-  size_t abseil = lines.empty() ? nowhere : next_abseil_candidate(lines, 0);
+  // The next place where each bare notice may stand, and last one with a header.
+  std::array<size_t, bare_notice_count + 1> next{};
   for (size_t at = 0; at < lines.size();) {
-    if (header < at) header = next_header_candidate(lines, at);
-    if (abseil < at) abseil = next_abseil_candidate(lines, at);
-    const size_t candidate = previous_ != nullptr ? at : std::min(header, abseil);
+    for (size_t i = 0; i < next.size(); ++i) {
+      if (next[i] > at) continue;
+      next[i] =
+          i < bare_notice_count ? next_bare_candidate(lines, at, bare_notices()[i]) : next_header_candidate(lines, at);
+    }
+    const size_t candidate = previous_ != nullptr ? at : *std::min_element(next.begin(), next.end());
     if (candidate == nowhere) return pass(lines.substr(at));
     const size_t begin = at + after_last_newline(lines.substr(at, candidate - at));
     const size_t end = lines.find('\n', candidate) + 1;

@@ -7,17 +7,6 @@ namespace {
 using enum FindingId;
 using enum Weight;
 
-/// For a program that says only that it has no GPU.
-Causes sees_no_gpu() {
-  return {cpu_only_build, gpus_hidden, library_not_on_path, container_without_gpu, driver_not_loaded, no_gpu,
-          driver_too_old};
-}
-
-Causes cuda_has_no_device() {
-  return {gpus_hidden, container_without_gpu, driver_not_loaded, no_gpu, visible_devices_invalid, device_permissions,
-          mig};
-}
-
 /// cuDNN and cuBLAS allocate when a handle is made, so a full GPU looks like a broken installation.
 Causes handle_not_made() {
   return {memory_exhausted, driver_too_old, library_shadowed, cudnn_too_old, mixed_cuda_packages};
@@ -64,9 +53,11 @@ std::vector<Signature> tensorflow_signatures() {
       {tf, proof, "TF_MIN_GPU_MULTIPROCESSOR_COUNT", {gpu_ignored}},
       {tf, proof, "The minimum required count is", {gpu_ignored}},
       {tf, proof, "was not built with CUDA kernel binaries compatible", {gpu_arch_unsupported}},
-      {tf, proof, "Physical devices cannot be modified after", {configured_too_late}},
-      {tf, proof, "Visible devices cannot be modified after", {configured_too_late}},
-      {tf, proof, "Virtual devices cannot be modified after", {configured_too_late}},
+      {tf, proof, "Physical devices cannot be modified", {configured_too_late}},
+      {tf, proof, "Visible devices cannot be modified", {configured_too_late}},
+      {tf, proof, "Virtual devices cannot be modified", {configured_too_late}},
+      {tf, proof, "Logical devices cannot be modified", {configured_too_late}},
+      {tf, proof, "Cannot set memory growth on device when virtual devices", {configured_too_late}},
       {tf, proof, "parallelism cannot be modified after", {configured_too_late}},
       {tf, proof, "at program startup*GPUs have been initialized", {configured_too_late}},
       {tf, proof, "Collective ops must be configured at program startup", {configured_too_late}},
@@ -111,8 +102,21 @@ std::vector<Signature> tensorflow_signatures() {
       {tf, symptom, "No DNN support for stream", {cudnn_too_old, memory_exhausted, library_shadowed}},
       {tf, symptom, "No BLAS support for stream", handle_not_made()},
       {tf, evidence, "will be jit-compiled from PTX", {gpu_arch_unsupported}},
-      {tf, symptom, "Num GPUs Available: 0", sees_no_gpu()},
-      {tf, symptom, "GPU device not found", sees_no_gpu()},
+      {tf, evidence, "cudaGetErrorString symbol not found", unloaded},
+      {tf, evidence, "Could not dlopen DSO", unloaded, Detail::library_after},
+      {tf, evidence, "Unable to load cu#DSO", unloaded},
+      {tf, evidence, "CUPTI could not be loaded", unloaded},
+      {tf, evidence, "cuCtxSetCurrent*(0 vs. 216)", {exclusive_mode}},
+      {tf, evidence, "cuCtxSetCurrent*(0 vs. 3)", {fork_after_init}},
+      {tf, evidence, "failed with 'CUDA_ERROR_INVALID_HANDLE", {gpu_arch_unsupported, driver_too_old}},
+      {tf, evidence, "bytes) from device", {memory_exhausted}},
+      {tf, evidence, "ResourceExhaustedError: Graph execution error", {memory_exhausted}},
+      {tf, symptom, "GEMV launch failed", {memory_exhausted, gpu_arch_unsupported}},
+      {tf, symptom, "GEMMBatched launch failed", {memory_exhausted, gpu_arch_unsupported}},
+      {tf, symptom, "Failed to create session", {memory_exhausted, exclusive_mode, driver_too_old}},
+      {tf, symptom, "device:GPU:#unknown device", {visible_devices_invalid, gpus_hidden, library_not_on_path}},
+      {tf, symptom, "Could not satisfy device specification*device:GPU", sees_no_gpu()},
+      {tf, symptom, "Some requested devices in `tf.distribute.Strategy` are not visible", sees_no_gpu()},
       {tf, symptom, "Failed to load the native TensorFlow runtime", {library_missing, installation_broken}},
       {tf, symptom, "JIT compilation failed", {xla_toolchain_missing, ptxas_shadowed}},
       {tf, symptom, "Generating device code failed", {xla_toolchain_missing, ptxas_shadowed}},
@@ -148,6 +152,7 @@ std::vector<Signature> xla_signatures() {
       {xla, proof, "Couldn't invoke ptxas", no_tool},
       {xla, proof, "Couldn't get ptxas", no_tool},
       {xla, proof, "Can't find ptxas", no_tool},
+      {xla, proof, "Couldn't find ptxas", no_tool},
       {xla, proof, "Failed to launch ptxas", no_tool},
       {xla, proof, "Couldn't find a suitable version of", {xla_toolchain_missing, ptxas_shadowed}},
       {xla, proof, "No PTX compilation provider is available", no_tool},
@@ -173,6 +178,11 @@ std::vector<Signature> xla_signatures() {
       {xla, evidence, "ptxas returned an error during compilation", old_tool},
       {"ptxas", proof, "Unsupported .version#current version is", {ptxas_shadowed, driver_too_old}},
       {"ptxas", proof, "is not defined for option 'gpu-name", old_tool},
+      {"ptxas", symptom, "Ptx assembly aborted due to errors", old_tool},
+      {"nvJitLink", proof, "may need newer version of nvJitLink", {library_shadowed, library_too_old}},
+      {"LLVM", proof, "PTX version#does not support target", {gpu_arch_unsupported, ptxas_shadowed}},
+      {xla, symptom, "Could not find the corresponding function",
+       {ptxas_shadowed, gpu_arch_unsupported, driver_too_old}},
       {"nvlink", proof, "newer than toolkit", {ptxas_shadowed}},
       {"nvcc", proof, "Unsupported gpu architecture", {gpu_arch_unsupported, ptxas_shadowed}},
       {"LLVM", evidence, "is not a recognized processor for this target", {gpu_arch_unsupported}},
@@ -225,6 +235,11 @@ std::vector<Signature> jax_signatures() {
       {jax, evidence, "Backend 'cuda' is not in the list of known backends", no_plugin},
       {jax, symptom, "requested, but no platforms that are instances of", sees_no_gpu()},
       {jax, symptom, "Unknown backend cuda", sees_no_gpu()},
+      {jax, symptom, "Unknown backend gpu", sees_no_gpu()},
+      {jax, symptom, "Backend 'cuda' failed to initialize", sees_no_gpu()},
+      {jax, evidence, "Backend 'cuda' failed to initialize: module 'jaxlib", no_plugin},
+      {jax, evidence, "GetVersion(#&version) failed", unloaded},
+      {jax, evidence, "cuBlas internal error", handle_not_made()},
       {jax, symptom, "Jax plugin configuration error", {installation_broken, library_missing, mixed_cuda_packages}},
       {jax, proof, "is not compatible with the installed jaxlib version", {installation_broken}},
       {jax, proof, "but this version of jax requires version", {installation_broken}},
@@ -274,6 +289,15 @@ std::vector<Signature> pytorch_signatures() {
       {torch, evidence, "invalid value for --gpu-architecture", wrong_card},
       {torch, proof, "re-initialize CUDA in forked", {fork_after_init}},
       {torch, proof, "cuDNN version incompatibility", {library_shadowed, cudnn_too_old, frameworks_conflict}},
+      {torch, proof, "cuDNN version mismatch: PyTorch", {library_shadowed, cudnn_too_old, frameworks_conflict}},
+      {torch, proof, "Allocator backend parsed at runtime", {configured_too_late}},
+      {torch, proof, "CUDA used to build PyTorch: None", {cpu_only_build}},
+      {torch, evidence, "Invalid device string: 'cuda", {visible_devices_invalid}},
+      {torch, evidence, "CUDA_HOME environment variable is not set", {library_missing, cpu_only_build}},
+      {torch, evidence, "cublas runtime error : resource allocation failed", {memory_exhausted}},
+      {torch, evidence, "cublas runtime error : library not initialized", handle_not_made()},
+      {torch, symptom, "the GPU program failed to execute", {gpu_arch_unsupported, library_shadowed, kernel_error}},
+      {torch, symptom, "Cannot access accelerator device when none is available", sees_no_gpu()},
       {torch, proof, "CUDA out of memory", {memory_exhausted}},
       {torch, evidence, "device >= 0 && device < num_gpus", out_of_range},
       {torch, evidence, "is not visible (CUDA_VISIBLE_DEVICES", out_of_range},
@@ -289,15 +313,10 @@ std::vector<Signature> pytorch_signatures() {
       {torch, symptom, "No CUDA runtime is found", sees_no_gpu()},
       {torch, symptom, "Torch is not able to use GPU", sees_no_gpu()},
       {torch, symptom, "but no accelerator is found", sees_no_gpu()},
-      {"Transformers", symptom, "No GPU found. A GPU is needed", sees_no_gpu()},
-      {"Ultralytics", evidence, "Invalid CUDA 'device", {cpu_only_build, visible_devices_invalid, gpus_hidden}},
-      {"Lightning", evidence, "But your machine only has", out_of_range},
       {torch, evidence, "Invalid device id", out_of_range},
       {torch, evidence, "but torch.cuda.device_count() is", out_of_range},
       {torch, symptom, "torch.cuda.is_available() is False", sees_no_gpu()},
-      {torch, symptom, "torch.cuda.is_available() False", sees_no_gpu()},
       {torch, symptom, "but CUDA is not available", sees_no_gpu()},
-      {torch, symptom, "CUDA available: False", sees_no_gpu()},
       {torch, evidence, "is only supported with GPUs, no GPUs found", cuda_has_no_device()},
       {torch, evidence, "not found in the system path", {library_missing, library_not_on_path, mixed_cuda_packages},
        Detail::library_before},
@@ -310,11 +329,6 @@ std::vector<Signature> pytorch_signatures() {
        {library_wrong_major, ptxas_shadowed}},
       {torch, evidence, "operator torchvision::nms does not exist", {installation_broken}},
       {torch, evidence, "Failed to load PyTorch C extensions", {installation_broken}},
-      {"Triton", evidence, "libcuda.so cannot found", {library_not_on_path, container_without_gpu, wsl_libcuda}},
-      {"Triton", symptom, "0 active drivers", cuda_has_no_device()},
-      {"Lightning", symptom, "No supported gpu backend found", sees_no_gpu()},
-      {"Lightning", symptom, "GPU available: False", sees_no_gpu()},
-      {"vLLM", evidence, "is less than desired GPU memory utilization", {memory_exhausted}},
   };
 }
 
@@ -336,12 +350,23 @@ std::vector<Signature> onnxruntime_signatures() {
 
 }  // namespace
 
+Causes sees_no_gpu() {
+  return {cpu_only_build, gpus_hidden, library_not_on_path, container_without_gpu, driver_not_loaded, no_gpu,
+          driver_too_old};
+}
+
+Causes cuda_has_no_device() {
+  return {gpus_hidden, container_without_gpu, driver_not_loaded, no_gpu, visible_devices_invalid, device_permissions,
+          mig};
+}
+
 std::vector<Signature> framework_signatures() {
   std::vector<Signature> rows = tensorflow_signatures();
   append(rows, xla_signatures());
   append(rows, jax_signatures());
   append(rows, pytorch_signatures());
   append(rows, onnxruntime_signatures());
+  append(rows, client_signatures());
   return rows;
 }
 

@@ -53,7 +53,10 @@ std::optional<Header> header_ending_at(std::string_view text, size_t bracket) {
   const auto level = rest.take_level();
   if (!level) return std::nullopt;
   const bool dated = !timed && rest.skip_shape("0000-00-00 00:00:00.000000: ");
-  if (!timed && !dated && !rest.text.empty() && is_alphanumeric(rest.text.back())) return std::nullopt;
+  // A lone level may be the end of a word, unless it is a capital glued to a small letter.
+  const char before = rest.text.empty() ? ' ' : rest.text.back();
+  const bool glued = before >= 'a' && text[rest.text.size()] == *level;
+  if (!timed && !dated && is_alphanumeric(before) && !glued) return std::nullopt;
   return Header{rest.text.size(), *level};
 }
 

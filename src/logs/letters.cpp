@@ -85,7 +85,8 @@ bool Wording::match(const Letters& letters, size_t at, Match& match) const {
   for (const Run& run : runs_) {
     const std::string_view ahead = letters.all().substr(at, longest_gap(run.gap) + run.letters.size());
     // After a gap, a run's first words find it, so that a message that is cut short still matches as far as it goes.
-    const size_t skipped = run.gap == 0 ? 0 : ahead.find(std::string_view(run.letters).substr(0, 12));
+    const size_t first = std::min<size_t>(12, count < required_ ? required_ - count : 12);
+    const size_t skipped = run.gap == 0 ? 0 : ahead.find(std::string_view(run.letters).substr(0, first));
     if (skipped == std::string_view::npos || !gap_fits(run.gap, letters, at, at + skipped)) return count >= required_;
     const std::string_view found = ahead.substr(skipped, run.letters.size());
     size_t same = run.letters.size();

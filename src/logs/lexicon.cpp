@@ -39,7 +39,7 @@ Lexicon::Lexicon() {
     add_notice(notice.wording, notice.id, Weight::proof);
     add_notice(notice.next_line, notice.id, Weight::clue);
   }
-  add_notice(abseil_notice().wording, abseil_notice().id, Weight::proof);
+  for (const Notice& notice : bare_notices()) add_notice(notice.wording, notice.id, Weight::proof);
   for (const Alarm& alarm : alarms()) {
     entries_.push_back({Entry::Kind::alarm, std::string(alarm.wording), Wording(alarm.wording)});
     entries_.back().grave = alarm.grave;

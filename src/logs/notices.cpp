@@ -44,6 +44,7 @@ constexpr Notice notice_rows[] = {
     {"TensorFlow", cpu, "CPU Frequency: |# Hz"},
 
     {"TensorFlow", tensorrt, "TF-TRT Warning: Could not find TensorRT|"},
+    {"TensorFlow", tensorrt, "Could not find TensorRT|"},
     {"TensorFlow", tensorrt,
      "Cannot dlopen some TensorRT libraries|. If you would like to use Nvidia GPU with TensorRT, please make sure the "
      "missing libraries mentioned above are installed properly."},
@@ -77,6 +78,10 @@ constexpr Notice notice_rows[] = {
     {"TensorFlow", numa,
      "Could not identify NUMA node of| /?, defaulting to 0.  Your kernel may not have been built with NUMA support."},
     {"XLA", numa, "ARM64 does not support NUMA| - returning NUMA node zero"},
+    {"XLA", numa, "OS X does not support NUMA| - returning NUMA node zero"},
+
+    {"glog", FindingId::noise_absl, "WARNING: Logging before InitGoogleLogging|() is written to STDERR"},
+    {"Abseil", FindingId::noise_absl, "WARNING: Logging before flag parsing goes to stderr|."},
 
     {"TensorFlow", progress,
      "Created device /? with # MB memory|:  -> device: #, name: *, pci bus id: ?, compute capability: #"},
@@ -100,6 +105,20 @@ constexpr Notice notice_rows[] = {
     {"TensorFlow", progress,
      "Compiled cluster using XLA|!  This line is logged at most once for the lifetime of the process."},
     {"XLA", progress, "successfully opened CUDA library| ? locally"},
+    {"XLA", progress,
+     "XLA service ? initialized for platform CUDA| (this does not guarantee that XLA will be used). Devices:"},
+    {"XLA", progress, "  StreamExecutor device (#): *, Compute Capability| #"},
+    {"XLA", progress, "TensorFloat-32 will be used for the matrix multiplication|. This will only be logged once."},
+    {"XLA", progress, "Skipping the delay kernel|, measurement accuracy will be reduced"},
+    {"XLA", progress,
+     "Delay kernel timed out|: measured time has sub-optimal accuracy. There may be a missing warmup execution, please "
+     "investigate in Nsight Systems."},
+    // A driver's version may have two parts.
+    {"XLA", progress,
+     "Could not get kernel mode driver version: [INVALID_ARGUMENT: Version does not match the format| X.Y.Z]"},
+    {"TensorFlow", progress,
+     "Creating new thread pool with default inter op setting|: #. Tune using inter_op_parallelism_threads for best "
+     "performance."},
     {"XLA", progress, "Loaded cuDNN version |#"},
     {"JAX", progress,
      "Unable to initialize backend 'tpu'|: INTERNAL: Failed to open libtpu.so: libtpu.so: cannot open shared object "
@@ -112,13 +131,17 @@ constexpr Notice notice_rows[] = {
 };
 // NOLINTEND(bugprone-suspicious-missing-comma)
 
-constexpr Notice abseil_row{"Abseil", FindingId::noise_absl,
-                            "WARNING: All log messages before absl::InitializeLog|() is called are written to STDERR"};
+// Each of these costs the filter a pass over all that it reads.
+constexpr Notice bare_rows[bare_notice_count] = {
+    {"Abseil", FindingId::noise_absl,
+     "WARNING: All log messages before absl::InitializeLog|() is called are written to STDERR"},
+    {"LLVM", progress, "'+ptx85' is not a recognized feature| for this target (ignoring feature)"},
+};
 
 }  // namespace
 
 std::span<const Notice> notices() { return notice_rows; }
 
-const Notice& abseil_notice() { return abseil_row; }
+std::span<const Notice, bare_notice_count> bare_notices() { return bare_rows; }
 
 }  // namespace gpuprep

@@ -20,7 +20,8 @@ struct Notice {
 
 /// Those that follow a log header.
 std::span<const Notice> notices();
-/// Abseil's, which stands on a line of its own.
-const Notice& abseil_notice();
+/// Those that have none. No mark comes before their `|`.
+constexpr size_t bare_notice_count = 2;
+std::span<const Notice, bare_notice_count> bare_notices();
 
 }  // namespace gpuprep

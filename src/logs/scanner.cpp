@@ -117,6 +117,7 @@ void Scanner::take_notice(const Entry& entry, size_t place) {
 bool Scanner::take_fault(const Entry& entry, size_t place) {
   const size_t end = letters_.place(match_.spans.back().end - 1) + 1;
   if (entry.detail == Detail::whole_name && name_runs_on(window_, end)) return false;
+  if (entry.detail == Detail::empty_list && !empty_list_follows(window_, end)) return false;
   const Code* code = nullptr;
   if (entry.detail == Detail::cuda_number || entry.detail == Detail::nvml_number) {
     const auto number = number_after(window_, end);
@@ -155,13 +156,14 @@ void Scanner::take_alarm(const Entry& entry, size_t place) {
 }
 
 void Scanner::check_headers(size_t begin, size_t end) {
-  constexpr size_t notice_reach_bytes = 12;
   if (!wants_alarm(true)) return;
   const std::string_view text = window_;
   for (size_t at = text.find(']', begin); at < end; at = text.find(']', at + 1)) {
-    if (has_place_within(notice_places_, at, at + notice_reach_bytes)) continue;
     const auto header = header_ending_at(text, at);
-    if (header && (header->level == 'E' || header->level == 'F')) alarm_places_.push_back({at + 1, true});
+    if (!header || (header->level != 'E' && header->level != 'F')) continue;
+    const size_t first_letter = letters_.place(letters_.index_at(at));
+    const bool harmless = header->level == 'E' && has_place_within(notice_places_, at, first_letter + 1);
+    if (!harmless) alarm_places_.push_back({at + 1, true});
   }
 }
 

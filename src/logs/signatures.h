@@ -20,6 +20,7 @@ enum class Weight {
 enum class Detail {
   none,
   whole_name,  ///< The wording must not run on into a longer name.
+  empty_list,  ///< `[]` must follow.
   library_before,
   library_after,
   cuda_number,  ///< The code that follows gives the causes.
@@ -42,7 +43,14 @@ struct Signature {
   Detail detail = Detail::none;
 };
 
+/// For a program that says only that it has no GPU.
+Causes sees_no_gpu();
+/// For one that has reached CUDA, and was shown none.
+Causes cuda_has_no_device();
+
+/// Those of the frameworks, and of the libraries and programs that are built on them or on CUDA, their clients.
 std::vector<Signature> framework_signatures();
+std::vector<Signature> client_signatures();
 std::vector<Signature> system_signatures();
 
 /// An error code, which programs print by number, by name or as its text.

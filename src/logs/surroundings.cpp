@@ -90,6 +90,11 @@ bool name_runs_on(std::string_view text, size_t place) {
   return (next == '_' || next == '.') && (is_letter(after) || after == '_');
 }
 
+bool empty_list_follows(std::string_view text, size_t place) {
+  const std::string_view rest = text.substr(place, 16);
+  return rest.substr(std::min(rest.size(), rest.find_first_not_of(" :=)'\"\r\n"))).starts_with("[]");
+}
+
 bool in_source_listing(std::string_view text, size_t place) {
   const size_t begin = message_begin(text, place);
   const std::string_view line = text.substr(begin, place - begin);
@@ -110,7 +115,8 @@ bool sounds_alarm(std::string_view text, size_t begin, size_t end, std::string_v
   const char after = char_at(text, end);
   if (after >= 'a' && after <= 'z') return false;
   if (!capital && (before == '_' || before == '/' || after == '_')) return false;
-  if (text.substr(begin - std::min<size_t>(begin, 3), 3) == " 0 ") return false;
+  // A tally, unlike "task 0 failed".
+  if (text.substr(0, begin).ends_with(", 0 ") || text.substr(0, begin).ends_with("; 0 ")) return false;
   if (wording != "error") return true;
   std::string_view value = text.substr(end, 16);
   value.remove_prefix(std::min(value.size(), value.find_first_not_of(" :=")));

@@ -22,6 +22,8 @@ std::optional<int> number_after(std::string_view text, size_t place);
 
 /// Whether the name that ends at a place goes on.
 bool name_runs_on(std::string_view text, size_t place);
+/// Whether `[]` comes next after a place, past the end of a call and of its line.
+bool empty_list_follows(std::string_view text, size_t place);
 /// Whether a place starts a string in the numbered source code that IPython shows around an error. It was not raised.
 bool in_source_listing(std::string_view text, size_t place);
 /// Whether an alarm's letters, from `begin` up to `end`, are those very words, and not part of a name or a measure.

@@ -4,6 +4,7 @@
 
 #include <random>
 
+#include "base/format.h"
 #include "logs/notices.h"
 #include "logs/samples.h"
 #include "logs/transcript.h"
@@ -40,6 +41,14 @@ TEST(LogFilter, DropsEveryNoticeAndNoneWithAnErrorGluedOn) {
     EXPECT_EQ(filtered(first + "\n" + second), "");
     expect_unchanged(first + "RuntimeError: it broke\n");
     expect_unchanged(first + " Segmentation fault\n");
+  }
+}
+
+TEST(LogFilter, DropsTheNoticesThatHaveNoHeader) {
+  for (const Notice& notice : bare_notices()) {
+    const std::string line = samples::example_of(notice.wording);
+    EXPECT_EQ(filtered(formatted("{0}\n{0}\nkept\n{0}\n", line)), "kept\n");
+    expect_unchanged(line + " Killed\n");
   }
 }
 

@@ -41,6 +41,7 @@ TEST(Lexicon, EverySignatureHasASourceAndIsFoundInItsOwnWording) {
       std::string log = samples::example_of(row.wording);
       if (row.detail == Detail::library_before) log.insert(0, "libcudnn.so.9: ");
       if (row.detail == Detail::library_after) log += " libcudnn.so.9";
+      if (row.detail == Detail::empty_list) log += " []";
       if (numbered) log += row.detail == Detail::cuda_number ? " 803" : " 18";
       const Explanation explanation = explained(log);
       EXPECT_EQ(explanation.verdict == LogVerdict::fault, row.weight != Weight::clue);
@@ -91,6 +92,10 @@ TEST(LogReader, NamesTheLikeliestCause) {
       {"CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE\nkernel version 1.2 does not match DSO version 1.3",
        "driver-mismatch"},
       {"NCCL INFO NET/Plugin: libnccl-net.so: cannot open shared object file", ""},
+      {">>> tf.config.list_physical_devices('GPU')\n[]", "cpu-only-build"},
+      {">>> tf.config.list_physical_devices('GPU')\n[PhysicalDevice(name='/physical_device:GPU:0')]", ""},
+      {"Unable to register cuDNN factory", "noise-duplicate-registration"},
+      {"Backend 'cuda' failed to initialize: module 'jaxlib.xla_extension' has no attribute 'X'", "cpu-only-build"},
       {"mean error: 0.31", ""},
   };
   for (const auto& [log, id] : cases) EXPECT_EQ(likeliest(log), id) << log;
