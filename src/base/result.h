@@ -25,6 +25,12 @@ tl::unexpected<Error> fail(fmt::format_string<Arguments...> pattern, Arguments&&
   return tl::unexpected<Error>(Error{formatted(pattern, std::forward<Arguments>(arguments)...)});
 }
 
+/// An error whose `system_code` tells a library which exception to raise.
+template <typename... Arguments>
+tl::unexpected<Error> fail_as(int code, fmt::format_string<Arguments...> pattern, Arguments&&... arguments) {
+  return tl::unexpected<Error>(Error{formatted(pattern, std::forward<Arguments>(arguments)...), code});
+}
+
 /// "cannot OPERATION OBJECT: reason", from `errno`.
 inline tl::unexpected<Error> fail_system(std::string_view operation, std::string_view object, int code = errno) {
   return tl::unexpected<Error>(

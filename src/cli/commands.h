@@ -2,13 +2,16 @@
 
 #include "cli/console.h"
 #include "cli/invocation.h"
-#include "engine/context.h"
+#include "engine/engine.h"
 
 namespace gpuprep {
 
 /// The exit status of bad usage or input, and of `run` when gpuprep itself stops the command.
 constexpr int status_usage = 2;
 constexpr int status_refused = 125;
+
+/// Tells the user on standard error why a program may not start, or else the notices and, with `-v`, each change.
+void announce(const Preparation& preparation, const Console& console);
 
 // Each returns its exit status. `main` prints an error, and exits with the command's status for bad usage or input.
 Result<int> doctor_command(const Invocation& invocation, const Context& context, const Console& console);

@@ -34,4 +34,8 @@ void Console::say(std::string_view message) const {
   print_error(error_style_.paint(Tone::strong, "gpuprep:") + " " + printable(message) + "\n");
 }
 
+void Console::show(const Findings& findings) const {
+  for (const Finding& finding : findings) print_error(render_finding(finding, error_style_) + "\n");
+}
+
 }  // namespace gpuprep

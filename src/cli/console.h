@@ -27,6 +27,8 @@ class Console {
   static void print_error(std::string_view text);
   /// "gpuprep: MESSAGE" on standard error, as one line.
   void say(std::string_view message) const;
+  /// Findings on standard error, each followed by an empty line.
+  void show(const Findings& findings) const;
 
  private:
   int verbosity_;

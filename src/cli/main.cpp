@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "cli/commands.h"
 #include "host/driver.h"
+#include "report/shell.h"
 
 namespace gpuprep {
 namespace {
@@ -17,19 +18,22 @@ std::string own_executable() {
 Result<int> dispatch(const Invocation& invocation, const Context& context, const Console& console) {
   if (!invocation.reply.empty()) return Console::print(invocation.reply).map([] { return 0; });
   switch (invocation.command) {
-    // case Command::doctor: return doctor_command(invocation, context, console);
-    //
+    case Command::doctor:
+      return doctor_command(invocation, context, console);
+    case Command::run:
+      return run_command(invocation, context, console);
+    case Command::env:
+      return env_command(invocation, context, console);
     case Command::list:
       return list_command(invocation, context, console);
-    //
     case Command::explain:
       return explain_command(invocation, context, console);
-    //
     case Command::compare:
       return compare_command(invocation, context, console);
-    default:
-      return fail("{} cannot do that yet{}", context.helper, console.quiet() ? "" : ".");
+    case Command::none:
+      break;
   }
+  return fail("give a command");
 }
 
 int run_main(const Strings& arguments) {
@@ -43,6 +47,7 @@ int run_main(const Strings& arguments) {
   const Result<int> status = parsed ? dispatch(invocation, context, console) : failure_of(parsed);
   if (status) return *status;
   console.say("error: " + status.error().message + (parsed ? "" : " (see --help)"));
+  if (invocation.command == Command::env) static_cast<void>(Console::print(failing_command(invocation.format)));
   return invocation.command == Command::run ? status_refused : status_usage;
 }
 

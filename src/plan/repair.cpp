@@ -48,6 +48,7 @@ bool starts(const FrameworkReport& framework, const Host& host) {
 }
 
 std::string prepended(const std::string& entry, const std::string& list) {
+  if (list == entry || list.starts_with(entry + ":")) return list;
   return list.empty() ? entry : entry + ":" + list;
 }
 

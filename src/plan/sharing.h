@@ -9,12 +9,6 @@
 
 namespace gpuprep {
 
-/// An error whose `system_code` tells a library which exception to raise.
-template <typename... Arguments>
-tl::unexpected<Error> fail_as(int code, fmt::format_string<Arguments...> pattern, Arguments&&... arguments) {
-  return tl::unexpected<Error>(Error{formatted(pattern, std::forward<Arguments>(arguments)...), code});
-}
-
 /// How much of each GPU is asked for. With neither field, all of it.
 struct Portion {
   std::optional<uint64_t> bytes;

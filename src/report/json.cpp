@@ -5,6 +5,8 @@
 namespace gpuprep {
 namespace {
 
+constexpr std::array<std::string_view, 6> probe_state_names{"absent", "failed", "ready", "hung", "crashed", "unasked"};
+
 Json ordinal_json(const Host& host, const Uuid& uuid) {
   const auto ordinal = host.ordinal_of(uuid);
   return ordinal ? Json(static_cast<int>(*ordinal)) : Json();
@@ -60,14 +62,19 @@ Json finding_json(const Finding& finding) {
   return json;
 }
 
+std::optional<ProbeState> probe_state_named(std::string_view name) {
+  const auto* found = std::find(probe_state_names.begin(), probe_state_names.end(), name);
+  if (found == probe_state_names.end()) return std::nullopt;
+  return static_cast<ProbeState>(found - probe_state_names.begin());
+}
+
 Json host_json(const Host& host) {
-  constexpr std::array<std::string_view, 6> states{"absent", "failed", "ready", "hung", "crashed", "unasked"};
   const Probe& probe = host.cuda.probe;
   Json json;
   json["name"] = host.name;
   json["driver_version"] = or_null(host.driver_version);
   json["cuda_version"] = or_null(host.cuda.cuda_version);
-  json["driver_state"] = states.at(static_cast<size_t>(probe.state));
+  json["driver_state"] = probe_state_names.at(static_cast<size_t>(probe.state));
   json["driver_error"] = probe.state == ProbeState::failed ? Json(probe.code) : Json();
   json["driver_library"] = or_null(probe.path);
   json["container"] = or_null(host.system.container);

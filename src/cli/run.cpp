@@ -1,0 +1,53 @@
+#include "base/process.h"
+#include "cli/commands.h"
+#include "launch/exec.h"
+#include "launch/policy.h"
+#include "launch/supervisor.h"
+#include "report/shell.h"
+
+namespace gpuprep {
+
+void announce(const Preparation& preparation, const Console& console) {
+  if (preparation.refusal) {
+    console.show(preparation.obstacles);
+    console.say("error: " + *preparation.refusal +
+                " (`gpuprep run --backend cpu` uses the CPU; `--no-check` starts it regardless)");
+    return;
+  }
+  if (console.verbose()) {
+    Findings findings = preparation.report.findings;
+    std::erase_if(findings,
+                  [](const Finding& finding) { return finding.repairable || finding.severity == Severity::info; });
+    console.show(findings);
+    Console::print_error(render_plan(preparation.plan, console.error_style()));
+  }
+  // Even under -q: a program never falls back to the CPU in silence.
+  for (const std::string& notice : preparation.notices) console.say(notice);
+}
+
+Result<int> run_command(const Invocation& invocation, const Context& context, const Console& console) {
+  const Strings& command = invocation.request.target.command;
+  const auto cannot_start = [&](const Error& error) {
+    console.say("error: " + error.message);
+    return start_failure_status(error);
+  };
+  if (const auto found = find_program(command[0], context.environment); !found) return cannot_start(found.error());
+  const auto preparation = prepare(invocation.request, context);
+  if (!preparation) return failure_of(preparation);
+  announce(*preparation, console);
+  if (preparation->refusal) return status_refused;
+  if (invocation.request.dry_run) {
+    Strings quoted;
+    for (const std::string& word : command) quoted.push_back(shell_quote(word));
+    const Style& style = console.output_style();
+    return Console::print(render_plan(preparation->plan, style) + style.paint(Tone::info, "run") + " " +
+                          printable(join(quoted, " ")) + "\n")
+        .map([] { return 0; });
+  }
+  Supervision supervision;
+  supervision.filter_logs = invocation.clean_logs && worth_filtering(command, preparation->report);
+  if (preparation->lease) supervision.held = {preparation->lease.descriptor()};
+  return cannot_start(supervise(command, changed(context.environment, preparation->plan.changes), supervision));
+}
+
+}  // namespace gpuprep

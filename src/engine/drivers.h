@@ -1,0 +1,46 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "engine/context.h"
+#include "host/driver.h"
+#include "loader/model.h"
+#include "model/report.h"
+
+namespace gpuprep {
+
+/// Asks whichever `libcuda.so.1` a program would load, each file once. A program's own search path may lead to another
+/// file than the helper's does.
+class Drivers {
+ public:
+  /// Starts the probe of the host, if it is to be `asked`.
+  Drivers(const Context& context, FileStore& store, bool asked, bool distances);
+
+  /// Waits for the probe.
+  const Host& host();
+  /// Sets the report's host, and each framework's `own_driver`. `process` is the program before any import.
+  void settle(Report& report, const LoaderModel& process, bool repaired);
+  /// Where the host is not this one: notes only the stubs that the frameworks would take to it.
+  void note_stubs(Report& report);
+  /// The caller's context, in which a helper finds the driver that a repair links.
+  Context repaired_context() const;
+
+ private:
+  CudaDriver answer(const Lookup& lookup);
+  void find_spare(Host& host, const Lookup& failing, const LoaderModel& process);
+
+  const Context* context_;
+  FileStore* store_;
+  bool distances_;
+  Lookup usual_;  ///< What the helper's search finds.
+  std::optional<HostProbe> probe_;
+  std::optional<Host> host_;
+  std::map<const StoredFile*, CudaDriver> answers_;
+  bool sought_spare_ = false;
+  std::string spare_;
+  Host spare_host_;
+};
+
+}  // namespace gpuprep

@@ -1,0 +1,187 @@
+#include "diagnosis/diagnose.h"
+#include "engine/assign.h"
+#include "engine/engine.h"
+#include "engine/treatment.h"
+#include "model/mask.h"
+#include "plan/admission.h"
+
+namespace gpuprep {
+namespace {
+
+bool changes_mask(const Changes& changes) {
+  return std::any_of(changes.begin(), changes.end(), [](const Change& change) { return change.name == mask_variable; });
+}
+
+/// The report of a program that is shown only `devices`. A reservation waits for busy cards, or passes them over.
+Report shown_only(Report report, const std::vector<GivenDevice>& devices, bool reserving) {
+  Host& host = report.host;
+  std::vector<CudaDevice> shown;
+  for (const GivenDevice& given : devices) {
+    const auto& all = host.cuda.devices;
+    const auto same =
+        std::find_if(all.begin(), all.end(), [&](const CudaDevice& one) { return one.uuid == given.uuid; });
+    CudaDevice& device =
+        shown.emplace_back(same != all.end() ? *same : CudaDevice{{}, given.uuid, given.name, "", {}, {}, {}});
+    device.ordinal = CudaOrdinal{static_cast<int>(shown.size()) - 1};
+  }
+  for (FrameworkReport& framework : report.frameworks) {
+    if (framework.own_driver && !framework.own_driver->devices.empty()) framework.own_driver->devices = shown;
+  }
+  host.cuda.devices = std::move(shown);
+  report.variables.set(mask_variable, devices.empty() ? std::optional<std::string>("") : std::nullopt);
+  for (Gpu& gpu : host.gpus) {
+    if (!reserving) break;
+    gpu.compute_mode.reset();
+    gpu.memory_free_bytes.reset();
+  }
+  diagnose(report);
+  return report;
+}
+
+/// Leaves out the cards that a framework cannot compute on, unless that is all of them.
+void keep_usable(std::vector<GivenDevice>& devices, const Report& report) {
+  for (const FrameworkReport& framework : report.frameworks) {
+    const auto unusable = [&](const GivenDevice& device) { return !has(framework.usable, device.uuid); };
+    if (!std::all_of(devices.begin(), devices.end(), unusable)) std::erase_if(devices, unusable);
+  }
+}
+
+/// The builds whose variables to set. An unknown program may start either framework that takes a whole GPU unasked.
+std::vector<Build> steered_builds(const Treatment& treatment, const Target& target) {
+  std::vector<Build> builds;
+  for (const FrameworkReport& framework : treatment.after.frameworks) builds.push_back(framework.build);
+  const Subject& subject = treatment.subject;
+  if (target.frameworks.empty() && (subject.only_a_guess || !subject.python_problem.empty())) {
+    for (const Framework& framework : {tensorflow_framework(), jax_framework()}) {
+      if (std::any_of(builds.begin(), builds.end(), [&](const Build& one) { return one.name == framework.name; }))
+        continue;
+      Build& build = builds.emplace_back();
+      build.name = framework.name;
+      build.title = framework.title;
+      build.kind = BuildKind::cuda;
+    }
+  }
+  std::erase_if(builds,
+                [](const Build& build) { return build.kind == BuildKind::rocm || build.kind == BuildKind::cpu; });
+  return builds;
+}
+
+void hide_gpus(Changes& changes, const std::vector<Build>& builds) {
+  changes.push_back({mask_variable, "-1", "the backend is the CPU"});
+  for (const Build& build : builds) {
+    if (build.name == "jax") changes.push_back({"JAX_PLATFORMS", "cpu", "JAX complains of a GPU that it cannot see"});
+  }
+}
+
+void limit_memory(Preparation& preparation, const std::vector<Build>& builds, const MemoryPolicy& policy,
+                  const Environment& environment) {
+  Strings unheld = builds.empty() ? Strings{"this program"} : Strings();
+  for (const Build& build : builds) {
+    const MemorySettings settings = framework_of(build).memory(build, policy, environment);
+    append(preparation.plan.changes, settings.changes);
+    if (!settings.enforced) unheld.push_back(build.title);
+  }
+  if (policy.share_bytes() && !unheld.empty()) {
+    preparation.notices.push_back(formatted("the share of {} is reserved, not enforced: no variable limits {}",
+                                            format_bytes(*policy.share_bytes()), listing(unheld)));
+  }
+}
+
+Preparation refused(Report report, std::string why) {
+  Preparation preparation;
+  std::copy_if(report.findings.begin(), report.findings.end(), std::back_inserter(preparation.obstacles),
+               [](const Finding& finding) { return finding.severity == Severity::error; });
+  preparation.report = std::move(report);
+  preparation.refusal = std::move(why);
+  return preparation;
+}
+
+Preparation too_late(Report report, const std::string& what) {
+  report.findings.insert(report.findings.begin(),
+                         {FindingId::configured_too_late,
+                          Severity::error,
+                          "CUDA has already started in this process",
+                          {what + " can no longer take effect"},
+                          {"restart the process, and call gpuprep's setup() before any framework uses the GPU"}});
+  return refused(std::move(report), "it is too late to set this process up");
+}
+
+/// What a process in which CUDA has started would have to do again; empty if nothing.
+std::string overtaken_part(const Plan& plan, const std::vector<Build>& builds, const Request& request,
+                           const Environment& environment) {
+  if (!request.target.live || !request.target.live->cuda_started) return "";
+  if (!plan.load_now.empty()) return "loading " + files::name(plan.load_now.back());
+  if (changed(environment, plan.changes).get(mask_variable) != environment.get(mask_variable))
+    return "a choice of GPUs";
+  for (const Build& build : builds) {
+    const Framework framework = framework_of(build);
+    if (!build.native && !has(request.target.live->imported, framework.module)) continue;
+    for (const Change& change : framework.memory(build, {request.growth, plan.devices}, environment).changes) {
+      if (environment.get(change.name) != change.value) return change.name;
+    }
+  }
+  return "";
+}
+
+/// Chooses the GPUs, and leaves in `report` the program as it would run on them.
+Result<Assignment> assign_gpus(const Request& request, const Treatment& treatment, Report& report) {
+  const Sharing& sharing = request.sharing;
+  const Host& host = treatment.after.host;
+  // The refusal says more about a driver that shows nothing than "there is no GPU 0" would.
+  if (host.cuda.devices.empty() && report.backend == Backend::gpu && request.check) return Assignment();
+  auto assignment = choose_gpus(sharing, host, treatment.probing);
+  if (!assignment || !(changes_mask(assignment->changes) || sharing.reserves())) return assignment;
+  report = shown_only(treatment.after, assignment->devices, sharing.reserves());
+  if (sharing.reserves() && !treatment.subject.only_a_guess) {
+    keep_usable(assignment->devices, report);
+    report = shown_only(treatment.after, assignment->devices, true);
+  }
+  return assignment;
+}
+
+}  // namespace
+
+Result<Preparation> prepare(const Request& request, const Context& context) {
+  const Sharing& sharing = request.sharing;
+  const Environment& environment = context.environment;
+  if (const auto checked = check_sharing(sharing, request.backend); !checked) return failure_of(checked);
+  auto treatment =
+      treat({request.target, sharing.reserves() ? Backend::gpu : request.backend}, context, sharing.reserves());
+  if (!treatment) return failure_of(treatment);
+  Report report = treatment->after;
+  auto assignment = assign_gpus(request, *treatment, report);
+  if (!assignment) return failure_of(assignment);
+  const Admission admission = admit(report, treatment->subject.only_a_guess);
+  if (admission.refusal && request.check) return refused(std::move(report), *admission.refusal);
+
+  const auto reserved = reserve_gpus(sharing, treatment->after.host, treatment->probing, request.dry_run, *assignment);
+  if (!reserved) return failure_of(reserved);
+  if (sharing.reserves()) report = shown_only(treatment->after, assignment->devices, true);
+  Preparation preparation;
+  Plan& plan = preparation.plan;
+  plan = {assignment->changes, treatment->folder, treatment->load_now, assignment->devices};
+  preparation.notices = admission.notices;
+  append(preparation.notices, assignment->notices);
+  const std::vector<Build> builds = steered_builds(*treatment, request.target);
+  if (request.backend == Backend::cpu) {
+    hide_gpus(plan.changes, builds);
+  } else {
+    limit_memory(preparation, builds, {request.growth, plan.devices}, environment);
+  }
+  if (const std::string part = overtaken_part(plan, builds, request, environment); !part.empty() && request.check) {
+    return too_late(std::move(report), part);
+  }
+  const auto repairs = place_folder(plan.folder, environment, request.dry_run);
+  if (!repairs) return failure_of(repairs);
+  plan.changes.insert(plan.changes.begin(), repairs->begin(), repairs->end());
+  std::erase_if(plan.changes, [&](const Change& change) { return environment.get(change.name) == change.value; });
+
+  const Findings& before = treatment->before.findings;
+  std::copy_if(before.begin(), before.end(), std::back_inserter(report.findings),
+               [](const Finding& one) { return one.repairable; });
+  preparation.report = std::move(report);
+  preparation.lease = std::move(assignment->lease);
+  return preparation;
+}
+
+}  // namespace gpuprep

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "engine/treatment.h"
+
+namespace gpuprep {
+
+/// Really runs each framework in a child, without and with the repairs. Puts the trials into `treatment.before`, with
+/// a finding for each prediction that did not hold or could not be tried.
+Result<void> verify(Treatment& treatment, const Context& context);
+
+}  // namespace gpuprep

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+#include "model/report.h"
+#include "report/json.h"
+#include "report/terminal.h"
+
+namespace gpuprep {
+
+/// The doctor's text. `verbose` adds every library, its file and the rule that found it.
+std::string render_report(const Report& report, const Style& style, bool verbose);
+Json report_json(const Report& report);
+/// As both forms spell it.
+std::string_view name_of(LibraryState state);
+
+/// The host and the variables of a report that `doctor --json` printed. Nothing else is filled in.
+Result<Report> read_saved_report(std::string_view text);
+
+}  // namespace gpuprep

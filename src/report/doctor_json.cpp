@@ -1,0 +1,80 @@
+#include <array>
+
+#include "report/doctor.h"
+
+namespace gpuprep {
+namespace {
+
+Json library_json(const Library& library) {
+  Json json;
+  json["soname"] = library.soname;
+  json["state"] = name_of(library.state);
+  json["path"] = library.file ? Json(library.file->path) : Json();
+  json["version"] = library.file ? or_null(library.file->version) : Json();
+  json["rule"] = or_null(library.rule);
+  json["required"] = library.need != Need::optional;
+  return json;
+}
+
+Json tool_json(const std::optional<Tool>& tool) {
+  if (!tool) return nullptr;
+  return {{"path", tool->path}, {"version", or_null(tool->version)}, {"rule", tool->rule}};
+}
+
+Json trial_json(const std::optional<Trial>& trial) {
+  if (!trial) return nullptr;
+  return {{"verdict", name_of(trial->verdict)},
+          {"gpu_count", or_null(trial->gpu_count)},
+          {"held", or_null(trial->held)},
+          {"detail", or_null(trial->detail)}};
+}
+
+Json framework_json(const FrameworkReport& framework) {
+  constexpr std::array<std::string_view, 5> kinds{"cuda", "cpu", "rocm", "unknown", "broken"};
+  const Build& build = framework.build;
+  Json json;
+  json["name"] = build.name;
+  json["version"] = or_null(build.version);
+  json["verdict"] = name_of(framework.verdict);
+  json["gpu_count"] = or_null(framework.gpu_count);
+  json["path"] = build.path;
+  json["build"] = kinds.at(static_cast<size_t>(build.kind));
+  json["cuda_version"] = or_null(build.cuda);
+  json["architectures"] = Json::array();
+  for (const Architecture& code : build.architectures) json["architectures"].push_back(code.str());
+  json["libraries"] = Json::array();
+  for (const Library& library : framework.libraries) json["libraries"].push_back(library_json(library));
+  json["ptxas"] = framework.toolchain ? tool_json(framework.toolchain->ptxas) : Json();
+  json["libdevice"] = framework.toolchain ? tool_json(framework.toolchain->libdevice) : Json();
+  json["trial"] = trial_json(framework.trial);
+  json["repaired_trial"] = trial_json(framework.repaired_trial);
+  return json;
+}
+
+}  // namespace
+
+std::string_view name_of(LibraryState state) {
+  constexpr std::array<std::string_view, 5> names{"found", "missing", "corrupt", "corrupt", "incompatible"};
+  return names.at(static_cast<size_t>(state));
+}
+
+Json report_json(const Report& report) {
+  constexpr std::array<std::string_view, 3> scopes{"here", "build-only", "against"};
+  Json json;
+  json["schema"] = json_schema;
+  json["scope"] = scopes.at(static_cast<size_t>(report.scope));
+  json["python"] = report.python ? Json(report.python->executable) : Json();
+  json["host"] = host_json(report.host);
+  json["variables"] = Json::object();
+  for (const std::string& entry : report.variables.entries()) {
+    const std::string name = entry.substr(0, entry.find('='));
+    json["variables"][name] = report.variables.text(name);
+  }
+  json["frameworks"] = Json::array();
+  for (const FrameworkReport& framework : report.frameworks) json["frameworks"].push_back(framework_json(framework));
+  json["findings"] = Json::array();
+  for (const Finding& finding : report.findings) json["findings"].push_back(finding_json(finding));
+  return json;
+}
+
+}  // namespace gpuprep

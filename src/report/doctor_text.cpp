@@ -1,0 +1,156 @@
+#include "base/units.h"
+#include "report/doctor.h"
+
+namespace gpuprep {
+namespace {
+
+constexpr size_t label_columns = 8;
+
+std::string labelled_line(const std::string& label, const std::string& text, const Style& style) {
+  return style.paragraph(style.paint(Tone::faint, label) + std::string(label_columns - label.size(), ' '), text,
+                         label_columns);
+}
+
+std::string driver_summary(const Host& host) {
+  const Probe& probe = host.cuda.probe;
+  const std::string version = host.driver_version.value_or("of unknown version");
+  if (probe.state == ProbeState::unasked) return "not asked";
+  if (probe.state == ProbeState::absent)
+    return host.driver_version ? version + ", with no usable libcuda.so.1" : "none";
+  if (probe.state == ProbeState::hung || probe.state == ProbeState::crashed) return version + ", not answering";
+  if (probe.state == ProbeState::failed && probe.code != 100) return version + ", but CUDA does not start";
+  return host.cuda.cuda_version ? formatted("{}, for CUDA up to {}", version, host.cuda.cuda_version->str()) : version;
+}
+
+std::string card_summary(const Gpu& gpu, const Host& host) {
+  Strings parts{gpu.name.empty() ? "unnamed" : gpu.name};
+  if (gpu.memory_total_bytes) parts.push_back(format_bytes(*gpu.memory_total_bytes));
+  if (gpu.capability) parts.push_back("compute capability " + gpu.capability->str());
+  if (gpu.mig_enabled == true) {
+    parts.push_back(counted(gpu.mig_instances.size(), "MIG instance"));
+  } else if (!host.ordinal_of(gpu.uuid) &&
+             (host.cuda.probe.state == ProbeState::ready || host.cuda.probe.code == 100)) {
+    parts.emplace_back("hidden");
+  }
+  return join(parts, ", ");
+}
+
+/// Like cards with consecutive numbers share a line.
+std::string card_lines(const Host& host, const Style& style) {
+  if (host.gpus.empty())
+    return labelled_line("GPUs", host.system.nvidia_cards.empty() ? "none" : "none that answers", style);
+  std::string text;
+  for (size_t first = 0, last = 0; first < host.gpus.size(); first = ++last) {
+    const std::string summary = card_summary(host.gpus[first], host);
+    while (last + 1 < host.gpus.size() && card_summary(host.gpus[last + 1], host) == summary) ++last;
+    const auto number = [&](size_t at) { return std::to_string(static_cast<int>(host.gpus[at].index)); };
+    text += labelled_line(first == 0 ? "GPUs" : "",
+                          number(first) + (last > first ? "-" + number(last) : "") + ": " + summary, style);
+  }
+  return text;
+}
+
+std::string heading_lines(const Report& report, const Style& style) {
+  std::string text = report.python ? labelled_line("python", report.python->executable, style) : "";
+  for (const FrameworkReport& framework : report.frameworks) {
+    if (framework.build.native) text += labelled_line("program", framework.build.path, style);
+  }
+  if (report.scope == Scope::against) text += labelled_line("node", report.host.name + ", as saved", style);
+  if (report.scope == Scope::build_only || report.backend == Backend::cpu) {
+    return text + labelled_line("driver", "ignored", style);
+  }
+  return text + labelled_line("driver", driver_summary(report.host), style) + card_lines(report.host, style);
+}
+
+std::string verdict_words(const FrameworkReport& framework, const Report& report) {
+  if (framework.verdict == Verdict::unknown) return "was not checked";
+  if (framework.verdict == Verdict::cpu) return "will use the CPU";
+  const auto count = static_cast<size_t>(framework.gpu_count.value_or(0));
+  if (framework.verdict == Verdict::fails)
+    return count > 0 && framework.usable.empty() && !framework.build.habits.counts_by_nvml && !framework.build.native
+               ? formatted("will list {}, and then fail", counted(count, "GPU"))
+               : "will fail";
+  return report.scope == Scope::build_only ? "is a GPU build, and its libraries resolve"
+                                           : "will get " + counted(count, "GPU");
+}
+
+/// "built for CUDA 12.5; loads CUDA 12.8.90 and cuDNN 9.10.2".
+std::string version_words(const FrameworkReport& framework) {
+  if (framework.build.kind != BuildKind::cuda || !framework.build.cuda) return "";
+  Strings loaded;
+  for (const auto& [stem, title] : {std::pair{"libcudart", "CUDA"}, std::pair{"libcudnn", "cuDNN"}}) {
+    const Library* library = framework.library(stem);
+    if (library == nullptr) continue;
+    const bool found = library->state == LibraryState::found;
+    const auto version = found ? library->file->version : std::nullopt;
+    loaded.push_back(found ? formatted("{} {}", title, version ? version->str() : "of unknown version")
+                           : formatted("no {}", title));
+  }
+  return "built for CUDA " + framework.build.cuda->str() + (loaded.empty() ? "" : "; loads " + listing(loaded));
+}
+
+std::string trial_line(const char* when, const std::optional<Trial>& trial, const Style& style) {
+  if (!trial) return "";
+  const std::string outcome = trial->verdict == Verdict::gpu     ? "computed on the GPU"
+                              : trial->verdict == Verdict::cpu   ? "used the CPU"
+                              : trial->verdict == Verdict::fails ? "failed"
+                                                                 : "gave no answer";
+  const std::string held = !trial->held ? "" : *trial->held ? ", as predicted" : ", against the prediction";
+  return style.paragraph(
+      "  ",
+      formatted("tried {}: it {}{}{}", when, outcome, held, trial->detail.empty() ? "" : " (" + trial->detail + ")"),
+      4);
+}
+
+std::string file_lines(const FrameworkReport& framework, const Style& style) {
+  std::string text;
+  const auto add = [&](const std::string& name, Tone tone, const std::string& state, const std::string& path) {
+    const std::string padding(std::max<size_t>(name.size(), 24) - name.size() + 2, ' ');
+    text += style.paragraph("  " + printable(name) + padding, state, 6, tone);
+    if (!path.empty()) text += "      " + style.paint(Tone::faint, path) + "\n";
+  };
+  for (const Library& library : framework.libraries) {
+    const bool found = library.state == LibraryState::found;
+    const bool optional = library.need == Need::optional;
+    Strings state{found ? "" : std::string(name_of(library.state)), !found && optional ? "optional" : "",
+                  library.file && library.file->version ? library.file->version->str() : "",
+                  library.rule.empty() ? "" : "by " + library.rule};
+    std::erase(state, "");
+    add(library.soname, found || optional ? Tone::plain : Tone::error, join(state, ", "),
+        library.file ? library.file->path : "");
+  }
+  if (!framework.toolchain) return text;
+  for (const auto& [name, tool] :
+       {std::pair{"ptxas", framework.toolchain->ptxas}, std::pair{"libdevice", framework.toolchain->libdevice}}) {
+    const std::string version = tool && tool->version ? tool->version->str() + ", " : "";
+    add(name, tool ? Tone::plain : Tone::warning, tool ? version + "by " + tool->rule : "missing",
+        tool ? tool->path : "");
+  }
+  return text;
+}
+
+std::string framework_lines(const FrameworkReport& framework, const Report& report, const Style& style, bool verbose) {
+  const Build& build = framework.build;
+  Tone tone = has_error(report.findings) ? Tone::error : Tone::strong;
+  if (framework.verdict == Verdict::gpu) tone = Tone::good;
+  if (framework.verdict == Verdict::unknown) tone = Tone::warning;
+  std::string text = style.paragraph(
+      "", build.title + (build.version ? " " + *build.version : "") + " " + verdict_words(framework, report), 2, tone);
+  if (const std::string versions = version_words(framework); !versions.empty())
+    text += style.paragraph("  ", versions, 4);
+  text +=
+      trial_line("as it is", framework.trial, style) + trial_line("with the repairs", framework.repaired_trial, style);
+  return verbose ? text + file_lines(framework, style) : text;
+}
+
+}  // namespace
+
+std::string render_report(const Report& report, const Style& style, bool verbose) {
+  std::string text = heading_lines(report, style);
+  if (!report.frameworks.empty()) text += "\n";
+  for (const FrameworkReport& framework : report.frameworks) text += framework_lines(framework, report, style, verbose);
+  for (const Finding& finding : report.findings) text += "\n" + render_finding(finding, style);
+  return text;
+}
+
+}  // namespace gpuprep
