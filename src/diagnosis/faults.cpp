@@ -98,8 +98,10 @@ std::vector<Fault> library_faults(const FrameworkReport& framework, const Host& 
     auto fault = loading_fault(library);
     if (!fault) fault = release_fault(library, framework.build, driver_of(framework, host));
     if (!fault) continue;
-    // Where the environment's own library does not satisfy an intruder, the intruder is at fault.
+    // An intruder is at fault for what it brings along, and where the environment's own library does not satisfy it.
     const Library* requester = requester_of(library, framework);
+    if (fault->kind == FaultKind::other_cuda && requester != nullptr && requester->file->cuda == library.file->cuda)
+      continue;
     if (fault->kind == FaultKind::incompatible && requester != nullptr && is_first_choice(library) &&
         !is_first_choice(*requester)) {
       fault->library = requester;

@@ -82,7 +82,8 @@ std::string version_words(const FrameworkReport& framework) {
     const Library* library = framework.library(stem);
     if (library == nullptr) continue;
     const bool found = library->state == LibraryState::found;
-    const auto version = found ? library->file->version : std::nullopt;
+    auto version = found ? library->file->version : std::nullopt;
+    if (!version) version = Version::parse(text_after(library->soname, ".so.").value_or(""));
     loaded.push_back(found ? formatted("{} {}", title, version ? version->str() : "of unknown version")
                            : formatted("no {}", title));
   }
