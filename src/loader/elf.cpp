@@ -38,6 +38,15 @@ uint32_t sysv_hash_of(std::string_view name) {
   return hash;
 }
 
+bool is_linux_identity(std::string_view identity) {
+  constexpr unsigned char newest_gnu_abi = 3;
+  const auto abi_version = static_cast<unsigned char>(identity[EI_ABIVERSION]);
+  const bool abi_known = (identity[EI_OSABI] == ELFOSABI_SYSV && abi_version == 0) ||
+                         (identity[EI_OSABI] == ELFOSABI_GNU && abi_version <= newest_gnu_abi);
+  return abi_known && identity[EI_DATA] == ELFDATA2LSB && identity[EI_VERSION] == EV_CURRENT &&
+         identity.find_first_not_of('\0', EI_PAD) == std::string_view::npos;
+}
+
 uint32_t word_at(std::string_view table, uint64_t index) { return record_at<uint32_t>(table, index * 4).value_or(0); }
 
 }  // namespace
@@ -78,11 +87,12 @@ bool ElfFile::read_headers() {
   header_ = *header;
   if (!bytes_.starts_with(ELFMAG)) return stop(ElfFit::refused, "it is not an ELF file");
   if (header_.e_ident[EI_CLASS] != ELFCLASS64) return stop(ElfFit::foreign, "it is not a 64-bit file");
-  if (header_.e_machine != native_machine) return stop(ElfFit::foreign, "it is for another processor");
-  const unsigned char abi = header_.e_ident[EI_OSABI];
-  if (header_.e_ident[EI_DATA] != ELFDATA2LSB || header_.e_ident[EI_VERSION] != EV_CURRENT ||
-      header_.e_version != EV_CURRENT || (abi != ELFOSABI_SYSV && abi != ELFOSABI_GNU) ||
-      (header_.e_type != ET_DYN && header_.e_type != ET_EXEC) || header_.e_phentsize != sizeof(Elf64_Phdr)) {
+  const bool known = is_linux_identity(bytes_.substr(0, EI_NIDENT));
+  if (header_.e_machine != native_machine && (!known || header_.e_version == EV_CURRENT)) {
+    return stop(ElfFit::foreign, "it is for another processor");
+  }
+  if (!known || header_.e_version != EV_CURRENT || (header_.e_type != ET_DYN && header_.e_type != ET_EXEC) ||
+      header_.e_phentsize != sizeof(Elf64_Phdr)) {
     return stop(ElfFit::refused, "its ELF header is not that of a Linux library");
   }
   is_program = header_.e_type == ET_EXEC;
@@ -129,6 +139,7 @@ void ElfFile::read_dynamic(std::string_view table) {
   constexpr uint64_t position_independent_program = 0x08000000;  // DF_1_PIE, which older elf.h lacks.
   is_program = is_program || (values[DT_FLAGS_1] & position_independent_program) != 0;
   skips_default_folders = (values[DT_FLAGS_1] & DF_1_NODEFLIB) != 0;
+  refuses_dlopen = (values[DT_FLAGS_1] & DF_1_NOOPEN) != 0;
   read_versions(pointed(DT_VERNEED), pointed(DT_VERDEF));
 }
 
@@ -185,6 +196,10 @@ std::optional<Elf64_Sym> ElfFile::matching_export(uint64_t index, std::string_vi
   for (const auto& [number, defined] : version_definitions_) {
     if (number == own && defined == version) return symbol;
   }
+  // A program's copy of a library's variable bears the version that it needs.
+  for (const VersionNeed& need : version_needs) {
+    if (need.index == own && need.name == version) return symbol;
+  }
   return std::nullopt;
 }
 
@@ -225,8 +240,10 @@ void ElfFile::for_each_import(const std::function<bool(const VersionNeed&)>& wan
   for (const VersionNeed& need : version_needs) {
     if (wanted(need)) accepted[need.index] = &need;
   }
-  // A GNU hash table covers only the defined symbols, and linkers put those last.
-  const uint64_t count = gnu_hash_.empty() ? word_at(sysv_hash_, 1) : word_at(gnu_hash_, 1);
+  // A GNU hash table covers only the defined symbols, and linkers put those last. But a program's table also holds the
+  // functions whose address it takes, and an empty table does not say where the imports end.
+  uint64_t count = gnu_hash_.empty() ? word_at(sysv_hash_, 1) : word_at(gnu_hash_, 1);
+  if (is_program || count <= 1) count = std::max<uint64_t>(count, section(".dynsym").size() / sizeof(Elf64_Sym));
   for (uint64_t index = 1; index < std::min<uint64_t>(count, symbol_limit); ++index) {
     const auto symbol = record_at<Elf64_Sym>(symbols_, index * sizeof(Elf64_Sym));
     if (!symbol) return;

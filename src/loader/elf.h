@@ -39,6 +39,7 @@ class ElfFile {
   std::string problem;  ///< Unless it fits.
   bool is_program = false;
   bool skips_default_folders = false;
+  bool refuses_dlopen = false;
   std::string interpreter;
   std::string soname;
   std::vector<std::string> needed;

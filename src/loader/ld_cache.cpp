@@ -14,6 +14,9 @@ constexpr int32_t native_cache_flags = 0x0a03;
 constexpr int32_t native_cache_flags = 0x0503;
 #endif
 
+/// The marks of the old subfolders "tls" and "x86_64", which suit every processor.
+constexpr uint64_t common_capabilities = (uint64_t{1} << 63U) | 2U;
+
 struct CacheEntry {
   int32_t flags;
   uint32_t name;
@@ -45,7 +48,11 @@ Strings cached_paths(std::string_view cache, std::string_view soname, const Stri
     if (!entry) break;
     if (entry->flags != native_cache_flags || string_at(cache, entry->name, soname.size() + 1) != soname) continue;
     const std::string_view path = string_at(cache, entry->path);
-    (contains(path, "/glibc-hwcaps/") ? special : plain).emplace_back(path);
+    if (contains(path, "/glibc-hwcaps/")) {
+      special.emplace_back(path);
+    } else if ((entry->capabilities & ~common_capabilities) == 0) {
+      plain.emplace_back(path);
+    }
   }
   Strings paths;
   for (const std::string& subfolder : subfolders) {

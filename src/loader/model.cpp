@@ -4,7 +4,7 @@ namespace gpuprep {
 namespace {
 
 /// Why the loader cannot use the file that it found, if so.
-void judge_file(const StoredFile& file, Lookup& lookup) {
+void judge_file(const StoredFile& file, bool by_dlopen, Lookup& lookup) {
   const auto reject = [&](LibraryState state, const std::string& why) {
     lookup.state = state;
     lookup.problem = why;
@@ -16,6 +16,7 @@ void judge_file(const StoredFile& file, Lookup& lookup) {
     return reject(LibraryState::fatal, file.elf->problem + ", which crashes the loader");
   if (file.elf->fit != ElfFit::fits) return reject(LibraryState::corrupt, file.elf->problem);
   if (file.elf->is_program) return reject(LibraryState::corrupt, "it is a program, not a library");
+  if (by_dlopen && file.elf->refuses_dlopen) return reject(LibraryState::corrupt, "it was linked with -z nodlopen");
   lookup.state = LibraryState::found;
   lookup.problem.clear();
 }
@@ -60,7 +61,10 @@ LoaderModel::LoaderModel(FileStore& store, ProcessStart start) : store_(&store),
     scope.push_back(add({path, "loaded already"}, std::nullopt));
     objects_.back().resident = true;
   }
-  const std::string preloads = start_.preload + " " + files::read("/etc/ld.so.preload").value_or("");
+  std::string preloads = start_.preload;
+  for (const std::string& line : words(files::read("/etc/ld.so.preload").value_or(""), "\n")) {
+    preloads += " " + line.substr(0, line.find('#'));
+  }
   for (const std::string& name : words(preloads, " :\n\t")) {
     // The loader passes over a preload that it cannot use, unless that kills it.
     Loaded attempt;
@@ -71,6 +75,7 @@ LoaderModel::LoaderModel(FileStore& store, ProcessStart start) : store_(&store),
     if (index || attempt.lookups[0].state == LibraryState::fatal) startup_.lookups.push_back(attempt.lookups[0]);
   }
   global_scope_ = map_dependencies(scope, 0, startup_);
+  started_ = true;
 }
 
 std::optional<size_t> LoaderModel::named(std::string_view start, bool whole) const {
@@ -108,7 +113,7 @@ std::optional<size_t> LoaderModel::map(const std::string& name, std::optional<si
     lookup.path = followed(hit->path);
     lookup.rule = hit->rule;
     const StoredFile& file = store_->file(lookup.path);
-    judge_file(file, lookup);
+    judge_file(file, started_, lookup);
     if (lookup.state != LibraryState::found) return std::nullopt;
     for (size_t i = 0; i < objects_.size() && !index; ++i) {
       if (objects_[i].file == &file) index = i;
@@ -128,7 +133,8 @@ std::vector<size_t> LoaderModel::map_dependencies(std::vector<size_t> scope, siz
     for (const std::string& name : objects_[index].file->elf->needed) {
       if (index >= first_new) {
         if (objects_[index].resident && !named(name, true)) continue;  // It was loaded under a name now forgotten.
-        if (const auto found = map(name, index, true, loaded)) objects_[index].needs[name] = *found;
+        const std::string wanted = with_tokens(name, files::parent(objects_[index].path));
+        if (const auto found = map(wanted, index, true, loaded)) objects_[index].needs[name] = *found;
       }
       if (const auto need = objects_[index].needs.find(name); need != objects_[index].needs.end())
         add_once(scope, need->second);

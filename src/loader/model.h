@@ -83,6 +83,7 @@ class LoaderModel {
   };
 
   // search.cpp
+  std::string with_tokens(std::string_view text, const std::string& origin) const;
   Strings expand(std::string_view list, std::string_view separators, const std::string& origin) const;
   std::string followed(const std::string& path) const;
   bool stops_search(const std::string& path, Lookup& lookup) const;
@@ -102,6 +103,7 @@ class LoaderModel {
   Strings library_folders_;
   Strings default_folders_;
   bool uses_cache_ = true;
+  bool started_ = false;
   std::optional<size_t> program_;
   std::vector<Object> objects_;
   std::vector<size_t> global_scope_;

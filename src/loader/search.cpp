@@ -1,17 +1,24 @@
 // The search order of ld.so(8), with the details of _dl_map_object and open_path in glibc's dl-load.c.
 #include <sys/auxv.h>
 
+#include <cctype>
 #include <set>
 
+#include "loader/bytes.h"
 #include "loader/model.h"
 
 namespace gpuprep {
 namespace {
 
-std::string with_token(const std::string& text, const std::string& token, const std::string& value) {
-  const std::string braced = replace_all(text, "${" + token + "}", value);
-  const std::string closed = replace_all(braced + "/", "$" + token + "/", value + "/");
-  return closed.substr(0, closed.size() - 1);
+/// Takes `NAME` or `{NAME}` from the start of `text`, unless it only begins a longer word.
+bool take_token(std::string_view& text, const std::string& name) {
+  const bool braced = text.starts_with("{" + name + "}");
+  if (!braced && !text.starts_with(name)) return false;
+  const std::string_view rest = text.substr(name.size() + (braced ? 2 : 0));
+  if (!braced && !rest.empty() && (std::isalnum(static_cast<unsigned char>(rest[0])) != 0 || rest[0] == '_'))
+    return false;
+  text = rest;
+  return true;
 }
 
 std::string platform_name() {
@@ -34,15 +41,28 @@ void LoaderModel::choose_default_folders(const std::string& interpreter) {
   }
 }
 
+std::string LoaderModel::with_tokens(std::string_view text, const std::string& origin) const {
+  std::string result;
+  for (size_t dollar = text.find('$'); dollar != std::string_view::npos; dollar = text.find('$')) {
+    result += text.substr(0, dollar);
+    text.remove_prefix(dollar + 1);
+    if (take_token(text, "ORIGIN")) {
+      result += origin;
+    } else if (take_token(text, "LIB")) {
+      result += slice(default_folders_.front(), 1);
+    } else {
+      result += take_token(text, "PLATFORM") ? platform_name() : "$";
+    }
+  }
+  return result.append(text);
+}
+
 Strings LoaderModel::expand(std::string_view list, std::string_view separators, const std::string& origin) const {
   Strings folders;
   std::set<std::string> seen;
   for (std::string& folder : list.empty() ? Strings() : split(list, separators)) {
     if (!seen.insert(folder).second) continue;
-    if (contains(folder, "$")) {
-      folder = with_token(with_token(folder, "LIB", default_folders_.front().substr(1)), "PLATFORM", platform_name());
-      folder = with_token(folder, "ORIGIN", origin);
-    }
+    if (contains(folder, "$")) folder = with_tokens(folder, origin);
     while (folder.size() > 1 && folder.back() == '/') folder.pop_back();
     folders.push_back(folder.empty() ? "." : std::move(folder));
   }
@@ -87,7 +107,7 @@ std::optional<LoaderModel::Hit> LoaderModel::search_in(const Strings& folders, c
 std::optional<LoaderModel::Hit> LoaderModel::search(std::optional<size_t> from, Lookup& lookup) const {
   const Object* caller = from ? &objects_[*from] : nullptr;
   if (contains(lookup.name, "/")) {
-    const std::string path = expand(lookup.name, "", caller != nullptr ? files::parent(caller->path) : ".").front();
+    const std::string path = with_tokens(lookup.name, caller != nullptr ? files::parent(caller->path) : ".");
     return stops_search(path, lookup) ? std::optional(Hit{path, "full path"}) : std::nullopt;
   }
   const bool has_runpath = caller != nullptr && caller->file->elf->runpath;

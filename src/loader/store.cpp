@@ -68,8 +68,9 @@ const Strings& FileStore::searched_in(const std::string& folder) {
     if (files::exists(folder + "/glibc-hwcaps")) {
       for (const std::string& name : capability_folders()) folders.push_back(folder + "/glibc-hwcaps/" + name);
     }
-    for (const char* legacy : {"/tls", "/x86_64"}) {
-      if (glibc_version() < Version{2, 37} && files::exists(folder + legacy)) folders.push_back(folder + legacy);
+    if (glibc_version() < Version{2, 37}) {
+      if (files::exists(folder + "/tls")) append(folders, {folder + "/tls/x86_64", folder + "/tls"});
+      if (files::exists(folder + "/x86_64")) folders.push_back(folder + "/x86_64");
     }
     folders.push_back(folder);
     return folders;
