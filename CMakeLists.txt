@@ -19,6 +19,8 @@ include(cmake/dependencies.cmake)
 include(cmake/sources.cmake)
 
 add_subdirectory(src)
+add_subdirectory(python)
+include(cmake/install.cmake)
 if(GPUPREP_TESTS)
   enable_testing()
   add_subdirectory(tests)

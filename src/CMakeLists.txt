@@ -31,3 +31,21 @@ gpuprep_add_folders(gpuprep_cli cli)
 set_source_files_properties(cli/invocation.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O1)
 set_target_properties(gpuprep_cli PROPERTIES OUTPUT_NAME gpuprep RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
 target_link_libraries(gpuprep_cli PRIVATE gpuprep_engine gpuprep_standalone)
+
+# libgpuprep.so: the C interface over the engine. The C++ interface is headers alone.
+add_library(gpuprep SHARED)
+add_library(gpuprep::gpuprep ALIAS gpuprep)
+gpuprep_add_folders(gpuprep api)
+file(RELATIVE_PATH lib_to_bin ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_BINDIR})
+target_compile_definitions(gpuprep PRIVATE GPUPREP_LIB_TO_BIN="${lib_to_bin}")
+target_compile_features(gpuprep INTERFACE cxx_std_17)
+target_include_directories(gpuprep PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                          $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_libraries(gpuprep PRIVATE gpuprep_engine gpuprep_standalone)
+target_link_options(gpuprep PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
+set_target_properties(gpuprep PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map
+                                         LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib)
+if(NOT SKBUILD) # A wheel cannot hold links.
+  set_target_properties(gpuprep PROPERTIES SOVERSION 1)
+endif()
+add_dependencies(gpuprep gpuprep_cli)

@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "cli/commands.h"
 #include "host/driver.h"
+#include "launch/strainer.h"
 #include "report/shell.h"
 
 namespace gpuprep {
@@ -38,6 +39,9 @@ Result<int> dispatch(const Invocation& invocation, const Context& context, const
 
 int run_main(const Strings& arguments) {
   if (!arguments.empty() && arguments[0] == probe_argument) run_probe_helper({arguments.begin() + 1, arguments.end()});
+  if (!arguments.empty() && arguments[0] == strainer_argument) {
+    return run_strainer({arguments.begin() + 1, arguments.end()});
+  }
   Invocation invocation;
   const Result<void> parsed = parse_command_line(arguments, invocation);
   Context context{Environment::current(), own_executable()};

@@ -18,6 +18,8 @@ class Lease {
   int descriptor() const { return descriptor_.get(); }
   /// Frees the GPUs now, even if a child has the descriptor. In a forked child it gives up only that child's copy.
   void release();
+  /// Leaves the GPUs reserved until this process ends.
+  void keep_for_good() { descriptor_.release(); }
 
  private:
   Descriptor descriptor_;

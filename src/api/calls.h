@@ -1,0 +1,15 @@
+#pragma once
+
+#include "api/order.h"
+#include "api/reply.h"
+
+// The bodies of the C interface's calls. A refusal with findings goes into the reply; any other failure is returned.
+namespace gpuprep {
+
+Result<void> answer_doctor(const Order& order, gpuprep_reply& reply);
+Result<void> answer_setup(const Order& order, gpuprep_reply& reply);
+Result<void> answer_choose_devices(const Order& order, gpuprep_reply& reply);
+Result<void> answer_check_gpu_count(const Order& order, gpuprep_reply& reply);
+Result<void> answer_find_executable(const Order& order, gpuprep_reply& reply);
+
+}  // namespace gpuprep

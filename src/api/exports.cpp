@@ -1,0 +1,108 @@
+// The exported functions. No exception leaves them.
+#include <gpuprep/c_api.h>
+
+#include <memory>
+
+#include "api/calls.h"
+#include "api/self.h"
+
+namespace gpuprep {
+namespace {
+
+void let_watch(gpuprep_watcher& watcher, Context& context) {
+  const auto given_up = std::make_shared<bool>(false);
+  const auto notify = [&watcher, given_up](const char* message) {
+    watcher.message = message;
+    *given_up = *given_up || watcher.notify(&watcher) != 0;
+    watcher.message = nullptr;
+    return *given_up;
+  };
+  context.progress = [notify](const std::string& line) { notify(("gpuprep: " + printable(line)).c_str()); };
+  context.interrupted = [notify] { return notify(nullptr); };
+}
+
+gpuprep_reply* serve(Result<void> (*answer)(const Order&, gpuprep_reply&), const gpuprep_field* request,
+                     gpuprep_watcher* watcher = nullptr) noexcept {
+  try {
+    auto reply = std::make_unique<gpuprep_reply>();
+    Result<void> done;
+    try {
+      auto order = read_order(request);
+      if (order && watcher != nullptr && watcher->notify != nullptr) let_watch(*watcher, order->context);
+      done = order ? answer(*order, *reply) : failure_of(order);
+    } catch (const std::exception& error) {
+      done = fail("internal error: {}", error.what());
+    }
+    if (!done) {
+      reply->lease.release();
+      reply = std::make_unique<gpuprep_reply>();
+      reply->refuse(done.error());
+    }
+    return reply.release();
+  } catch (const std::exception&) {
+    return nullptr;
+  }
+}
+
+/// Runs what can throw only for lack of memory.
+template <typename Action>
+int or_else(int failure, const Action& action) noexcept {
+  try {
+    return action();
+  } catch (const std::exception&) {
+    return failure;
+  }
+}
+
+}  // namespace
+}  // namespace gpuprep
+
+void gpuprep_doctor(const gpuprep_field* request, gpuprep_reply** reply) {
+  *reply = gpuprep::serve(gpuprep::answer_doctor, request);
+}
+
+void gpuprep_setup(const gpuprep_field* request, gpuprep_watcher* watcher, gpuprep_reply** reply) {
+  *reply = gpuprep::serve(gpuprep::answer_setup, request, watcher);
+}
+
+void gpuprep_choose_devices(const gpuprep_field* request, gpuprep_reply** reply) {
+  *reply = gpuprep::serve(gpuprep::answer_choose_devices, request);
+}
+
+void gpuprep_check_gpu_count(const gpuprep_field* request, gpuprep_reply** reply) {
+  *reply = gpuprep::serve(gpuprep::answer_check_gpu_count, request);
+}
+
+void gpuprep_find_executable(const gpuprep_field* request, gpuprep_reply** reply) {
+  *reply = gpuprep::serve(gpuprep::answer_find_executable, request);
+}
+
+const gpuprep_field* gpuprep_fields(const gpuprep_reply* reply) { return reply->fields(); }
+
+int gpuprep_apply(gpuprep_reply* reply) {
+  return gpuprep::or_else(ENOMEM, [reply] {
+    const auto done = reply->apply();
+    return done ? 0 : done.error().system_code;
+  });
+}
+
+void gpuprep_release(gpuprep_reply* reply) {
+  if (reply == nullptr) return;
+  reply->lease.release();
+  gpuprep::or_else(ENOMEM, [reply] {
+    // Once CUDA has read the variables, they are the only record of which GPUs this process has.
+    if (!gpuprep::cuda_started()) reply->undo();
+    return 0;
+  });
+}
+
+void gpuprep_free(gpuprep_reply* reply) {
+  if (reply != nullptr) reply->lease.keep_for_good();
+  delete reply;
+}
+
+int gpuprep_cuda_started(void) {
+  return gpuprep::or_else(0, [] { return static_cast<int>(gpuprep::cuda_started()); });
+}
+
+const char* gpuprep_version(void) { return GPUPREP_VERSION; }

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <gpuprep/c_api.h>
+
+#include "base/result.h"
+#include "engine/context.h"
+#include "model/report.h"
+#include "model/request.h"
+
+namespace gpuprep {
+
+/// The fields of a request to the C interface, read.
+struct Order {
+  Request request;  ///< Its target is this process, unless another program is named.
+  Context context;
+  Scope scope = Scope::here;
+  bool verify = false;
+  bool verbose = false;
+  std::optional<size_t> gpu_count;  ///< What TensorFlow has listed.
+};
+
+/// Fails with `EINVAL` on an unknown name or a bad value.
+Result<Order> read_order(const gpuprep_field* fields);
+
+}  // namespace gpuprep

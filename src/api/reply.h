@@ -1,0 +1,43 @@
+#pragma once
+
+#include <gpuprep/c_api.h>
+
+#include <deque>
+#include <vector>
+
+#include "base/result.h"
+#include "lease/lease.h"
+#include "model/plan.h"
+#include "model/report.h"
+
+/// What a call of the C interface gives back. It owns the texts of its fields, and the reservation.
+struct gpuprep_reply {
+  gpuprep_reply() = default;
+  gpuprep_reply(const gpuprep_reply&) = delete;
+  gpuprep_reply& operator=(const gpuprep_reply&) = delete;
+
+  void add(const char* name, std::string value);
+  /// A line for the user.
+  void say(std::string_view line);
+  void add_findings(const gpuprep::Findings& findings);
+  void add_report(const gpuprep::Report& report, bool verbose);
+  void add_devices(const std::vector<gpuprep::GivenDevice>& devices);
+  void add_changes(const gpuprep::Changes& changes);
+  /// Marks the call as failed. `kind` names the exception to raise.
+  void refuse(std::string_view kind, const std::string& message, const gpuprep::Findings& causes = {});
+  void refuse(const gpuprep::Error& error);
+
+  const gpuprep_field* fields() const { return fields_.data(); }
+  /// Sets the variables of `add_changes` in this process.
+  gpuprep::Result<void> apply();
+  /// Puts back those that nobody has changed since.
+  void undo();
+
+  gpuprep::Lease lease;
+
+ private:
+  std::deque<std::string> texts_;
+  std::vector<gpuprep_field> fields_{{nullptr, nullptr}};
+  gpuprep::Changes changes_;
+  std::optional<gpuprep::Environment> before_;  ///< Set while the changes are applied.
+};

@@ -1,0 +1,91 @@
+#include "api/self.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <array>
+#include <climits>
+#include <cstdlib>
+#include <memory>
+
+#include "base/files.h"
+#include "model/nvidia.h"
+
+namespace gpuprep {
+namespace {
+
+using LibraryHandle = std::unique_ptr<void, int (*)(void*)>;
+
+LibraryHandle if_loaded(const char* path) { return {dlopen(path, RTLD_LAZY | RTLD_NOLOAD), dlclose}; }
+
+/// This library's path. The loader's record of its folder is absolute, and so outlives a change of directory.
+Result<std::string> own_path() {
+  Dl_info self{};
+  std::array<char, PATH_MAX + 1> origin{};
+  if (dladdr(reinterpret_cast<void*>(&own_path), &self) != 0) {
+    const LibraryHandle handle = if_loaded(self.dli_fname);
+    if (handle && dlinfo(handle.get(), RTLD_DI_ORIGIN, origin.data()) == 0) {
+      return formatted("{}/{}", origin.data(), files::name(self.dli_fname));
+    }
+  }
+  return fail("cannot tell where libgpuprep was loaded from");
+}
+
+/// Where the executable is, if the library is in `folder`.
+Strings helper_folders(const std::string& folder) {
+  Strings folders{folder};
+  // A wheel, under PREFIX/lib/python3.N/site-packages/gpuprep.
+  if (files::name(files::parent(folder)).ends_with("-packages")) folders.push_back(folder + "/../../../../bin");
+  // An installed prefix; then the build tree, or a wheel after `pip install --target`.
+  append(folders, {folder + "/" GPUPREP_LIB_TO_BIN, folder + "/../bin"});
+  return folders;
+}
+
+}  // namespace
+
+Result<std::string> find_helper() {
+  const auto library = own_path();
+  if (!library) return library;
+  Strings tried;
+  for (const std::string& path : {*library, files::real_path(*library)}) {
+    for (const std::string& folder : helper_folders(files::parent(path))) {
+      const std::string helper = files::tidy(folder + "/gpuprep");
+      if (files::is_file(helper) && files::is_executable(helper)) return helper;
+      add_once(tried, helper);
+    }
+  }
+  return fail("cannot find the gpuprep executable, which {} needs to ask the driver: tried {}", *library,
+              listing(tried));
+}
+
+bool cuda_started() {
+  constexpr int not_initialized = 3;
+  constexpr int stub_library = 34;
+  Strings drivers;
+  const auto note = [](dl_phdr_info* object, size_t, void* paths) {
+    if (stem_of(object->dlpi_name) == "libcuda") static_cast<Strings*>(paths)->emplace_back(object->dlpi_name);
+    return 0;
+  };
+  dl_iterate_phdr(note, &drivers);
+  return std::any_of(drivers.begin(), drivers.end(), [](const std::string& path) {
+    const LibraryHandle driver = if_loaded(path.c_str());
+    const auto get_count = reinterpret_cast<int (*)(int*)>(driver ? dlsym(driver.get(), "cuDeviceGetCount") : nullptr);
+    int count = 0;
+    const int code = get_count != nullptr ? get_count(&count) : not_initialized;
+    return code != not_initialized && code != stub_library;
+  });
+}
+
+Result<void> load_libraries(const Strings& paths) {
+  for (const std::string& path : paths) {
+    if (dlopen(path.c_str(), RTLD_NOW) == nullptr) return fail("cannot load {}: {}", path, dlerror());
+  }
+  return {};
+}
+
+Result<void> set_variable(const std::string& name, const std::optional<std::string>& value) {
+  if ((value ? setenv(name.c_str(), value->c_str(), 1) : unsetenv(name.c_str())) != 0) return fail_system("set", name);
+  return {};
+}
+
+}  // namespace gpuprep

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+
+#include "base/result.h"
+#include "model/plan.h"
+
+// What the library learns of, and does to, the process that has loaded it.
+namespace gpuprep {
+
+/// The `gpuprep` executable that was built or installed with this library.
+Result<std::string> find_helper();
+
+/// Whether the driver is loaded and initialised. Asking neither loads nor initialises it.
+bool cuda_started();
+
+/// Loads each file for good, in order.
+Result<void> load_libraries(const Strings& paths);
+
+/// Sets or unsets a variable of this process.
+Result<void> set_variable(const std::string& name, const std::optional<std::string>& value);
+
+}  // namespace gpuprep
