@@ -10,7 +10,7 @@ namespace gpuprep {
 namespace {
 
 /// Stands for the link folder while its content, and so its name, is still open. Nothing can exist there.
-constexpr const char* planned_path = "/dev/null/links";
+constexpr const char* planned_path = "/proc/self/links";
 
 /// These say which GPUs a job was given, so a saved host brings its own.
 constexpr std::array<const char*, 5> grant_variables{mask_variable, "CUDA_DEVICE_ORDER", "SLURM_JOB_ID",

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from miniature.fixtures import bare_steps, site  # noqa: F401
+
 BUILD = Path(os.environ.get("GPUPREP_BUILD", Path(__file__).parents[2] / "build"))
 
 

@@ -1,0 +1,57 @@
+"""The `site` fixture: a miniature TensorFlow on a pretend machine, with the real machine's CUDA out of sight."""
+
+import json
+
+import pytest
+
+from miniature.layout import Miniature
+from sim.machine import A100, Machine
+from sim.namespace import Namespace, unavailable
+
+COUNT = "import tensorflow as tf; print(len(tf.config.list_physical_devices('GPU')))"
+
+
+class Site:
+    """Tests change `env`, `machine` and `variables`, and stage more of the machine through `space`."""
+
+    def __init__(self, gpuprep, root, bare_steps):
+        self.gpuprep, self.root = gpuprep, root
+        self.env = Miniature(root / "env").with_tensorflow()
+        self.machine = Machine([A100, A100])
+        self.variables = {}
+        self.space = Namespace(root / "stage")
+        self.space.steps = list(bare_steps)
+
+    def __call__(self, *arguments, prefix=(), **options):
+        base = self.gpuprep.env({"PATH": f"{self.env.python.parent}:/usr/bin:/bin", **self.variables})
+        env = dict.fromkeys(self.gpuprep.environment) | self.machine.environment(base)
+        return self.gpuprep(*arguments, env=env, prefix=self.space.wrap(prefix), **options)
+
+    def doctor(self, *arguments, **options):
+        done = self("doctor", "--json", *arguments, **options)
+        assert done.stdout, done.stderr
+        return json.loads(done.stdout) | {"status": done.returncode}
+
+    def ids(self, *arguments, **options):
+        return [finding["id"] for finding in self.doctor(*arguments, **options)["findings"]]
+
+    def count(self, *options, **more):
+        """Runs a program that prints how many GPUs it gets."""
+        return self("run", *options, "--", "python", "-c", COUNT, **more)
+
+    def move(self, soname, folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        return self.env.wheel_file(soname).rename(folder / soname)
+
+
+@pytest.fixture(scope="session")
+def bare_steps(tmp_path_factory):
+    if reason := unavailable():
+        pytest.skip(reason)
+    space = Namespace(tmp_path_factory.mktemp("bare")).no_container().no_system_cuda().library_cache()
+    return space.pci_devices(Machine([])).steps
+
+
+@pytest.fixture
+def site(gpuprep, tmp_path, bare_steps):
+    return Site(gpuprep, tmp_path, bare_steps)
