@@ -1,6 +1,7 @@
 #include "report/digest.h"
 
 #include <array>
+#include <cmath>
 #include <map>
 
 #include "base/units.h"
@@ -29,17 +30,24 @@ const SavedJson& saved_field(const SavedJson& object, const char* name) {
   return found == object.end() ? null : *found;
 }
 
+/// Some tools write every number back with a point.
+std::optional<uint64_t> saved_count(const SavedJson& value) {
+  const double number = value.is_number() ? value.get<double>() : -1;
+  if (number < 0 || number > 0x1p53 || std::trunc(number) != number) return std::nullopt;
+  return static_cast<uint64_t>(number);
+}
+
 /// Empty for null.
 std::string saved_text(const SavedJson& object, const char* name) {
   const SavedJson& value = saved_field(object, name);
   if (value.is_string()) return value.get<std::string>();
+  if (const auto count = saved_count(value)) return std::to_string(*count);
   return value.is_null() ? "" : value.dump();
 }
 
 std::string card_description(const SavedJson& gpu) {
   Strings details;
-  const SavedJson& memory = saved_field(gpu, "memory_total_bytes");
-  if (memory.is_number_unsigned()) details.push_back(format_bytes(memory.get<uint64_t>()));
+  if (const auto bytes = saved_count(saved_field(gpu, "memory_total_bytes"))) details.push_back(format_bytes(*bytes));
   if (const auto capability = saved_text(gpu, "compute_capability"); !capability.empty()) {
     details.push_back("capability " + capability);
   }

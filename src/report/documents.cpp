@@ -74,7 +74,8 @@ void DocumentSplitter::scan(std::string_view line, size_t number) {
   // Lines are joined with nothing between, because `srun --label` breaks a long one anywhere.
   for (std::string_view quoted = line;; quoted = text) {
     if (draft == drafts_.end()) {
-      text = trim(text).empty() ? "" : text.substr(text.find_first_not_of(" \t"));
+      // With the punctuation of an array of reports, as `jq -s` writes.
+      text.remove_prefix(std::min(text.size(), text.find_first_not_of(" \t[],")));
       if (text.empty()) return;
       if (text[0] != '{') return sink_({number, fail("is not a report: {}", line_excerpt(quoted))});
       draft = drafts_.emplace(label, Draft{number}).first;

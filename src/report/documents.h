@@ -20,9 +20,9 @@ struct FoundDocument {
   Result<std::string> text;
 };
 
-/// Finds the JSON objects in what many tasks wrote to one pipe. An object may be on one line or many. Lines may start
-/// with a launcher's label ("0: ", "n1: ", "[0] ", "[1,0]<stdout>:"), and those of different labels may be mixed.
-/// So may the pieces of reports that have checksums. Only braces and strings are checked here.
+/// Finds the JSON objects in what many tasks wrote to one pipe. An object may be on one line or many, and in an array.
+/// Lines may start with a launcher's label ("0: ", "n1: ", "[0] ", "[1,0]<stdout>:"), and those of different labels may
+/// be mixed. So may the pieces of reports that have checksums. Only braces and strings are checked here.
 class DocumentSplitter {
  public:
   explicit DocumentSplitter(std::function<void(FoundDocument)> sink) : sink_(std::move(sink)) {}

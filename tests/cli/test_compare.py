@@ -90,6 +90,13 @@ def test_launchers_labels_are_read_through(gpuprep, report, label):
     assert gpuprep("compare", "--expect", 2, "-", input=lines).returncode == 0
 
 
+@pytest.mark.parametrize("indent", [None, 2])
+def test_reports_that_another_tool_has_rewritten_are_the_same(gpuprep, report, indent):
+    array = json.dumps([json.loads(report("n1"), parse_int=float), json.loads(report("n2"))], indent=indent)
+    done = gpuprep("compare", "--expect", 3, "-", input=f"\ufeff{array}\n{report('n3')}".replace("\n", "\r\n"))
+    assert done.returncode == 0, done.stdout
+
+
 def test_a_thousand_reports_lose_no_odd_one(gpuprep, report):
     usual = report("NAME")
     lines = [usual.replace("NAME", f"n{i}") for i in range(1000)]
