@@ -46,12 +46,15 @@ void keep_usable(std::vector<GivenDevice>& devices, const Report& report) {
   }
 }
 
+bool frameworks_guessed(const Subject& subject, const Target& target) {
+  return target.frameworks.empty() && (subject.only_a_guess || !subject.python_problem.empty());
+}
+
 /// The builds whose variables to set. An unknown program may start either framework that takes a whole GPU unasked.
 std::vector<Build> steered_builds(const Treatment& treatment, const Target& target) {
   std::vector<Build> builds;
   for (const FrameworkReport& framework : treatment.after.frameworks) builds.push_back(framework.build);
-  const Subject& subject = treatment.subject;
-  if (target.frameworks.empty() && (subject.only_a_guess || !subject.python_problem.empty())) {
+  if (frameworks_guessed(treatment.subject, target)) {
     for (const Framework& framework : {tensorflow_framework(), jax_framework()}) {
       if (std::any_of(builds.begin(), builds.end(), [&](const Build& one) { return one.name == framework.name; }))
         continue;
@@ -73,18 +76,21 @@ void hide_gpus(Changes& changes, const std::vector<Build>& builds) {
   }
 }
 
-void limit_memory(Preparation& preparation, const std::vector<Build>& builds, const MemoryPolicy& policy,
+/// `guessed` says that the program may use none of the builds.
+void limit_memory(Preparation& preparation, const std::vector<Build>& builds, bool guessed, const MemoryPolicy& policy,
                   const Environment& environment) {
+  Strings held;
   Strings unheld = builds.empty() ? Strings{"this program"} : Strings();
   for (const Build& build : builds) {
     const MemorySettings settings = framework_of(build).memory(build, policy, environment);
     append(preparation.plan.changes, settings.changes);
-    if (!settings.enforced) unheld.push_back(build.title);
+    (settings.enforced ? held : unheld).push_back(build.title);
   }
-  if (policy.share_bytes() && !unheld.empty()) {
-    preparation.notices.push_back(formatted("the share of {} is reserved, not enforced: no variable limits {}",
-                                            format_bytes(*policy.share_bytes()), listing(unheld)));
-  }
+  if (!policy.share_bytes() || (unheld.empty() && !guessed)) return;
+  const std::string why =
+      unheld.empty() ? ", unless this program uses " + join(held, " or ") : ": no variable limits " + listing(unheld);
+  preparation.notices.push_back(
+      formatted("the share of {} is reserved, not enforced{}", format_bytes(*policy.share_bytes()), why));
 }
 
 Preparation refused(Report report, std::string why) {
@@ -166,7 +172,8 @@ Result<Preparation> prepare(const Request& request, const Context& context) {
   if (request.backend == Backend::cpu) {
     hide_gpus(plan.changes, builds);
   } else {
-    limit_memory(preparation, builds, {request.growth, plan.devices}, environment);
+    limit_memory(preparation, builds, frameworks_guessed(treatment->subject, request.target),
+                 {request.growth, plan.devices}, environment);
   }
   if (const std::string part = overtaken_part(plan, builds, request, environment); !part.empty() && request.check) {
     return too_late(std::move(report), part);

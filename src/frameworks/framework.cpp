@@ -16,7 +16,8 @@ std::optional<std::string> MemoryPolicy::fraction() const {
   std::optional<uint64_t> least;
   for (const GivenDevice& device : devices) {
     if (!device.share_bytes || device.memory_total_bytes.value_or(0) == 0) continue;
-    least = std::min(least.value_or(10000), *device.share_bytes * 10000 / *device.memory_total_bytes);
+    // Just under, since XLA rounds the product up to 2 MiB: it takes 8194 MiB for 0.2 of 40 GiB.
+    least = std::min(least.value_or(10000), (*device.share_bytes * 10000 - 1) / *device.memory_total_bytes);
   }
   if (!least) return std::nullopt;
   return formatted("{}.{:04}", *least / 10000, std::max<uint64_t>(*least, 1) % 10000);

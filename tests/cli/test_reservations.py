@@ -113,6 +113,13 @@ def test_shares_fill_one_gpu_before_the_next_and_keep_whole_requests_off(host):
     refusal(box.run("-n 1"))
 
 
+def test_a_share_that_nothing_limits_is_said_to_be_unenforced(host):
+    box = host(A100)
+    assert "8 GiB is reserved, not enforced, unless this program uses TensorFlow" in box.run("--memory 8G").stderr
+    assert "not enforced: no variable limits this program" in box.run("--memory 8G", ["python3", "-Sc", ""]).stderr
+    assert "not enforced" not in box.run("-n 1").stderr
+
+
 def test_a_card_in_exclusive_mode_is_never_shared(host):
     box = host(A100.but(compute_mode="exclusive"))
     box.hold("--memory 1G")
