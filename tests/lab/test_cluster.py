@@ -1,0 +1,147 @@
+"""Real Slurm, Open MPI and MPICH. Each rank asks the driver which GPUs it has."""
+
+import json
+import shlex
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from contention.evidence import WITNESS, Evidence
+from lab import store
+from lab.mini_slurm import MACHINE, MPICH, OPEN_MPI, mini_slurm
+from sim.machine import GIB, build_dir
+
+# The innermost launcher's word for a rank's number in the whole job.
+_RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID")
+PER_RANK = "gpuprep run --per-rank -- {witness}"
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    try:
+        with mini_slurm() as box:
+            yield box
+    except store.Unavailable as reason:
+        pytest.skip(str(reason))
+
+
+def shell(cluster, line, batch=""):
+    """Runs a line, or submits it with the options `batch` and waits. Returns its output."""
+    log = Path(tempfile.mkdtemp(dir=cluster.folder), "batch.log")
+    submit = ["sbatch", "--wait", "--quiet", f"--output={log}", *batch.split(), "--wrap"]
+    done = cluster.run([*(submit if batch else ["sh", "-c"]), line])
+    output = done.stdout + (log.read_text() if log.exists() else "")
+    assert done.returncode == 0, output + done.stderr
+    return output
+
+
+def ranks(cluster, line, batch=""):
+    """What each rank that runs {witness} finds, in the ranks' order."""
+    record = Path(tempfile.mkdtemp(dir=cluster.folder), "record")
+    shell(cluster, line.format(witness=shlex.join([sys.executable, "-S", str(WITNESS), str(record)])), batch)
+    found = [Evidence(entry, MACHINE) for entry in record.read_text().splitlines()]
+    return sorted(
+        found, key=lambda one: next((int(one.variables[v]) for v in _RANK_VARIABLES if v in one.variables), 0)
+    )
+
+
+def places(found):
+    """Such as "n1:0,1 n2:0,1", with no node outside Slurm."""
+    return " ".join(f"{one.variables.get('SLURMD_NODENAME', '')}:{one.cards}" for one in found)
+
+
+@pytest.fixture
+def first_gpus_taken(cluster):
+    """Another job has GPUs 0 and 1 of n1, so that a grant there does not start at 0."""
+    job = cluster.run(["sbatch", "--parsable", "-w", "n1", "--gres=gpu:2", "--wrap", "sleep 600"]).stdout.strip()
+    cluster.wait_until(lambda: cluster.run(["squeue", "-h", "-j", job, "-o", "%T"]).stdout.strip() == "RUNNING")
+    yield
+    cluster.run(["scancel", job])
+    cluster.wait_until(lambda: not cluster.run(["squeue", "-h"]).stdout)
+
+
+@pytest.mark.parametrize(
+    "launcher, expected, share",
+    [
+        ("srun -N2 --ntasks-per-node=4 --gres=gpu:4", "n1:0 n1:1 n1:2 n1:3 n2:0 n2:1 n2:2 n2:3", None),
+        ("srun -N2 --ntasks-per-node=2 --gres=gpu:4", "n1:0,1 n1:2,3 n2:0,1 n2:2,3", None),
+        ("srun -N2 -n3 -m cyclic --gres=gpu:4", "n1:0,1 n2:0,1,2,3 n1:2,3", None),
+        ("srun -w n2 -n5 --gres=gpu:2", "n2:0 n2:1 n2:0 n2:1 n2:0", 12 * GIB),
+        ("srun -w n1 -n2 --gpus-per-task=2", "n1:0,1 n1:2,3", None),
+        ("srun -w n1 -n2 --gres=gpu:4 --gpu-bind=map_gpu:3,1", "n1:3 n1:1", None),
+        ("srun -N2 -n2", "n1: n2:", None),
+        (f"{OPEN_MPI} -n 2", ":0,1 :2,3", None),
+        (f"{OPEN_MPI} -n 6", ":0 :1 :2 :3 :0 :1", 18 * GIB),
+        (f"{MPICH} -n 4", ":0 :1 :2 :3", None),
+        (f"gpuprep run -n 2 --devices 1,2,3 -- {OPEN_MPI} -n 2", ":1 :2", None),
+    ],
+    ids=lambda value: value.replace(OPEN_MPI, "mpirun") if isinstance(value, str) and "-" in value else "",
+)
+def test_every_rank_gets_its_gpus(cluster, launcher, expected, share):
+    found = ranks(cluster, f"{launcher} {PER_RANK}")
+    assert places(found) == expected
+    assert all(one.shares == ([share] if share else []) for one in found)
+
+
+@pytest.mark.usefixtures("first_gpus_taken")
+@pytest.mark.parametrize(
+    "batch, launcher, expected",
+    [
+        ("-N2 --ntasks-per-node=2 --gres=gpu:2", "srun", "n1:2 n1:3 n2:0 n2:1"),
+        ("-N2 --ntasks-per-node=2 --gres=gpu:2", "srun --gres=none", "n1: n1: n2: n2:"),
+        ("-w n1 -n2 --gres=gpu:2", "", "n1:2,3"),  # The script has a task's variables without being one.
+        ("-w n1 -n2 --gres=gpu:2", OPEN_MPI, "n1:2 n1:3"),
+        ("-w n1 -n2 --gres=gpu:2", MPICH, "n1:2 n1:3"),
+        ("-w n1 -n2 --gres=gpu:2", f"env -u CUDA_VISIBLE_DEVICES {OPEN_MPI}", "n1:2 n1:3"),
+        ("-w n1 -n2", OPEN_MPI, "n1: n1:"),
+    ],
+    ids=["srun", "step-without-gpus", "script", "open-mpi", "mpich", "mask-unset", "job-without-gpus"],
+)
+def test_ranks_in_a_batch_job_stay_inside_its_grant(cluster, batch, launcher, expected):
+    assert places(ranks(cluster, f"{launcher} {PER_RANK}", batch)) == expected
+
+
+def test_a_job_that_was_granted_no_gpu_gets_none(cluster):
+    assert places(ranks(cluster, "srun -w n1 {witness}")) == "n1:0,1,2,3"  # Slurm itself hides nothing.
+    assert places(ranks(cluster, "srun -w n1 gpuprep run -- {witness}")) == "n1:"
+    for options in ("-n 1", "--devices 0", "--backend gpu"):
+        done = cluster.run(["srun", "gpuprep", "run", *options.split(), "--", "echo", "started"])
+        assert (done.returncode, done.stdout) == (125, ""), options
+
+
+@pytest.mark.usefixtures("first_gpus_taken")
+def test_a_reservation_is_picked_from_the_grant(cluster):
+    assert places(ranks(cluster, "srun -w n1 --gres=gpu:2 gpuprep run -n 1 -- {witness}")) == "n1:2"
+
+
+@pytest.mark.parametrize("label", ["", "--label"])
+def test_compare_reads_what_srun_mixes_and_finds_the_odd_node(cluster, label):
+    with store.use("tf2.19") as prefix:
+        odd = '[ "$SLURMD_NODENAME.$SLURM_LOCALID" = n2.1 ] && export SIM_DRIVER_VERSION=535.183.01'
+        silent = '[ "$SLURMD_NODENAME.$SLURM_LOCALID" = n2.2 ] && exit'
+        task = f"{odd}; {silent}; gpuprep doctor --json --python {prefix}"
+        step = f"srun {label} -N2 --ntasks-per-node=4 --gres=gpu:4 sh -c {shlex.quote(task)}"
+        done = cluster.run(["sh", "-c", f"{step} | gpuprep compare --json --expect 8 -"])
+    comparison = json.loads(done.stdout)
+    assert (done.returncode, comparison["missing"], comparison["unread"]) == (1, 1, [])
+    assert [group["count"] for group in comparison["groups"]] == [6, 1]
+    assert {"name": "driver", "value": "535.183.01", "baseline": "580.65.06"} in comparison["groups"][1]["differences"]
+
+
+def test_tensorflow_trains_across_both_nodes_as_one_process_does(cluster):
+    def train(launcher):
+        folder = Path(tempfile.mkdtemp(dir=cluster.folder))
+        program = shlex.join(map(str, [prefix / "bin/python", store.PROGRAMS / "train.py", folder]))
+        shell(cluster, f"PYTHONPATH={shlex.quote(str(build_dir() / 'python'))} {launcher} {program}")
+        return [json.loads(path.read_text()) for path in folder.iterdir()]
+
+    with store.use("tf2.19") as prefix:
+        (alone,) = train("")
+        workers = train("srun -N2 -n2 gpuprep run --backend cpu --tf-config --")
+    assert alone["replicas"] == 1 and alone["losses"][-1] < 0.75 * alone["losses"][0]
+    assert sorted(worker["node"] for worker in workers) == ["n1", "n2"]
+    for worker in workers:
+        assert (worker["strategy"], worker["replicas"]) == ("CollectiveAllReduceStrategy", 2)
+        assert worker["losses"] == pytest.approx(alone["losses"], rel=1e-5)
