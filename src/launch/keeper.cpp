@@ -23,6 +23,7 @@ struct Delivery {
   int signal = 0;
   pid_t sender = 0;
   Clock::time_point until;
+  bool maybe_to_group = false;  ///< It may have been sent to the supervisor's process group, and not to each process.
 };
 
 /// The command's pid, or the `number` of a `not_started` word.
@@ -55,12 +56,14 @@ class Keeper {
     while (true) {
       std::array<pollfd, 2> sources{{{wire_.descriptor(), POLLIN, 0}, {signals_.get(), POLLIN, 0}}};
       const bool must_wake = supervisor_stopped_ && !command_stopped_;
-      poll(sources.data(), sources.size(), must_wake || !reported_.empty() ? keeper_tick_ms : -1);
+      poll(sources.data(), sources.size(), must_wake || !reported_.empty() ? keeper_tick_ms : rest_ms());
       if (sources[0].revents != 0) listen();
       const auto now = Clock::now();
+      const bool was_in_group = in_group_;
+      leave_group_with_command();
       while (const auto signal = next_signal(signals_)) {
-        witnessed_.push_back(
-            {static_cast<int>(signal->ssi_signo), static_cast<pid_t>(signal->ssi_pid), now + witness_memory});
+        witnessed_.push_back({static_cast<int>(signal->ssi_signo), static_cast<pid_t>(signal->ssi_pid),
+                              now + witness_memory, was_in_group});
       }
       if (const auto status = reap()) return *status;
       pass_on_signals(now);
@@ -77,6 +80,17 @@ class Keeper {
   }
 
  private:
+  /// Nothing tells when the command changes its process group. Those that do so do it early, so the looks thin out.
+  int rest_ms() const {
+    const auto age = std::chrono::duration_cast<Milliseconds>(Clock::now() - started_);
+    return in_group_ && age < std::chrono::hours(1) ? keeper_tick_ms + static_cast<int>(age.count()) : -1;
+  }
+
+  /// The witness must miss the signals that the command misses. `timeout`, for one, makes a group of its own.
+  void leave_group_with_command() {
+    if (in_group_ && getpgid(command_) != group_) in_group_ = setpgid(0, 0) != 0;
+  }
+
   void listen() {
     const auto word = wire_.receive();
     if (!word && command_ > 0) kill(command_, SIGKILL);
@@ -112,9 +126,8 @@ class Keeper {
       });
       const bool broadcast = seen != witnessed_.end();
       if (!broadcast && now < report.until) return false;
+      if (!broadcast || (seen->maybe_to_group && getpgid(command_) != group_)) kill(command_, report.signal);
       if (broadcast) witnessed_.erase(seen);
-      // A command that has made a process group of its own is missed by what is sent to ours.
-      if (!broadcast || getpgid(command_) != getpgrp()) kill(command_, report.signal);
       return true;
     });
   }
@@ -125,6 +138,9 @@ class Keeper {
   pid_t supervisor_;
   Wire& wire_;
   const Descriptor& signals_;
+  pid_t group_ = getpgrp();  ///< The supervisor's.
+  bool in_group_ = true;
+  Clock::time_point started_ = Clock::now();
   std::vector<Delivery> reported_;   ///< By the supervisor, and not yet settled.
   std::vector<Delivery> witnessed_;  ///< Here, and not yet reported.
   bool command_stopped_ = false;

@@ -1,5 +1,6 @@
 #include "logs/decoder.h"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -34,30 +35,30 @@ std::string_view Utf16Decoder::feed(std::string_view bytes) {
 
 std::string_view EscapeRemover::feed(std::string_view bytes) {
   constexpr char escape = '\x1b';
-  if (state_ == State::text && bytes.find(escape) == std::string_view::npos &&
-      bytes.find('\0') == std::string_view::npos) {
-    return bytes;
-  }
-  output_.resize(bytes.size());
-  char* out = output_.data();
-  State state = state_;
-  for (const char c : bytes) {
-    if (state == State::text && c != escape) {
-      *out = c;
-      out += c != 0 ? 1 : 0;
-    } else if (c == escape) {
-      state = State::escape;
+  output_.clear();
+  size_t next_escape = 0;
+  size_t next_zero = 0;
+  for (size_t at = 0; at < bytes.size(); ++at) {
+    if (state_ == State::text) {
+      if (next_escape <= at) next_escape = bytes.find(escape, at);
+      if (next_zero <= at) next_zero = bytes.find('\0', at);
+      const size_t end = std::min({next_escape, next_zero, bytes.size()});
+      output_.append(bytes.substr(at, end - at));
+      at = end;
+      if (at == next_escape) state_ = State::escape;
+      if (at == next_zero) at = std::min(bytes.find_first_not_of('\0', at), bytes.size()) - 1;
+    } else if (const char c = bytes[at]; c == escape) {
+      state_ = State::escape;
     } else if (c == '\n') {
-      *out++ = c;
-      state = State::text;
-    } else if (state == State::escape) {
-      state = c == '[' ? State::sequence : c == '(' ? State::charset : State::text;
-    } else if (state == State::charset || c < '0' || c > '?') {
-      state = State::text;
+      output_ += c;
+      state_ = State::text;
+    } else if (state_ == State::escape) {
+      state_ = c == '[' ? State::sequence : c == '(' ? State::charset : State::text;
+    } else if (state_ == State::charset || c < '0' || c > '?') {
+      state_ = State::text;
     }
   }
-  state_ = state;
-  return {output_.data(), static_cast<size_t>(out - output_.data())};
+  return output_;
 }
 
 void append_utf16_unit(std::string& text, unsigned unit) {

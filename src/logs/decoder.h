@@ -26,7 +26,7 @@ class Utf16Decoder {
 /// UTF-16 that was appended to another file.
 class EscapeRemover {
  public:
-  /// Valid until the next call, and as long as `bytes`.
+  /// Valid until the next call.
   std::string_view feed(std::string_view bytes);
 
  private:

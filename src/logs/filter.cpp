@@ -1,6 +1,7 @@
 #include "logs/filter.h"
 
 #include <array>
+#include <bitset>
 #include <cstring>
 #include <utility>
 
@@ -24,8 +25,14 @@ bool fits_mark(char mark, char c) {
 size_t worded_length(std::string_view text, std::string_view wording, bool whole) {
   size_t at = 0;
   for (size_t i = 0; i < wording.size(); ++i) {
+    constexpr size_t stride = 8;
+    while (i + stride < wording.size() && at + stride < text.size() &&
+           std::memcmp(&wording[i], &text[at], stride) == 0) {
+      i += stride;
+      at += stride;
+    }
     const char wanted = wording[i];
-    if (at < text.size() && text[at] == wanted && wanted != '#' && wanted != '?' && wanted != '*') {
+    if (at < text.size() && text[at] == wanted) {
       ++at;
       continue;
     }
@@ -68,15 +75,24 @@ std::string_view without_labels(std::string_view line) {
   return line;
 }
 
-/// Whether some notice starts as the text after this `]` does. Nearly every other line fails on two bytes.
+constexpr size_t opening_bytes = 8;
+constexpr unsigned opening_hash_bits = 14;
+
+size_t opening_hash(const char* message) {
+  uint64_t word = 0;
+  std::memcpy(&word, message, opening_bytes);
+  return static_cast<size_t>((word * 0x9e3779b97f4a7c15U) >> (64 - opening_hash_bits));
+}
+
+/// Whether some notice may start as the text after this `]` does.
 bool may_open_notice(std::string_view text, size_t bracket) {
-  if (bracket == 0 || !is_digit(text[bracket - 1]) || text.size() - bracket < 10 || text[bracket + 1] != ' ') {
-    return false;
-  }
-  const char* const message = text.data() + bracket + 2;
-  const auto all = notices();
-  return std::any_of(all.begin(), all.end(),
-                     [&](const Notice& notice) { return std::memcmp(notice.wording.data(), message, 8) == 0; });
+  static const auto openings = [] {
+    std::bitset<size_t{1} << opening_hash_bits> hashes;
+    for (const Notice& notice : notices()) hashes.set(opening_hash(notice.wording.data()));
+    return hashes;
+  }();
+  return bracket > 0 && is_digit(text[bracket - 1]) && text.size() - bracket >= 2 + opening_bytes &&
+         text[bracket + 1] == ' ' && openings[opening_hash(&text[bracket + 2])];
 }
 
 size_t next_header_candidate(std::string_view text, size_t from) {
@@ -86,9 +102,7 @@ size_t next_header_candidate(std::string_view text, size_t from) {
 }
 
 size_t next_bare_candidate(std::string_view text, size_t from, const Notice& notice) {
-  const std::string_view wording = notice.wording;
-  const void* found = memmem(text.data() + from, text.size() - from, wording.data(), wording.find('|'));
-  return found == nullptr ? nowhere : static_cast<size_t>(static_cast<const char*>(found) - text.data());
+  return text.find(notice.wording.substr(0, notice.wording.find('|')), from);
 }
 
 /// The notice that ends a line, and where its header begins.
@@ -104,8 +118,8 @@ std::pair<const Notice*, size_t> closing_notice(std::string_view line) {
     }
   }
   for (const Notice& notice : bare_notices()) {
-    const size_t at = next_bare_candidate(line, 0, notice);
-    if (at != nowhere && has_wording(line.substr(at), notice.wording)) return {&notice, at};
+    const size_t at = line.size() - std::min(line.size(), notice.wording.size() - 1);
+    if (has_wording(line.substr(at), notice.wording)) return {&notice, at};
   }
   return {nullptr, 0};
 }

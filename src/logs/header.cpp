@@ -1,6 +1,7 @@
 #include "logs/header.h"
 
 #include <algorithm>
+#include <cstring>
 
 namespace gpuprep {
 namespace {
@@ -19,6 +20,17 @@ struct Backwards {
 
   size_t skip_spaces() {
     return skip([](char c) { return c == ' '; }, 16);
+  }
+
+  /// Back to the space before it, on the same line.
+  bool skip_path() {
+    constexpr size_t longest = 300;
+    const std::string_view near = text.substr(text.size() - std::min(text.size(), longest));
+    const auto* const space = static_cast<const char*>(memrchr(near.data(), ' ', near.size()));
+    if (space == nullptr) return false;
+    const std::string_view path = near.substr(static_cast<size_t>(space - near.data()) + 1);
+    text.remove_suffix(path.size());
+    return path.find('\n') == std::string_view::npos && path.find(']') == std::string_view::npos;
   }
 
   /// In `shape`, 0 stands for any digit.
@@ -43,8 +55,7 @@ std::optional<Header> header_ending_at(std::string_view text, size_t bracket) {
   Backwards rest{text.substr(0, bracket)};
   if (rest.skip(is_digit, 7) == 0 || !rest.skip_shape(":")) return std::nullopt;
   if (rest.skip(is_letter, 3) == 0 || !rest.skip_shape(".")) return std::nullopt;
-  rest.skip([](char c) { return c > ' ' && c != ']'; }, 300);
-  if (rest.skip_spaces() == 0) return std::nullopt;
+  if (!rest.skip_path() || rest.skip_spaces() == 0) return std::nullopt;
 
   Backwards before_thread = rest;
   if (before_thread.skip(is_digit, 20) > 0 && before_thread.skip_spaces() > 0) rest = before_thread;

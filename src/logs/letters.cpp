@@ -8,10 +8,15 @@
 namespace gpuprep {
 namespace {
 
-constexpr std::array<char, 256> folded_letters = [] {
-  std::array<char, 256> table{};
-  for (char c = '0'; c <= '9'; ++c) table[static_cast<size_t>(c)] = c;
-  for (char c = 'a'; c <= 'z'; ++c) table[static_cast<size_t>(c)] = table[static_cast<size_t>(c - 'a' + 'A')] = c;
+struct Folded {
+  char letter = 0;
+  uint8_t count = 0;  ///< 1 for a letter or digit.
+};
+
+constexpr std::array<Folded, 256> folded_bytes = [] {
+  std::array<Folded, 256> table{};
+  for (char c = '0'; c <= '9'; ++c) table[static_cast<size_t>(c)] = {c, 1};
+  for (char c = 'a'; c <= 'z'; ++c) table[static_cast<size_t>(c)] = table[static_cast<size_t>(c - 'a' + 'A')] = {c, 1};
   return table;
 }();
 
@@ -37,28 +42,40 @@ bool gap_fits(char mark, const Letters& letters, size_t from, size_t to) {
 
 void Letters::assign(std::string_view text) {
   text_ = text;
-  if (letters_.size() < text.size() + padding) {
-    letters_.resize(text.size() + padding);
-    places_.resize(text.size() + 1);
-  }
+  last_block_ = 0;
+  letters_.resize(std::max(letters_.size(), text.size() + padding));
+  letters_before_.resize((text.size() + block_bytes - 1) / block_bytes);
   char* const letters = letters_.data();
-  uint32_t* const places = places_.data();
   size_t count = 0;
   // Every byte is stored and only letters are counted, which needs no branch.
+  const auto take = [&](char c) {
+    const Folded folded = folded_bytes[static_cast<unsigned char>(c)];
+    letters[count] = folded.letter;
+    count += folded.count;
+  };
+  for (uint32_t& before : letters_before_) {
+    before = static_cast<uint32_t>(count);
+    if (text.size() < block_bytes) break;
 #pragma GCC unroll 8
-  for (size_t i = 0; i < text.size(); ++i) {
-    const char letter = folded_letters[static_cast<unsigned char>(text[i])];
-    letters[count] = letter;
-    places[count] = static_cast<uint32_t>(i);
-    count += letter != 0 ? 1 : 0;
+    for (size_t i = 0; i < block_bytes; ++i) take(text[i]);
+    text.remove_prefix(block_bytes);
   }
+  for (const char c : text) take(c);
   std::fill_n(letters + count, padding, 0);
-  places[count] = static_cast<uint32_t>(text.size());
   size_ = count;
 }
 
-size_t Letters::index_at(size_t place) const {
-  return static_cast<size_t>(std::lower_bound(places_.data(), places_.data() + size_, place) - places_.data());
+size_t Letters::place(size_t index) const {
+  if (index >= size_) return text_.size();
+  size_t block = last_block_;
+  while (letters_before_[block] > index) --block;
+  while (block + 1 < letters_before_.size() && letters_before_[block + 1] <= index) ++block;
+  last_block_ = block;
+  size_t at = block * block_bytes;
+  for (size_t count = letters_before_[block]; count <= index; ++at) {
+    count += folded_bytes[static_cast<unsigned char>(text_[at])].count;
+  }
+  return at - 1;
 }
 
 Wording::Wording(std::string_view wording) : runs_(1) {
@@ -69,7 +86,7 @@ Wording::Wording(std::string_view wording) : runs_(1) {
     } else if (c == '#' || c == '?' || c == '*') {
       if (!runs_.back().letters.empty()) runs_.emplace_back();
       runs_.back().gap = c;
-    } else if (const char letter = folded_letters[static_cast<unsigned char>(c)]; letter != 0) {
+    } else if (const char letter = folded_bytes[static_cast<unsigned char>(c)].letter; letter != 0) {
       runs_.back().letters += letter;
       ++count;
     }

@@ -20,15 +20,16 @@ class Letters {
   std::string_view text() const { return text_; }
   std::string_view all() const { return {letters_.data(), size_}; }
   /// Where a letter stands in the text. One past the last stands at the text's end.
-  size_t place(size_t index) const { return places_[index]; }
-  /// The first letter that stands at or after a place.
-  size_t index_at(size_t place) const;
+  size_t place(size_t index) const;
 
  private:
+  static constexpr size_t block_bytes = 8;
+
   std::string_view text_;
   std::vector<char> letters_;
-  std::vector<uint32_t> places_;
+  std::vector<uint32_t> letters_before_;  ///< Each block of the text. A place for each letter would cost more.
   size_t size_ = 0;
+  mutable size_t last_block_ = 0;  ///< Each place that is asked for is near the one before.
 };
 
 /// A signature's or notice's wording, as runs of letters with gaps between them.

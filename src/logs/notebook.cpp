@@ -7,6 +7,7 @@ namespace gpuprep {
 
 bool NotebookText::detect(std::string_view start) {
   start = trim(start);
+  if (start.starts_with("```")) start = trim(text_after(start, "\n").value_or(""));
   if (!start.starts_with('{')) return false;
   const std::string_view first = trim(start.substr(1));
   if (first.starts_with("\"cells\"") || first.starts_with("\"nbformat")) return true;

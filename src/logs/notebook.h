@@ -16,7 +16,7 @@ class NotebookText {
  public:
   static constexpr size_t nesting_limit = 256;
 
-  /// Whether a file that starts so is a notebook.
+  /// Whether a file that starts so is a notebook, perhaps pasted into a Markdown fence.
   static bool detect(std::string_view start);
   /// Valid until the next call.
   Result<std::string_view> feed(std::string_view bytes);

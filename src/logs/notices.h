@@ -18,9 +18,9 @@ struct Notice {
   std::string_view next_line{};  ///< A line that belongs to it.
 };
 
-/// Those that follow a log header.
+/// Those that follow a log header. No mark stands in their first eight bytes.
 std::span<const Notice> notices();
-/// Those that have none. No mark comes before their `|`.
+/// Those that have none. Their only mark is the `|`.
 constexpr size_t bare_notice_count = 2;
 std::span<const Notice, bare_notice_count> bare_notices();
 

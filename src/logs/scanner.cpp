@@ -63,8 +63,7 @@ void Scanner::scan(bool last) {
     const size_t stop = covered_.empty() ? size : std::max(index, covered_.back().begin);
     index = lexicon_.next_candidate(letters_, index, stop);
     if (index < stop) {
-      counting_ = letters_.place(index) >= scanned_ && letters_.place(index) < end;
-      look_at(index);
+      look_at(index, end);
       if (covered_.empty() || covered_.back().begin > index) ++index;
     } else if (!covered_.empty()) {
       index = std::max(index, covered_.back().end);
@@ -81,9 +80,11 @@ void Scanner::scan(bool last) {
   scanned_ = end - spent;
 }
 
-void Scanner::look_at(size_t index) {
+void Scanner::look_at(size_t index, size_t end) {
   lexicon_.candidates(letters_, index, candidates_);
+  if (candidates_.empty()) return;
   const size_t place = letters_.place(index);
+  counting_ = place >= scanned_ && place < end;
   const Entry* notice = nullptr;
   size_t longest_fault = 0;
   for (const Entry* entry : candidates_) {
@@ -161,7 +162,8 @@ void Scanner::check_headers(size_t begin, size_t end) {
   for (size_t at = text.find(']', begin); at < end; at = text.find(']', at + 1)) {
     const auto header = header_ending_at(text, at);
     if (!header || (header->level != 'E' && header->level != 'F')) continue;
-    const size_t first_letter = letters_.place(letters_.index_at(at));
+    const std::string_view ahead = text.substr(at, margin_bytes);
+    const size_t first_letter = at + (std::find_if(ahead.begin(), ahead.end(), is_alphanumeric) - ahead.begin());
     const bool harmless = header->level == 'E' && has_place_within(notice_places_, at, first_letter + 1);
     if (!harmless) alarm_places_.push_back({at + 1, true});
   }

@@ -43,7 +43,8 @@ class Scanner {
   };
 
   void scan(bool last);
-  void look_at(size_t index);
+  /// `end` is where the window's far margin begins.
+  void look_at(size_t index, size_t end);
   void take_notice(const Entry& entry, size_t place);
   bool take_fault(const Entry& entry, size_t place);
   void take_alarm(const Entry& entry, size_t place);

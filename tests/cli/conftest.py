@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import subprocess
@@ -6,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from miniature.fixtures import bare_steps, site  # noqa: F401
+from supervision.commands import Runs
 
 BUILD = Path(os.environ.get("GPUPREP_BUILD", Path(__file__).parents[2] / "build"))
 
@@ -35,3 +37,9 @@ class Gpuprep:
 def gpuprep(tmp_path):
     (tmp_path / "home").mkdir()
     return Gpuprep(tmp_path / "home")
+
+
+@pytest.fixture
+def runs(gpuprep, tmp_path):
+    with contextlib.closing(Runs(gpuprep.path, gpuprep.env(), tmp_path / "site")) as started:
+        yield started

@@ -66,6 +66,7 @@ FORMS = {
     "json lines": each_line(lambda line: json.dumps({"log": line + "\n"})),
     "notebook": lambda log: notebook(log, indent=1),
     "notebook on one line": notebook,
+    "notebook in a fence": lambda log: f"```json\n{notebook(log)}\n```\n",
     "a copy per worker": lambda log: "".join(each_line(f"{rank}: {{}}".format)(log) for rank in range(8)),
 }
 
