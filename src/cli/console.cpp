@@ -30,9 +30,11 @@ void Console::print_error(std::string_view text) {
   static_cast<void>(write_all(STDERR_FILENO, text));
 }
 
-void Console::say(std::string_view message) const {
-  print_error(error_style_.paint(Tone::strong, "gpuprep:") + " " + printable(message) + "\n");
+std::string Console::saying(std::string_view message) const {
+  return error_style_.paint(Tone::strong, "gpuprep:") + " " + printable(message) + "\n";
 }
+
+void Console::say(std::string_view message) const { print_error(saying(message)); }
 
 void Console::show(const Findings& findings) const {
   for (const Finding& finding : findings) print_error(render_finding(finding, error_style_) + "\n");

@@ -25,7 +25,8 @@ class Console {
   static Result<void> print(std::string_view text);
   /// Writes rendered text to standard error.
   static void print_error(std::string_view text);
-  /// "gpuprep: MESSAGE" on standard error, as one line.
+  /// "gpuprep: MESSAGE", as one line for standard error. `say` writes it there.
+  std::string saying(std::string_view message) const;
   void say(std::string_view message) const;
   /// Findings on standard error, each followed by an empty line.
   void show(const Findings& findings) const;

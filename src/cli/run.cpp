@@ -3,9 +3,25 @@
 #include "launch/exec.h"
 #include "launch/policy.h"
 #include "launch/supervisor.h"
+#include "logs/narrowing.h"
+#include "logs/reader.h"
+#include "report/explanation.h"
 #include "report/shell.h"
 
 namespace gpuprep {
+namespace {
+
+std::string log_epilogue(const Ending& ending, const Report& report, const Console& console) {
+  std::string text = console.verbose() ? console.saying(describe_dropped(ending.dropped)) : "";
+  if (!ending.failed || console.quiet()) return text;
+  const auto explanation = explain_log(ending.log);
+  const auto cause = explanation ? likeliest_cause(*explanation, report) : std::nullopt;
+  if (!cause) return text;
+  return text + console.saying("the command failed, and its log shows a known fault. The likeliest cause here:") +
+         render_finding(*cause, console.error_style());
+}
+
+}  // namespace
 
 void announce(const Preparation& preparation, const Console& console) {
   if (preparation.refusal) {
@@ -46,6 +62,7 @@ Result<int> run_command(const Invocation& invocation, const Context& context, co
   }
   Supervision supervision;
   supervision.filter_logs = invocation.clean_logs && worth_filtering(command, preparation->report);
+  supervision.epilogue = [&](const Ending& ending) { return log_epilogue(ending, preparation->report, console); };
   if (preparation->lease) supervision.held = {preparation->lease.descriptor()};
   return cannot_start(supervise(command, changed(context.environment, preparation->plan.changes), supervision));
 }

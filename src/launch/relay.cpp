@@ -99,7 +99,7 @@ class Relay {
   }
 
   void deliver(std::string_view bytes) {
-    if (supervision_.on_failure && supervisor_) transcript_.add(bytes);
+    if (supervisor_) transcript_.add(bytes);
     const auto written = write_all(STDERR_FILENO, bytes);
     // A full disk may clear, and a closed channel would never open again.
     const int code = written ? 0 : written.error().system_code;
@@ -124,12 +124,13 @@ class Relay {
     }
     deliver(filter_.flush());
     keyboard_.release();
-    if (supervision_.on_end) supervision_.on_end(filter_.dropped());
-    if (supervision_.on_failure && failed(status)) supervision_.on_failure(transcript_.text());
+    const Ending ending{failed(status), transcript_.text(), filter_.dropped()};
+    if (const std::string epilogue = supervision_.epilogue ? supervision_.epilogue(ending) : ""; !epilogue.empty()) {
+      deliver((ending.log.empty() || ending.log.ends_with('\n') ? "" : "\n") + epilogue);
+    }
     supervisor_.send({.kind = Word::Kind::drained, .lingers = static_cast<bool>(channel_.reader)});
   }
 
-  /// A command that was told to stop has not failed.
   static bool failed(int status) {
     if (WIFEXITED(status)) return WEXITSTATUS(status) != 0;
     return !has(std::array{SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE}, WTERMSIG(status));

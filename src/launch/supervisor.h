@@ -1,7 +1,7 @@
 #pragma once
 
 #include <functional>
-#include <string_view>
+#include <string>
 #include <vector>
 
 #include "base/environment.h"
@@ -10,20 +10,21 @@
 
 namespace gpuprep {
 
+/// What the filter knows of a command that has ended.
+struct Ending {
+  bool failed = false;  ///< One that was told to stop has not failed.
+  std::string log;      ///< The start and the end of what was passed.
+  Dropped dropped;
+};
+
 /// What to do for a command while it runs.
 struct Supervision {
   /// Drop harmless messages from standard error. Otherwise the standard streams are the command's own.
   bool filter_logs = false;
   /// Descriptors that the command inherits, and that stay open until its last descendant has ended.
   std::vector<int> held{};
-
-  // These two are called once the command's output is through, and only if logs are filtered. They run in a forked
-  // process, where all that they can usefully do is write to standard error.
-
-  /// Told what was dropped.
-  std::function<void(const Dropped&)> on_end{};
-  /// If the command failed: given the start and the end of what it wrote.
-  std::function<void(std::string_view)> on_failure{};
+  /// What to write after the command's output, if that was filtered. It is called in a forked process.
+  std::function<std::string(const Ending&)> epilogue{};
 };
 
 /// Runs the command, and ends this process as the command ended: with its status, or by its signal. Signals reach the

@@ -29,21 +29,15 @@ bool ruled_out(FindingId id, const Report& report) {
          std::all_of(report.frameworks.begin(), report.frameworks.end(), sound);
 }
 
-/// A program that fell back to the CPU says so at its start, whatever it fails on later.
-bool ended_on_something_else(const Explanation& explanation) {
-  using enum FindingId;
+/// Whether the last thing amiss is an exception that names a known fault.
+bool raised_fault(const Explanation& explanation) {
   const auto& messages = explanation.messages;
   const auto last = std::find_if(messages.rbegin(), messages.rend(),
                                  [](const LogMessage& message) { return message.verdict != LogVerdict::harmless; });
-  return last->verdict == LogVerdict::unknown &&
-         has(std::array{no_gpu, gpus_hidden, cpu_only_build, driver_not_loaded}, explanation.findings[0].finding.id);
+  return last->verdict == LogVerdict::fault && (contains(last->text, "Error:") || contains(last->text, "Exception:"));
 }
 
-}  // namespace
-
-std::optional<Finding> likeliest_cause(const Explanation& explanation, const Report& report) {
-  if (explanation.verdict != LogVerdict::fault) return std::nullopt;
-  if (ended_on_something_else(explanation)) return std::nullopt;
+Finding narrowed(const Explanation& explanation, const Report& report) {
   std::vector<const LogFinding*> possible;
   for (const LogFinding& suspect : explanation.findings) {
     if (suspect.finding.severity != Severity::error) continue;
@@ -69,6 +63,20 @@ std::optional<Finding> likeliest_cause(const Explanation& explanation, const Rep
     finding.notes.push_back(formatted("also possible: {}", listing(others, 3)));
   }
   return finding;
+}
+
+}  // namespace
+
+std::optional<Finding> likeliest_cause(const Explanation& explanation, const Report& report) {
+  using enum FindingId;
+  if (explanation.verdict != LogVerdict::fault) return std::nullopt;
+  Finding cause = narrowed(explanation, report);
+  // A program that goes without a GPU says so at its start, whatever it fails on later.
+  const bool went_without = report.backend == Backend::cpu ||
+                            has(std::array{no_gpu, gpus_hidden, cpu_only_build, driver_not_loaded}, cause.id);
+  if (went_without && !raised_fault(explanation)) return std::nullopt;
+  cause.severity = Severity::error;
+  return cause;
 }
 
 }  // namespace gpuprep

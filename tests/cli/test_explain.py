@@ -23,7 +23,7 @@ NOISE = "\n".join(FACTORIES) + (
     "libnvinfer_plugin.so.7: cannot open shared object file: No such file or directory; LD_LIBRARY_PATH: /opt/lib\n"
 )
 FAULTS = {
-    "driver-stub": "E0000 00:00:1798193164.9 9491 cuda_platform.cc:51] failed call to cuInit: CUDA_ERROR_STUB_LIBRARY\n",
+    "driver-stub": "E0000 00:00:1798193164.9 91 cuda_platform.cc:51] failed call to cuInit: CUDA_ERROR_STUB_LIBRARY\n",
     "container-without-gpu": "ImportError: libcuda.so.1: cannot open shared object file: No such file or directory\n",
     "libstdcxx-too-old": "ImportError: /lib/libstdc++.so.6: version `GLIBCXX_3.4.30' not found (required by x.so)\n",
     "cpu-only-build": "UserWarning: Specified provider 'CUDAExecutionProvider' is not in available provider names.\n",

@@ -7,7 +7,9 @@ import pytest
 
 from lab import judge, product
 
-LISTING = "import tensorflow as tf; print(len(tf.config.list_physical_devices('GPU')), len(tf.config.list_logical_devices()))"
+LISTING = (
+    "import tensorflow as tf; print(len(tf.config.list_physical_devices('GPU')), len(tf.config.list_logical_devices()))"
+)
 # Lines that may go, by a looser account than the product's own.
 HARMLESS = re.compile(
     "Unable to register cu.* factory|computation placer already|InitializeLog|oneDNN custom|binary is optimized|"
@@ -57,7 +59,7 @@ def test_a_broken_tensorflow_keeps_its_real_error(scene, case):
     copying = ["sh", "-c", '"$@" 2>&1 | tee "$0" >&2', log, *judge.question(scene, "tensorflow")]
     done = scene.run([product.executable(), "run", "-q", "--no-check", "--python", scene.program, "--", *copying])
     written = log.read_text(errors="replace").splitlines(keepends=True)
-    assert done.stderr.endswith("".join(line for line in written if not HARMLESS.search(line)))
+    assert "".join(line for line in written if not HARMLESS.search(line)) in done.stderr
     assert not HARMLESS.search(done.stderr)
     if case.name in REAL_ERRORS:
         assert REAL_ERRORS[case.name] in done.stderr

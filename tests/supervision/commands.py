@@ -12,6 +12,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from miniature.layout import library
 from supervision.terminal import PATIENCE_S, Terminal
 
 PYTHON = "/usr/bin/python3"
@@ -25,6 +26,7 @@ def install_noisy_package(site: Path) -> None:
     """As much of a CPU build of TensorFlow as identifies it. Importing it prints a harmless error."""
     (site / "tensorflow/python/platform").mkdir(parents=True)
     (site / "tensorflow/python/platform/build_info.py").write_text("build_info = {'is_cuda_build': False}\n")
+    library(site / "tensorflow/python/_pywrap_tensorflow_internal.so")
     (site / "tensorflow/__init__.py").write_text(f"import os\nos.write(2, {NOISE.encode()!r})\n")
 
 
@@ -67,7 +69,7 @@ class Runs:
         self._stack = contextlib.ExitStack()
 
     def line(self, command: list[str], *options: str) -> list[str]:
-        return [self.gpuprep, "run", "--backend", "cpu", *options, "--", *command]
+        return [self.gpuprep, "run", "--python", PYTHON, "--backend", "cpu", *options, "--", *command]
 
     def start(self, line: list[str], **options: Any) -> subprocess.Popen[bytes]:
         options = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE) | options

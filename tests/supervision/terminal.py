@@ -51,7 +51,7 @@ class Terminal:
         return found
 
     def wait(self) -> int:
-        """The exit status. `shown` then holds what was written before the program ended, and no wait is made for more."""
+        """The exit status. `shown` then holds what was written before the program ended."""
         deadline = time.monotonic() + PATIENCE_S
         while self.process.poll() is None:
             assert time.monotonic() < deadline, f"it still runs, having shown {self.shown[-500:]!r}"

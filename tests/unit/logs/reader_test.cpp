@@ -193,6 +193,7 @@ TEST(Narrowing, SaysNothingOfAFailureThatIsNotTheGpus) {
   laptop.findings.push_back({FindingId::no_gpu, Severity::info, "none"});
   const std::string start = "Could not find cuda drivers on your machine\n";
   EXPECT_FALSE(likeliest_cause(explained(start + "KeyError: 1"), laptop));
+  EXPECT_FALSE(likeliest_cause(explained(start + "train.py: error: unrecognized arguments"), laptop));
   EXPECT_EQ(likeliest_cause(explained(start + "RuntimeError: Found no NVIDIA driver"), laptop)->id, FindingId::no_gpu);
 }
 
