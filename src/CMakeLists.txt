@@ -18,6 +18,8 @@ target_include_directories(gpuprep_engine PUBLIC . PRIVATE ${CMAKE_CURRENT_BINAR
 target_compile_definitions(gpuprep_engine PUBLIC GPUPREP_VERSION="${PROJECT_VERSION}")
 target_compile_options(gpuprep_engine PUBLIC -Wall -Wextra -Wshadow -ffunction-sections -fdata-sections
                                              $<$<BOOL:${GPUPREP_WERROR}>:-Werror>)
+# When it optimises, GCC 12 takes the value of a sound std::optional for uninitialised.
+target_compile_options(gpuprep_engine PUBLIC $<$<AND:$<CXX_COMPILER_ID:GNU>,$<CONFIG:Release>>:-Wno-maybe-uninitialized>)
 target_link_libraries(gpuprep_engine PUBLIC gpuprep_headers ${CMAKE_DL_LIBS})
 
 # glibc is the only run-time dependency: the libstdc++ on a user's path may be the very thing that is broken.

@@ -145,6 +145,14 @@ Findings device_findings(const CudaDriver& driver, const Report& report) {
       (probe.state != ProbeState::failed || (probe.code != 100 && probe.code != 101)))
     return {};
   const Host& host = report.host;
+  const auto order = report.variables.get("CUDA_DEVICE_ORDER");
+  if (probe.code == 101 && order && order != "PCI_BUS_ID" && order != "FASTEST_FIRST") {
+    return {{FindingId::device_order,
+             Severity::error,
+             "the driver refuses this CUDA_DEVICE_ORDER",
+             {"it is " + shell_quote(*order) + ", and must be PCI_BUS_ID or FASTEST_FIRST"},
+             {"`export CUDA_DEVICE_ORDER=PCI_BUS_ID`"}}};
+  }
   const auto mask = report.variables.get(mask_variable);
   if (host.gpus.empty() && host.nvml.state != ProbeState::absent) {
     // A scheduler's cgroup takes the cards from NVML too.

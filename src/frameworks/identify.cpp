@@ -101,7 +101,9 @@ const LibraryFile& Identifier::identify(const std::string& path) {
   const std::string real = store_->real_path(path);
   file.soname = stored.elf->soname;
   file.cuda = cuda_of_sonames(*stored.elf);
-  if (const auto named = version_in_name(real); named && named->size() >= 2 && files::name(real) != file.soname)
+  // A driver's version has leading zeros, which a `Version` would lose; the host has it as text.
+  if (const auto named = version_in_name(real);
+      named && named->size() >= 2 && files::name(real) != file.soname && file.soname != driver_soname)
     file.version = named;
   if (file.soname.starts_with("libcudnn")) file.version = cudnn_version(*store_, real);
   if (stem_of(file.soname) == "libcudnn" && !file.version) ask_cudnn(file, real);

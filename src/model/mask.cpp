@@ -11,6 +11,7 @@ namespace {
 
 Result<std::string> device_by_uuid(const std::string& entry, const std::vector<Gpu>& gpus) {
   if (entry.starts_with("MIG-GPU-")) return entry;  // The older form, which names an instance by its position.
+  if (entry.size() == 4) return fail("`{}` has no digits", entry);
   const auto bare = [](std::string_view uuid) { return replace_all(lower(uuid), "-", ""); };
   Strings matches;
   for (const Gpu& gpu : gpus) {

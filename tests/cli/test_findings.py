@@ -268,6 +268,22 @@ def mask_out_of_range(site, fires):
     site.variables["CUDA_VISIBLE_DEVICES"] = "2,0" if fires else "1,0"
 
 
+@rule("visible-devices-invalid")
+def uuid_without_digits(site, fires):
+    site.machine = Machine()
+    site.variables["CUDA_VISIBLE_DEVICES"] = site.machine.gpus[0].uuid[: 4 if fires else 5]
+
+
+@rule("visible-devices-invalid")
+def duplicate_in_mask(site, fires):
+    site.variables["CUDA_VISIBLE_DEVICES"] = "0,0" if fires else "0,1"
+
+
+@rule("device-order")
+def unknown_order(site, fires):
+    site.variables["CUDA_DEVICE_ORDER"] = "PCI_BUS" if fires else "FASTEST_FIRST"
+
+
 @rule("device-order", "warning")
 def mixed_cards_by_number(site, fires):
     site.machine = Machine([T4, A100])

@@ -30,7 +30,8 @@ static inline uint64_t device_memory(const Device* d) {
   return d->instance ? d->instance->memory_bytes : d->gpu->memory_bytes - d->gpu->reserved_bytes;
 }
 
-/// Applies CUDA_DEVICE_ORDER and CUDA_VISIBLE_DEVICES. Returns a new array, or null if the order is not a known one.
+/// Applies CUDA_DEVICE_ORDER and CUDA_VISIBLE_DEVICES. Returns a new array, or null for an unknown order or a
+/// duplicate.
 Device* visible_devices(const Machine* machine, int* count);
 
 /// Sets `device` and returns 0, or returns the error for a call before cuInit or for a bad ordinal.

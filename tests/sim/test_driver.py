@@ -58,7 +58,6 @@ def bare(*devices):
         ("{2},{0}", [2, 0]),
         ("0,{1}", [0]),
         ("{1},0", [1]),
-        ("0,1,2,1", []),
         ("all", []),
         ("", []),
         ("GPU-", []),
@@ -68,6 +67,25 @@ def test_mask_is_read_as_documented(mask, expected):
     mask = mask.format(*(gpu.uuid for gpu in MIXED.gpus))
     env = MIXED.environment() | {"CUDA_VISIBLE_DEVICES": mask, "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
     assert ask(env, "answer = visible()") == (bare(*(MIXED.gpus[i] for i in expected)) or 100)
+
+
+# What cuInit returned on one H200 under driver 580.178.04, for each mask. U stands for the card's UUID.
+MEASURED = {
+    0: ["0", "0,1", "0,-1", "0,", " 0", "0 ", "+0", "00", "0x", "0.5", "0;1", "0,1,0", "{U}", "{U:.12}", "{U:.5}",
+        "{UPPER}", "{UNBROKEN}", "{U},0", "0,{U}"],
+    100: ["", "-1", "1", "1,0", ",0", "all", "none", "NoDevFiles", "GPU-", "{LOWER}", "{DIGITS}", " {U}", "'0'"],
+    101: ["0,0", "{U},{U}"],
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("code", MEASURED)
+def test_mask_is_read_as_a_real_driver_reads_it(code):
+    uuid = Machine().gpus[0].uuid
+    forms = {"U": uuid, "UPPER": uuid.upper(), "LOWER": uuid.lower(), "DIGITS": uuid[4:]}
+    for mask in MEASURED[code]:
+        value = mask.format(**forms, UNBROKEN="GPU-" + uuid[4:].replace("-", ""))
+        answer = ask(Machine().environment() | {"CUDA_VISIBLE_DEVICES": value}, "answer = visible()")
+        assert answer == (code or bare(*Machine().gpus)), mask
 
 
 def test_fastest_card_comes_first_by_default():

@@ -1,5 +1,7 @@
 // Which devices CUDA shows, and in what order. The rules are those of the CUDA programming guide's "Environment
-// variables", and where it is silent those that PyTorch and nvitop imitate.
+// variables". Where it is silent they are those seen on a real driver (see test_driver.py), and else those that PyTorch
+// and nvitop imitate.
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,10 +24,21 @@ static int by_speed(const void* left, const void* right) {
 
 static bool starts_with(const char* text, const char* prefix) { return strncmp(text, prefix, strlen(prefix)) == 0; }
 
+// After "GPU-" or "MIG-", neither case nor hyphens matter.
+static bool starts_uuid(const char* uuid, const char* entry) {
+  if (strncmp(uuid, entry, 4) != 0) return false;
+  for (uuid += 4, entry += 4; *entry; ++entry) {
+    if (*entry == '-') continue;
+    if (*uuid == '-') ++uuid;
+    if (*uuid++ != tolower((unsigned char)*entry)) return false;
+  }
+  return true;
+}
+
 static bool names_instance(const char* entry, const Gpu* gpu, const Instance* instance) {
   char old_form[2 * kTextSize];
   snprintf(old_form, sizeof old_form, "MIG-%s/%u/0", gpu->uuid, instance->id);
-  return starts_with(instance->uuid, entry) || strcmp(old_form, entry) == 0;
+  return starts_uuid(instance->uuid, entry) || strcmp(old_form, entry) == 0;
 }
 
 // The one device that a UUID or its prefix names.
@@ -33,7 +46,7 @@ static bool match_uuid(const char* entry, const Device* all, int count, Device* 
   int matches = 0;
   for (int i = 0; i < count && strlen(entry) > strlen("GPU-"); ++i) {
     const Gpu* gpu = all[i].gpu;
-    if (starts_with(gpu->uuid, entry)) ++matches, *match = (Device){.gpu = gpu};
+    if (starts_uuid(gpu->uuid, entry)) ++matches, *match = (Device){.gpu = gpu};
     for (int k = 0; k < gpu->instance_count; ++k) {
       if (!names_instance(entry, gpu, &gpu->instances[k])) continue;
       ++matches, *match = (Device){.gpu = gpu, .instance = &gpu->instances[k]};
@@ -50,7 +63,7 @@ static bool match_index(const char* entry, const Device* all, int count, Device*
   return true;
 }
 
-// The first entry fixes the form, an invalid entry cuts the list, and a duplicate empties it.
+// The first entry fixes the form, an invalid entry cuts the list, and a duplicate gives -1.
 static int apply_mask(const char* mask, const Device* all, int count, Device* chosen) {
   bool by_uuid = starts_with(mask, "GPU-") || starts_with(mask, "MIG-");
   char* copy = strdup(mask);
@@ -61,7 +74,7 @@ static int apply_mask(const char* mask, const Device* all, int count, Device* ch
     bool duplicate = false;
     for (int i = 0; i < length; ++i) duplicate |= chosen[i].gpu == match.gpu && chosen[i].instance == match.instance;
     if (duplicate) {
-      length = 0;
+      length = -1;
       break;
     }
     chosen[length++] = match;
@@ -106,5 +119,7 @@ Device* visible_devices(const Machine* machine, int* count) {
   *count = expand_instances(machine, chosen, chosen_count, all);
   for (int i = 0; i < *count; ++i) all[i].ordinal = i;
   free(chosen);
-  return all;
+  if (chosen_count >= 0) return all;
+  free(all);
+  return NULL;
 }
