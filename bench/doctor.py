@@ -1,0 +1,55 @@
+"""`doctor` and `run` beside TensorFlow itself, on the stand-in driver."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from bench.timing import file_calls, seconds, usage
+from lab import store
+from lab.environments import ENVIRONMENTS
+from lab.scene import staged
+
+ASK = "import tensorflow as tf; print(tf.config.list_physical_devices('GPU'))"
+
+
+def beside_tensorflow(gpuprep: Path, name: str, state: str) -> list[tuple[str, str, str]]:
+    with staged(ENVIRONMENTS[name], whole=True) as scene:
+        doctor, ask = [gpuprep, "doctor"], [scene.program, "-c", ASK]
+        nothing = [scene.program, "-c", "pass"]
+        ours, theirs = seconds(scene, [doctor, ask], 7)
+        bare, wrapped = seconds(scene, [nothing, [gpuprep, "run", "--", *nothing]], 31)
+        calls, import_calls = file_calls(scene, doctor), file_calls(scene, ask)
+        peak, import_peak = usage(scene, doctor).peak_mib, usage(scene, ask).peak_mib
+    return [
+        (
+            f"`doctor`, {state}",
+            f"{ours * 1e3:.0f} ms against {theirs:.2f} s: {theirs / ours:.0f} times faster",
+            "50; toward 100",
+        ),
+        ("its memory", f"{peak:.0f} MiB against {import_peak:.0f} MiB", "under 20 MiB"),
+        ("its file-system calls", f"{calls} against {import_calls}: {calls / import_calls:.1%}", "under 10%"),
+        (
+            "what `run` adds",
+            f"{(wrapped - bare) * 1e3:.0f} ms: {wrapped / bare - 1:.1f} times `python -c pass`",
+            "at most 3",
+        ),
+    ]
+
+
+def three_frameworks(gpuprep: Path) -> tuple[str, str, str]:
+    with staged(ENVIRONMENTS["tf-torch"]) as scene, store.use("jax-cu12") as jax, store.use("tf2.19") as alone:
+        for part in next(jax.glob("lib/*/site-packages")).glob("jax*"):
+            (scene.site / part.name).symlink_to(part)
+        assert scene.run([gpuprep, "doctor"]).stdout.count("will get 2 GPUs") == 3
+        one, three = seconds(scene, [[gpuprep, "doctor", "--python", alone], [gpuprep, "doctor"]], 31)
+    return (
+        "`doctor` with TensorFlow, PyTorch and JAX",
+        f"{three * 1e3:.0f} ms: {three / one:.1f} times that with one",
+        "at most 2",
+    )
+
+
+def measure(gpuprep: Path) -> list[tuple[str, str, str]]:
+    rows = beside_tensorflow(gpuprep, "tf2.19", "healthy TensorFlow 2.19")
+    rows += beside_tensorflow(gpuprep, "tf2.16", "TensorFlow 2.16 with a repair to prove")
+    return [*rows, three_frameworks(gpuprep)]
