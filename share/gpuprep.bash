@@ -1,0 +1,55 @@
+# bash completion for gpuprep
+
+_gpuprep() {
+  local current=$2 previous=$3 subcommand='' i word flags
+  local valued=' --python --library --framework --backend --against --devices --rank -n --gpus --memory --logs '
+  valued+='--format --expect --color '
+  # bash splits --option=value into three words.
+  [[ $current == = ]] && current=''
+  [[ $previous == = ]] && previous=${COMP_WORDS[COMP_CWORD - 2]}
+
+  for ((i = 1; i < COMP_CWORD; i++)); do
+    word=${COMP_WORDS[i]}
+    [[ $word == = || ${COMP_WORDS[i - 1]} == = || $valued == *" ${COMP_WORDS[i - 1]} "* ]] && continue
+    if [[ $subcommand == run || $subcommand == doctor ]] && [[ $word == -- || $word != -* ]]; then
+      [[ $word == -- ]] && ((i++))
+      if declare -F _command_offset >/dev/null; then
+        _command_offset "$i"
+      elif ((i == COMP_CWORD)); then
+        mapfile -t COMPREPLY < <(compgen -c -- "$current")
+      fi
+      return
+    fi
+    [[ -z $subcommand && $word != -* ]] && subcommand=$word
+  done
+
+  local target='--python --library --framework --backend' setup='--devices --per-rank --rank --tf-config --no-growth'
+  case $subcommand in
+    '') flags='--version' ;;
+    doctor) flags="$target --build-only --against --verify --json" ;;
+    run) flags="$target $setup --gpus --memory --wait --logs --no-check --dry-run" ;;
+    env) flags="$target $setup --format" ;;
+    list | explain) flags='--json' ;;
+    compare) flags='--json --expect' ;;
+  esac
+
+  local choices=''
+  case $previous in
+    --framework) choices='tensorflow pytorch jax onnxruntime' ;;
+    --backend) choices='auto gpu cpu' ;;
+    --color) choices='auto always never' ;;
+    --logs) choices='clean all' ;;
+    --format) choices='sh fish csh dotenv json' ;;
+    -n | --gpus) choices='all' ;;
+    *)
+      if [[ $current == -* ]]; then
+        choices="$flags --help --verbose --quiet --color"
+      elif [[ -z $subcommand ]]; then
+        choices='doctor run env list explain compare'
+      fi
+      ;;
+  esac
+  mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$current")
+}
+
+complete -o default -F _gpuprep gpuprep

@@ -1,0 +1,58 @@
+# fish completion for gpuprep
+
+# Whether the cursor is among gpuprep's own words, and in one of the named subcommands if any is named.
+function __gpuprep_in
+    contains -- -- (commandline -opc); and return 1
+    test (count $argv) = 0; or __fish_seen_subcommand_from $argv
+end
+
+function __gpuprep_command
+    set -l words (commandline -opc) (commandline -ct)
+    set -e words[1..(contains -i -- -- $words)]
+    complete -C "$words"
+end
+
+complete -c gpuprep -n 'not __gpuprep_in' -f -a '(__gpuprep_command)'
+complete -c gpuprep -n __gpuprep_in -s h -l help -d 'Print help'
+complete -c gpuprep -n __gpuprep_in -s v -l verbose -d 'Say more'
+complete -c gpuprep -n __gpuprep_in -s q -l quiet -d 'Say only what is wrong'
+complete -c gpuprep -n __gpuprep_in -l color -x -a 'auto always never' -d 'When to use colour'
+
+set -l when -c gpuprep -n 'not __fish_seen_subcommand_from doctor run env list explain compare' -f
+complete $when -l version -d 'Print the version'
+complete $when -a doctor -d 'Say whether a program will get its GPU, and why not'
+complete $when -a run -d 'Set the GPU up, then run a command'
+complete $when -a env -d 'Print the variables that run would set'
+complete $when -a list -d 'Show the GPUs, their processes, and who holds or waits for them'
+complete $when -a explain -d 'Say what a log means, or print the page of a finding'
+complete $when -a compare -d 'Say how the reports of nodes or environments differ'
+
+set when -c gpuprep -n '__gpuprep_in doctor run env'
+complete $when -l python -r -d 'The interpreter or environment folder to examine'
+complete $when -l library -r -d 'A shared library that the program will dlopen'
+complete $when -l framework -x -a 'tensorflow pytorch jax onnxruntime' -d 'Examine only this framework'
+complete $when -l backend -x -a 'auto gpu cpu' -d 'Use a GPU if there is one, insist on one, or hide them all'
+
+set when -c gpuprep -n '__gpuprep_in run env'
+complete $when -l devices -x -d 'Show only these GPUs'
+complete $when -l per-rank -d 'Split the granted GPUs among the ranks of this host'
+complete $when -l rank -x -d 'Be worker I of the N on this host: I/N'
+complete $when -l tf-config -d 'Also write TF_CONFIG from the Slurm step'
+complete $when -l no-growth -d 'Let TensorFlow and JAX take GPU memory up front'
+
+set when -c gpuprep -n '__gpuprep_in doctor'
+complete $when -l build-only -d 'Check the build and its libraries, and ignore the driver'
+complete $when -l against -r -d 'Judge by the node that saved this report'
+complete $when -l verify -d 'Really import each framework, compute, and compare'
+
+set when -c gpuprep -n '__gpuprep_in run'
+complete $when -s n -l gpus -x -a all -d 'Pick this many free GPUs and reserve them'
+complete $when -l memory -x -d 'Reserve this much of each GPU'
+complete $when -l wait -d 'Queue when the GPUs are busy'
+complete $when -l logs -x -a 'clean all' -d 'Drop the messages known to be harmless, or none'
+complete $when -l no-check -d 'Start the command whatever is predicted'
+complete $when -l dry-run -d 'Print each change with its reason, and run nothing'
+
+complete -c gpuprep -n '__gpuprep_in env' -l format -x -a 'sh fish csh dotenv json' -d 'The syntax to print'
+complete -c gpuprep -n '__gpuprep_in doctor list explain compare' -l json -d 'Print JSON'
+complete -c gpuprep -n '__gpuprep_in compare' -l expect -x -d 'How many reports there should be'
