@@ -3,6 +3,7 @@ project(gpuprep VERSION 0.1.0 LANGUAGES C CXX)
 
 option(GPUPREP_TESTS "Build the tests and the stand-in driver" OFF)
 option(GPUPREP_WERROR "Treat warnings as errors" OFF)
+option(GPUPREP_SANITIZE "Build under ASan and UBSan, with the fuzzer; needs clang" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -13,6 +14,11 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+if(GPUPREP_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -gline-tables-only -D_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=address,undefined)
+endif()
 
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)

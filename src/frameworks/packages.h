@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/environment.h"
 #include "loader/store.h"
 #include "model/program.h"
 

@@ -1,0 +1,177 @@
+// libFuzzer's entry to every reader of outside bytes: fuzz_readers --reader=NAME [libFuzzer's options] CORPUS.
+// Beside the sanitizers' own checks, each reader must keep the promises of its header.
+#include <cstdio>
+#include <cstdlib>
+#include <set>
+
+#include "base/units.h"
+#include "frameworks/packages.h"
+#include "host/hostlist.h"
+#include "loader/fatbin.h"
+#include "loader/ld_cache.h"
+#include "logs/reader.h"
+#include "model/mask.h"
+#include "report/comparison_output.h"
+#include "report/doctor.h"
+#include "report/explanation.h"
+
+namespace gpuprep {
+namespace {
+
+void require(bool holds, const char* promise) {
+  if (holds) return;
+  std::fprintf(stderr, "broken promise: %s\n", promise);
+  std::abort();
+}
+
+void require_plain(std::string_view text) {
+  const auto control = [](char c) { return (c >= 0 && c < ' ' && c != '\n' && c != '\t') || c == '\x7f'; };
+  require(std::none_of(text.begin(), text.end(), control), "text for a terminal holds no control character");
+}
+
+void require_inside(std::string_view part, std::string_view whole) {
+  require(part.empty() || (part.begin() >= whole.begin() && part.end() <= whole.end()), "a view lies inside the file");
+}
+
+/// Feeds `bytes` in pieces whose size follows from the input's own.
+template <typename Feed>
+void in_pieces(std::string_view bytes, Feed feed) {
+  const size_t step = 1 + bytes.size() % 61;
+  for (size_t start = 0; start < bytes.size(); start += step) feed(bytes.substr(start, step));
+}
+
+void fuzz_elf(std::string_view bytes) {
+  const ElfFile elf(bytes);
+  require(elf.problem.empty() == (elf.fit == ElfFit::fits), "a file fits or has a problem");
+  require(!elf.rpath || !elf.runpath, "DT_RUNPATH hides DT_RPATH");
+  require(elf.defines_version(elf.newest_version("V_")) || elf.newest_version("V_").empty(), "the newest is defined");
+  require(elf.exports("value") || !elf.exports("value", "V_1"), "what binds with a version binds without");
+  require_inside(elf.variable("value"), bytes);
+  require_inside(elf.section(".text"), bytes);
+  elf.for_each_import([](const VersionNeed&) { return true; },
+                      [&](std::string_view name, const VersionNeed*) { require_inside(name, bytes); });
+}
+
+void fuzz_ld_cache(std::string_view bytes) {
+  for (const std::string& path : cached_paths(bytes, "libx.so.1", {"x86-64-v3", "x86-64-v2"})) {
+    require(contains(bytes, path), "a path comes from the cache");
+  }
+}
+
+void fuzz_fatbin(std::string_view bytes) {
+  std::set<std::string> names;
+  for (const Architecture& architecture : read_fatbin(bytes).architectures) {
+    require(names.insert(architecture.str()).second, "an architecture is listed once");
+  }
+}
+
+void fuzz_metadata(std::string_view bytes) {
+  for (const bool conda : {false, true}) {
+    for (const auto& [name, specifier] : parse_pins(bytes, conda)) least_version(specifier);
+  }
+  for (const char* name : {"cuda", "TF_CUDNN_VERSION"}) {
+    if (const auto value = assigned_value(bytes, name)) require(contains(bytes, *value), "a value comes from the text");
+  }
+  if (const auto version = Version::parse(bytes)) {
+    require(Version::parse(version->str()) == version, "a version reads back as itself");
+  }
+}
+
+void fuzz_mask(std::string_view bytes) {
+  std::vector<Gpu> gpus(3);
+  gpus[0].uuid.text = "GPU-aa000000-0000-0000-0000-000000000000";
+  gpus[1].uuid.text = "GPU-ab000000-0000-0000-0000-000000000000";
+  gpus[2].uuid.text = "GPU-cc000000-0000-0000-0000-000000000000";
+  gpus[2].mig_instances.emplace_back().uuid.text = "MIG-dd000000-0000-0000-0000-000000000000";
+  const MaskReading reading = read_mask(bytes, gpus);
+  require(reading.selected > 0 || reading.hides_all || !reading.flaw.empty(), "a mask that shows nothing says why");
+  require(!reading.numeric || reading.selected <= gpus.size(), "a mask shows no more GPUs than there are");
+}
+
+void fuzz_sizes(std::string_view bytes) {
+  if (const auto size = parse_bytes(bytes)) format_bytes(*size);
+  if (const auto duration = parse_duration(bytes)) {
+    require(duration->count() >= 0, "a duration is not negative");
+    format_duration(*duration);
+  }
+}
+
+void fuzz_hostlist(std::string_view bytes) {
+  if (const auto counts = expand_task_counts(bytes)) require(counts->size() <= hostlist_limit_hosts, "the limit holds");
+  const auto hosts = expand_hostlist(bytes);
+  require(!hosts || hosts->size() <= hostlist_limit_hosts, "the limit holds");
+  if (!hosts || hosts->size() > 200) return;
+  const auto again = expand_hostlist(join(compress_hostlist(*hosts), ","));
+  require(again && std::set(again->begin(), again->end()) == std::set(hosts->begin(), hosts->end()),
+          "a compressed list expands to the same hosts");
+}
+
+void fuzz_log(std::string_view bytes) {
+  static const LogReader unused;  // A copy is quicker to make than a lexicon.
+  LogReader reader = unused;
+  bool fed = true;
+  in_pieces(bytes, [&](std::string_view piece) { fed = fed && reader.feed(piece); });
+  LogReader other = unused;
+  const auto whole = other.feed(bytes).and_then([&] { return other.finish(); });
+  const auto pieced = fed ? reader.finish() : fail("refused");
+  require(whole.has_value() == pieced.has_value(), "a log is refused however it is cut");
+  if (!whole) return;
+  require(dump(explanation_json(*whole), false) == dump(explanation_json(*pieced), false),
+          "a log means the same however it is cut");
+  require_plain(render_explanation(*whole, {false, 40}, true));
+}
+
+void fuzz_filter(std::string_view bytes) {
+  LogFilter whole;
+  std::string expected(whole.feed(bytes));
+  expected += whole.flush();
+  LogFilter pieced;
+  std::string output;
+  in_pieces(bytes, [&](std::string_view piece) { output += pieced.feed(piece); });
+  output += pieced.flush();
+  require(output == expected, "the filter passes the same however the stream is cut");
+  require(!whole.dropped().empty() || output == bytes, "what is not dropped passes unchanged");
+}
+
+void fuzz_compare(std::string_view bytes) {
+  const Comparison whole = compare_reports(bytes, 2);
+  Comparer comparer;
+  DocumentSplitter splitter([&](const FoundDocument& document) { comparer.add("-", document); });
+  in_pieces(bytes, [&](std::string_view piece) { splitter.feed(piece); });
+  splitter.finish();
+  const Comparison pieced = comparer.finish(2);
+  require(whole.reports == pieced.reports && whole.unread_count == pieced.unread_count,
+          "the same reports are found however the stream is cut");
+  dump(comparison_json(whole), false);
+  require_plain(render_comparison(whole, {false, 40}, true));
+}
+
+void fuzz_report(std::string_view bytes) {
+  const auto report = read_saved_report(bytes);
+  if (!report) return;
+  dump(report_json(*report), false);
+  require_plain(render_report(*report, {false, 40}, true));
+}
+
+void (*chosen_reader)(std::string_view) = nullptr;
+
+}  // namespace
+
+extern "C" int LLVMFuzzerInitialize(const int* count, char*** arguments) {
+  const std::map<std::string, void (*)(std::string_view)> readers = {
+      {"elf", fuzz_elf},       {"ld_cache", fuzz_ld_cache}, {"fatbin", fuzz_fatbin},     {"metadata", fuzz_metadata},
+      {"mask", fuzz_mask},     {"sizes", fuzz_sizes},       {"hostlist", fuzz_hostlist}, {"log", fuzz_log},
+      {"filter", fuzz_filter}, {"compare", fuzz_compare},   {"report", fuzz_report}};
+  for (const auto& [name, reader] : readers) {
+    if (*count > 1 && (*arguments)[1] == "--reader=" + name) chosen_reader = reader;
+  }
+  require(chosen_reader != nullptr, "the first argument is --reader=NAME");
+  return 0;
+}
+
+extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
+  chosen_reader({data, size});
+  return 0;
+}
+
+}  // namespace gpuprep

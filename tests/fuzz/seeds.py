@@ -1,0 +1,112 @@
+"""Sound inputs for each reader to start from, made by the real tools where there are any."""
+
+import json
+import re
+import shutil
+import struct
+import subprocess
+from pathlib import Path
+
+from sim.machine import A100, T4, Machine, MigInstance
+
+ROOT = Path(__file__).parents[2]
+
+
+def _library(scratch: Path, *options: str) -> Path:
+    (scratch / "versions").write_text("V_1 { value; }; V_2 { *; };")
+    source = 'int puts(const char*); void other(void); int value = 1; void f(void) { puts(""); other(); }'
+    link = ",".join(["-Wl,-hlibx.so.1,-rpath=$ORIGIN,--version-script=versions,-znoseparate-code,-znorelro", *options])
+    command = ["cc", "-shared", "-fPIC", "-s", "-nostartfiles", link, "-xc", "-", "-o", "libx.so.1"]
+    subprocess.run(command, input=source, text=True, cwd=scratch, check=True)
+    return scratch / "libx.so.1"
+
+
+def elf(scratch, _gpuprep):
+    styles = [("--hash-style=gnu", "--enable-new-dtags"), ("--hash-style=sysv", "--disable-new-dtags")]
+    return [_library(scratch, *style).read_bytes() for style in styles]
+
+
+def ld_cache(scratch, _gpuprep):
+    for folder in ("lib", "lib/glibc-hwcaps/x86-64-v2"):
+        (scratch / folder).mkdir(parents=True)
+        shutil.copy(_library(scratch, "-O1"), scratch / folder)
+    (scratch / "conf").write_text("/lib\n")
+    ldconfig = shutil.which("ldconfig", path="/sbin:/usr/sbin:/usr/bin")
+    for layout in ("new", "compat"):
+        subprocess.run([ldconfig, "-X", "-i", "-r", scratch, "-c", layout, "-C", "/cache", "-f", "/conf"], check=True)
+        yield (scratch / "cache").read_bytes()
+
+
+def fatbin(_scratch, _gpuprep):
+    content = b"Cuda compilation tools, release 12.4, V12.4.131\0"
+    entries = b"".join(
+        struct.pack("<HHIQ8xHHI8xQ16x", kind, 0x101, 64, len(content), 4, 8, architecture, flags) + content
+        for kind, architecture, flags in [(2, 80, 0x11), (2, 90, 0x100011), (1, 90, 0x2011)]
+    )
+    return [(struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(entries)) + entries + bytes(8)) * 2]
+
+
+def metadata(_scratch, _gpuprep):
+    return [
+        'Name: x\nRequires-Dist: nvidia-cudnn-cu12[a] (<10,>=9.3.0.75) ; extra == "and-cuda"\n\ntext',
+        '{"depends": ["cudnn >=8.8.0.121,<9.0a0", "cuda-version 11.8.* *_0"]}',
+        "cuda: Optional[str] = '12.8'  # note\n#define TF_CUDNN_VERSION \"9\"\n",
+        "2.11.0+cu130",
+    ]
+
+
+def mask(_scratch, _gpuprep):
+    return ["0,2,", " 1x,-1", "GPU-aa,GPU-cc000000-0000", "MIG-dd,MIG-GPU-cc/1/0", "NoDevFiles"]
+
+
+def sizes(_scratch, _gpuprep):
+    return ["8G", "1.5GiB", "512M", "90", "500ms", "1.5m", "1d"]
+
+
+def hostlist(_scratch, _gpuprep):
+    return ["a[08-10,12],b[1-2]c[1-2]", "n9,n10,n010,login", "2(x3),1"]
+
+
+def log(_scratch, _gpuprep):
+    samples = (ROOT / "tests/unit/logs/samples.h").read_text()
+    joined = re.sub(r'"\n\s*"', "", samples)
+    texts = [text.encode().decode("unicode_escape") for text in re.findall(r'"((?:[^"\\\n]|\\.){30,})"', joined)]
+    texts += [f"2026-01-05 10:05:43.869701: E cuda_dnn.cc:9261] {text}" for text in texts[:2]]
+    output = {"output_type": "stream", "name": "stderr", "text": texts[:2]}
+    notebook = json.dumps({"cells": [{"cell_type": "code", "outputs": [output], "source": []}]}, indent=1)
+    return [*(text + "\n" for text in texts), "\n".join(texts[:4]), notebook, texts[0].encode("utf-16")]
+
+
+def report(scratch, gpuprep):
+    for machine in (Machine([T4, A100.but(mig=[MigInstance()])]), Machine(driver_version="470.82.01")):
+        env = machine.environment() | {"CUDA_VISIBLE_DEVICES": "0,7", "HOME": str(scratch)}
+        yield subprocess.run([gpuprep, "doctor", "--json"], env=env, stdout=subprocess.PIPE, check=False).stdout
+
+
+def compare(scratch, gpuprep):
+    one, other = (text.decode() for text in report(scratch, gpuprep))
+    lines = json.dumps(json.loads(one), indent=1).splitlines()
+    return [one + one + other, f"0: {one}[1,0]<stdout>:{other}srun: error\n", "".join(f"n1: {s}\n" for s in lines)]
+
+
+# Each reader's seeds, and the sources whose string literals make its dictionary.
+READERS = {
+    "elf": (elf, []),
+    "ld_cache": (ld_cache, ["loader/ld_cache.cpp"]),
+    "fatbin": (fatbin, []),
+    "metadata": (metadata, ["frameworks/packages.cpp"]),
+    "mask": (mask, ["model/mask.cpp"]),
+    "sizes": (sizes, ["base/units.cpp"]),
+    "hostlist": (hostlist, []),
+    "log": (log, ["logs/*signatures.cpp", "logs/notebook.cpp", "logs/reader.cpp"]),
+    "filter": (log, ["logs/notices.cpp", "logs/header.cpp"]),
+    "compare": (compare, ["report/digest.cpp", "report/documents.cpp", "report/pieces.cpp"]),
+    "report": (report, ["report/digest.cpp", "report/saved_host.cpp"]),
+}
+
+
+def dictionary(patterns: list[str]) -> str:
+    sources = [path.read_text() for pattern in patterns for path in sorted((ROOT / "src").glob(pattern))]
+    literals = {word for text in sources for word in re.findall(r'"((?:[^"\\\n]|\\.)*)"', text)}
+    usable = [word for word in sorted(literals) if 0 < len(word) <= 64 and word.isascii() and "\\" not in word]
+    return "".join(f'"{word}"\n' for word in [*usable, "2147483647", "4294967295", "18446744073709551615", "null"])
