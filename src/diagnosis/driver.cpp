@@ -20,7 +20,7 @@ constexpr int nvml_mismatch = 18;
 
 bool failed_with(const Probe& probe, int code) { return probe.state == ProbeState::failed && probe.code == code; }
 
-Finding driver_error(FindingId id, std::string message, Strings notes, Strings help) {
+Finding driver_finding(FindingId id, std::string message, Strings notes, Strings help) {
   std::erase(notes, "");
   return {id,           Severity::error, std::move(message),          std::move(notes), std::move(help),
           std::nullopt, false,           {std::string(driver_soname)}};
@@ -59,9 +59,9 @@ std::string container_help(const std::string& kind) {
 }
 
 Finding stub_finding(const CudaDriver& driver, const Report& report) {
-  Finding finding = driver_error(FindingId::driver_stub, "the CUDA driver library is a stub, meant only for linking",
-                                 {found_note(driver), spare_note(report.host)},
-                                 {"take its folder off the search path; it belongs on LIBRARY_PATH alone"});
+  Finding finding = driver_finding(FindingId::driver_stub, "the CUDA driver library is a stub, meant only for linking",
+                                   {found_note(driver), spare_note(report.host)},
+                                   {"take its folder off the search path; it belongs on LIBRARY_PATH alone"});
   if (!gpu_matters(report)) finding.severity = Severity::warning;
   return finding;
 }
@@ -95,9 +95,9 @@ Findings no_gpu_findings(const CudaDriver& driver, const Report& report) {
 std::optional<Finding> file_finding(const CudaDriver& driver, const Report& report) {
   const Host& host = report.host;
   if (!driver.damage.empty()) {
-    return driver_error(FindingId::library_corrupt, formatted("{} is damaged", driver_soname),
-                        {found_note(driver), driver.damage, spare_note(host)},
-                        {host.spare_driver.empty() ? "install the NVIDIA driver again" : "remove the damaged file"});
+    return driver_finding(FindingId::library_corrupt, formatted("{} is damaged", driver_soname),
+                          {found_note(driver), driver.damage, spare_note(host)},
+                          {host.spare_driver.empty() ? "install the NVIDIA driver again" : "remove the damaged file"});
   }
   if (failed_with(driver.probe, cuda_stub)) return stub_finding(driver, report);
   const bool mismatched =
@@ -105,7 +105,7 @@ std::optional<Finding> file_finding(const CudaDriver& driver, const Report& repo
   if (mismatched && (contains(driver.probe.path, "compat") ||
                      (driver.probe.code == cuda_compat_unsupported && !failed_with(host.nvml, nvml_mismatch) &&
                       !host.spare_driver.empty()))) {
-    return driver_error(
+    return driver_finding(
         FindingId::driver_compat, "a forward-compatibility library hides the driver's own, and does not work here",
         {found_note(driver), answer_note(driver),
          "such a library serves only data-centre GPUs under a driver older than itself", spare_note(host)},
@@ -113,13 +113,13 @@ std::optional<Finding> file_finding(const CudaDriver& driver, const Report& repo
   }
   if (host.spare_driver.empty()) return std::nullopt;
   if (driver.probe.state != ProbeState::absent) {
-    return driver_error(FindingId::library_shadowed, "a copy from another driver hides the driver's own library",
-                        {found_note(driver), answer_note(driver), spare_note(host)},
-                        {"remove that copy, or take its folder off the search path"});
+    return driver_finding(FindingId::library_shadowed, "a copy from another driver hides the driver's own library",
+                          {found_note(driver), answer_note(driver), spare_note(host)},
+                          {"remove that copy, or take its folder off the search path"});
   }
-  return driver_error(host.system.wsl ? FindingId::wsl_libcuda : FindingId::library_not_on_path,
-                      formatted("{} is installed where the loader does not look", driver_soname), {spare_note(host)},
-                      {"add its folder to LD_LIBRARY_PATH, or to /etc/ld.so.conf.d and run `sudo ldconfig`"});
+  return driver_finding(host.system.wsl ? FindingId::wsl_libcuda : FindingId::library_not_on_path,
+                        formatted("{} is installed where the loader does not look", driver_soname), {spare_note(host)},
+                        {"add its folder to LD_LIBRARY_PATH, or to /etc/ld.so.conf.d and run `sudo ldconfig`"});
 }
 
 std::optional<Finding> mismatch_finding(const CudaDriver& driver, const Host& host) {
@@ -130,7 +130,7 @@ std::optional<Finding> mismatch_finding(const CudaDriver& driver, const Host& ho
       !failed_with(driver.probe, cuda_compat_unsupported)) {
     return std::nullopt;
   }
-  return driver_error(
+  return driver_finding(
       FindingId::driver_mismatch, "the driver's libraries and its kernel module are of different versions",
       {host.system.module_version ? "the loaded module is " + *host.system.module_version : "",
        driver.probe.path.empty() ? "" : found_note(driver),
@@ -143,7 +143,7 @@ std::optional<Finding> access_finding(const CudaDriver& driver, const Report& re
   const System& system = host.system;
   if (!system.forbidden_nodes.empty() || failed_with(host.nvml, nvml_no_permission)) {
     const bool joinable = !system.node_group.empty() && system.node_group != "root";
-    return driver_error(
+    return driver_finding(
         FindingId::device_permissions, "this user may not open the GPU's device files",
         {system.forbidden_nodes.empty() ? "NVML reports insufficient permissions"
                                         : "not readable and writable: " + listing(system.forbidden_nodes, 4)},
@@ -153,7 +153,7 @@ std::optional<Finding> access_finding(const CudaDriver& driver, const Report& re
   }
   const bool absent = driver.probe.state == ProbeState::absent;
   if (system.container && absent && (system.device_nodes || !host.gpus.empty())) {
-    return driver_error(
+    return driver_finding(
         FindingId::container_without_gpu, "the container has the GPU, but not CUDA's driver library",
         {driver.probe.detail},
         {*system.container == "apptainer" ? container_help("apptainer")
@@ -161,8 +161,8 @@ std::optional<Finding> access_finding(const CudaDriver& driver, const Report& re
   }
   if (system.container && !system.device_nodes && host.gpus.empty()) {
     Finding finding =
-        driver_error(FindingId::container_without_gpu, "the container was given no GPU",
-                     {cards_note(system), "the container has no /dev/nvidia*"}, {container_help(*system.container)});
+        driver_finding(FindingId::container_without_gpu, "the container was given no GPU",
+                       {cards_note(system), "the container has no /dev/nvidia*"}, {container_help(*system.container)});
     finding.subjects.clear();
     return finding;
   }
@@ -173,7 +173,7 @@ Finding kernel_finding(const CudaDriver& driver, const Report& report) {
   const Host& host = report.host;
   const System& system = host.system;
   if (failed_with(driver.probe, cuda_not_ready)) {
-    return driver_error(
+    return driver_finding(
         FindingId::fabric_manager, "the GPUs are waiting for Fabric Manager",
         {answer_note(driver), system.nvswitch ? "the machine has NVSwitch" : ""},
         {formatted("start the service, of the driver's exact version{}: `sudo systemctl start nvidia-fabricmanager`",
@@ -185,14 +185,14 @@ Finding kernel_finding(const CudaDriver& driver, const Report& report) {
     const char* state = !lacks_uvm          ? "this is common after a suspend"
                         : system.uvm_module ? "there is no /dev/nvidia-uvm"
                                             : "the nvidia_uvm module is not loaded";
-    return driver_error(FindingId::uvm_unavailable, "the driver's unified-memory module does not work",
-                        {answer_note(driver), state},
-                        {"end the programs that use the GPU, and reload it: `sudo rmmod nvidia_uvm; sudo modprobe "
-                         "nvidia_uvm && sudo nvidia-modprobe -u -c 0`"});
+    return driver_finding(FindingId::uvm_unavailable, "the driver's unified-memory module does not work",
+                          {answer_note(driver), state},
+                          {"end the programs that use the GPU, and reload it: `sudo rmmod nvidia_uvm; sudo modprobe "
+                           "nvidia_uvm && sudo nvidia-modprobe -u -c 0`"});
   }
   if (driver.probe.state == ProbeState::absent && system.wsl) {
-    return driver_error(FindingId::wsl_libcuda, formatted("WSL has no {}", driver_soname), {driver.probe.detail},
-                        {"update NVIDIA's Windows driver, then run `wsl --shutdown` in Windows"});
+    return driver_finding(FindingId::wsl_libcuda, formatted("WSL has no {}", driver_soname), {driver.probe.detail},
+                          {"update NVIDIA's Windows driver, then run `wsl --shutdown` in Windows"});
   }
   const bool module_runs = !host.gpus.empty() || (system.module_version && !failed_with(host.nvml, nvml_not_loaded));
   if (driver.probe.state == ProbeState::absent || !module_runs) {
@@ -205,14 +205,14 @@ Finding kernel_finding(const CudaDriver& driver, const Report& report) {
     if (driver.probe.state == ProbeState::absent && !nouveau)
       help = module_runs ? "install the driver's CUDA library: libcuda1 on Debian, libnvidia-compute on Ubuntu"
                          : "install NVIDIA's driver, and reboot";
-    return driver_error(FindingId::driver_not_loaded,
-                        module_runs ? "the driver's CUDA library is not installed"
-                                    : "there is an NVIDIA GPU, but its driver is not loaded",
-                        {cards_note(system), answer_note(driver)}, {help});
+    return driver_finding(FindingId::driver_not_loaded,
+                          module_runs ? "the driver's CUDA library is not installed"
+                                      : "there is an NVIDIA GPU, but its driver is not loaded",
+                          {cards_note(system), answer_note(driver)}, {help});
   }
-  return driver_error(FindingId::driver_error, "the driver shows no GPU to CUDA, for no reason that gpuprep knows",
-                      {answer_note(driver), found_note(driver)},
-                      {"look for the driver's own account: `sudo dmesg | grep -i nvrm`"});
+  return driver_finding(FindingId::driver_error, "the driver shows no GPU to CUDA, for no reason that gpuprep knows",
+                        {answer_note(driver), found_note(driver)},
+                        {"look for the driver's own account: `sudo dmesg | grep -i nvrm`"});
 }
 
 Finding unresponsive_finding(const Probe& probe, const std::string& what) {
@@ -220,9 +220,9 @@ Finding unresponsive_finding(const Probe& probe, const std::string& what) {
   if (probe.state == ProbeState::hung)
     help.emplace_back(
         "if the driver is only slow, turn on persistence mode or allow it longer with `GPUPREP_TIMEOUT=5m`");
-  return driver_error(FindingId::driver_unresponsive,
-                      formatted("the driver {}", probe.state == ProbeState::hung ? "does not answer" : "crashes"),
-                      {formatted("the process that asked {} {}", what, probe.detail)}, help);
+  return driver_finding(FindingId::driver_unresponsive,
+                        formatted("the driver {}", probe.state == ProbeState::hung ? "does not answer" : "crashes"),
+                        {formatted("the process that asked {} {}", what, probe.detail)}, help);
 }
 
 Findings working_driver_findings(const CudaDriver& driver, const Report& report) {
@@ -236,7 +236,7 @@ Findings working_driver_findings(const CudaDriver& driver, const Report& report)
                        [](const Library& l) { return l.soname == "libcuda.so" && l.state != LibraryState::found; });
   };
   if (std::any_of(report.frameworks.begin(), report.frameworks.end(), lacks_plain_name)) {
-    findings.push_back(driver_error(
+    findings.push_back(driver_finding(
         FindingId::wsl_libcuda, "libcuda.so, which cuDNN and Triton open by that name, is not on the search path",
         {found_note(driver)}, {"`export LD_LIBRARY_PATH=/usr/lib/wsl/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}`"}));
   }

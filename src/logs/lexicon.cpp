@@ -9,7 +9,7 @@
 namespace gpuprep {
 namespace {
 
-constexpr unsigned slot_bits = 16;
+constexpr unsigned hash_bits = 16;
 
 uint64_t eight_letters(const char* letters) {
   uint64_t word = 0;
@@ -21,7 +21,7 @@ uint32_t slot_of(const char* letters) {
   constexpr unsigned unused_bits = 8 * (8 - Lexicon::key_letters);
   const uint64_t word = eight_letters(letters);
   const uint64_t key = std::endian::native == std::endian::little ? word << unused_bits : word >> unused_bits;
-  return static_cast<uint32_t>((key * 0x9e3779b97f4a7c15U) >> (64 - slot_bits));
+  return static_cast<uint32_t>((key * 0x9e3779b97f4a7c15U) >> (64 - hash_bits));
 }
 
 }  // namespace
@@ -80,7 +80,7 @@ void Lexicon::index() {
   }
   std::stable_sort(openings_.begin(), openings_.end(),
                    [](const Opening& a, const Opening& b) { return a.slot < b.slot; });
-  slots_.resize(size_t{1} << slot_bits);
+  slots_.resize(size_t{1} << hash_bits);
   for (size_t i = openings_.size(); i > 0; --i) slots_[openings_[i - 1].slot] = static_cast<uint16_t>(i);
 }
 

@@ -10,7 +10,7 @@
 namespace gpuprep {
 namespace {
 
-constexpr size_t piece_bytes = size_t{64} << 10U;
+constexpr size_t read_bytes = size_t{64} << 10U;
 
 struct Compression {
   std::string_view magic;
@@ -27,12 +27,12 @@ constexpr std::array<Compression, 5> compressions{{{"\x1f\x8b", "zcat"},
 
 Result<void> LogReader::feed(std::string_view bytes) {
   while (!bytes.empty()) {
-    const std::string_view piece = bytes.substr(0, begun_ ? piece_bytes : piece_bytes - start_.size());
+    const std::string_view piece = bytes.substr(0, begun_ ? read_bytes : read_bytes - start_.size());
     bytes.remove_prefix(piece.size());
     Result<void> taken;
     if (begun_) {
       taken = pass(utf16_ ? utf16_->feed(piece) : piece);
-    } else if (start_.append(piece).size() == piece_bytes) {
+    } else if (start_.append(piece).size() == read_bytes) {
       taken = begin();
     }
     if (!taken) return taken;
@@ -77,7 +77,7 @@ Result<Explanation> explain_file(const std::string& path) {
   const std::string name = path == "-" ? "standard input" : path;
   const auto named = [&](const Error& error) { return fail("cannot read {}: {}", name, error.message); };
   LogReader reader;
-  std::string buffer(piece_bytes, '\0');
+  std::string buffer(read_bytes, '\0');
   for (ssize_t count = 0; (count = read(file->get(), buffer.data(), buffer.size())) != 0;) {
     if (count > 0) {
       if (const auto fed = reader.feed({buffer.data(), static_cast<size_t>(count)}); !fed) return named(fed.error());
