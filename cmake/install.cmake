@@ -1,3 +1,13 @@
+# pip puts a wheel's data in the environment's prefix, where man and bash look too.
+set(share ${CMAKE_INSTALL_DATAROOTDIR})
+if(SKBUILD)
+  set(share ${SKBUILD_DATA_DIR}/share)
+endif()
+install(FILES share/gpuprep.bash DESTINATION ${share}/bash-completion/completions RENAME gpuprep)
+install(FILES share/_gpuprep DESTINATION ${share}/zsh/site-functions)
+install(FILES share/gpuprep.fish DESTINATION ${share}/fish/vendor_completions.d)
+install(FILES share/gpuprep.1 DESTINATION ${share}/man/man1)
+
 # A wheel holds the Python package, the library inside it, and the executable as a script.
 if(SKBUILD)
   install(TARGETS gpuprep_cli RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
