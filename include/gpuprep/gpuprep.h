@@ -76,7 +76,7 @@ class Error : public std::runtime_error {
   std::shared_ptr<const std::vector<Finding>> findings_;  // Shared, so that to copy the exception cannot throw.
 };
 
-/// An option is bad, or names a GPU outside the grant.
+/// An option is bad.
 struct UsageError : Error {
   using Error::Error;
 };
@@ -92,7 +92,7 @@ struct GpuUnusableError : Error {
 struct TooLateError : Error {
   using Error::Error;
 };
-/// The GPUs that this process may use could never meet the request.
+/// The request names a GPU outside the grant, or asks for more than the grant holds.
 struct ImpossibleRequestError : Error {
   using Error::Error;
 };

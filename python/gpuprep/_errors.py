@@ -18,7 +18,7 @@ class Error(RuntimeError):
 
 
 class UsageError(Error, ValueError):
-    """An argument is bad, or names a GPU outside the grant."""
+    """An argument is bad."""
 
     __module__ = "gpuprep"
 
@@ -42,7 +42,7 @@ class TooLateError(Error):
 
 
 class ImpossibleRequestError(Error):
-    """The GPUs that this process may use could never meet the request."""
+    """The request names a GPU outside the grant, or asks for more than the grant holds."""
 
     __module__ = "gpuprep"
 

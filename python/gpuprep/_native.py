@@ -144,10 +144,14 @@ def _watch(watcher: _Watcher, raised: list[BaseException]) -> Generator[int, obj
 
 
 def _encoded(request: Fields) -> Any:
+    fields = []
     for name, value in request:
         if "\0" in value:
             raise UsageError(f"{name}: {value!r} holds a NUL")
-    fields = [_Field(name.encode(), os.fsencode(value)) for name, value in request]
+        try:
+            fields.append(_Field(name.encode(), os.fsencode(value)))
+        except UnicodeEncodeError as error:
+            raise UsageError(f"{name}: {error}") from None
     return (_Field * (len(fields) + 1))(*fields)
 
 

@@ -96,7 +96,7 @@ def interpreter() -> list[tuple[str, str]]:
     # Where Python is embedded, sys.executable is the host program or a guess. Only a real command line has orig_argv.
     executable = sys.executable or ""
     started_as_python = getattr(sys, "orig_argv", True) and os.path.basename(executable).startswith(("python", "pypy"))
-    modules = [name for name, module in sys.modules.copy().items() if module is not None and str(name).isidentifier()]
+    modules = [name for name in list(sys.modules) if isinstance(name, str) and name.isascii() and name.isidentifier()]
     return [
         ("sys.prefix", sys.prefix),
         ("sys.executable", executable if started_as_python else ""),

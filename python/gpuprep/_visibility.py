@@ -55,7 +55,7 @@ def set_visible_devices(devices: Devices | None = None) -> None:
     """Shows only these GPUs: numbers as in `gpuprep list`, or UUIDs. An empty list hides them all.
 
     With no argument it clears that choice, which brings back the mask that the process had, or none. A GPU outside
-    that mask raises `UsageError`.
+    that mask raises `ImpossibleRequestError`.
     """
     _choose(devices)
 

@@ -62,7 +62,10 @@ def initialize(
         raise ModuleNotFoundError(f"TensorFlow is not installed in {sys.prefix}", name="tensorflow")
     done = setup(**{"framework": "tensorflow", "verbose": verbose, **options})
 
-    with _quiet.native_logs(_NO_GPU_LOGS if done.device == "/cpu:0" else ()):
+    # Unchecked, the setup may have gone past a fault, of which those lines are then the evidence.
+    checked = options.get("check", True)
+    meant_for_cpu = done.device == "/cpu:0" and checked
+    with _quiet.native_logs(_NO_GPU_LOGS if meant_for_cpu else ()):
         with _quiet.python_logs():
             tf = importlib.import_module("tensorflow")
             module = _version_1() if compat_v1 else tf
@@ -75,7 +78,7 @@ def initialize(
     if verbose or os.environ.get("GPUPREP_VERBOSE") == "1":
         for path in _libraries_in_use(done):
             _native.say(f"gpuprep: TensorFlow uses {path}")
-    if done.devices and not physical and options.get("check", True) and _predicts_gpu(done):
+    if done.devices and not physical and checked and _predicts_gpu(done):
         request = [("gpu_count", "0"), *_options.target("gpu", "tensorflow", None), *_options.interpreter()]
         _native.call("check_gpu_count", request)
     counts = f"{_counted(len(physical), 'physical GPU')}, {_counted(logical_count, 'logical GPU')}"

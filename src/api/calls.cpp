@@ -5,6 +5,7 @@
 #include "engine/engine.h"
 #include "host/driver.h"
 #include "model/mask.h"
+#include "plan/admission.h"
 #include "plan/sharing.h"
 #include "report/terminal.h"
 
@@ -60,15 +61,15 @@ Result<Changes> unchecked_mask(const Sharing& sharing, const Environment& enviro
   const auto inherited = environment.get(mask_variable);
   for (const std::string& device : options->devices) {
     if (inherited && !has(split(*inherited, ","), device)) {
-      return fail_as(EINVAL, "GPU {} is outside {}={}", device, mask_variable, shell_quote(*inherited));
+      return fail_as(ENODEV, "GPU {} is outside {}={}", device, mask_variable, shell_quote(*inherited));
     }
   }
   return Changes{{mask_variable, join(options->devices, ","), ""}};
 }
 
-/// Whether `auto` goes on with the CPU here: nothing is wrong, and no framework was expected to get a GPU.
+/// Whether `auto` goes on with the CPU here, and no framework was expected to get a GPU.
 bool cpu_is_expected(const Report& report) {
-  return !has_error(report.findings) &&
+  return !admit(report, false).refusal &&
          std::none_of(report.frameworks.begin(), report.frameworks.end(),
                       [](const FrameworkReport& framework) { return framework.verdict == Verdict::gpu; });
 }

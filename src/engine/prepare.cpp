@@ -112,6 +112,18 @@ Preparation too_late(Report report, const std::string& what) {
   return refused(std::move(report), "it is too late to set this process up");
 }
 
+/// A wrong driver library that is loaded already would have been repaired, had the setup come first.
+void note_pinned_driver(Report& report) {
+  const Host& host = report.host;
+  if (host.spare_driver.empty() || host.cuda.rule != "loaded already") return;
+  report.findings.insert(report.findings.begin(),
+                         {FindingId::library_already_loaded,
+                          Severity::error,
+                          "it is too late to give this process the right libcuda.so.1",
+                          {host.cuda.probe.path + " is loaded already"},
+                          {"restart the process, and call gpuprep's setup() before any framework is imported"}});
+}
+
 /// What a process in which CUDA has started would have to do again; empty if nothing.
 std::string overtaken_part(const Plan& plan, const std::vector<Build>& builds, const Request& request,
                            const Environment& environment) {
@@ -158,6 +170,7 @@ Result<Preparation> prepare(const Request& request, const Context& context) {
   auto assignment = assign_gpus(request, *treatment, report);
   if (!assignment) return failure_of(assignment);
   const Admission admission = admit(report, treatment->subject.only_a_guess);
+  if (admission.refusal) note_pinned_driver(report);
   if (admission.refusal && request.check) return refused(std::move(report), *admission.refusal);
 
   const auto reserved = reserve_gpus(sharing, treatment->after.host, treatment->probing, request.dry_run, *assignment);
