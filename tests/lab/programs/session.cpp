@@ -1,0 +1,18 @@
+// Merges gpuprep's settings into a ConfigProto of its own, and checks a session of TensorFlow's C++ interface.
+#include <gpuprep/tensorflow.h>
+#include <tensorflow/core/public/session.h>
+
+#include <iostream>
+
+int main() {
+  gpuprep::setup();
+  for (const auto backend : {gpuprep::Backend::cpu, gpuprep::Backend::gpu}) {
+    tensorflow::SessionOptions options;
+    tensorflow::ConfigProto& config = options.config;
+    config.set_allow_soft_placement(true);
+    config.mutable_gpu_options()->set_polling_active_delay_usecs(7);
+    if (!config.MergeFromString(gpuprep::session_config(backend, 3, 2))) return 1;
+    const std::unique_ptr<tensorflow::Session> session(tensorflow::NewSession(options));
+    std::cout << config.ShortDebugString() << " -> " << gpuprep::check_session(*session, backend) << '\n';
+  }
+}

@@ -1,0 +1,137 @@
+"""The package as a whole: its import, `python -m gpuprep`, `doctor`, and interpreters that are embedded."""
+
+import json
+import shlex
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+
+from library.building import tool
+from sim.machine import A100, build_dir, read_record
+
+
+def test_import_loads_nothing_and_changes_nothing(python):
+    script = """
+import os, sys
+modules, variables = set(sys.modules), dict(os.environ)
+import gpuprep
+assert set(sys.modules) - modules == {"gpuprep"}, set(sys.modules) - modules
+import gpuprep.tensorflow
+assert "tensorflow" not in sys.modules and variables == os.environ
+assert "libgpuprep" not in open("/proc/self/maps").read()
+"""
+    assert python.host.run([python.path, "-c", script]).stderr == ""
+
+
+def test_every_public_name_exists_and_the_version_is_the_commands(python):
+    done = python("""
+        from gpuprep import *
+        assert set(gpuprep.__all__) <= set(dir(gpuprep)) and not hasattr(gpuprep, "os")
+        print("gpuprep", __version__)
+    """)
+    assert done.stdout == tool(build_dir() / "bin/gpuprep", "--version")
+
+
+def test_module_is_the_command_and_examines_its_own_interpreter(python):
+    module = [python.path, "-m", "gpuprep"]
+    assert json.loads(python.host.run([*module, "doctor", "--json"]).stdout)["python"] == python.path
+    assert len(json.loads(python.host.run([*module, "list", "--json"]).stdout)["host"]["gpus"]) == 4
+    python.host.run([*module, "run", "--", "sh", "-c", "exit 7"], status=7)
+    python.host.run([*module, "run", "--", "sh", "-c", "kill -PIPE $$"], status=-signal.SIGPIPE)
+    python.host.run([*module, "--nonsense"], status=2)
+
+
+@pytest.mark.parametrize("with_library, cause", [(True, "cannot find the gpuprep executable"), (False, "reinstall")])
+def test_incomplete_installation_is_named(python, tmp_path, with_library, cause):
+    copy = shutil.copytree(build_dir() / "python/gpuprep", tmp_path / "gpuprep")
+    if not with_library:
+        (copy / "libgpuprep.so").unlink()
+    assert cause in python("print(raised(gpuprep.Error, gpuprep.doctor))", PYTHONPATH=tmp_path).stdout
+
+
+@pytest.mark.parametrize("site", ["lib/python3.11/site-packages", "lib/python3/dist-packages", "."])
+def test_executable_is_found_where_installers_put_scripts(python, tmp_path, site):
+    shutil.copytree(build_dir() / "python/gpuprep", tmp_path / site / "gpuprep")
+    (tmp_path / "bin").mkdir()
+    shutil.copy(build_dir() / "bin/gpuprep", tmp_path / "bin")
+    python("assert len(gpuprep.doctor().to_dict()['host']['gpus']) == 4", PYTHONPATH=tmp_path / site)
+
+
+def test_doctor_names_the_cause_and_changes_nothing(python, plugin):
+    done = python(
+        f"""
+        before = exported()
+        report = gpuprep.doctor(library={str(plugin.path)!r})
+        (finding,) = [finding for finding in report.findings if finding.severity == "error"]
+        assert (finding.id, finding.repairable) == ("library-not-on-path", True), finding
+        assert (report.ok, report.exit_status) == (False, 1)
+        assert "setup()" in finding.help[0] and str(finding) in str(report)
+        (framework,) = report.frameworks
+        assert framework.verdict == "fails"
+        assert gpuprep.Library("libcudart.so.12", "missing", None, None) in framework.libraries
+        assert exported() == before and "libcuda" not in open("/proc/self/maps").read()
+        print(os.getpid())
+        """,
+        CUDA_HOME=plugin.toolkit,
+    )
+    assert int(done.stdout) not in {event.pid for event in read_record(python.host.record)}
+
+
+def test_doctor_reads_the_live_search_path(python, tmp_path):
+    (tmp_path / "torch").mkdir()
+    (tmp_path / "torch/__init__.py").write_text("raise SystemExit('it was imported')")
+    python(f"""
+        import pathlib
+        assert gpuprep.doctor().frameworks == ()
+        sys.path += [None, pathlib.Path("/"), "a\\0b", {str(tmp_path)!r}]
+        assert [framework.name for framework in gpuprep.doctor().frameworks] == ["pytorch"]
+        assert gpuprep.doctor(python=sys.executable).frameworks == ()
+        assert "/absent" in str(raised(gpuprep.UsageError, gpuprep.doctor, python="/absent"))
+    """)
+
+
+def test_report_is_escaped_in_a_notebook(python_on):
+    page = python_on(A100.but(name="<script>&"))("print(gpuprep.doctor()._repr_html_())").stdout
+    assert page.startswith("<pre")
+    assert "&lt;script&gt;&amp;" in page
+    assert "<script>" not in page
+
+
+def test_report_is_one_that_compare_reads(python):
+    python("open('report.json', 'w').write(gpuprep.doctor().to_json())")
+    python.host.run([build_dir() / "bin/gpuprep", "compare", "report.json", "report.json"])
+
+
+_EMBEDDER = """
+#include <Python.h>
+int main(int count, char** arguments) {
+  Py_InitializeEx(0);
+  setenv("CUDA_VISIBLE_DEVICES", "2,3", 1);  /* Behind the back of os.environ. */
+  return count == 2 && PyRun_SimpleString(arguments[1]) == 0 ? 0 : 1;
+}
+"""
+
+
+def test_embedded_interpreter(python, plugin, tmp_path):
+    config = Path("/usr/bin/python3-config")
+    if not config.exists():
+        pytest.skip("to embed Python needs python3-config, from Debian's python3-dev")
+    flags = shlex.split(tool(config, "--includes", "--ldflags", "--embed"))
+    tool("cc", "-xc", "-", "-o", tmp_path / "server", *flags, source=_EMBEDDER)
+    script = f"""
+import ctypes, os, subprocess, sys
+import gpuprep
+sys.executable, sys.stderr = "/bin/false", None
+def exported():
+    return subprocess.check_output("echo $CUDA_VISIBLE_DEVICES", shell=True, text=True).strip()
+with gpuprep.visible_devices([3]):
+    assert exported() == "3"
+assert exported() == "2,3" and "CUDA_VISIBLE_DEVICES" not in os.environ
+setup = gpuprep.setup(rank=(0, 2), library={str(plugin.path)!r}, verbose=True)
+assert [device.index for device in setup.devices] == [2] and exported() == "2"
+assert ctypes.CDLL({str(plugin.path)!r}).answer() == 42
+assert "/bin/false" not in setup.report.to_json()
+"""
+    python.host.run([tmp_path / "server", script], CUDA_HOME=plugin.toolkit)
