@@ -62,11 +62,8 @@ def measure(gpuprep: Path) -> list[tuple[str, str, str]]:
                 new = lines_of(scene, usage(scene, command).output) - usual[name]
                 if any(re.search(culprit, line, re.IGNORECASE) for line in new):
                     found[name].append(fault)
+    faults = {name: f"{len(hits)} of {len(FAULTS)} faults ({', '.join(hits)})" for name, hits in found.items()}
     return [
-        (
-            name,
-            f"{time:.2f} s, {sound[name].peak_mib:.0f} MiB, {len(found[name])} of {len(FAULTS)} faults ({', '.join(found[name])})",
-            "",
-        )
+        (name, f"{time:.2f} s, {sound[name].peak_mib:.0f} MiB, {faults[name]}", "")
         for name, time in zip(commands, times, strict=True)
     ]

@@ -74,7 +74,8 @@ def test_exported_symbols_and_python_names():
             for name in module.__all__:
                 print(module.__name__, name)
                 if inspect.isfunction(value := getattr(module, name)):
-                    print("".join(f"{module.__name__}.{name} {key}\\n" for key in inspect.signature(value).parameters), end="")
+                    for key in inspect.signature(value).parameters:
+                        print(f"{module.__name__}.{name} {key}")
     """
     names = subprocess.check_output([sys.executable, "-B", "-c", program], cwd=library.parents[1], text=True)
     assert set(names.splitlines()) == pinned("python")

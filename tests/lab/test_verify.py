@@ -1,4 +1,4 @@
-"""`doctor --verify` on the real frameworks. The stand-in runs no kernels, so each one's computation is tried on the CPU."""
+"""`doctor --verify` on the real frameworks. The stand-in runs no kernels, so each computation is tried on the CPU."""
 
 import json
 import re
