@@ -107,12 +107,14 @@ std::map<std::string_view, FieldReader> field_readers(Order& order, Interpreter&
 
 LiveProcess describe_caller(const Interpreter& interpreter) {
   LiveProcess live{.cuda_started = cuda_started()};
+  // To load its native library is as good as to import it: either way it has looked for the CUDA runtime.
+  if (!loaded_libraries("libtensorflow_framework").empty()) live.imported.emplace_back("tensorflow");
   if (!interpreter.prefix) return live;
   live.python_path = interpreter.path;
   live.python_prefix = *interpreter.prefix;
   live.python_executable = interpreter.executable;
   for (const Framework& framework : python_frameworks()) {
-    if (has(interpreter.modules, framework.module)) live.imported.emplace_back(framework.module);
+    if (has(interpreter.modules, framework.module)) add_once(live.imported, std::string(framework.module));
   }
   return live;
 }

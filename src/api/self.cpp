@@ -58,15 +58,21 @@ Result<std::string> find_helper() {
               listing(tried));
 }
 
+Strings loaded_libraries(std::string_view stem) {
+  Strings paths;
+  const auto note = [](dl_phdr_info* object, size_t, void* found) {
+    static_cast<Strings*>(found)->emplace_back(object->dlpi_name);
+    return 0;
+  };
+  dl_iterate_phdr(note, &paths);
+  std::erase_if(paths, [stem](const std::string& path) { return stem_of(path) != stem; });
+  return paths;
+}
+
 bool cuda_started() {
   constexpr int not_initialized = 3;
   constexpr int stub_library = 34;
-  Strings drivers;
-  const auto note = [](dl_phdr_info* object, size_t, void* paths) {
-    if (stem_of(object->dlpi_name) == "libcuda") static_cast<Strings*>(paths)->emplace_back(object->dlpi_name);
-    return 0;
-  };
-  dl_iterate_phdr(note, &drivers);
+  const Strings drivers = loaded_libraries("libcuda");
   return std::any_of(drivers.begin(), drivers.end(), [](const std::string& path) {
     const LibraryHandle driver = if_loaded(path.c_str());
     const auto get_count = reinterpret_cast<int (*)(int*)>(driver ? dlsym(driver.get(), "cuDeviceGetCount") : nullptr);

@@ -11,6 +11,9 @@ namespace gpuprep {
 /// The `gpuprep` executable that was built or installed with this library.
 Result<std::string> find_helper();
 
+/// The paths of the loaded libraries with this stem, such as "libcuda".
+Strings loaded_libraries(std::string_view stem);
+
 /// Whether the driver is loaded and initialised. Asking neither loads nor initialises it.
 bool cuda_started();
 

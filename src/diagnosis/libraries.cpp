@@ -138,6 +138,8 @@ Strings library_help(FindingId id, const std::vector<const Fault*>& faults, cons
                      const FrameworkReport& framework, const Report& report) {
   const Build& build = framework.build;
   if (id == FindingId::installation_broken) return {reinstall_framework(report, build)};
+  if (id == FindingId::library_already_loaded && build.native)
+    return {"restart the program through `gpuprep run`, which repairs this before anything is loaded"};
   if (id == FindingId::library_already_loaded)
     return {"restart the process, and call gpuprep's setup() before any framework is imported"};
   Strings help;

@@ -4,7 +4,7 @@ import contextlib
 
 import pytest
 
-from lab import store
+from lab import product, store
 from lab.environments import QUICK
 from library.building import ROOT, build_project, install, tool
 from library.host import host_with_fixture  # noqa: F401
@@ -92,6 +92,15 @@ def test_check_carries_the_cause_that_setup_cures(scene, case, on_wheel):
     assert "the machine has a GPU, but TensorFlow does not see it" in errors
     assert f"error[{case.finding}]" in errors
     assert run(scene, on_wheel, "auto", "--no-compute").stdout == "GPUs in the session: 1\n"
+
+
+@on("all-in-cuda-home")
+def test_runtime_that_tensorflow_missed_before_main_is_left_to_run(scene, on_wheel):
+    errors = run(scene, on_wheel, "gpu", status=1).stderr
+    assert "error[library-already-loaded]" in errors
+    assert "`gpuprep run`" in errors
+    done = run(scene, product.executable(), "run", "--", on_wheel, "gpu", "--no-compute")
+    assert done.stdout == "GPUs in the session: 1\n"
 
 
 @on("no-cudnn")

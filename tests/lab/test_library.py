@@ -7,6 +7,7 @@ import textwrap
 import pytest
 
 from lab import changes, store
+from lab.environments import QUICK
 from library.building import ROOT
 from sim.machine import GIB, MIB, build_dir, read_record
 
@@ -21,11 +22,9 @@ def copy_to_gpu(tf):
 """
 
 
-def on(*names):
-    """The named cases of every environment that holds TensorFlow alone."""
-    return pytest.mark.cases(
-        keep=lambda environment, case: environment.frameworks == ("tensorflow",) and case.name in names
-    )
+def on(*names, among=("tf2.15", QUICK, "tf2.21")):
+    """The named cases, by default of the oldest, the usual and the newest of TensorFlow's wheels."""
+    return pytest.mark.cases(keep=lambda environment, case: environment.name in among and case.name in names)
 
 
 def run(scene, *arguments):
@@ -209,7 +208,7 @@ def lend_jupyter(scene):
     (scene.site / "jupyter.pth").write_text(f"{folder}\n")
 
 
-@on("sound")
+@on("sound", among=[QUICK])
 def test_notebook_example_in_a_real_kernel(scene):
     changes.move("cudnn", "cuda-home").apply(scene)
     lend_jupyter(scene)
