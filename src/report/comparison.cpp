@@ -66,7 +66,7 @@ bool Comparison::passes() const {
 }
 
 bool Comparer::add(const std::string& source, const FoundDocument& document) {
-  auto digest = document.text.and_then(digest_report);
+  auto digest = document.text.and_then([&](const std::string& text) { return digester_.digest(text); });
   if (!digest) {
     if (result_.unread_count++ < Comparison::unread_limit) {
       result_.unread.push_back({source, document.line, digest.error().message});

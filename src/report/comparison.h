@@ -58,6 +58,7 @@ class Comparer {
   Comparison finish(std::optional<size_t> expected);
 
  private:
+  ReportDigester digester_;
   Comparison result_;
   std::map<std::string, size_t> places_;  ///< Of the groups, by their facts.
 };

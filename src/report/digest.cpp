@@ -5,7 +5,6 @@
 #include <map>
 
 #include "base/units.h"
-#include "report/json.h"
 
 namespace gpuprep {
 namespace {
@@ -130,37 +129,37 @@ bool is_list_of(const SavedJson& list, std::initializer_list<const char*> texts)
          });
 }
 
-Result<void> check_report_shape(const SavedJson& report) {
-  const SavedJson& schema = saved_field(report, "schema");
-  if (schema.is_null() || !report.contains("frameworks")) return fail("is JSON, but not from `gpuprep doctor --json`");
+/// A report's members, which may have been parsed in two parts.
+struct ReportParts {
+  const SavedJson& head;
+  const SavedJson& tail;
+
+  const SavedJson& holder(const char* name) const { return tail.contains(name) ? tail : head; }
+  const SavedJson& field(const char* name) const { return saved_field(holder(name), name); }
+};
+
+Result<void> check_report_shape(const ReportParts& report) {
+  const SavedJson& schema = report.field("schema");
+  if (schema.is_null() || report.field("frameworks").is_null())
+    return fail("is JSON, but not from `gpuprep doctor --json`");
   if (schema != json_schema) return fail("has schema {}, and this gpuprep reads {}", schema.dump(), json_schema);
-  const char* fault = !is_list_of(saved_field(saved_field(report, "host"), "gpus"), {})     ? "host"
-                      : !is_list_of(saved_field(report, "frameworks"), {"name", "verdict"}) ? "frameworks"
-                      : !is_list_of(saved_field(report, "findings"), {"id", "severity"})    ? "findings"
-                                                                                            : nullptr;
+  const char* fault = !is_list_of(saved_field(report.field("host"), "gpus"), {})     ? "host"
+                      : !is_list_of(report.field("frameworks"), {"name", "verdict"}) ? "frameworks"
+                      : !is_list_of(report.field("findings"), {"id", "severity"})    ? "findings"
+                                                                                     : nullptr;
   if (fault != nullptr) return fail("is a report whose `{}` is damaged", fault);
   return {};
 }
 
-}  // namespace
-
-Result<ReportDigest> digest_report(std::string_view text) {
-  SavedJson report;
-  try {
-    report = SavedJson::parse(text);
-  } catch (const SavedJson::parse_error& error) {
-    return fail("is damaged: its JSON goes wrong at byte {}", error.byte);
-  } catch (const SavedJson::exception&) {
-    return fail("is damaged: its JSON has a number that is too large");
-  }
+Result<ReportDigest> digest_parts(const ReportParts& report) {
   if (const auto shape = check_report_shape(report); !shape) return failure_of(shape);
   ReportDigest digest;
-  add_fact(digest, "scope", saved_text(report, "scope"));
-  digest_host(saved_field(report, "host"), digest);
-  add_fact(digest, "python", saved_text(report, "python"));
-  digest_variables(saved_field(report, "variables"), digest);
-  for (const SavedJson& framework : saved_field(report, "frameworks")) digest_framework(framework, digest);
-  for (const SavedJson& entry : saved_field(report, "findings")) {
+  add_fact(digest, "scope", saved_text(report.holder("scope"), "scope"));
+  digest_host(report.field("host"), digest);
+  add_fact(digest, "python", saved_text(report.holder("python"), "python"));
+  digest_variables(report.field("variables"), digest);
+  for (const SavedJson& framework : report.field("frameworks")) digest_framework(framework, digest);
+  for (const SavedJson& entry : report.field("findings")) {
     const SavedFinding& finding = digest.findings.emplace_back(
         SavedFinding{saved_text(entry, "id"), saved_text(entry, "severity"), saved_text(entry, "framework"),
                      saved_text(entry, "message"), saved_field(entry, "repairable") == true});
@@ -170,6 +169,34 @@ Result<ReportDigest> digest_report(std::string_view text) {
     add_fact(digest, "finding " + finding.id + subject, finding.severity);
   }
   return digest;
+}
+
+}  // namespace
+
+const SavedJson& ReportDigester::parsed_tail(std::string_view text) {
+  constexpr size_t most_tails = 16;
+  if (const auto known = tails_.find(text); known != tails_.end()) return known->second;
+  if (tails_.size() == most_tails) tails_.clear();
+  SavedJson tail = SavedJson::parse("{" + std::string(text), nullptr, false);
+  return tails_.emplace(text, tail.is_object() ? std::move(tail) : SavedJson()).first->second;
+}
+
+Result<ReportDigest> ReportDigester::digest(std::string_view text) {
+  // If both sides of the comma make objects, it lies between the report's own members.
+  if (const size_t comma = text.find(R"(,"frameworks":)"); comma != std::string_view::npos) {
+    const SavedJson head = SavedJson::parse(std::string(text.substr(0, comma)) + "}", nullptr, false);
+    const SavedJson& tail = parsed_tail(text.substr(comma + 1));
+    if (head.is_object() && !head.empty() && tail.is_object()) return digest_parts({head, tail});
+  }
+  SavedJson report;
+  try {
+    report = SavedJson::parse(text);
+  } catch (const SavedJson::parse_error& error) {
+    return fail("is damaged: its JSON goes wrong at byte {}", error.byte);
+  } catch (const SavedJson::exception&) {
+    return fail("is damaged: its JSON has a number that is too large");
+  }
+  return digest_parts({report, SavedJson()});
 }
 
 }  // namespace gpuprep

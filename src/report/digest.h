@@ -1,11 +1,13 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include "base/result.h"
+#include "report/json.h"
 
 namespace gpuprep {
 
@@ -29,7 +31,17 @@ struct ReportDigest {
   bool undecided = false;  ///< Some verdict is `unknown`.
 };
 
-/// `text` is one JSON object, within the limits in report/documents.h. An error's message follows "line N".
-Result<ReportDigest> digest_report(std::string_view text);
+/// Reads saved reports. The longer part of one, from its frameworks on, is parsed once for all the nodes that share it.
+class ReportDigester {
+ public:
+  /// `text` is one JSON object, within the limits in report/documents.h. An error's message follows "line N".
+  Result<ReportDigest> digest(std::string_view text);
+
+ private:
+  /// The members in `text`, which runs from a key to the report's end; null if that is not what it is.
+  const nlohmann::json& parsed_tail(std::string_view text);
+
+  std::map<std::string, nlohmann::json, std::less<>> tails_;
+};
 
 }  // namespace gpuprep

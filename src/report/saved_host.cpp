@@ -84,7 +84,7 @@ Result<Report> read_saved_report(std::string_view text) {
       std::partition(documents.begin(), documents.end(), [](const auto& one) { return one.has_value(); });
   if (documents.empty()) return fail("is empty");
   if (whole - documents.begin() > 1) return fail("holds {} reports; give one node's", whole - documents.begin());
-  const auto digest = documents.front().and_then(digest_report);
+  const auto digest = documents.front().and_then([](const std::string& one) { return ReportDigester().digest(one); });
   if (!digest) return failure_of(digest);
   try {
     return restore_report(nlohmann::json::parse(*documents.front()));

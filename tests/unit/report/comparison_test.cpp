@@ -53,6 +53,18 @@ TEST(Pieces, AnEditedReportIsStillRead) {
   EXPECT_TRUE(compare_reports(edited).passes());
 }
 
+TEST(Digests, WhereTheFrameworksStandInAReportDoesNotMatter) {
+  const Comparison comparison = compare_reports(
+      R"({"schema":1,"python":"/a","host":{"gpus":[]},"findings":[],"frameworks":[]}
+         {"schema":1,"frameworks":[],"host":{"gpus":[]},"findings":[],"python":"/a"}
+         {"schema":1,"host":{"gpus":[],"frameworks":[1]},"frameworks":[],"findings":[],"python":"/a"}
+         {"schema":1,"python":"/b","host":{"gpus":[]},"findings":[],"frameworks":[]}
+         {,"frameworks":[],"schema":1,"host":{"gpus":[]},"findings":[],"python":"/a"})");
+  EXPECT_EQ(comparison.groups.at(0).members.size(), 3U);
+  EXPECT_EQ(comparison.groups.at(1).differences.at(0).value, "/b");
+  EXPECT_EQ(comparison.unread.at(0).line, 5U);
+}
+
 TEST(Documents, TheSizeOfTheReadsDoesNotMatter) {
   const std::string input = "0: {\r\n1: {\"a\":\r\n0:   \"b\": \"}\\\"\"\r\n1: 1}\r\n0: }\r\n";
   for (size_t size = 1; size <= input.size(); ++size) {
