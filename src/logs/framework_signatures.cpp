@@ -202,7 +202,8 @@ std::vector<Signature> xla_signatures() {
       {xla, symptom, "failed initializing StreamExecutor for CUDA device", {memory_exhausted, exclusive_mode}},
       {xla, symptom, "Failed to load in-memory CUBIN", {gpu_arch_unsupported, driver_too_old, memory_exhausted}},
       {xla, symptom, "could not retrieve CUDA device count", {fork_after_init, driver_unresponsive}},
-      {xla, evidence, "NVML library doesn't have required functions", {driver_too_old, container_without_gpu}},
+      // Its stub for a cuDNN that did not load answers CUDNN_STATUS_INTERNAL_ERROR, as a full GPU does.
+      {xla, proof, "Failed to determine cuDNN version", {library_not_on_path, library_missing, library_wrong_major}},
   };
 }
 

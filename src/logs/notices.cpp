@@ -100,6 +100,9 @@ constexpr Notice notice_rows[] = {
      "Overriding orig_value setting because the TF_FORCE_GPU_ALLOW_GROWTH| environment variable is set. Original "
      "config value was #."},
     {"TensorFlow", progress,
+     "Overriding orig_value setting because the TF_FORCE_GPU_ALLOW_GROWTH| environment variable is set. Original "
+     "config value was false."},
+    {"TensorFlow", progress,
      "Overriding allow_growth setting because the TF_FORCE_GPU_ALLOW_GROWTH| environment variable is set. Original "
      "config value was #."},
     {"TensorFlow", progress,
@@ -113,6 +116,9 @@ constexpr Notice notice_rows[] = {
     {"XLA", progress,
      "Delay kernel timed out|: measured time has sub-optimal accuracy. There may be a missing warmup execution, please "
      "investigate in Nsight Systems."},
+    // CudaExecutor::CreateDeviceDescription asks NVML for the speed of the links, and goes on without it.
+    {"XLA", progress, "[ INTERNAL: NVML library doesn't have required functions|. ]"},
+    {"XLA", progress, "Nvml call failed with 3(Not Supported). Assuming PCIe| gen 3 x16 bandwidth."},
     // A driver's version may have two parts.
     {"XLA", progress,
      "Could not get kernel mode driver version: [INVALID_ARGUMENT: Version does not match the format| X.Y.Z]"},

@@ -305,8 +305,8 @@ Pages noise_pages() {
        {"nothing needs doing; `gpuprep run -- COMMAND` leaves it out and keeps real errors"}},
       {FindingId::noise_progress,
        "a routine notice of progress, which is harmless",
-       "The framework tells that it opened a library, created a device, followed a setting, timed a kernel less "
-       "exactly than it might, or did not find another kind of accelerator.",
+       "The framework tells that it opened a library, created a device, followed a setting, went without a "
+       "detail that only tunes its speed, or did not find another kind of accelerator.",
        {"nothing needs doing; `gpuprep run -- COMMAND` leaves it out and keeps real errors"}},
   };
 }
