@@ -15,8 +15,8 @@ struct Folded {
 
 constexpr std::array<Folded, 256> folded_bytes = [] {
   std::array<Folded, 256> table{};
-  for (char c = '0'; c <= '9'; ++c) table[static_cast<size_t>(c)] = {c, 1};
-  for (char c = 'a'; c <= 'z'; ++c) table[static_cast<size_t>(c)] = table[static_cast<size_t>(c - 'a' + 'A')] = {c, 1};
+  for (size_t c = '0'; c <= '9'; ++c) table[c] = {static_cast<char>(c), 1};
+  for (size_t c = 'a'; c <= 'z'; ++c) table[c] = table[c - 'a' + 'A'] = {static_cast<char>(c), 1};
   return table;
 }();
 

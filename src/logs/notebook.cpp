@@ -43,10 +43,8 @@ Result<void> NotebookText::take_structure(char c) {
     const std::string key = levels_.empty() ? "" : levels_.back().key;
     levels_.push_back({c == '{', key, key == "outputs" || (!levels_.empty() && levels_.back().in_outputs)});
     expects_key_ = c == '{';
-  } else if (c == '\n') {
-    output_ += c;
-  } else if (levels_.empty()) {
-    // Something was appended to the notebook, and may be what matters.
+  } else if (c == '\n' || levels_.empty()) {
+    // Whatever was appended to the notebook may be what matters.
     output_ += c;
   } else if (c == '}' || c == ']') {
     levels_.pop_back();
