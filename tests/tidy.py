@@ -30,7 +30,7 @@ def group_of(path: Path) -> str:
     if path.suffix == ".c":
         return str(path)
     if path.parts[0] in ("src", "include"):
-        return "src"
+        return path.parts[0]
     return "tests/unit" if path.parts[:2] == ("tests", "unit") else str(path)
 
 

@@ -44,7 +44,7 @@ Strings helper_folders(const std::string& folder) {
 }  // namespace
 
 Result<std::string> find_helper() {
-  const auto library = own_path();
+  auto library = own_path();
   if (!library) return library;
   Strings tried;
   for (const std::string& path : {*library, files::real_path(*library)}) {

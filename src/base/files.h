@@ -17,7 +17,7 @@ enum class Kind { regular, folder, fifo, other };
 struct Identity {
   uint64_t device = 0;
   uint64_t inode = 0;
-  auto operator<=>(const Identity&) const = default;
+  auto operator<=>(const Identity&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 struct Status {

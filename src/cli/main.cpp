@@ -10,7 +10,7 @@ namespace gpuprep {
 namespace {
 
 std::string own_executable() {
-  const std::string link = "/proc/self/exe";
+  std::string link = "/proc/self/exe";
   if (files::exists(link)) return link;
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
   return files::absolute(reinterpret_cast<const char*>(getauxval(AT_EXECFN)));

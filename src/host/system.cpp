@@ -77,7 +77,7 @@ void observe_permissions(System& system) {
 }  // namespace
 
 std::string host_name(const Environment& environment) {
-  if (const std::string node = environment.text("SLURMD_NODENAME"); !node.empty() && environment.get("SLURM_STEP_ID")) {
+  if (std::string node = environment.text("SLURMD_NODENAME"); !node.empty() && environment.get("SLURM_STEP_ID")) {
     return node;
   }
   utsname names{};

@@ -33,8 +33,8 @@ ProcessStart live_process(FileStore& store) {
 
   Strings folders = loader_folders();
   const LoaderModel bare(store, {start.executable});
-  for (auto last = bare.default_folders().rbegin(); last != bare.default_folders().rend(); ++last) {
-    if (!folders.empty() && folders.back() == *last) folders.pop_back();
+  for (Strings defaults = bare.default_folders(); !defaults.empty(); defaults.pop_back()) {
+    if (!folders.empty() && folders.back() == defaults.back()) folders.pop_back();
   }
   for (const std::string& first : bare.program_rpath()) {
     if (!folders.empty() && folders.front() == first) folders.erase(folders.begin());

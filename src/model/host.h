@@ -19,7 +19,7 @@ enum class CudaOrdinal : int {};
 /// The identity of a GPU ("GPU-…") or of a MIG instance ("MIG-…").
 struct Uuid {
   std::string text;
-  auto operator<=>(const Uuid&) const = default;
+  auto operator<=>(const Uuid&) const = default;  // NOLINT(modernize-use-nullptr)
   /// The hexadecimal part, which is all that CUDA reports.
   std::string_view digits() const { return std::string_view(text).substr(std::min<size_t>(4, text.size())); }
 };

@@ -1,6 +1,6 @@
 // ask_glibc [CALLER NAME local|global]...: opens each name from the loaded library CALLER, or from the program if that
 // is empty, and prints what glibc has loaded at the start and after each step.
-#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
+#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <link.h>
 #include <stdio.h>
