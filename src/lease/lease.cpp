@@ -1,7 +1,8 @@
 #include "lease/lease.h"
 
-#include <fcntl.h>
 #include <unistd.h>
+
+#include "lease/locks.h"
 
 namespace gpuprep {
 

@@ -1,8 +1,8 @@
 #include "lease/marks.h"
 
-#include <fcntl.h>
-
 #include <algorithm>
+
+#include "lease/locks.h"
 
 namespace gpuprep {
 namespace {

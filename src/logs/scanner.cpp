@@ -185,7 +185,7 @@ void Scanner::settle_alarms() {
     if (std::any_of(alarms_.begin(), alarms_.end(), same)) continue;
     Sighting& sighting = alarms_.emplace_back(sighting_at(alarm.place));
     sighting.kind = Entry::Kind::alarm;
-    sighting.causes = {FindingId::unrecognised_error};
+    sighting.causes = Causes{FindingId::unrecognised_error};
     sighting.grave = alarm.grave;
     sighting.count = 1;
     ++alarm_counts_.at(alarm.grave ? 1 : 0);
