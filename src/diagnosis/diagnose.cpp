@@ -3,6 +3,7 @@
 #include "base/format.h"
 #include "diagnosis/install.h"
 #include "diagnosis/rules.h"
+#include "model/nvidia.h"
 
 namespace gpuprep {
 namespace {
@@ -77,8 +78,15 @@ Findings framework_findings(FrameworkReport& framework, const Report& report) {
   return findings;
 }
 
+bool loads_from_wheel(const Report& report, const std::string& soname) {
+  return std::all_of(report.frameworks.begin(), report.frameworks.end(), [&](const FrameworkReport& framework) {
+    const Library* library = framework.library(stem_of(soname));
+    return library == nullptr || !library->file || contains(library->file->path, "-packages/nvidia/");
+  });
+}
+
 /// Where wheels have overwritten a library, that is the cause and the library's own finding only a consequence.
-void fold_into_wheels(Findings& findings) {
+void fold_into_wheels(Findings& findings, const Report& report) {
   const auto mixed = std::find_if(findings.begin(), findings.end(),
                                   [](const Finding& f) { return f.id == FindingId::mixed_cuda_packages; });
   if (mixed == findings.end()) return;
@@ -86,10 +94,11 @@ void fold_into_wheels(Findings& findings) {
   findings.erase(mixed);
   std::erase_if(findings, [&](const Finding& finding) {
     const auto overwritten = [&](const std::string& soname) {
-      return std::any_of(cause.subjects.begin(), cause.subjects.end(),
+      return loads_from_wheel(report, soname) &&
+             std::any_of(cause.subjects.begin(), cause.subjects.end(),
                          [&](const std::string& stem) { return soname.starts_with(stem); });
     };
-    const bool follows = finding.id == FindingId::library_wrong_major &&
+    const bool follows = (finding.id == FindingId::library_wrong_major || finding.id == FindingId::library_shadowed) &&
                          std::all_of(finding.subjects.begin(), finding.subjects.end(), overwritten);
     if (follows) {
       cause.severity = std::max(cause.severity, finding.severity);
@@ -125,7 +134,7 @@ void diagnose(Report& report) {
   }
   for (FrameworkReport& framework : report.frameworks) append(findings, framework_findings(framework, report));
   if (gpu_matters(report)) append(findings, package_findings(report));
-  fold_into_wheels(findings);
+  fold_into_wheels(findings, report);
   std::stable_sort(findings.begin(), findings.end(),
                    [](const Finding& a, const Finding& b) { return a.severity > b.severity; });
   report.findings = std::move(findings);

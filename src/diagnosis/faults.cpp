@@ -8,10 +8,11 @@ namespace {
 
 std::string base_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 
-const VersionRule* broken_rule(const LibraryFile& file, const Build& build) {
+/// `cublas` is the version that serves several GPUs, if one does.
+const VersionRule* broken_rule(const LibraryFile& file, const Build& build, const std::optional<Version>& cublas = {}) {
   const VersionRule* worst = nullptr;
   for (const VersionRule& rule : build.version_rules) {
-    if (stem_of(file.soname) != rule.stem || !file.version) continue;
+    if (stem_of(file.soname) != rule.stem || !file.version || cublas < rule.beside_cublas) continue;
     const bool refused =
         rule.refused && Version{file.version->part(0), file.version->part(1), file.version->part(2)} == *rule.refused;
     if ((refused || *file.version < rule.least) && (worst == nullptr || rule.lost > worst->lost)) worst = &rule;
@@ -45,11 +46,15 @@ std::optional<Fault> loading_fault(const Library& library) {
   return std::nullopt;
 }
 
-std::optional<Fault> release_fault(const Library& library, const Build& build, const CudaDriver& driver) {
+std::optional<Fault> release_fault(const Library& library, const FrameworkReport& framework, const CudaDriver& driver) {
+  const Build& build = framework.build;
+  const Library* cublas = framework.library("libcublas");
+  const bool several = driver.devices.size() > 1 && cublas != nullptr && cublas->file;
   const LibraryFile& file = *library.file;
   const bool cudnn = library.soname.starts_with("libcudnn");
-  if (const VersionRule* rule = broken_rule(file, build)) {
-    const std::string wish = rule->refused ? "refuses that release" : formatted("needs {} or later", rule->least.str());
+  if (const VersionRule* rule = broken_rule(file, build, several ? cublas->file->version : std::nullopt)) {
+    std::string wish = rule->refused ? "refuses that release" : formatted("needs {} or later", rule->least.str());
+    if (rule->beside_cublas) wish += " to use several GPUs with this cuBLAS";
     return Fault{&library, FaultKind::too_old, rule->lost,
                  formatted("{} is version {}; {} {}", file.path, file.version->str(), build.title, wish)};
   }
@@ -96,7 +101,7 @@ std::vector<Fault> library_faults(const FrameworkReport& framework, const Host& 
     // harm.
     if (library.need == Need::optional && !library.soname.starts_with("libcudnn_")) continue;
     auto fault = loading_fault(library);
-    if (!fault) fault = release_fault(library, framework.build, driver_of(framework, host));
+    if (!fault) fault = release_fault(library, framework, driver_of(framework, host));
     if (!fault) continue;
     // An intruder is at fault for what it brings along, and where the environment's own library does not satisfy it.
     const Library* requester = requester_of(library, framework);

@@ -168,7 +168,7 @@ Findings judge_cuda(FrameworkReport& framework, const Report& report) {
       driver.cuda_version->part(0) < build.cuda->part(0)) {
     findings = {old_driver_finding(build, driver, report)};
     const bool lists = build.habits.lists_with_old_driver && framework.gpu_count > 0;
-    framework.verdict = lists || build.native ? Verdict::fails : Verdict::cpu;
+    framework.verdict = lists || build.habits.raises_with_old_driver ? Verdict::fails : Verdict::cpu;
     if (!lists) framework.gpu_count = 0;
   }
   if (!driver.devices.empty() && build.habits.needs_device_node && !report.host.system.device_nodes) {

@@ -47,11 +47,14 @@ void describe_jax_plugin(Build& build, const std::string& plugin, int major, con
     for (const char* stem : {"libcudart", "libcublas"}) build.version_rules.push_back({stem, {12, 1}, Need::gpu});
     build.version_rules.push_back({"libcusparse", {12, 1}, Need::gpu});
     if (contains(source, "== 91000")) build.version_rules.push_back({"libcudnn", {0}, Need::gpu, Version{9, 10, 0}});
+    if (contains(source, "< 91001"))
+      build.version_rules.push_back({"libcudnn", {9, 10, 1}, Need::gpu, {}, Version{12, 9}});
   }
   // It compiles for whatever card there is, down to the oldest that its CUDA supports.
   build.architectures = {{major >= 13 ? Version{7, 5} : Version{5, 2}, true, 0}};
   build.habits.compiles_for_card = true;
   build.habits.needs_device_node = true;
+  build.habits.raises_with_old_driver = true;
   read_jax_platforms(build, around.environment);
 
   build.xla_data_dir = around.environment.get("CUDA_ROOT");

@@ -75,6 +75,7 @@ struct VersionRule {
   Version least{0};
   Need lost = Need::gpu;
   std::optional<Version> refused{};
+  std::optional<Version> beside_cublas{};  ///< If set, it holds only with several GPUs and a cuBLAS this new.
 };
 
 /// A GPU build of the same framework that could be installed instead.
@@ -93,6 +94,7 @@ struct Habits {
   std::optional<int> least_multiprocessors{};  ///< nor smaller ones,
   bool keeps_largest = false;                  ///< except that the largest is always listed.
   bool lists_with_old_driver = false;          ///< It lists GPUs that the runtime then refuses.
+  bool raises_with_old_driver = false;         ///< It lists none, and does not use the CPU either.
   bool counts_by_nvml = false;                 ///< Its count ignores whether CUDA works.
   bool needs_device_node = false;
   bool compiles_for_card = false;  ///< It makes its own kernels, so a card newer than the build costs nothing.
