@@ -59,14 +59,19 @@ def compare(gpuprep: Path, count: int = 10000) -> list[Row]:
             report["host"]["name"] = f"n{node:05}"
             print(json.dumps(report, separators=(",", ":")), file=file)
         file.flush()
-        seconds = []
+        seconds, cpu_seconds = [], []
         for _ in range(5):
-            began = time.perf_counter()
+            began, before = time.perf_counter(), os.times()
             done = subprocess.run([gpuprep, "compare", "--json", file.name], capture_output=True)
             seconds.append(time.perf_counter() - began)
+            after = os.times()
+            cpu_seconds.append(
+                after.children_user + after.children_system - before.children_user - before.children_system
+            )
         megabytes = file.tell() / 1e6
     assert [group["count"] for group in json.loads(done.stdout)["groups"]] == [count * 99 // 100, count // 100]
-    return [(f"compare, {count:,} reports ({megabytes:.0f} MB), best of 5", f"{min(seconds):.2f} s", "< 2 s")]
+    result = f"{min(seconds):.2f} s, {min(cpu_seconds):.2f} s of CPU"
+    return [(f"compare, {count:,} reports ({megabytes:.0f} MB), best of 5", result, "< 2 s")]
 
 
 def measure(gpuprep: Path) -> list[Row]:
