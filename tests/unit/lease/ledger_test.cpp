@@ -35,7 +35,7 @@ class LedgerTest : public testing::Test {
   std::string folder_ = testing::TempDir() + "ledger-XXXXXX";
   const Uuid uuid_{"GPU-one"};
   const LedgerKey key_ = ledger_key(uuid_);
-  const Host host_;
+  const Host host_{};
 };
 
 TEST_F(LedgerTest, NeighbouringMarksStayApart) {
