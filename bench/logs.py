@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import json
+import os
 import random
-import statistics
 import subprocess
 import tempfile
 import time
@@ -91,15 +91,19 @@ def _filter_speed(runs: Runs, block: Path, rounds: int = 7) -> list[Row]:
             [_pass_through(runs, block, piece_bytes, copies, filtered)[0] for filtered in (False, True)]
             for _ in range(rounds)
         ]
-        plain, filtered = map(statistics.median, zip(*pairs))
+        plain, filtered = map(max, zip(*pairs))
         result = f"{filtered / plain:.0%} ({filtered:.0f} against {plain:.0f} MB/s)"
-        rows.append((f"filter against a plain pipe, {writes} a write", result, ">= 70%"))
+        rows.append((f"filter against a plain pipe, {writes} a write, best of {rounds}", result, ">= 70%"))
     return rows
 
 
-def _explain(gpuprep: Path, log: Path) -> tuple[float, float]:
-    """MB/s and peak memory. The fault at the end shows that all of the log was read."""
-    began = time.perf_counter()
+def _children_cpu_seconds() -> float:
+    return os.times().children_user + os.times().children_system
+
+
+def _explain(gpuprep: Path, log: Path) -> tuple[float, float, float]:
+    """MB/s by the clock and by CPU time, and peak memory. The fault at the end shows that all of the log was read."""
+    began, cpu_before = time.perf_counter(), _children_cpu_seconds()
     peak_mib = 0.0
     with subprocess.Popen([gpuprep, "explain", "--json", log], stdout=subprocess.PIPE) as process:
         # getrusage would count this interpreter's memory too, which the child has until it execs.
@@ -109,7 +113,8 @@ def _explain(gpuprep: Path, log: Path) -> tuple[float, float]:
             time.sleep(0.02)
         seconds = time.perf_counter() - began
         assert json.loads(process.communicate()[0])["findings"][0]["id"] == "driver-stub"
-    return log.stat().st_size / 1e6 / seconds, peak_mib
+    megabytes = log.stat().st_size / 1e6
+    return megabytes / seconds, megabytes / (_children_cpu_seconds() - cpu_before), peak_mib
 
 
 def measure(gpuprep: Path) -> list[Row]:
@@ -123,10 +128,14 @@ def measure(gpuprep: Path) -> list[Row]:
                 block.write_bytes(content)
                 with log.open("wb") as file:
                     file.writelines([content] * _BLOCKS + [_FAULT])
-                speed, peak_mib = max(_explain(gpuprep, log) for _ in range(3))
+                speed, cpu_speed, peak_mib = max(_explain(gpuprep, log) for _ in range(3))
                 filter_mib = _pass_through(runs, block, 65536, _BLOCKS, True)[1]
                 rows += [
-                    (f"explain, 1 GB, {kind}, best of 3", f"{speed:.0f} MB/s", ">= 200 MB/s"),
+                    (
+                        f"explain, 1 GB, {kind}, best of 3",
+                        f"{speed:.0f} MB/s ({cpu_speed:.0f} by CPU time)",
+                        ">= 200 MB/s",
+                    ),
                     (f"peak memory of explain, 1 GB, {kind}", f"{peak_mib:.1f} MiB", "< 30 MiB"),
                     (f"peak memory of the filter, 1 GB, {kind}", f"{filter_mib:.1f} MiB", "< 30 MiB"),
                 ]
