@@ -9,6 +9,8 @@
 #include <unistd.h>
 
 #include <array>
+#include <thread>
+#include <utility>
 
 #include "base/units.h"
 #include "launch/keyboard.h"
@@ -18,6 +20,8 @@ namespace gpuprep {
 namespace {
 
 constexpr int channel_bytes = 256 << 10;
+/// Too short for any writer to fill the channel in.
+constexpr std::chrono::microseconds gathering_time{50};
 /// How long the start of a line waits for its end.
 constexpr Milliseconds partial_line_patience{10};
 
@@ -65,7 +69,7 @@ class Relay {
       if (sources[4].revents != 0) keyboard_.pass_keys();
       keyboard_.follow();
       if (sources[2].revents != 0) follow_window();
-      if (sources[0].revents != 0) pass_some();
+      if (sources[0].revents != 0) keep_pace(pass_some());
       if (filter_.holding() && Clock::now() >= flush_at_) deliver(filter_.flush());
       // Nobody reads any more, and the command is to learn that as it would have without us.
       if (sources[3].revents != 0) channel_.reader.reset();
@@ -96,6 +100,15 @@ class Relay {
     deliver(passed);
     if (new_line) flush_at_ = Clock::now() + partial_line_patience;
     return bytes.size();
+  }
+
+  /// Spares wake-ups, which cost more than the bytes: small writes are left to gather, and a flood gets a wider pipe to
+  /// its reader. A pseudo-terminal holds too little for either.
+  void keep_pace(size_t last_read_bytes) {
+    if (channel_.terminal) return;
+    if (last_read_bytes < buffer_.size() / 4) std::this_thread::sleep_for(gathering_time);
+    if (last_read_bytes < buffer_.size() || std::exchange(flooded_, true)) return;
+    if (fcntl(STDERR_FILENO, F_GETPIPE_SZ) < channel_bytes) fcntl(STDERR_FILENO, F_SETPIPE_SZ, channel_bytes);
   }
 
   void deliver(std::string_view bytes) {
@@ -144,6 +157,7 @@ class Relay {
   LogFilter filter_;
   Transcript transcript_;
   Clock::time_point flush_at_;
+  bool flooded_ = false;
   std::vector<char> buffer_ = std::vector<char>(size_t{64} << 10U);
 };
 
