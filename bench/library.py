@@ -8,14 +8,22 @@ from pathlib import Path
 from lab.environments import ENVIRONMENTS
 from lab.scene import Scene, staged
 
-_TIMED = "import time; start = time.perf_counter()\n{}\nprint(time.perf_counter() - start)"
+# CPU time, with that of the helper processes, since a busy machine distorts the clock's.
+_TIMED = """
+import resource, time
+def used():
+    return time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+start = used()
+{}
+print(used() - start)
+"""
 _BARE = "import tensorflow as tf; tf.config.list_logical_devices('GPU')"
 _SETUP = "import gpuprep; gpuprep.setup()"
 _INITIALIZE = "import gpuprep.tensorflow as gtf; gtf.initialize()"
 
 
 def milliseconds(scene: Scene, statements: list[str], rounds: int) -> list[float]:
-    """The median of each, timed in turns inside fresh interpreters. A first round writes the bytecode."""
+    """The median CPU time of each, taken in turns inside fresh interpreters. A first round writes the bytecode."""
     times: list[list[float]] = [[] for _ in statements]
     for _ in range(rounds + 1):
         for statement, taken in zip(statements, times):
