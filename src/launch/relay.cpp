@@ -20,6 +20,7 @@ namespace gpuprep {
 namespace {
 
 constexpr int channel_bytes = 256 << 10;
+constexpr size_t small_read_bytes = 2048;
 /// Too short for any writer to fill the channel in.
 constexpr std::chrono::microseconds gathering_time{50};
 /// How long the start of a line waits for its end.
@@ -106,7 +107,7 @@ class Relay {
   /// its reader. A pseudo-terminal holds too little for either.
   void keep_pace(size_t last_read_bytes) {
     if (channel_.terminal) return;
-    if (last_read_bytes < buffer_.size() / 4) std::this_thread::sleep_for(gathering_time);
+    if (last_read_bytes < small_read_bytes) std::this_thread::sleep_for(gathering_time);
     if (last_read_bytes < buffer_.size() || std::exchange(flooded_, true)) return;
     if (fcntl(STDERR_FILENO, F_GETPIPE_SZ) < channel_bytes) fcntl(STDERR_FILENO, F_SETPIPE_SZ, channel_bytes);
   }
