@@ -63,7 +63,7 @@ Result<int> run_command(const Invocation& invocation, const Context& context, co
   Supervision supervision;
   supervision.filter_logs = invocation.clean_logs && worth_filtering(command, preparation->report);
   supervision.epilogue = [&](const Ending& ending) { return log_epilogue(ending, preparation->report, console); };
-  if (preparation->lease) supervision.held = {preparation->lease.descriptor()};
+  if (preparation->lease) supervision.held.push_back(preparation->lease.descriptor());
   return cannot_start(supervise(command, changed(context.environment, preparation->plan.changes), supervision));
 }
 

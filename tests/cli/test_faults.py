@@ -29,7 +29,8 @@ def link_folder(site, **options):
 
 def after(setup):
     """A prefix that runs a shell line first, in the command's own mount namespace."""
-    return ["sh", "-ec", f'{setup}; exec "$@"', "sh"]
+    may_mount = [] if os.geteuid() == 0 else ["unshare", "--map-current-user", "--keep-caps", "--mount"]
+    return [*may_mount, "sh", "-ec", f'{setup}; exec "$@"', "sh"]
 
 
 class TestCache:
