@@ -133,7 +133,7 @@ int count_by_nvml(const Report& report, int otherwise) {
   const Host& host = report.host;
   const auto mask = report.variables.get(mask_variable);
   if (host.nvml.state != ProbeState::ready || (mask && mask->starts_with("MIG-"))) return otherwise;
-  return static_cast<int>(mask ? read_mask(*mask, host.gpus).selected : host.gpus.size());
+  return static_cast<int>(mask ? count_as_pytorch(*mask, host.gpus) : host.gpus.size());
 }
 
 Findings judge_devices(FrameworkReport& framework, const CudaDriver& driver, const Report& report) {

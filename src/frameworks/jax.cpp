@@ -118,9 +118,14 @@ void replay_jax(const Build& build, const Surroundings& around, Loading& loading
   const std::string extensions = formatted("jax_cuda{}_plugin", build.cuda->part(0));
   const std::string folder = on_python_path(around, extensions).value_or(files::parent(build.path) + "/" + extensions);
   loading.open(folder + "/_versions.so", {}, checks ? Need::gpu : Need::optional);
-  for (const char* stem : {"libcudart", "libcudnn", "libcufft", "libcupti", "libcublas", "libcusparse"}) {
+  for (const auto& [stem, function] : {std::pair{"libcudart", "cudaRuntimeGetVersion"},
+                                       {"libcudnn", "cudnnGetVersion"},
+                                       {"libcufft", "cufftGetVersion"},
+                                       {"libcupti", "cuptiGetVersion"},
+                                       {"libcublas", "cublasGetProperty"},
+                                       {"libcusparse", "cusparseGetProperty"}}) {
     const bool basic = has(Strings{"libcudart", "libcudnn", "libcublas"}, stem);
-    loading.open(soname(stem), "_versions", checks ? Need::gpu : basic ? Need::feature : Need::optional);
+    loading.call(soname(stem), "_versions", function, checks ? Need::gpu : basic ? Need::feature : Need::optional);
   }
   loading.open(std::string(driver_soname), "_versions", Need::gpu);
   loading.open(build.facts.at("plugin") + "/xla_cuda_plugin.so", {}, Need::gpu);

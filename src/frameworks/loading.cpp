@@ -24,6 +24,7 @@ Loading::Loading(FileStore& store, const ProcessStart& start) : store_(&store), 
 }
 
 void Loading::record(const Loaded& loaded, Need need) {
+  bool reached = true;  // glibc stops at the first failure.
   for (const Lookup& lookup : loaded.lookups) {
     const std::string soname = files::name(lookup.name);
     const bool found = lookup.state == LibraryState::found;
@@ -33,7 +34,8 @@ void Loading::record(const Loaded& loaded, Need need) {
     Library library;
     library.soname = soname;
     // A crash takes the program with it, however little the library mattered.
-    library.need = lookup.state == LibraryState::fatal && need != Need::optional ? Need::start : need;
+    library.need = reached && lookup.state == LibraryState::fatal && need != Need::optional ? Need::start : need;
+    reached = reached && found;
     library.state = lookup.state;
     if (!lookup.path.empty()) library.file = LibraryFile{lookup.path, "", {}, {}};
     library.rule = lookup.rule;
@@ -68,27 +70,35 @@ Loaded Loading::attempt(const std::string& name, std::string_view caller, bool g
   return loaded;
 }
 
+void Loading::call(const std::string& soname, std::string_view caller, const std::string& function, Need need) {
+  const auto path = open(soname, caller, need) ? model_.loaded_path(soname) : std::nullopt;
+  if (!path || store_->file(*path).elf->exports(function)) return;
+  const std::string user = model_.loaded_path(caller).value_or("");
+  const std::string rule = model_.open(soname).lookups.front().rule;
+  record({{{soname, user, LibraryState::incompatible, *path, rule, "undefined symbol: " + function}}}, need);
+}
+
 void Loading::open_cudnn_parts() {
   const auto front = model_.loaded_path("libcudnn.so");
   if (!front || !has_cudnn_parts(*store_, *front)) return;
   const std::string soname = store_->file(*front).elf->soname;
   const std::string suffix = soname.substr(std::min(soname.find(".so"), soname.size()));
-  // cuDNN 9 tries the full version and then the minor one before the soname.
-  Strings suffixes;
-  if (const auto version = cudnn_version(*store_, *front); version >= Version{9}) {
-    suffixes = {".so." + version->str(), ".so." + version->release().str()};
-  }
   const Strings parts =
       suffix == ".so.8"
           ? Strings{"ops_infer", "ops_train", "cnn_infer", "cnn_train", "adv_infer", "adv_train"}
           : Strings{"graph", "ops", "cnn", "adv", "engines_precompiled", "heuristic", "engines_runtime_compiled"};
   for (const std::string& part : parts) {
-    for (const std::string& longer : suffixes) {
-      if (model_.open("libcudnn_" + part + longer, "libcudnn.so").ok()) break;
+    // In cuDNN 9 the graph library opens the engines. Each caller tries its own full version, and then its minor one.
+    const bool engine = part.starts_with("engines") || part == "heuristic";
+    const char* caller = engine && has_loaded("libcudnn_graph") ? "libcudnn_graph" : "libcudnn.so";
+    if (const auto version = cudnn_version(*store_, *model_.loaded_path(caller)); version >= Version{9}) {
+      for (const Version& longer : {*version, version->release()}) {
+        if (model_.open(formatted("libcudnn_{}.so.{}", part, longer.str()), caller).ok()) break;
+      }
     }
     // Convolutions, which nearly every model has, need neither the recurrent layers nor the runtime compiler.
     const bool rare = part.starts_with("adv") || part == "engines_runtime_compiled";
-    open("libcudnn_" + part + suffix, "libcudnn.so", rare ? Need::optional : Need::feature);
+    open("libcudnn_" + part + suffix, caller, rare ? Need::optional : Need::feature);
   }
 }
 

@@ -16,6 +16,8 @@ class Loading {
 
   /// A `dlopen` whose failure loses what `need` says. `caller` is the start of a loaded object's name.
   bool open(const std::string& name, std::string_view caller, Need need, bool global = false);
+  /// The same, after which the program calls one of the library's functions.
+  void call(const std::string& soname, std::string_view caller, const std::string& function, Need need);
   /// A `dlopen` whose failure the program shrugs off, unless it crashes.
   Loaded attempt(const std::string& name, std::string_view caller = {}, bool global = false);
   /// Records the outcome of an `attempt` after all.

@@ -60,4 +60,24 @@ MaskReading read_mask(std::string_view mask, const std::vector<Gpu>& gpus) {
   return reading;
 }
 
+size_t count_as_pytorch(std::string_view mask, const std::vector<Gpu>& gpus) {
+  const bool by_uuid = mask.starts_with("GPU-");
+  Strings entries;
+  for (const std::string& entry : split(mask, ",")) {
+    const auto name = by_uuid ? Result<std::string>(entry) : device_by_number(entry, SIZE_MAX);
+    if (name && has(entries, *name)) return 0;
+    if (!name || (by_uuid && !entry.starts_with("GPU-"))) break;
+    entries.push_back(*name);
+  }
+  std::set<const Gpu*> selected;
+  for (const std::string& entry : entries) {
+    const auto named = [&](const Gpu& gpu) {
+      return by_uuid ? gpu.uuid.text.starts_with(entry) : std::to_string(&gpu - gpus.data()) == entry;
+    };
+    if (std::count_if(gpus.begin(), gpus.end(), named) != 1) break;
+    if (!selected.insert(&*std::find_if(gpus.begin(), gpus.end(), named)).second) return 0;
+  }
+  return selected.size();
+}
+
 }  // namespace gpuprep

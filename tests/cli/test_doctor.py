@@ -67,6 +67,26 @@ def test_a_fault_behind_a_repairable_one_is_named_too(site):
     assert "libnvJitLink.so.12" in report["findings"][1]["message"]
 
 
+@pytest.mark.parametrize("mask, count", [("0,1,0", 0), ("GPU-", 1), ("0,1", 1), ("0,0", 0), (" 0", 1)])
+def test_pytorch_counts_as_it_did_on_a_real_card(site, mask, count):
+    site.env.with_pytorch()
+    site.machine, site.variables = Machine(), {"CUDA_VISIBLE_DEVICES": mask}
+    assert site.doctor("--framework", "pytorch")["frameworks"][0]["gpu_count"] == count
+
+
+def test_a_library_that_would_crash_the_loader_counts_only_if_it_is_reached(site):
+    cut = library(site.root / "lib/libnvJitLink.so.12", "char big[99999] = {1};")
+    absent = library(site.root / "gone/libnvrtc.so.12")
+    site.variables = {"LD_LIBRARY_PATH": cut.parent}
+    whole = cut.read_bytes()
+    for needs, verdict in (([absent, cut], "cpu"), ([cut, absent], "fails")):
+        write(cut, whole)
+        library(site.env.wheel_file("libcusparse.so.12"), needs=needs)
+        write(cut, whole[:4096])
+        assert verdicts(site.doctor()) == [("tensorflow", verdict, 0)]
+        assert (site.count("--no-check").returncode == 0) == (verdict == "cpu")
+
+
 class TestTarget:
     @pytest.mark.parametrize("part", ["", "bin", "bin/python"])
     def test_python_may_be_a_folder(self, site, part):

@@ -59,6 +59,37 @@ def intruder_lacks_a_symbol(site, fires):
     library(on_path(site, "lib") / "libcublasLt.so.12", "" if fires else source)
 
 
+def cudnn_in_parts(folder, minor, parts="graph ops cnn adv engines_precompiled heuristic engines_runtime_compiled"):
+    """Each release's files have a size of their own, as real ones do."""
+    source = f"int cudnn_graph_version = {9 << 16 | minor << 8}; char padding[{minor}000] = {{1}};"
+    for part in parts.split():
+        library(folder / f"libcudnn_{part}.so.9", source, "-Wl,-rpath,$ORIGIN")
+
+
+def own_cudnn_in_parts(site):
+    front = site.env.wheel_file("libcudnn.so.9")
+    library(front, 'const char* opens = "libcudnn_graph";', "-Wl,-rpath,$ORIGIN")
+    cudnn_in_parts(front.parent, 9)
+
+
+@rule("library-shadowed", "warning", repairable=True)
+def all_of_cudnns_parts_from_another_release(site, fires):
+    own_cudnn_in_parts(site)
+    cudnn_in_parts(on_path(site, "lib"), 5 if fires else 9)
+
+
+@rule("library-shadowed", repairable=True)
+def cudnns_parts_too_old(site, fires):
+    own_cudnn_in_parts(site)
+    cudnn_in_parts(on_path(site, "lib"), 1 if fires else 9)
+
+
+@rule("library-shadowed", repairable=True)
+def cudnns_engines_from_another_release(site, fires):
+    own_cudnn_in_parts(site)
+    cudnn_in_parts(on_path(site, "lib"), 5 if fires else 9, "engines_precompiled")
+
+
 @rule("library-corrupt", repairable=True)
 def text_file_wins(site, fires):
     write(on_path(site, "lib") / ("libcufft.so.11" if fires else "libcufft.so"), "INPUT(nothing)" * 9)

@@ -19,6 +19,8 @@ SEARCHED_PLACES = ("library-path", "ld-cache")
 def _place(scene: Scene, place: str, name: str) -> Path:
     """The library folder of a place, announced as a user's set-up would announce it."""
     root = scene.folder(place)
+    if scene.native and place in ("other-site", "cuda-home"):
+        scene.curable = False  # It has no sys.path, and CUDA_HOME may have been all that told of its other libraries.
     if place == "other-site":
         scene.variables["PYTHONPATH"] = str(root)
         shared = scene.environment.cuda >= 13 and name not in ("cudnn", "nccl")
