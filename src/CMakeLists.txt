@@ -25,6 +25,7 @@ target_link_libraries(gpuprep_engine PUBLIC gpuprep_headers ${CMAKE_DL_LIBS})
 # glibc is the only run-time dependency: the libstdc++ on a user's path may be the very thing that is broken.
 add_library(gpuprep_standalone INTERFACE)
 if(GPUPREP_SANITIZE) # The sanitizers' own functions must stay exported.
+  target_link_options(gpuprep_standalone INTERFACE -static-libstdc++)
   target_compile_options(gpuprep_engine PRIVATE -fsanitize=fuzzer-no-link
                          -fsanitize-coverage-ignorelist=${PROJECT_SOURCE_DIR}/tests/fuzz/not-ours.txt)
 else()

@@ -4,7 +4,7 @@
 
 #include <iostream>
 
-int main() {
+int main() {  // NOLINT(bugprone-exception-escape): a throw fails the test.
   gpuprep::setup();
   for (const auto backend : {gpuprep::Backend::cpu, gpuprep::Backend::gpu}) {
     tensorflow::SessionOptions options;

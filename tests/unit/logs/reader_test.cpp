@@ -11,7 +11,11 @@
 namespace gpuprep {
 namespace {
 
-Explanation explained(std::string_view log) { return explain_log(log).value(); }
+Explanation explained(std::string_view log) {
+  static const LogReader unused;  // Under the sanitizers, a copy is far quicker to make than a lexicon.
+  LogReader reader = unused;
+  return reader.feed(log).and_then([&] { return reader.finish(); }).value();
+}
 
 std::string likeliest(std::string_view log) {
   const Explanation explanation = explained(log);
