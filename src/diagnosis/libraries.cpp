@@ -8,13 +8,18 @@
 namespace gpuprep {
 namespace {
 
+/// Whether a file belongs to the framework's own package. An absent one shows it by its path or by its name.
+bool is_own_file(const Library& library, const Build& build) {
+  if (!build.native && library.file) return library.file->path.starts_with(build.path);
+  const bool namesake = contains(library.soname, files::name(build.path)) || library.soname.starts_with("libc10");
+  return contains(library.problem, "there is no ") || (!build.native && namesake);
+}
+
 FindingId cause_of(const Fault& fault, const Build& build) {
   const Library& library = *fault.library;
   const bool curable = !cures_for(fault, build).empty();
   if (library.resident && curable) return FindingId::library_already_loaded;
-  const bool own_file = !build.native && library.file ? library.file->path.starts_with(build.path)
-                                                      : contains(library.problem, "there is no ");
-  if (nvidia_library(library.soname) == nullptr && own_file && fault.kind != FaultKind::incompatible)
+  if (nvidia_library(library.soname) == nullptr && is_own_file(library, build) && fault.kind != FaultKind::incompatible)
     return FindingId::installation_broken;
   const auto other_cuda = [&](const Candidate& c) {
     return c.file.cuda && build.cuda && c.file.cuda->part(0) != build.cuda->part(0);

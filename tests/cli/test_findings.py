@@ -163,6 +163,13 @@ def half_installed(site, fires):
     (site.env.package / "python/_pywrap_tensorflow_internal.so" if fires else site.env.site / "x").unlink(not fires)
 
 
+@rule("installation-broken", miss=["library-not-on-path"])
+def own_library_gone(site, fires):
+    core = site.env.package / "libtensorflow_framework.so.2"
+    shutil.copy(core, on_path(site, "") / ("renamed" if fires else core.name))
+    core.unlink()
+
+
 @rule("no-framework", "info")
 def folder_left_by_an_uninstall(site, fires):
     (site.env.site / "jax").mkdir()

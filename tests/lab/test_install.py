@@ -11,10 +11,11 @@ from lab.environments import QUICK
 # One case for each kind of command, by environment. Each of these fetches packages, so the quick lab has a small one.
 CURED_BY_INSTALL = {
     QUICK: ["no-cudart"],
-    "tf2.15": ["cudnn-other-major", "cudnn-old", "cufft-empty"],
+    "tf2.15": ["cudnn-other-major", "cudnn-old", "cufft-empty", "no-ptxas", "half-installed"],
     "tf-cpu": ["as-installed"],
     "tf-conda": ["no-cudnn"],
     "torch-cu12": ["no-nccl", "cudnn-of-cuda-13"],
+    "torch-cu13": ["old-driver"],
     "jax-cu12": ["no-plugin"],
     "ort": ["no-curand"],
 }
@@ -48,7 +49,7 @@ def follow_the_help(scene):
     for history in scene.prefix.glob("conda-meta/history"):  # The one file that an installer writes in place.
         libraries.write(history, history.read_bytes())
     _, report = product.doctor(scene)
-    causes = product.errors(report) or [f for f in report["findings"] if f["id"] != "xla-toolchain-missing"]
+    causes = product.errors(report) or report["findings"]
     commands = [found[0] for cause in causes for line in cause["help"] if (found := _COMMAND.search(line))]
     assert commands, f"no install command in {[cause['help'] for cause in causes]}"
     for command in commands:
@@ -61,6 +62,7 @@ def follow_the_help(scene):
     assert (answer.verdict, answer.gpu_count) == ("gpu", 2), f"{answer} after {commands}"
     report = product.doctor(scene)[1]
     assert not product.errors(report), product.summary(report)
+    assert not {cause["id"] for cause in causes} & {left["id"] for left in report["findings"]}, product.summary(report)
 
 
 def cured_by_install(environment, case):

@@ -1,6 +1,7 @@
 """`run` and `setup()`, judged by the real framework under them."""
 
 import itertools
+import re
 
 import pytest
 
@@ -24,6 +25,17 @@ def test_run_cures(scene):
 @pytest.mark.cases(keep=lambda environment, case: case.run == "cures" and environment.installer != "nvcc")
 def test_setup_cures(scene):
     assert_all_get_gpus(scene, product.setup)
+
+
+@pytest.mark.cases(keep=lambda environment, case: (environment.name, case.name) == ("tf2.19", "toolchain-elsewhere"))
+def test_xla_finds_its_toolchain_under_run(scene):
+    """XLA compiles on the stand-in, and fails only when it comes to load the result."""
+    program = "import tensorflow as tf; tf.function(tf.math.erf, jit_compile=True)(tf.constant([1.0]))"
+    command, log = [scene.program, "-c", program], {"TF_CPP_VMODULE": "subprocess_compilation=2"}
+    before, after = scene.run(command, **log), scene.run([product.executable(), "run", "--", *command], **log)
+    assert "suitable version of ptxas" in before.stderr, before.stderr[-2000:]
+    assert "libdevice" not in after.stderr, after.stderr[-2000:]
+    assert re.search(r"Using \S+/links-\w+/cuda/bin/ptxas", after.stderr), after.stderr[-2000:]
 
 
 @pytest.mark.cases(keep=lambda environment, case: case.run == "starts")

@@ -46,6 +46,7 @@ def _damaged() -> list[Case]:
         fatal("cufft-truncated", "library-corrupt", "fails", c.truncate("cufft", 1 << 20), names="libcufft.so"),
         notable("cudnn-mislinked", "library-wrong-major", c.other_major("cudnn", True)),
         notable("cudnn-old", "cudnn-too-old", c.old_cudnn()),
+        fatal("half-installed", "installation-broken", "fails", c.remove_files("_pywrap_tensorflow_internal.so")),
         harmless("no-curand", c.remove("curand")),
         harmless("no-cupti", c.remove("cupti")),
         harmless("cudnn-behind-32-bit", c.shadow("cudnn", "32-bit")),
