@@ -184,10 +184,12 @@ void LogFilter::pass_lines(std::string_view lines) {
 
 void LogFilter::pass_line(std::string_view line) {
   // Only as much is looked at as would have been held, had the line come in pieces.
-  const size_t early = line.size() - std::min(line.size(), line_limit_bytes);
+  const size_t ending = line.ends_with("\r\n") ? 2 : 1;
+  const size_t after_return = line.substr(0, line.size() - ending).rfind('\r') + 1;
+  const size_t early = std::max(after_return, line.size() - std::min(line.size(), line_limit_bytes));
   pass(line.substr(0, early));
   line.remove_prefix(early);
-  const std::string_view text = line.substr(0, line.size() - (line.ends_with("\r\n") ? 2 : 1));
+  const std::string_view text = line.substr(0, line.size() - ending);
   const Notice* const previous = std::exchange(previous_, nullptr);
   if (previous != nullptr && has_wording(without_labels(text), previous->next_line)) return;
 

@@ -113,6 +113,12 @@ TEST(LogFilter, GivesTheSameHoweverTheStreamIsCut) {
   }
 }
 
+TEST(LogFilter, KeepsALineWhoseHeaderHoldsACarriageReturn) {
+  const std::string input = "E external/a\rb/cuda_dnn.cc:9261] " + samples::factory_text + "\n";
+  EXPECT_EQ(filtered(input), input);
+  EXPECT_EQ(filtered(input, 7), input);
+}
+
 TEST(LogFilter, PassesArbitraryBytes) {
   std::mt19937 random(2);
   std::string input;
