@@ -1,4 +1,6 @@
 // The inverse of `host_json`.
+#include <stdexcept>
+
 #include "report/digest.h"
 #include "report/doctor.h"
 #include "report/documents.h"
@@ -10,7 +12,10 @@ namespace {
 template <typename T>
 std::optional<T> stored(const nlohmann::json& object, const char* name) {
   const auto found = object.find(name);
-  return found == object.end() || found->is_null() ? std::nullopt : std::optional(found->get<T>());
+  if (found == object.end() || found->is_null()) return std::nullopt;
+  // The library would cast a fraction, or a number too long for an integer, whatever its size.
+  if (found->is_number_float()) throw std::range_error(name);
+  return found->get<T>();
 }
 
 std::string stored_text(const nlohmann::json& object, const char* name) {
@@ -19,7 +24,7 @@ std::string stored_text(const nlohmann::json& object, const char* name) {
 
 void restore_gpu(const nlohmann::json& saved, Host& host) {
   Gpu& gpu = host.gpus.emplace_back();
-  gpu.index = NvmlIndex{saved.at("index").get<int>()};
+  gpu.index = NvmlIndex{stored<int>(saved, "index").value()};
   gpu.uuid = {stored_text(saved, "uuid")};
   gpu.name = stored_text(saved, "name");
   gpu.pci_bus_id = stored_text(saved, "pci_bus_id");
@@ -88,7 +93,7 @@ Result<Report> read_saved_report(std::string_view text) {
   if (!digest) return failure_of(digest);
   try {
     return restore_report(nlohmann::json::parse(*documents.front()));
-  } catch (const nlohmann::json::exception&) {
+  } catch (const std::exception&) {
     return fail("is a report whose `host` or `variables` is damaged");
   }
 }
