@@ -27,7 +27,7 @@ add_library(gpuprep_standalone INTERFACE)
 if(GPUPREP_SANITIZE) # The sanitizers' own functions must stay exported.
   target_link_options(gpuprep_standalone INTERFACE -static-libstdc++)
   target_compile_options(gpuprep_engine PRIVATE -fsanitize=fuzzer-no-link
-                         -fsanitize-coverage-ignorelist=${PROJECT_SOURCE_DIR}/tests/fuzz/not-ours.txt)
+                         -fsanitize-coverage-ignorelist=${PROJECT_SOURCE_DIR}/tests/fuzz/foreign-functions.txt)
 else()
   target_link_options(gpuprep_standalone INTERFACE -static-libstdc++ -static-libgcc LINKER:--gc-sections
                       LINKER:--exclude-libs,ALL LINKER:--as-needed)
