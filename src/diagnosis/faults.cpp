@@ -121,6 +121,7 @@ std::vector<Fault> library_faults(const FrameworkReport& framework, const Host& 
     auto fault = loading_fault(library);
     if (!fault) fault = release_fault(library, framework, driver_of(framework, host));
     if (!fault) continue;
+    if (library.crashes_with_gpu && !driver_of(framework, host).devices.empty()) fault->lost = Need::start;
     // An intruder is at fault for what it brings along, and where the environment's own library does not satisfy it.
     const Library* requester = requester_of(library, framework);
     if (fault->kind == FaultKind::other_cuda && requester != nullptr && requester->file->cuda == library.file->cuda)

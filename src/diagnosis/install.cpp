@@ -144,7 +144,15 @@ std::string reinstall_framework(const Report& report, const Build& build) {
 std::optional<std::string> install_other_build(const Report& report, const Build& build) {
   if (!report.python || build.native) return std::nullopt;
   const Host& host = report.host;
-  for (const Offer& offer : build.offers) {
+  // A CPU build joins the CUDA of the wheels that are there, which another framework may be using.
+  std::vector<Offer> offers = build.offers;
+  std::stable_partition(offers.begin(), offers.end(), [&](const Offer& offer) {
+    const auto& packages = report.python->packages;
+    return !build.cuda && std::any_of(packages.begin(), packages.end(), [&](const Package& package) {
+      return wheel_cuda_major(package) == offer.cuda_major;
+    });
+  });
+  for (const Offer& offer : offers) {
     if (host.cuda.cuda_version && host.cuda.cuda_version->part(0) < offer.cuda_major) continue;
     const auto outside = [&](const CudaDevice& device) {
       return device.capability &&

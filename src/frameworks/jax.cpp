@@ -117,7 +117,8 @@ void replay_jax(const Build& build, const Surroundings& around, Loading& loading
   const bool checks = build.facts.contains("checks");
   const std::string extensions = formatted("jax_cuda{}_plugin", build.cuda->part(0));
   const std::string folder = on_python_path(around, extensions).value_or(files::parent(build.path) + "/" + extensions);
-  loading.open(folder + "/_versions.so", {}, checks ? Need::gpu : Need::optional);
+  // Its checks end at the first failure.
+  if (!loading.open(folder + "/_versions.so", {}, checks ? Need::gpu : Need::optional)) loading.reached(Reach::never);
   for (const auto& [stem, function] : {std::pair{"libcudart", "cudaRuntimeGetVersion"},
                                        {"libcudnn", "cudnnGetVersion"},
                                        {"libcufft", "cufftGetVersion"},
@@ -125,7 +126,8 @@ void replay_jax(const Build& build, const Surroundings& around, Loading& loading
                                        {"libcublas", "cublasGetProperty"},
                                        {"libcusparse", "cusparseGetProperty"}}) {
     const bool basic = has(Strings{"libcudart", "libcudnn", "libcublas"}, stem);
-    loading.call(soname(stem), "_versions", function, checks ? Need::gpu : basic ? Need::feature : Need::optional);
+    const Need need = checks ? Need::gpu : basic ? Need::feature : Need::optional;
+    if (!loading.call(soname(stem), "_versions", function, need)) loading.reached(Reach::never);
   }
   loading.open(std::string(driver_soname), "_versions", Need::gpu);
   loading.open(build.facts.at("plugin") + "/xla_cuda_plugin.so", {}, Need::gpu);

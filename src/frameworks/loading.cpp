@@ -24,7 +24,7 @@ Loading::Loading(FileStore& store, const ProcessStart& start) : store_(&store), 
 }
 
 void Loading::record(const Loaded& loaded, Need need) {
-  bool reached = true;  // glibc stops at the first failure.
+  bool first_failure = true;  // glibc stops at the first failure.
   for (const Lookup& lookup : loaded.lookups) {
     const std::string soname = files::name(lookup.name);
     const bool found = lookup.state == LibraryState::found;
@@ -34,8 +34,10 @@ void Loading::record(const Loaded& loaded, Need need) {
     Library library;
     library.soname = soname;
     // A crash takes the program with it, however little the library mattered.
-    library.need = reached && lookup.state == LibraryState::fatal && need != Need::optional ? Need::start : need;
-    reached = reached && found;
+    const bool crashes = first_failure && lookup.state == LibraryState::fatal && need >= Need::gpu;
+    library.need = crashes && reach_ == Reach::always ? Need::start : need;
+    library.crashes_with_gpu = crashes && reach_ == Reach::with_gpu;
+    first_failure = first_failure && found;
     library.state = lookup.state;
     if (!lookup.path.empty()) library.file = LibraryFile{lookup.path, "", {}, {}};
     library.rule = lookup.rule;
@@ -50,7 +52,8 @@ void Loading::record(const Loaded& loaded, Need need) {
       libraries_.push_back(std::move(library));
     } else if (found && known->state == LibraryState::found) {
       known->need = std::max(known->need, need);
-    } else if (!found && (known->state == LibraryState::found || library.need > known->need)) {
+    } else if (!found &&
+               (known->state == LibraryState::found || library.need > known->need || library.crashes_with_gpu)) {
       *known = std::move(library);  // A failure stands, though another caller's search finds the library.
     }
   }
@@ -70,12 +73,13 @@ Loaded Loading::attempt(const std::string& name, std::string_view caller, bool g
   return loaded;
 }
 
-void Loading::call(const std::string& soname, std::string_view caller, const std::string& function, Need need) {
+bool Loading::call(const std::string& soname, std::string_view caller, const std::string& function, Need need) {
   const auto path = open(soname, caller, need) ? model_.loaded_path(soname) : std::nullopt;
-  if (!path || store_->file(*path).elf->exports(function)) return;
+  if (!path || store_->file(*path).elf->exports(function)) return path.has_value();
   const std::string user = model_.loaded_path(caller).value_or("");
   const std::string rule = model_.open(soname).lookups.front().rule;
   record({{{soname, user, LibraryState::incompatible, *path, rule, "undefined symbol: " + function}}}, need);
+  return false;
 }
 
 void Loading::open_cudnn_parts() {

@@ -8,6 +8,9 @@
 
 namespace gpuprep {
 
+/// When a program comes as far as a `dlopen`.
+enum class Reach { always, with_gpu, never };
+
 /// Replays a framework's loads on the loader model, and keeps the outcome of those that matter:
 /// every NVIDIA library, and any other that fails.
 class Loading {
@@ -17,11 +20,13 @@ class Loading {
   /// A `dlopen` whose failure loses what `need` says. `caller` is the start of a loaded object's name.
   bool open(const std::string& name, std::string_view caller, Need need, bool global = false);
   /// The same, after which the program calls one of the library's functions.
-  void call(const std::string& soname, std::string_view caller, const std::string& function, Need need);
+  bool call(const std::string& soname, std::string_view caller, const std::string& function, Need need);
   /// A `dlopen` whose failure the program shrugs off, unless it crashes.
   Loaded attempt(const std::string& name, std::string_view caller = {}, bool global = false);
   /// Records the outcome of an `attempt` after all.
   void record(const Loaded& loaded, Need need);
+  /// Holds for the loads that follow. Their faults are recorded all the same, but one that is not reached is no crash.
+  void reached(Reach reach) { reach_ = reach; }
   /// The parts that cuDNN opens for itself at first use.
   void open_cudnn_parts();
 
@@ -30,13 +35,17 @@ class Loading {
   FileStore& store() const { return *store_; }
   const std::vector<Library>& libraries() const { return libraries_; }
   /// Starts a new record in the same process, as a second import does.
-  void forget() { libraries_.clear(); }
+  void forget() {
+    libraries_.clear();
+    reach_ = Reach::always;
+  }
   /// The file that each name led to, whatever the library.
   const std::map<std::string, std::string>& paths() const { return paths_; }
 
  private:
   FileStore* store_;
   LoaderModel model_;
+  Reach reach_ = Reach::always;
   std::vector<Library> libraries_;
   std::map<std::string, std::string> paths_;
 };

@@ -193,6 +193,7 @@ void replay_tensorflow_cuda(const Build& build, Loading& loading) {
   for (const std::string& stem : Strings{"libcudart", "libcublas", "libcublasLt", "libcufft", "libcurand",
                                          "libcusolver", "libcusparse", "libcudnn"}) {
     if (stem != "libcurand" || needs_curand) loading.open(build.facts.at(stem), caller, Need::gpu);
+    loading.reached(Reach::with_gpu);  // Only the runtime is opened by the import.
   }
   loading.open_cudnn_parts();
   loading.open(build.facts.at("libcupti"), caller, Need::optional);

@@ -54,6 +54,7 @@ struct Library {
   std::string rule;                 ///< How it was found: "DT_RUNPATH of libfoo.so", "ld.so.cache".
   std::string needed_by;            ///< A path.
   std::string problem;
+  bool crashes_with_gpu = false;     ///< The loader crashes on it, but is asked for it only if the driver shows a GPU.
   bool resident = false;             ///< A live process has loaded it already.
   bool stray = false;                ///< It is of another release than the head of its family.
   std::vector<Candidate> elsewhere;  ///< Where it is at fault: other files of this soname, the best first,

@@ -213,7 +213,7 @@ def install_over(scene: Scene, name: str, lender: str) -> None:
     for old in libraries.metadata(scene.site, name):
         if old.name.split("-")[0] == record.name.split("-")[0]:
             libraries.delete(old)
-    (scene.site / record.name).symlink_to(record)
+    shutil.copytree(record, scene.site / record.name)
     for path in site.glob(f"nvidia/{libraries.WHEELS[name]}/lib/*.so*"):
         target = scene.site / path.relative_to(site)
         target.unlink(missing_ok=True)
