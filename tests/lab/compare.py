@@ -28,11 +28,11 @@ def _files(scene: Scene, entry: Report, answer: Answer) -> Iterator[str]:
 def _framework(scene: Scene, entry: Report, answer: Answer) -> Iterator[str]:
     name, verdict, count = entry["name"], entry["verdict"], entry["gpu_count"]
     foresees_more = scene.beyond_stand_in and (answer.verdict, verdict) == ("gpu", "fails")
+    # ONNX Runtime has no list of GPUs, so one whose session raises has given no count.
+    countable = count is not None and name != "onnxruntime"
     if verdict != answer.verdict and not foresees_more:
         yield f"doctor says {verdict}, but {name} gives {answer}"
-    elif count not in (answer.gpu_count, answer.nvml_count or answer.gpu_count) and (
-        count is not None or answer.finished
-    ):
+    elif count not in (answer.gpu_count, answer.nvml_count or answer.gpu_count) and (countable or answer.finished):
         yield f"doctor counts {count} GPUs, but {name} gives {answer}"
     if answer.verdict == "gpu":
         yield from _files(scene, entry, answer)
