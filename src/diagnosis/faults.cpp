@@ -46,22 +46,12 @@ std::optional<Fault> loading_fault(const Library& library) {
   return std::nullopt;
 }
 
-/// cuDNN's front library only passes calls on. The part that it opens first decides the version, and works as long as
-/// the engines are of its own release. A real H200 ran the parts of 9.14 behind the front of 9.19.
-Need lost_to_stray(const Library& library, const FrameworkReport& framework) {
-  const Library* core = framework.library("libcudnn_graph");
-  if (core == nullptr) core = framework.library("libcudnn_ops_infer");
-  if (!library.soname.starts_with("libcudnn_") || core == nullptr || !core->file || !core->file->version)
-    return Need::optional;
-  const LibraryFile as_front{core->file->path, "libcudnn.so", core->file->version, {}};
-  const VersionRule* rule = &library == core ? broken_rule(as_front, framework.build) : nullptr;
-  Need lost = rule != nullptr ? rule->lost : Need::optional;
-  for (const char* stem : {"libcudnn_engines_precompiled", "libcudnn_heuristic", "libcudnn_cnn_infer"}) {
-    const Library* engine = framework.library(stem);
-    const bool involved = engine != nullptr && engine->file && (&library == core || &library == engine);
-    if (involved && engine->file->version != core->file->version) lost = std::max(lost, Need::feature);
-  }
-  return lost;
+/// cuDNN's front library only passes calls on, so the part that it opens first decides the version. A mere mixture is
+/// a risk and no more: a real H200 ran convolutions on several mixtures of 9.14 and 9.19.
+Need lost_to_stray(const LibraryFile& file, const Build& build) {
+  if (!has(Strings{"libcudnn_graph", "libcudnn_ops_infer"}, stem_of(file.soname))) return Need::optional;
+  const VersionRule* rule = broken_rule({file.path, "libcudnn.so", file.version, {}}, build);
+  return rule != nullptr ? rule->lost : Need::optional;
 }
 
 std::optional<Fault> release_fault(const Library& library, const FrameworkReport& framework, const CudaDriver& driver) {
@@ -85,7 +75,7 @@ std::optional<Fault> release_fault(const Library& library, const FrameworkReport
   }
   if (library.stray) {
     return Fault{
-        &library, FaultKind::stray, lost_to_stray(library, framework),
+        &library, FaultKind::stray, lost_to_stray(file, build),
         formatted("{} is of another release than the {} that loads", file.path, nvidia_library(library.soname)->head)};
   }
   return std::nullopt;

@@ -84,7 +84,7 @@ def cudnns_parts_too_old(site, fires):
     cudnn_in_parts(on_path(site, "lib"), 1 if fires else 9)
 
 
-@rule("library-shadowed", repairable=True)
+@rule("library-shadowed", "warning", repairable=True)
 def cudnns_engines_from_another_release(site, fires):
     own_cudnn_in_parts(site)
     cudnn_in_parts(on_path(site, "lib"), 5 if fires else 9, "engines_precompiled")
