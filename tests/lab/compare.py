@@ -30,9 +30,10 @@ def _framework(scene: Scene, entry: Report, answer: Answer) -> Iterator[str]:
     foresees_more = scene.beyond_stand_in and (answer.verdict, verdict) == ("gpu", "fails")
     # ONNX Runtime has no list of GPUs, so one whose session raises has given no count.
     countable = count is not None and name != "onnxruntime"
+    counts = [answer.gpu_count] if answer.nvml_count is None else [answer.gpu_count, answer.nvml_count]
     if verdict != answer.verdict and not foresees_more:
         yield f"doctor says {verdict}, but {name} gives {answer}"
-    elif count not in (answer.gpu_count, answer.nvml_count or answer.gpu_count) and (countable or answer.finished):
+    elif count not in counts and (countable or answer.finished):
         yield f"doctor counts {count} GPUs, but {name} gives {answer}"
     if answer.verdict == "gpu":
         yield from _files(scene, entry, answer)
