@@ -11,7 +11,7 @@
 namespace gpuprep {
 namespace {
 
-/// Whether a process of this session has the pseudo-terminal open for reading only, as a pager does.
+/// Whether a process of our POSIX session has the pseudo-terminal open for reading only, as a pager does.
 bool is_read_by_name(int master) {
   std::array<char, 64> name{};
   if (ptsname_r(master, name.data(), name.size()) != 0) return false;
