@@ -21,6 +21,7 @@ class Site:
         self.variables = {}
         self.space = Namespace(root / "stage")
         self.space.steps = list(bare_steps)
+        self.space.folder("/dev/shm")  # Reservations are kept there, and other test runs have GPUs of the same names.
 
     def __call__(self, *arguments, prefix=(), **options):
         base = self.gpuprep.env({"PATH": f"{self.env.python.parent}:/usr/bin:/bin", **self.variables})
