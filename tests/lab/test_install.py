@@ -29,7 +29,8 @@ def tidy_cache():
 
 
 def shell(scene, command):
-    env = store.installer_environment() | {"PIP_NO_CACHE_DIR": "1", "MAMBA_ALWAYS_YES": "1", "CONDA_ALWAYS_YES": "1"}
+    env = store.installer_environment() | {"PIP_NO_CACHE_DIR": "1"}
+    env |= {"MAMBA_ALWAYS_YES": "true", "CONDA_ALWAYS_YES": "true"}  # micromamba reads these as YAML, and refuses 1.
     env["PATH"] = f"{scene.program.parent}:{store.tool('uv').rpartition('/')[0]}:{env['PATH']}"
     env["CONDA_OVERRIDE_CUDA"] = "13.0"
     done = subprocess.run(command, shell=True, env=env, cwd=scene.root, stdin=subprocess.DEVNULL, capture_output=True)
