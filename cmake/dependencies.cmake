@@ -1,7 +1,7 @@
-# Defines gpuprep_headers: CLI11, fmt, nlohmann-json and tl::expected, all used as headers alone.
+# Defines gpuprep_headers: CLI11, fmt, nlohmann-json, tl::expected and toml++, all used as headers alone.
 # Where one is not installed, Debian's package of it is unpacked into the build folder, which needs no root.
-set(headers CLI/CLI.hpp fmt/core.h nlohmann/json.hpp tl/expected.hpp)
-set(packages libcli11-dev libfmt-dev nlohmann-json3-dev libexpected-dev)
+set(headers CLI/CLI.hpp fmt/core.h nlohmann/json.hpp tl/expected.hpp toml++/toml.h)
+set(packages libcli11-dev libfmt-dev nlohmann-json3-dev libexpected-dev libtomlplusplus-dev)
 set(unpacked ${CMAKE_BINARY_DIR}/header-packages)
 
 function(gpuprep_unpack package)
@@ -37,7 +37,7 @@ foreach(header package IN ZIP_LISTS headers packages)
   endif()
   if(NOT ${folder})
     message(FATAL_ERROR "${header} was not found. Install Debian's ${package}, or conda-forge's "
-                        "cli11, fmt, nlohmann_json and cpp-expected with CMAKE_PREFIX_PATH set to their prefix.")
+                        "cli11, fmt, nlohmann_json, cpp-expected and tomlplusplus with CMAKE_PREFIX_PATH set to their prefix.")
   endif()
   target_include_directories(gpuprep_headers SYSTEM INTERFACE ${${folder}})
 endforeach()
