@@ -200,7 +200,8 @@ def _lent(scene: Scene, lender: str) -> Path:
 @change
 def shadow_with_old(scene: Scene, name: str) -> None:
     """Puts a real, older CUDA 12 release of the library first on LD_LIBRARY_PATH."""
-    old = libraries.files_in(_lent(scene, "old-wheels").glob("nvidia/*/lib"), name)
+    lender = "old-compilers" if name == "nvJitLink" else "old-wheels"
+    old = libraries.files_in(_lent(scene, lender).glob("nvidia/*/lib"), name)
     libraries.link_into(_first_on_path(scene), old)
     scene.beyond_stand_in = True
 

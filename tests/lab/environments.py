@@ -50,9 +50,28 @@ _CU13 = (
     "nvidia-nvshmem-cu13==3.4.5",
     "nvidia-nvvm==13.0.88",
 )
+# What a plain install of TensorFlow 2.22.0 resolves to, pinned so that a new NVIDIA release does not change CI's result.
+_CU12_9 = (
+    "nvidia-cublas-cu12==12.9.3.13",
+    "nvidia-cuda-cccl-cu12==12.9.27",
+    "nvidia-cuda-cupti-cu12==12.9.79",
+    "nvidia-cuda-nvcc-cu12==12.9.86",
+    "nvidia-cuda-nvrtc-cu12==12.9.86",
+    "nvidia-cuda-runtime-cu12==12.9.79",
+    "nvidia-cudnn-cu12==9.29.0.40",
+    "nvidia-cufft-cu12==11.4.1.4",
+    "nvidia-curand-cu12==10.3.10.19",
+    "nvidia-cusolver-cu12==11.7.5.82",
+    "nvidia-cusparse-cu12==12.5.10.65",
+    "nvidia-nccl-cu12==2.32.7",
+    "nvidia-nvjitlink-cu12==12.9.86",
+    "nvidia-nvshmem-cu12==3.9.1",
+)
 _TF, _TORCH, _JAX = ("tensorflow",), ("pytorch",), ("jax",)
 
 _ALL = (
+    Environment("tf2.22", "uv", ("tensorflow[and-cuda]==2.22.0",), _TF, pins=_CU12_9),
+    Environment("tf-nightly", "uv", ("tf-nightly[and-cuda]",), _TF),
     Environment("tf2.19", "uv", ("tensorflow[and-cuda]==2.19.1",), _TF),
     Environment("tf2.15", "uv", ("tensorflow[and-cuda]==2.15.1",), _TF),
     Environment("tf2.16", "uv", ("tensorflow[and-cuda]==2.16.1",), _TF, reaches_libraries=False),
@@ -93,9 +112,9 @@ _ALL = (
             "nvidia-cublas-cu12==12.2.5.6",
             "nvidia-cudnn-cu12==9.3.0.75",
             "nvidia-nccl-cu12==2.16.5",
-            "nvidia-nvjitlink-cu12==12.2.140",
         ),
     ),
+    Environment("old-compilers", "uv", ("nvidia-cuda-nvcc-cu12==12.1.105", "nvidia-nvjitlink-cu12==12.1.105")),
     Environment("cu13-wheels", "uv", ("nvidia-cudnn-cu13", "nvidia-nccl-cu13"), cuda=13, pins=_CU13),
 )
 

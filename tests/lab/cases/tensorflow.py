@@ -71,8 +71,13 @@ def _wheels_only(environment: Environment) -> list[Case]:
     guide = Case("linked-as-the-guide-says", (c.link_beside_tensorflow(),))
     if environment.name == "tf2.21":  # Its DT_RUNPATH no longer holds $ORIGIN itself.
         guide = guide.but(verdict="cpu", finding=_ELSEWHERE, run="cures")
+    old_nvjitlink = c.shadow_with_old("nvJitLink")
+    behind_old = repairable("nvJitLink-behind-old", "library-shadowed", "cpu", old_nvjitlink)
+    if environment.name == "tf2.15":  # Its cuSPARSE needs nothing newer than nvJitLink 12.1.
+        behind_old = harmless(behind_old.name, old_nvjitlink)
     return [
         guide,
+        behind_old,
         repairable("cudnn-behind-text", "library-corrupt", "cpu", c.shadow("cudnn", "text")),
         repairable("cublas-behind-empty-file", "library-corrupt", "cpu", c.shadow("cublas", "empty")),
         repairable("nvJitLink-in-cuda-home", _ELSEWHERE, "cpu", c.move("nvJitLink", "cuda-home")),
