@@ -12,7 +12,7 @@ add_custom_command(
   DEPENDS gpuprep_preloader)
 
 add_library(gpuprep_engine STATIC preloader.inc)
-gpuprep_add_folders(gpuprep_engine base model loader host frameworks diagnosis logs plan lease launch engine report)
+gpuprep_add_folders(gpuprep_engine base fs model knowledge loader python vendors/nvidia packages diagnosis remedy logs sharing launch engine report compare)
 set_source_files_properties(base/format.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(gpuprep_engine PUBLIC . PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(gpuprep_engine PUBLIC GPUPREP_VERSION="${PROJECT_VERSION}")

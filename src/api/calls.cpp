@@ -1,13 +1,13 @@
 #include "api/calls.h"
 
 #include "api/self.h"
+#include "engine/admission.h"
 #include "engine/assign.h"
 #include "engine/engine.h"
-#include "host/driver.h"
-#include "model/mask.h"
-#include "plan/admission.h"
-#include "plan/sharing.h"
 #include "report/terminal.h"
+#include "sharing/options.h"
+#include "vendors/nvidia/mask.h"
+#include "vendors/nvidia/probe.h"
 
 namespace gpuprep {
 namespace {

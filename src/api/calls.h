@@ -1,7 +1,7 @@
 #pragma once
 
-#include "api/order.h"
 #include "api/reply.h"
+#include "api/request.h"
 
 // The bodies of the C interface's calls. A refusal with findings goes into the reply; any other failure is returned.
 namespace gpuprep {

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "base/result.h"
-#include "lease/lease.h"
 #include "model/plan.h"
 #include "model/report.h"
+#include "sharing/lease.h"
 
 /// What a call of the C interface gives back. It owns the texts of its fields, and the reservation.
 struct gpuprep_reply {

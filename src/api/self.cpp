@@ -9,7 +9,7 @@
 #include <memory>
 
 #include "base/files.h"
-#include "model/nvidia.h"
+#include "knowledge/nvidia.h"
 
 namespace gpuprep {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "base/files.h"
 #include "cli/commands.h"
-#include "report/comparison_output.h"
+#include "compare/comparison_output.h"
 
 namespace gpuprep {
 namespace {

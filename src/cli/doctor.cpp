@@ -3,7 +3,7 @@
 #include "base/files.h"
 #include "cli/commands.h"
 #include "report/doctor.h"
-#include "report/documents.h"
+#include "report/json_splitter.h"
 
 namespace gpuprep {
 namespace {

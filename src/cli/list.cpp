@@ -1,6 +1,6 @@
 #include "cli/commands.h"
-#include "host/driver.h"
 #include "report/listing.h"
+#include "vendors/nvidia/probe.h"
 
 namespace gpuprep {
 

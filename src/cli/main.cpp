@@ -2,9 +2,9 @@
 
 #include "base/files.h"
 #include "cli/commands.h"
-#include "host/driver.h"
-#include "launch/strainer.h"
+#include "launch/filter_process.h"
 #include "report/shell.h"
+#include "vendors/nvidia/probe.h"
 
 namespace gpuprep {
 namespace {

@@ -3,7 +3,7 @@
 #include "launch/exec.h"
 #include "launch/policy.h"
 #include "launch/supervisor.h"
-#include "logs/narrowing.h"
+#include "logs/rank_causes.h"
 #include "logs/reader.h"
 #include "report/explanation.h"
 #include "report/shell.h"

@@ -1,7 +1,7 @@
 #include "diagnosis/faults.h"
 
 #include "base/format.h"
-#include "model/nvidia.h"
+#include "knowledge/nvidia.h"
 
 namespace gpuprep {
 namespace {

@@ -3,7 +3,7 @@
 #include "base/format.h"
 #include "diagnosis/install.h"
 #include "diagnosis/rules.h"
-#include "model/nvidia.h"
+#include "knowledge/nvidia.h"
 
 namespace gpuprep {
 namespace {

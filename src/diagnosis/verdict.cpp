@@ -3,8 +3,8 @@
 #include "diagnosis/diagnose.h"
 #include "diagnosis/install.h"
 #include "diagnosis/rules.h"
-#include "model/mask.h"
-#include "model/nvidia.h"
+#include "knowledge/nvidia.h"
+#include "vendors/nvidia/mask.h"
 
 namespace gpuprep {
 namespace {

@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include "base/files.h"
-#include "host/driver.h"
-#include "plan/ranks.h"
-#include "plan/sharing.h"
+#include "sharing/options.h"
+#include "sharing/ranks.h"
+#include "vendors/nvidia/probe.h"
 
 namespace gpuprep {
 namespace {

@@ -4,9 +4,9 @@
 
 #include "base/result.h"
 #include "engine/context.h"
-#include "lease/lease.h"
 #include "model/plan.h"
 #include "model/request.h"
+#include "sharing/lease.h"
 
 namespace gpuprep {
 

@@ -1,8 +1,8 @@
 #include "engine/drivers.h"
 
-#include "frameworks/places.h"
-#include "host/system.h"
-#include "model/nvidia.h"
+#include "knowledge/nvidia.h"
+#include "vendors/nvidia/cuda_installs.h"
+#include "vendors/nvidia/system.h"
 
 namespace gpuprep {
 namespace {

@@ -5,9 +5,9 @@
 #include <string>
 
 #include "engine/context.h"
-#include "host/driver.h"
 #include "loader/model.h"
 #include "model/report.h"
+#include "vendors/nvidia/probe.h"
 
 namespace gpuprep {
 

@@ -5,10 +5,10 @@
 
 #include "base/result.h"
 #include "engine/context.h"
-#include "lease/lease.h"
 #include "model/plan.h"
 #include "model/report.h"
 #include "model/request.h"
+#include "sharing/lease.h"
 
 // The engine's two entry points, which the command, Python and C++ share. An error's `system_code` is as in assign.h.
 namespace gpuprep {

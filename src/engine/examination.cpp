@@ -2,9 +2,9 @@
 
 #include "diagnosis/diagnose.h"
 #include "diagnosis/rules.h"
+#include "knowledge/nvidia.h"
 #include "loader/live.h"
-#include "model/mask.h"
-#include "model/nvidia.h"
+#include "vendors/nvidia/mask.h"
 
 namespace gpuprep {
 namespace {

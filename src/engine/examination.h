@@ -5,10 +5,10 @@
 
 #include "engine/drivers.h"
 #include "engine/engine.h"
-#include "engine/subject.h"
-#include "frameworks/framework.h"
-#include "frameworks/toolchain.h"
-#include "plan/repair.h"
+#include "engine/program.h"
+#include "packages/framework.h"
+#include "packages/xla_toolchain.h"
+#include "remedy/repair.h"
 
 namespace gpuprep {
 

@@ -1,9 +1,9 @@
 #include "diagnosis/diagnose.h"
+#include "engine/admission.h"
 #include "engine/assign.h"
 #include "engine/engine.h"
-#include "engine/treatment.h"
-#include "model/mask.h"
-#include "plan/admission.h"
+#include "engine/repair_loop.h"
+#include "vendors/nvidia/mask.h"
 
 namespace gpuprep {
 namespace {

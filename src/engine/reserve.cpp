@@ -4,9 +4,9 @@
 #include <map>
 
 #include "engine/assign.h"
-#include "host/driver.h"
-#include "lease/contest.h"
-#include "plan/sharing.h"
+#include "sharing/acquire.h"
+#include "sharing/options.h"
+#include "vendors/nvidia/probe.h"
 
 namespace gpuprep {
 namespace {

@@ -1,6 +1,6 @@
 #include "engine/verify.h"
 
-#include "model/mask.h"
+#include "vendors/nvidia/mask.h"
 
 namespace gpuprep {
 namespace {

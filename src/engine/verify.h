@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/treatment.h"
+#include "engine/repair_loop.h"
 
 namespace gpuprep {
 

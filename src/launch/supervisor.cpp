@@ -8,9 +8,9 @@
 
 #include <array>
 
+#include "launch/command_parent.h"
 #include "launch/exec.h"
-#include "launch/keeper.h"
-#include "launch/relay.h"
+#include "launch/stderr_relay.h"
 
 namespace gpuprep {
 namespace {

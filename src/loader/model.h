@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "loader/store.h"
+#include "model/package.h"
 #include "model/plan.h"
-#include "model/program.h"
 
 namespace gpuprep {
 

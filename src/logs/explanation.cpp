@@ -4,7 +4,7 @@
 #include <span>
 
 #include "base/format.h"
-#include "model/catalogue.h"
+#include "knowledge/pages.h"
 
 namespace gpuprep {
 namespace {

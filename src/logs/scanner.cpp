@@ -1,7 +1,7 @@
 #include "logs/scanner.h"
 
 #include "logs/header.h"
-#include "logs/surroundings.h"
+#include "logs/match_context.h"
 
 namespace gpuprep {
 namespace {

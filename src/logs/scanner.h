@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "logs/lexicon.h"
+#include "logs/pattern_index.h"
 
 namespace gpuprep {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/environment.h"
-#include "model/host.h"
+#include "model/machine.h"
 
 namespace gpuprep {
 

@@ -6,8 +6,8 @@
 
 #include "base/environment.h"
 #include "model/finding.h"
-#include "model/host.h"
-#include "model/program.h"
+#include "model/machine.h"
+#include "model/package.h"
 #include "model/request.h"
 
 namespace gpuprep {

@@ -1,7 +1,7 @@
 #include "report/explanation.h"
 
 #include "base/format.h"
-#include "model/catalogue.h"
+#include "knowledge/pages.h"
 
 namespace gpuprep {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "model/finding.h"
-#include "model/host.h"
+#include "model/machine.h"
 
 namespace gpuprep {
 

@@ -1,7 +1,7 @@
 #include "report/listing.h"
 
-#include "plan/picking.h"
 #include "report/table.h"
+#include "sharing/picking.h"
 
 namespace gpuprep {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <string>
 
-#include "lease/roster.h"
 #include "report/json.h"
 #include "report/terminal.h"
+#include "sharing/holders.h"
 
 namespace gpuprep {
 

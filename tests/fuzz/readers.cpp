@@ -5,15 +5,15 @@
 #include <set>
 
 #include "base/units.h"
-#include "frameworks/packages.h"
-#include "host/hostlist.h"
-#include "loader/fatbin.h"
+#include "compare/comparison_output.h"
 #include "loader/ld_cache.h"
 #include "logs/reader.h"
-#include "model/mask.h"
-#include "report/comparison_output.h"
+#include "python/distributions.h"
 #include "report/doctor.h"
 #include "report/explanation.h"
+#include "sharing/hostlist.h"
+#include "vendors/nvidia/fatbin.h"
+#include "vendors/nvidia/mask.h"
 
 namespace gpuprep {
 namespace {

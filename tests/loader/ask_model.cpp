@@ -11,9 +11,9 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "loader/fatbin.h"
 #include "loader/ld_cache.h"
 #include "loader/live.h"
+#include "vendors/nvidia/fatbin.h"
 
 namespace gpuprep {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <set>
 
-#include "logs/narrowing.h"
 #include "logs/notices.h"
+#include "logs/rank_causes.h"
 #include "logs/samples.h"
 
 namespace gpuprep {

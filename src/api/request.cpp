@@ -1,0 +1,145 @@
+#include "api/request.h"
+
+#include <functional>
+#include <map>
+
+#include "api/self.h"
+#include "packages/framework.h"
+#include "sharing/options.h"
+
+namespace gpuprep {
+namespace {
+
+using FieldReader = std::function<Result<void>(const std::string&)>;
+
+template <typename Text>
+FieldReader text_into(Text& place) {
+  return [&place](const std::string& value) {
+    place = value;
+    return Result<void>();
+  };
+}
+
+FieldReader item_into(Strings& items) {
+  return [&items](const std::string& value) {
+    items.push_back(value);
+    return Result<void>();
+  };
+}
+
+template <typename Value>
+FieldReader choice_into(Value& place, std::vector<std::pair<std::string, Value>> choices) {
+  return [&place, choices = std::move(choices)](const std::string& value) -> Result<void> {
+    Strings names;
+    for (const auto& [name, meaning] : choices) {
+      if (name == value) place = meaning;
+      names.push_back(name);
+    }
+    if (!has(names, value)) return fail("`{}` is not one of {}", value, join(names, ", "));
+    return {};
+  };
+}
+
+FieldReader flag_into(bool& place) { return choice_into(place, {{"0", false}, {"1", true}}); }
+
+FieldReader path_into(Strings& paths) {
+  return [&paths](const std::string& path) {
+    paths.push_back(path);
+    return files::status(path).map([](const files::Status&) {});
+  };
+}
+
+FieldReader count_into(std::optional<size_t>& count) {
+  return [&count](const std::string& value) -> Result<void> {
+    count = parse_integer<size_t>(value);
+    if (!count) return fail("`{}` is not a count", value);
+    return {};
+  };
+}
+
+/// "NAME=value", or "NAME" to unset it.
+FieldReader variable_into(Environment& environment) {
+  return [&environment](const std::string& entry) {
+    const size_t equals = entry.find('=');
+    environment.set(entry.substr(0, equals),
+                    equals == std::string::npos ? std::nullopt : std::optional(entry.substr(equals + 1)));
+    return Result<void>();
+  };
+}
+
+/// What an interpreter says of itself.
+struct Interpreter {
+  std::optional<std::string> prefix;
+  std::string executable;
+  Strings path;
+  Strings modules;
+};
+
+std::map<std::string_view, FieldReader> field_readers(Order& order, Interpreter& interpreter) {
+  Request& request = order.request;
+  return {
+      {"python", text_into(request.target.python)},
+      {"command", item_into(request.target.command)},
+      {"library", path_into(request.target.libraries)},
+      {"framework", item_into(request.target.frameworks)},
+      {"backend",
+       choice_into(request.backend, {{"auto", Backend::automatic}, {"gpu", Backend::gpu}, {"cpu", Backend::cpu}})},
+      {"devices", text_into(request.sharing.devices)},
+      {"per_rank", flag_into(request.sharing.per_rank)},
+      {"rank", text_into(request.sharing.rank)},
+      {"tf_config", text_into(request.sharing.tf_config)},
+      {"gpus", text_into(request.sharing.gpus)},
+      {"memory", text_into(request.sharing.memory)},
+      {"wait", text_into(request.sharing.wait)},
+      {"growth", flag_into(request.growth)},
+      {"check", flag_into(request.check)},
+      {"build_only", choice_into(order.scope, {{"0", Scope::here}, {"1", Scope::build_only}})},
+      {"verify", flag_into(order.verify)},
+      {"verbose", flag_into(order.verbose)},
+      {"gpu_count", count_into(order.gpu_count)},
+      {"variable", variable_into(order.context.environment)},
+      {"sys.prefix", text_into(interpreter.prefix)},
+      {"sys.executable", text_into(interpreter.executable)},
+      {"sys.path", item_into(interpreter.path)},
+      {"sys.modules", item_into(interpreter.modules)},
+  };
+}
+
+LiveProcess describe_caller(const Interpreter& interpreter) {
+  LiveProcess live{.cuda_started = cuda_started()};
+  // To load its native library is as good as to import it: either way it has looked for the CUDA runtime.
+  if (!loaded_libraries("libtensorflow_framework").empty()) live.imported.emplace_back("tensorflow");
+  if (!interpreter.prefix) return live;
+  live.python_path = interpreter.path;
+  live.python_prefix = *interpreter.prefix;
+  live.python_executable = interpreter.executable;
+  for (const Framework& framework : python_frameworks()) {
+    if (has(interpreter.modules, framework.module)) add_once(live.imported, std::string(framework.module));
+  }
+  return live;
+}
+
+}  // namespace
+
+Result<Order> read_order(const gpuprep_field* fields) {
+  Order order;
+  order.context.environment = Environment::current();
+  Interpreter interpreter;
+  const auto readers = field_readers(order, interpreter);
+  for (const gpuprep_field* field = fields; field != nullptr && field->name != nullptr; ++field) {
+    const auto reader = readers.find(field->name);
+    if (reader == readers.end()) return fail_as(EINVAL, "gpuprep " GPUPREP_VERSION " has no option `{}`", field->name);
+    const Result<void> read = field->value != nullptr ? reader->second(field->value) : fail("it has no value");
+    if (!read) return fail_as(EINVAL, "{}: {}", field->name, read.error().message);
+  }
+  if (order.verify && order.scope == Scope::build_only) return fail_as(EINVAL, "verify does not go with build_only");
+  order.verbose = order.verbose || order.context.environment.text("GPUPREP_VERBOSE") == "1";
+  Target& target = order.request.target;
+  if (!target.python && target.command.empty()) target.live = describe_caller(interpreter);
+  const auto helper = find_helper();
+  if (!helper) return failure_of(helper);
+  order.context.helper = *helper;
+  return order;
+}
+
+}  // namespace gpuprep

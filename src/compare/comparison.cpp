@@ -1,0 +1,109 @@
+#include "compare/comparison.h"
+
+#include <algorithm>
+#include <set>
+
+namespace gpuprep {
+namespace {
+
+bool is_sound(const ReportDigest& digest) { return !digest.has_error && !digest.undecided; }
+
+/// Equal for digests with the same facts, in whatever order.
+std::string facts_identity(const ReportDigest& digest) {
+  std::vector<std::pair<std::string_view, std::string_view>> facts(digest.facts.begin(), digest.facts.end());
+  std::sort(facts.begin(), facts.end());
+  facts.erase(std::unique(facts.begin(), facts.end()), facts.end());
+  std::string identity;
+  for (const auto& [name, value] : facts) {
+    for (const std::string_view part : {name, value}) identity.append(std::to_string(part.size())).append(":") += part;
+  }
+  return identity;
+}
+
+/// A name may repeat, as when one finding is made twice.
+std::map<std::string_view, std::string> values_by_name(const ReportDigest& digest) {
+  const std::set<std::pair<std::string_view, std::string_view>> facts(digest.facts.begin(), digest.facts.end());
+  std::map<std::string_view, std::string> values;
+  for (const auto& [name, value] : facts) {
+    std::string& text = values[name];
+    text.append(text.empty() ? "" : ", ").append(value);
+  }
+  return values;
+}
+
+std::vector<FactDifference> differences_from(const ReportDigest& baseline, const ReportDigest& other) {
+  const auto usual = values_by_name(baseline);
+  const auto odd = values_by_name(other);
+  const auto value_in = [](const auto& values, std::string_view name) {
+    return values.contains(name) ? std::optional(values.at(name)) : std::nullopt;
+  };
+  std::vector<FactDifference> differences;
+  std::set<std::string_view> seen;
+  for (const ReportDigest* digest : {&baseline, &other}) {
+    for (const auto& [name, value] : digest->facts) {
+      if (!seen.insert(name).second) continue;
+      // Where one side lacks a framework altogether, its libraries are no news.
+      const std::string_view subject = std::string_view(name).substr(0, name.find(' '));
+      if (subject != name && usual.contains(subject) != odd.contains(subject) && subject != "driver" &&
+          subject != "GPUs") {
+        continue;
+      }
+      FactDifference difference{name, value_in(odd, name), value_in(usual, name)};
+      if (difference.value != difference.baseline) differences.push_back(std::move(difference));
+    }
+  }
+  return differences;
+}
+
+}  // namespace
+
+bool Comparison::sound() const {
+  return std::all_of(groups.begin(), groups.end(), [](const ReportGroup& group) { return is_sound(group.digest); });
+}
+
+bool Comparison::passes() const {
+  return groups.size() == 1 && sound() && unread_count == 0 && expected.value_or(reports) == reports;
+}
+
+bool Comparer::add(const std::string& source, const FoundDocument& document) {
+  auto digest = document.text.and_then([&](const std::string& text) { return digester_.digest(text); });
+  if (!digest) {
+    if (result_.unread_count++ < Comparison::unread_limit) {
+      result_.unread.push_back({source, document.line, digest.error().message});
+    }
+    return false;
+  }
+  ++result_.reports;
+  ReportOrigin origin{digest->host, source, document.line};
+  const auto [place, is_new] = places_.emplace(facts_identity(*digest), result_.groups.size());
+  if (is_new) result_.groups.push_back({std::move(*digest), {}});
+  result_.groups[place->second].members.push_back(std::move(origin));
+  return true;
+}
+
+Comparison Comparer::finish(std::optional<size_t> expected) {
+  result_.expected = expected;
+  // A report that was cut short is noticed only at its input's end.
+  for (auto first = result_.unread.begin(); first != result_.unread.end();) {
+    const auto last = std::find_if(first, result_.unread.end(), [&](auto& one) { return one.source != first->source; });
+    std::stable_sort(first, last, [](const UnreadLine& a, const UnreadLine& b) { return a.line < b.line; });
+    first = last;
+  }
+  std::vector<ReportGroup>& groups = result_.groups;
+  std::stable_sort(groups.begin(), groups.end(), [](const ReportGroup& a, const ReportGroup& b) {
+    return std::pair(a.members.size(), is_sound(a.digest)) > std::pair(b.members.size(), is_sound(b.digest));
+  });
+  for (size_t i = 1; i < groups.size(); ++i)
+    groups[i].differences = differences_from(groups[0].digest, groups[i].digest);
+  return std::move(result_);
+}
+
+Comparison compare_reports(std::string_view bytes, std::optional<size_t> expected) {
+  Comparer comparer;
+  DocumentSplitter splitter([&](const FoundDocument& document) { comparer.add("-", document); });
+  splitter.feed(bytes);
+  splitter.finish();
+  return comparer.finish(expected);
+}
+
+}  // namespace gpuprep

@@ -1,0 +1,93 @@
+#include <map>
+#include <set>
+
+#include "base/format.h"
+#include "diagnosis/install.h"
+#include "diagnosis/rules.h"
+#include "knowledge/nvidia.h"
+
+namespace gpuprep {
+namespace {
+
+/// The wheels of one library for different CUDA majors, where they write the same file into the same folder.
+std::map<int, const Package*> colliding_wheels(const NvidiaLibrary& row, const Python& python) {
+  std::map<int, const Package*> wheels;
+  for (const int major : {11, 12, 13}) {
+    const Package* package = major < 13 || row.apart ? python.package(row.wheel_for(major)) : nullptr;
+    if (package != nullptr) wheels[major] = package;
+  }
+  if (wheels.size() < 2) return {};
+  const Package& first = *wheels.begin()->second;
+  const Package& last = *wheels.rbegin()->second;
+  const auto major_of = [](const Package& package) { return package.version.substr(0, package.version.find('.')); };
+  const bool same_file = major_of(first) == major_of(last) && files::parent(first.record) == files::parent(last.record);
+  return same_file ? wheels : std::map<int, const Package*>();
+}
+
+Findings wheel_findings(const Report& report) {
+  std::map<int, std::string> users;
+  for (const FrameworkReport& framework : report.frameworks) {
+    if (framework.build.kind == BuildKind::cuda && framework.build.cuda)
+      users.emplace(framework.build.cuda->part(0), framework.build.title);
+  }
+  if (!report.python || users.empty()) return {};
+  Finding mixed{FindingId::mixed_cuda_packages, Severity::warning,
+                "wheels for different CUDA versions have written the same files"};
+  Strings unwanted;
+  Strings wanted;
+  Strings contested;
+  for (const NvidiaLibrary& row : nvidia_libraries()) {
+    Strings names;
+    size_t in_use = 0;
+    for (const auto& [major, package] :
+         row.stem == row.head ? colliding_wheels(row, *report.python) : std::map<int, const Package*>()) {
+      names.push_back(package->name);
+      in_use += users.count(major);
+      (users.contains(major) ? wanted : unwanted)
+          .push_back(users.contains(major) ? package->name + "==" + package->version : package->name);
+    }
+    if (names.empty()) continue;
+    mixed.subjects.emplace_back(row.stem);
+    mixed.notes.push_back(formatted("{} share nvidia/{}; the one installed last has won", listing(names), row.folder));
+    if (in_use > 1) contested.emplace_back(row.title);
+  }
+  if (mixed.subjects.empty()) return {};
+  const std::string apart = "give each framework an environment of its own, or install builds for one CUDA version";
+  mixed.help = {!contested.empty() || wanted.empty() ? apart : untangle_wheels(*report.python, unwanted, wanted)};
+  if (contested.empty()) return {mixed};
+  Finding conflict{FindingId::frameworks_conflict,
+                   Severity::warning,
+                   formatted("the frameworks want different builds of {}", listing(contested)),
+                   {},
+                   {apart}};
+  for (const auto& [major, title] : users)
+    conflict.notes.push_back(formatted("{} was built for CUDA {}", title, major));
+  return {mixed, conflict};
+}
+
+}  // namespace
+
+Findings package_findings(const Report& report) {
+  Findings findings = wheel_findings(report);
+  for (const FrameworkReport& framework : report.frameworks) {
+    for (const FrameworkReport& other : report.frameworks) {
+      const auto with = [](const FrameworkReport& one, const FrameworkReport& first) {
+        return std::find_if(one.clashes.begin(), one.clashes.end(),
+                            [&](const Clash& clash) { return clash.other == first.build.name; });
+      };
+      const auto clash = with(framework, other);
+      if (clash == framework.clashes.end()) continue;
+      const bool either_order = with(other, framework) != other.clashes.end();
+      findings.push_back(
+          {FindingId::frameworks_conflict,
+           Severity::warning,
+           formatted("{} loses its GPU in a process that has used {} first", framework.build.title, other.build.title),
+           {clash->detail},
+           {either_order ? "use them in separate processes" : formatted("import {} first", framework.build.title)},
+           framework.build.name});
+    }
+  }
+  return findings;
+}
+
+}  // namespace gpuprep

@@ -1,0 +1,87 @@
+#include "engine/admission.h"
+
+#include "base/format.h"
+
+namespace gpuprep {
+namespace {
+
+/// The gravest finding on a framework, or else on the host.
+std::string reason_for(const FrameworkReport& framework, const Report& report) {
+  for (const Severity least : {Severity::error, Severity::warning, Severity::info}) {
+    for (const Finding& finding : report.findings) {
+      if (finding.severity >= least && finding.framework.value_or(framework.build.name) == framework.build.name) {
+        return finding.message;
+      }
+    }
+  }
+  return "its verdict is " + std::string(name_of(framework.verdict));
+}
+
+/// The finding that says that there is no GPU, or that none was granted: neither is a fault.
+const Finding* absence_of_gpus(const Report& report) {
+  for (const Finding& finding : report.findings) {
+    const bool given_none = finding.id == FindingId::container_without_gpu && finding.subjects.empty();
+    if (!finding.framework && (finding.id == FindingId::no_gpu || finding.id == FindingId::gpus_hidden || given_none)) {
+      return &finding;
+    }
+  }
+  return nullptr;
+}
+
+bool wants_no_gpu(const FrameworkReport& framework) {
+  return framework.verdict == Verdict::cpu &&
+         (framework.build.kind == BuildKind::cpu || !framework.build.habits.declined.empty());
+}
+
+std::string framework_notice(const FrameworkReport& framework, const Report& report, bool only_a_guess) {
+  const std::string title = framework.build.title + (only_a_guess ? " in " + report.python->executable : "");
+  const std::string reason = reason_for(framework, report);
+  if (wants_no_gpu(framework)) return reason + "; it will use the CPU";
+  if (framework.verdict == Verdict::unknown)
+    return formatted("warning: {} was not checked; see `gpuprep doctor`", title);
+  return formatted("warning: {} will {}: {}; see `gpuprep doctor`", title,
+                   framework.verdict == Verdict::cpu ? "use the CPU" : "fail", reason);
+}
+
+}  // namespace
+
+Admission admit(const Report& report, bool only_a_guess) {
+  const auto& frameworks = report.frameworks;
+  const auto any = [&](auto test) { return std::any_of(frameworks.begin(), frameworks.end(), test); };
+  const Finding* absence = absence_of_gpus(report);
+  const bool needs_gpu = report.backend == Backend::gpu;
+  const bool on_cpu = report.backend == Backend::cpu || absence != nullptr;
+
+  Admission admission;
+  if (absence != nullptr) admission.notices.push_back(absence->message + "; running on the CPU");
+  if (!report.python_problem.empty())
+    admission.notices.push_back("warning: nothing was checked: " + report.python_problem);
+  for (const FrameworkReport& framework : frameworks) {
+    if (framework.verdict == Verdict::gpu || (on_cpu && framework.verdict == Verdict::cpu)) continue;
+    admission.notices.push_back(framework_notice(framework, report, only_a_guess));
+  }
+  const auto host_fault = std::find_if(report.findings.begin(), report.findings.end(), [](const Finding& finding) {
+    return !finding.framework && finding.id != FindingId::no_framework &&
+           (finding.severity == Severity::error || finding.id == FindingId::not_checked);
+  });
+  const bool host_blamed = host_fault != report.findings.end();
+  if (host_blamed && !on_cpu && frameworks.empty()) admission.notices.push_back("warning: " + host_fault->message);
+
+  const bool may_work =
+      any([](const auto& one) { return one.verdict == Verdict::gpu || one.verdict == Verdict::unknown; });
+  const bool by_choice =
+      !frameworks.empty() && !only_a_guess && std::all_of(frameworks.begin(), frameworks.end(), wants_no_gpu);
+  const bool host_broken = host_blamed && host_fault->severity == Severity::error;
+  if (!report.absent_frameworks.empty() && report.python_problem.empty()) {
+    admission.refusal = "the framework that was asked for is not there";
+  } else if (may_work) {
+    return admission;
+  } else if (on_cpu || by_choice) {
+    if (needs_gpu) admission.refusal = "a GPU is required, and the program would not get one";
+  } else if (host_broken || (!frameworks.empty() && !only_a_guess)) {
+    admission.refusal = "there is a GPU, but the program cannot use it";
+  }
+  return admission;
+}
+
+}  // namespace gpuprep

@@ -1,0 +1,180 @@
+#include "launch/command_parent.h"
+
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "base/text.h"
+#include "base/units.h"
+
+namespace gpuprep {
+namespace {
+
+/// Slurm signals a job's processes one after another, so the keeper's copy may come this long after the supervisor's.
+constexpr Milliseconds broadcast_spread{50};
+/// How long a busy supervisor may take to report a signal that the keeper has had.
+constexpr Milliseconds witness_memory{1000};
+constexpr int keeper_tick_ms = 5;
+
+struct Delivery {
+  int signal = 0;
+  pid_t sender = 0;
+  Clock::time_point until;
+  bool maybe_to_group = false;  ///< It may have been sent to the supervisor's process group, and not to each process.
+};
+
+/// The command's pid, or the `number` of a `not_started` word.
+tl::expected<pid_t, int> start_command(const Keeping& keeping) {
+  auto outcome = make_pipe();
+  const pid_t keeper = getpid();
+  const pid_t command = outcome ? fork() : -1;
+  if (command < 0) return tl::unexpected(-errno);
+  int code = 0;
+  if (command == 0) {
+    // SIGKILL cannot be passed on, so the command's life is tied to its parent's.
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != keeper) _exit(1);
+    code = keeping.exec().system_code;
+    _exit(write(outcome->writer.get(), &code, sizeof code) < 0 ? 2 : 1);
+  }
+  outcome->writer.reset();
+  if (read(outcome->reader.get(), &code, sizeof code) != sizeof code) return command;
+  waitpid(command, nullptr, 0);
+  return tl::unexpected(code);
+}
+
+class Keeper {
+ public:
+  Keeper(pid_t command, pid_t supervisor, Wire& wire, const Descriptor& signals)
+      : command_(command), supervisor_(supervisor), wire_(wire), signals_(signals) {}
+
+  /// The command's wait status.
+  int await_command() {
+    while (true) {
+      std::array<pollfd, 2> sources{{{wire_.descriptor(), POLLIN, 0}, {signals_.get(), POLLIN, 0}}};
+      const bool must_wake = supervisor_stopped_ && !command_stopped_;
+      poll(sources.data(), sources.size(), must_wake || !reported_.empty() ? keeper_tick_ms : rest_ms());
+      if (sources[0].revents != 0) listen();
+      const auto now = Clock::now();
+      const bool was_in_group = in_group_;
+      leave_group_with_command();
+      while (const auto signal = next_signal(signals_)) {
+        witnessed_.push_back({static_cast<int>(signal->ssi_signo), static_cast<pid_t>(signal->ssi_pid),
+                              now + witness_memory, was_in_group});
+      }
+      if (const auto status = reap()) return *status;
+      pass_on_signals(now);
+      wake_supervisor();
+    }
+  }
+
+  /// A supervisor that is about to stop itself would miss a single SIGCONT, so it gets them until it answers.
+  void wait_until_supervisor_runs() {
+    while (wake_supervisor()) {
+      pollfd source{wire_.descriptor(), POLLIN, 0};
+      if (poll(&source, 1, keeper_tick_ms) > 0) listen();
+    }
+  }
+
+ private:
+  /// Nothing tells when the command changes its process group. Those that do so do it early, so the looks thin out.
+  int rest_ms() const {
+    const auto age = std::chrono::duration_cast<Milliseconds>(Clock::now() - started_);
+    return in_group_ && age < std::chrono::hours(1) ? keeper_tick_ms + static_cast<int>(age.count()) : -1;
+  }
+
+  /// The witness must miss the signals that the command misses. `timeout`, for one, makes a group of its own.
+  void leave_group_with_command() {
+    if (in_group_ && getpgid(command_) != group_) in_group_ = setpgid(0, 0) != 0;
+  }
+
+  void listen() {
+    const auto word = wire_.receive();
+    if (!word && command_ > 0) kill(command_, SIGKILL);
+    if (!word || word->kind == Word::Kind::resumed) {
+      supervisor_stopped_ = false;
+    } else {
+      reported_.push_back({word->number, word->sender, Clock::now() + broadcast_spread});
+    }
+  }
+
+  std::optional<int> reap() {
+    int status = 0;
+    for (pid_t child = 0; (child = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED)) > 0;) {
+      if (child != command_) continue;
+      command_stopped_ = WIFSTOPPED(status);
+      if (command_stopped_ && wire_) {
+        wire_.send({Word::Kind::stopped, WSTOPSIG(status)});
+        supervisor_stopped_ = true;
+      }
+      if (WIFEXITED(status) || WIFSIGNALED(status)) {
+        command_ = -1;
+        return status;
+      }
+    }
+    return std::nullopt;
+  }
+
+  void pass_on_signals(Clock::time_point now) {
+    std::erase_if(witnessed_, [&](const Delivery& seen) { return seen.signal == SIGCHLD || seen.until < now; });
+    std::erase_if(reported_, [&](const Delivery& report) {
+      const auto seen = std::find_if(witnessed_.begin(), witnessed_.end(), [&](const Delivery& delivery) {
+        return delivery.signal == report.signal && delivery.sender == report.sender;
+      });
+      const bool broadcast = seen != witnessed_.end();
+      if (!broadcast && now < report.until) return false;
+      if (!broadcast || (seen->maybe_to_group && getpgid(command_) != group_)) kill(command_, report.signal);
+      if (broadcast) witnessed_.erase(seen);
+      return true;
+    });
+  }
+
+  bool wake_supervisor() const { return supervisor_stopped_ && !command_stopped_ && kill(supervisor_, SIGCONT) == 0; }
+
+  pid_t command_;
+  pid_t supervisor_;
+  Wire& wire_;
+  const Descriptor& signals_;
+  pid_t group_ = getpgrp();  ///< The supervisor's.
+  bool in_group_ = true;
+  Clock::time_point started_ = Clock::now();
+  std::vector<Delivery> reported_;   ///< By the supervisor, and not yet settled.
+  std::vector<Delivery> witnessed_;  ///< Here, and not yet reported.
+  bool command_stopped_ = false;
+  bool supervisor_stopped_ = false;
+};
+
+bool has_living_children() {
+  pid_t child = 0;
+  while ((child = waitpid(-1, nullptr, WNOHANG)) > 0) {
+  }
+  return child == 0;
+}
+
+}  // namespace
+
+void run_keeper(const Keeping& keeping, Wire supervisor, const Descriptor& signals) {
+  const pid_t supervisor_pid = getppid();
+  if (!keeping.held.empty()) prctl(PR_SET_CHILD_SUBREAPER, 1);
+  // A signal sent by name must reach the witness only if it reaches the command.
+  retitle("gpu-keeper", keeping.command_line);
+  const auto command = start_command(keeping);
+  std::vector<int> kept = keeping.held;
+  append(kept, {supervisor.descriptor(), signals.get()});
+  close_descriptors_except(kept);
+  supervisor.send(command ? Word{Word::Kind::started} : Word{Word::Kind::not_started, command.error()});
+  if (!command) _exit(0);
+
+  Keeper keeper(*command, supervisor_pid, supervisor, signals);
+  const int status = keeper.await_command();
+  keeper.wait_until_supervisor_runs();
+  supervisor.send({.kind = Word::Kind::ended, .number = status, .lingers = has_living_children()});
+  while (wait(nullptr) > 0) {
+  }
+  _exit(0);
+}
+
+}  // namespace gpuprep

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "logs/normalized_text.h"
+#include "logs/signatures.h"
+
+namespace gpuprep {
+
+/// One thing to look for in a log.
+struct Entry {
+  enum class Kind { fault, notice, alarm };
+  Kind kind;
+  std::string text;  ///< As its table has it.
+  Wording wording;
+  Weight weight = Weight::symptom;
+  Causes causes{};
+  Detail detail = Detail::none;
+  bool grave = false;
+};
+
+/// Every signature, spelling of a code, notice and alarm, indexed by its first letters.
+class Lexicon {
+ public:
+  static constexpr size_t key_letters = 5;
+
+  Lexicon();
+
+  std::span<const Entry> entries() const { return entries_; }
+  /// The first letter from `at` up to `end` where an entry may start, or else `end`.
+  size_t next_candidate(const Letters& letters, size_t at, size_t end) const;
+  /// Sets `found` to the entries that may start at a letter, the longest opening first.
+  void candidates(const Letters& letters, size_t at, std::vector<const Entry*>& found) const;
+
+  const Code* code(Detail kind, int number) const;
+  const LibraryKind* library_kind(std::string_view name) const;
+
+ private:
+  /// An entry's first sixteen letters at most, for a quick refusal.
+  struct Opening {
+    std::array<uint64_t, 2> letters{};
+    std::array<uint64_t, 2> mask{};
+    uint32_t slot = 0;
+    uint32_t entry = 0;
+  };
+
+  void add_fault(const std::string& wording, Weight weight, const Causes& causes, Detail detail = Detail::none);
+  void add_spellings(const Code& code, std::string_view prefix, std::span<const std::string_view> contexts);
+  void index();
+
+  std::vector<Code> cuda_codes_ = cuda_codes();
+  std::vector<Code> nvml_codes_ = nvml_codes();
+  std::vector<LibraryKind> library_kinds_ = library_kinds();
+  std::vector<Entry> entries_;
+  std::vector<Opening> openings_;  ///< Sorted by slot.
+  std::vector<uint16_t> slots_;    ///< One more than the index of a slot's first opening, or 0.
+};
+
+}  // namespace gpuprep

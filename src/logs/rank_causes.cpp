@@ -1,0 +1,82 @@
+#include "logs/rank_causes.h"
+
+#include <array>
+
+#include "base/format.h"
+
+namespace gpuprep {
+namespace {
+
+bool ruled_out(FindingId id, const Report& report) {
+  using enum FindingId;
+  constexpr std::array of_the_driver{
+      no_gpu,         driver_not_loaded,     driver_mismatch, driver_stub,       driver_compat,
+      fabric_manager, container_without_gpu, uvm_unavailable, device_permissions};
+  constexpr std::array of_the_build{cpu_only_build,      driver_too_old,  gpu_arch_unsupported, library_not_on_path,
+                                    library_missing,     library_corrupt, library_wrong_major,  library_shadowed,
+                                    mixed_cuda_packages, cudnn_too_old,   library_too_old};
+  const Host& host = report.host;
+  const auto any_gpu = [&](auto test) { return std::any_of(host.gpus.begin(), host.gpus.end(), test); };
+  if (id == wsl_libcuda) return !host.system.wsl;
+  if (id == container_without_gpu && !host.system.container) return true;
+  if (id == no_gpu && !(host.gpus.empty() && host.system.nvidia_cards.empty())) return true;
+  if (host.cuda.probe.state != ProbeState::ready || host.cuda.devices.empty()) return false;
+  if (id == mig) return !any_gpu([](const Gpu& gpu) { return gpu.mig_enabled.value_or(false); });
+  if (id == exclusive_mode) return !any_gpu([](const Gpu& gpu) { return gpu.compute_mode != ComputeMode::shared; });
+  if (has(of_the_driver, id)) return true;
+  const auto sound = [](const FrameworkReport& framework) { return framework.verdict == Verdict::gpu; };
+  return has(of_the_build, id) && !report.frameworks.empty() &&
+         std::all_of(report.frameworks.begin(), report.frameworks.end(), sound);
+}
+
+/// Whether the last thing amiss is an exception that names a known fault.
+bool raised_fault(const Explanation& explanation) {
+  const auto& messages = explanation.messages;
+  const auto last = std::find_if(messages.rbegin(), messages.rend(),
+                                 [](const LogMessage& message) { return message.verdict != LogVerdict::harmless; });
+  return last->verdict == LogVerdict::fault && (contains(last->text, "Error:") || contains(last->text, "Exception:"));
+}
+
+Finding narrowed(const Explanation& explanation, const Report& report) {
+  std::vector<const LogFinding*> possible;
+  for (const LogFinding& suspect : explanation.findings) {
+    if (suspect.finding.severity != Severity::error) continue;
+    bool repaired = false;
+    for (const Finding& found : report.findings) {
+      if (found.id != suspect.finding.id) continue;
+      if (!found.repairable) return found;
+      repaired = true;
+    }
+    // The log outranks the doctor where it names the cause.
+    if (suspect.certain || !(repaired || ruled_out(suspect.finding.id, report))) possible.push_back(&suspect);
+  }
+
+  const LogFinding& chosen = possible.empty() ? explanation.findings.front() : *possible.front();
+  Finding finding = chosen.finding;
+  if (possible.empty()) {
+    finding.notes.emplace_back(
+        "nothing of the kind was seen before the start, so the program may use other libraries "
+        "or variables than those that were checked");
+  } else if (!chosen.certain && possible.size() > 1) {
+    Strings others;
+    for (size_t i = 1; i < possible.size(); ++i) others.push_back(name_of(possible[i]->finding.id));
+    finding.notes.push_back(formatted("also possible: {}", listing(others, 3)));
+  }
+  return finding;
+}
+
+}  // namespace
+
+std::optional<Finding> likeliest_cause(const Explanation& explanation, const Report& report) {
+  using enum FindingId;
+  if (explanation.verdict != LogVerdict::fault) return std::nullopt;
+  Finding cause = narrowed(explanation, report);
+  // A program that goes without a GPU says so at its start, whatever it fails on later.
+  const bool went_without = report.backend == Backend::cpu ||
+                            has(std::array{no_gpu, gpus_hidden, cpu_only_build, driver_not_loaded}, cause.id);
+  if (went_without && !raised_fault(explanation)) return std::nullopt;
+  cause.severity = Severity::error;
+  return cause;
+}
+
+}  // namespace gpuprep

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "loader/model.h"
+#include "model/package.h"
+
+namespace gpuprep {
+
+/// When a program comes as far as a `dlopen`.
+enum class Reach { always, with_gpu, never };
+
+/// Replays a framework's loads on the loader model, and keeps the outcome of those that matter:
+/// every NVIDIA library, and any other that fails.
+class Loading {
+ public:
+  Loading(FileStore& store, const ProcessStart& start);
+
+  /// A `dlopen` whose failure loses what `need` says. `caller` is the start of a loaded object's name.
+  bool open(const std::string& name, std::string_view caller, Need need, bool global = false);
+  /// The same, after which the program calls one of the library's functions.
+  bool call(const std::string& soname, std::string_view caller, const std::string& function, Need need);
+  /// A `dlopen` whose failure the program shrugs off, unless it crashes.
+  Loaded attempt(const std::string& name, std::string_view caller = {}, bool global = false);
+  /// Records the outcome of an `attempt` after all.
+  void record(const Loaded& loaded, Need need);
+  /// Holds for the loads that follow. Their faults are recorded all the same, but one that is not reached is no crash.
+  void reached(Reach reach) { reach_ = reach; }
+  /// The parts that cuDNN opens for itself at first use.
+  void open_cudnn_parts();
+
+  bool has_loaded(std::string_view start) const { return model_.loaded_path(start).has_value(); }
+  const LoaderModel& model() const { return model_; }
+  FileStore& store() const { return *store_; }
+  const std::vector<Library>& libraries() const { return libraries_; }
+  /// Starts a new record in the same process, as a second import does.
+  void forget() {
+    libraries_.clear();
+    reach_ = Reach::always;
+  }
+  /// The file that each name led to, whatever the library.
+  const std::map<std::string, std::string>& paths() const { return paths_; }
+
+ private:
+  FileStore* store_;
+  LoaderModel model_;
+  Reach reach_ = Reach::always;
+  std::vector<Library> libraries_;
+  std::map<std::string, std::string> paths_;
+};
+
+/// The first file in `folder` that starts with `start` and ends with `end`; else a path that stands for it.
+std::string file_like(FileStore& store, const std::string& folder, const std::string& start,
+                      std::string_view end = ".so");
+
+}  // namespace gpuprep

@@ -1,0 +1,90 @@
+#include "packages/xla_toolchain.h"
+
+#include "base/process.h"
+#include "vendors/nvidia/probe.h"
+
+namespace gpuprep {
+namespace {
+
+constexpr const char* libdevice_file = "/nvvm/libdevice/libdevice.10.bc";
+
+/// The last such flag counts. XLA allows its value in quotes.
+std::optional<std::string> flagged_data_dir(const Environment& environment) {
+  const std::string flags = environment.text("XLA_FLAGS");
+  const size_t at = flags.rfind(xla_data_flag);
+  if (at == std::string::npos) return std::nullopt;
+  const std::string value = flags.substr(at + xla_data_flag.size());
+  if (value.starts_with('"') || value.starts_with('\'')) return value.substr(1, value.find(value[0], 1) - 1);
+  return value.substr(0, value.find_first_of(" \t\r\n"));
+}
+
+}  // namespace
+
+std::optional<Tool> ToolchainFinder::ptxas_at(const std::string& path, const std::string& rule,
+                                              const Environment& environment) {
+  if (!files::is_executable(path)) return std::nullopt;
+  const std::string& real = store_->real_path(path);
+  const auto [entry, fresh] = versions_.try_emplace(real);
+  if (const size_t at = real.rfind("/nvidia/cu"); fresh && at != std::string::npos) {
+    // A wheel's version saves starting the program.
+    const std::string start = contains(real, "/cuda_nvcc/") ? "nvidia_cuda_nvcc_cu" : "nvidia_cuda_nvcc-";
+    Strings names = store_->names_in(real.substr(0, at));
+    std::erase_if(names, [&](const std::string& name) { return !name.starts_with(start); });
+    if (names.size() == 1) entry->second = Version::parse(text_after(names[0], "-").value_or(""));
+  }
+  if (fresh && !entry->second) {
+    const auto answer = run_child({path, "--version"}, environment, time_allowed(environment, std::chrono::seconds(5)));
+    if (answer) entry->second = Version::parse(text_after(answer->output, ", V").value_or(""));
+  }
+  return Tool{files::tidy(path), rule, entry->second};
+}
+
+Toolchain ToolchainFinder::find(const Build& build, const Environment& environment, const LinkFolder& planned) {
+  const auto followed = [&](const std::string& path) {
+    for (const Link& link : planned.links) {
+      if (path == planned.path + "/" + link.name) return link.target;
+    }
+    return path;
+  };
+  const auto flagged = flagged_data_dir(environment);
+  std::vector<std::pair<std::string, std::string>> roots{
+      {flagged.value_or(build.xla_data_dir.value_or("./cuda_sdk_lib")),
+       flagged ? "XLA_FLAGS" : "the framework's data folder"}};
+  for (const std::string& root : *build.xla_roots) roots.emplace_back(root, "one of XLA's own folders");
+
+  std::vector<std::pair<std::string, std::string>> programs;
+  for (const auto& [root, rule] : roots) {
+    programs.emplace_back(root + "/bin/ptxas", rule);
+    for (const std::string& folder : programs.size() == 1 ? words(environment.text("PATH"), ":") : Strings()) {
+      programs.emplace_back(folder + "/ptxas", "PATH");
+    }
+  }
+  Toolchain toolchain;
+  for (const auto& [path, rule] : programs) {
+    if ((toolchain.ptxas = ptxas_at(followed(path), rule, environment))) break;
+  }
+  // XLA settles on the first root that has the folder, whether or not the file is in it.
+  for (const auto& [root, rule] : roots) {
+    const std::string path = followed(root + libdevice_file);
+    if (files::is_file(path)) toolchain.libdevice = Tool{files::tidy(path), rule, {}};
+    if (toolchain.libdevice || files::is_folder(files::parent(path))) return toolchain;
+  }
+  if (files::is_file("libdevice.10.bc"))
+    toolchain.libdevice = Tool{files::tidy("libdevice.10.bc"), "the working folder", {}};
+  return toolchain;
+}
+
+void ToolchainFinder::add_candidates(Toolchain& toolchain, const std::vector<Place>& places,
+                                     const Environment& environment) {
+  for (const Place& place : places) {
+    for (const std::string& root : place.roots) {
+      if (auto tool = ptxas_at(root + "/bin/ptxas", place.title, environment)) toolchain.other_ptxas.push_back(*tool);
+      // conda's cudatoolkit keeps it in lib.
+      for (const std::string& path : {root + libdevice_file, root + "/lib/libdevice.10.bc"}) {
+        if (files::is_file(path)) toolchain.other_libdevice.push_back({path, place.title, {}});
+      }
+    }
+  }
+}
+
+}  // namespace gpuprep

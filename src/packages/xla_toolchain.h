@@ -1,0 +1,29 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "model/plan.h"
+#include "vendors/nvidia/cuda_installs.h"
+
+namespace gpuprep {
+
+constexpr std::string_view xla_data_flag = "--xla_gpu_cuda_data_dir=";
+
+/// Finds `ptxas` and `libdevice` as XLA does (cuda_root_path.cc, subprocess_compilation.cc, nvptx_libdevice_path.cc).
+class ToolchainFinder {
+ public:
+  explicit ToolchainFinder(FileStore& store) : store_(&store) {}
+
+  /// `planned` is searched as if its links existed.
+  Toolchain find(const Build& build, const Environment& environment, const LinkFolder& planned);
+  void add_candidates(Toolchain& toolchain, const std::vector<Place>& places, const Environment& environment);
+
+ private:
+  std::optional<Tool> ptxas_at(const std::string& path, const std::string& rule, const Environment& environment);
+
+  FileStore* store_;
+  std::map<std::string, std::optional<Version>> versions_;
+};
+
+}  // namespace gpuprep

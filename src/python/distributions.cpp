@@ -1,0 +1,114 @@
+#include "python/distributions.h"
+
+namespace gpuprep {
+namespace {
+
+constexpr size_t metadata_read_bytes = 32768;
+
+std::string package_name(std::string_view name) { return replace_all(replace_all(lower(name), "_", "-"), ".", "-"); }
+
+void read_conda_packages(Python& python, FileStore& store) {
+  const std::string folder = python.prefix + "/conda-meta";
+  for (const std::string& file : store.names_in(folder)) {
+    Strings fields = split(file, "-");  // NAME-VERSION-BUILD.json
+    if (!file.ends_with(".json") || fields.size() < 3) continue;
+    const std::string version = fields[fields.size() - 2];
+    fields.resize(fields.size() - 2);
+    python.packages.push_back({package_name(join(fields, "-")), version, folder + "/" + file, true});
+  }
+}
+
+void add_pin(std::map<std::string, std::string>& pins, std::string_view requirement, bool conda) {
+  requirement = trim(requirement.substr(0, requirement.find(';')));
+  const size_t end = std::min(requirement.find_first_of(" [(<>=!~"), requirement.size());
+  std::string_view rest = requirement.substr(end);
+  if (const size_t extras = rest.find(']'); extras != std::string_view::npos) rest.remove_prefix(extras + 1);
+  const Strings parts = words(rest, " ()");
+  pins.emplace(package_name(requirement.substr(0, end)), conda && !parts.empty() ? parts[0] : join(parts, ""));
+}
+
+}  // namespace
+
+void read_packages(Python& python, const Environment& environment, FileStore& store) {
+  for (const std::string& folder : python.path) {
+    for (const std::string& entry : store.names_in(folder)) {
+      constexpr std::string_view suffix = ".dist-info";
+      const size_t dash = entry.find('-');
+      if (!entry.ends_with(suffix) || dash >= entry.size() - suffix.size()) continue;
+      python.packages.push_back({package_name(entry.substr(0, dash)),
+                                 entry.substr(dash + 1, entry.size() - suffix.size() - dash - 1), folder + "/" + entry,
+                                 false});
+    }
+  }
+  read_conda_packages(python, store);
+  if (!python.packages.empty() && python.packages.back().conda) {
+    python.installer = Installer::conda;
+    const std::string history = files::read_start(python.prefix + "/conda-meta/history", 4096).value_or("");
+    const std::string_view command = text_after(history, "# cmd: ", " \n").value_or("");
+    python.conda_program = "conda";
+    if (command.ends_with("mamba")) python.conda_program = files::name(command);
+    if (environment.get("CONDA_EXE")) python.conda_program = "conda";
+  } else if (contains(files::read_start(python.prefix + "/pyvenv.cfg", 4096).value_or(""), "\nuv = ")) {
+    python.installer = Installer::uv;
+  }
+}
+
+std::map<std::string, std::string> parse_pins(std::string_view text, bool conda) {
+  std::map<std::string, std::string> pins;
+  if (conda) {
+    const Strings pieces = split(text_after(text, "\"depends\"", "]").value_or(""), "\"");
+    for (size_t i = 1; i < pieces.size(); i += 2) add_pin(pins, pieces[i], true);
+    return pins;
+  }
+  constexpr std::string_view field = "Requires-Dist:";
+  for (const std::string& line : split(text.substr(0, text.find("\n\n")), "\n")) {
+    if (line.starts_with(field)) add_pin(pins, std::string_view(line).substr(field.size()), false);
+  }
+  return pins;
+}
+
+std::optional<Version> least_version(std::string_view specifier) {
+  for (const std::string& clause : words(specifier, ",")) {
+    if (!clause.starts_with('<') && !clause.starts_with('!')) return Version::parse(trim(clause, "=>~"));
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> assigned_value(std::string_view text, std::string_view name) {
+  for (const std::string& line : split(text, "\n")) {
+    const bool macro = line.starts_with("#define ");
+    std::string_view rest = trim(std::string_view(line).substr(macro ? 8 : 0));
+    if (!rest.starts_with(name) || rest.find_first_of(" \t:=", name.size()) != name.size()) continue;
+    const auto value = macro ? rest.substr(name.size()) : text_after(rest, "=", "#");
+    if (!value) continue;
+    if (trim(*value) == "None") return std::nullopt;
+    return std::string(trim(*value, " \t\r'\""));
+  }
+  return std::nullopt;
+}
+
+void identify_package(Build& build, const Python& python, const Strings& names) {
+  const std::string site = files::parent(build.path);
+  const auto find = [&](bool conda) -> const Package* {
+    for (const std::string& name : names) {
+      for (const Package& package : python.packages) {
+        const bool beside = conda ? site.starts_with(python.prefix) : files::parent(package.record) == site;
+        if (package.name == name && package.conda == conda && beside) return &package;
+      }
+    }
+    return nullptr;
+  };
+  const Package* wheel = find(false);
+  const Package* package = find(true);
+  // pip may have installed over conda's copy. Otherwise conda's record is the truth, and the wheel's pins are stale.
+  if (package == nullptr || (wheel != nullptr && Version::parse(wheel->version) != Version::parse(package->version)))
+    package = wheel;
+  build.package = package != nullptr ? package->name : names.front();
+  if (package == nullptr) return;
+  build.conda = package->conda;
+  build.version = package->version;
+  const std::string path = package->conda ? package->record : package->record + "/METADATA";
+  build.pins = parse_pins(files::read_start(path, metadata_read_bytes).value_or(""), package->conda);
+}
+
+}  // namespace gpuprep

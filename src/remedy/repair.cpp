@@ -1,0 +1,198 @@
+#include "remedy/repair.h"
+
+#include "base/format.h"
+#include "diagnosis/diagnose.h"
+#include "diagnosis/rules.h"
+#include "knowledge/nvidia.h"
+#include "packages/xla_toolchain.h"
+
+namespace gpuprep {
+namespace {
+
+constexpr const char* ptxas_link = "cuda/bin/ptxas";
+constexpr const char* libdevice_link = "cuda/nvvm/libdevice/libdevice.10.bc";
+
+/// Links reach every child process, so beside NVIDIA's libraries only these, of which a newer one serves any program.
+bool may_link(const std::string& soname) {
+  return nvidia_library(soname) != nullptr || stem_of(soname) == "libstdc++" || stem_of(soname) == "libgcc_s";
+}
+
+void set_link(Repair& repair, const std::string& name, const std::string& target, const std::string& reason) {
+  repair.links.insert_or_assign(name, Link{name, target, reason});
+}
+
+void link_candidate(Repair& repair, const Fault& fault, const Candidate& candidate, const FrameworkReport& framework,
+                    const std::vector<Fault>& faults) {
+  const std::string& soname = fault.library->soname;
+  for (const auto& [name, path] : candidate.family) {
+    const bool same = repair.links.contains(name) && repair.links[name].target == path;
+    if (name != soname && !same) set_link(repair, name, path, "of one release with " + soname);
+  }
+  set_link(repair, soname, candidate.file.path,
+           fault.kind == FaultKind::absent ? "not on the search path of " + framework.build.title : fault.detail);
+  for (const auto& [name, path] : candidate.dependencies) {
+    // A dependency that the framework already gets is kept, and linked so that the new library finds it too.
+    const Library* present = framework.library(stem_of(name));
+    const bool sound =
+        present != nullptr && present->soname == name && present->state == LibraryState::found &&
+        std::none_of(faults.begin(), faults.end(), [&](const Fault& other) { return other.library == present; });
+    if (!repair.links.contains(name)) set_link(repair, name, sound ? present->file->path : path, "needed by " + soname);
+  }
+}
+
+int verdict_rank(Verdict verdict) { return verdict == Verdict::gpu ? 2 : verdict == Verdict::unknown ? 1 : 0; }
+
+bool starts(const FrameworkReport& framework, const Host& host) {
+  const auto faults = library_faults(framework, host);
+  return std::none_of(faults.begin(), faults.end(), [](const Fault& fault) { return fault.lost == Need::start; });
+}
+
+std::string prepended(const std::string& entry, const std::string& list) {
+  if (list == entry || list.starts_with(entry + ":")) return list;
+  return list.empty() ? entry : entry + ":" + list;
+}
+
+}  // namespace
+
+bool repair_driver(Repair& repair, const Report& now) {
+  if (now.backend == Backend::cpu) return false;
+  const std::string soname(driver_soname);
+  // By its soname's path, so that the link outlives a driver upgrade.
+  if (!now.host.spare_driver.empty() && !repair.links.contains(soname)) {
+    set_link(repair, soname, now.host.spare_driver, "the driver's own library");
+    for (const std::string& path : now.host.spare_companions) {
+      set_link(repair, files::name(path), path, "part of the driver");
+    }
+    return true;
+  }
+  if (!now.host.spare_driver.empty()) return repair.by_full_path.insert(soname).second;
+  for (const FrameworkReport& framework : now.frameworks) {
+    const Library* driver = framework.library("libcuda");
+    for (const Library& library : framework.libraries) {
+      if (library.soname != "libcuda.so" || library.state == LibraryState::found || !driver->file ||
+          repair.links.contains(library.soname))
+        continue;
+      set_link(repair, library.soname, driver->file->path, "cuDNN opens the driver by this name");
+      return true;
+    }
+  }
+  return false;
+}
+
+bool repair_libraries(Repair& repair, const Report& now, size_t framework) {
+  const FrameworkReport& subject = now.frameworks[framework];
+  const std::vector<Fault> faults = library_faults(subject, now.host);
+  const Repair before = repair;
+  bool grew = false;
+  for (const Fault& fault : faults) {
+    const Library& library = *fault.library;
+    if (library.resident || !may_link(library.soname) || (fault.lost != Need::start && !gpu_matters(now))) continue;
+    const auto link = repair.links.find(library.soname);
+    if (link != repair.links.end()) {
+      const auto earlier = before.links.find(library.soname);
+      if (earlier == before.links.end() || earlier->second.target != link->second.target)
+        continue;  // Chosen in this very step.
+      if ((!library.file || library.file->path != link->second.target) &&
+          repair.by_full_path.insert(library.soname).second) {
+        grew = true;
+        continue;
+      }
+    }
+    for (const Candidate* candidate : cures_for(fault, subject.build)) {
+      if (!repair.tried.insert(candidate->file.path).second) continue;
+      link_candidate(repair, fault, *candidate, subject, faults);
+      grew = true;
+      break;
+    }
+  }
+  return grew;
+}
+
+bool repair_toolchain(Repair& repair, const Report& now, size_t framework) {
+  const FrameworkReport& subject = now.frameworks[framework];
+  if (!subject.toolchain || !gpu_matters(now) || repair.links.contains(ptxas_link) ||
+      repair.links.contains(libdevice_link))
+    return false;
+  const Toolchain& toolchain = *subject.toolchain;
+  const auto fits = [&](const Tool& tool) { return why_unfit(tool, subject.build, now.host).empty(); };
+  const auto other = std::find_if(toolchain.other_ptxas.begin(), toolchain.other_ptxas.end(), fits);
+  const bool new_ptxas = !(toolchain.ptxas && fits(*toolchain.ptxas)) && other != toolchain.other_ptxas.end();
+  const bool new_libdevice = !toolchain.libdevice && !toolchain.other_libdevice.empty();
+  if (!new_ptxas && !new_libdevice) return false;
+  // The folder replaces any that XLA_FLAGS named, so it also holds whichever of the two was in order.
+  if (new_ptxas || toolchain.ptxas)
+    set_link(repair, ptxas_link, new_ptxas ? other->path : toolchain.ptxas->path, "XLA's assembler");
+  if (new_libdevice || toolchain.libdevice) {
+    set_link(repair, libdevice_link, new_libdevice ? toolchain.other_libdevice[0].path : toolchain.libdevice->path,
+             "XLA's mathematical functions");
+  }
+  return true;
+}
+
+bool cures(const Report& after, const Finding& finding) {
+  return std::none_of(after.findings.begin(), after.findings.end(), [&](const Finding& left) {
+    const bool shares = std::any_of(left.subjects.begin(), left.subjects.end(),
+                                    [&](const std::string& subject) { return has(finding.subjects, subject); });
+    return left.framework == finding.framework && (finding.subjects.empty() ? left.id == finding.id : shares);
+  });
+}
+
+bool is_improvement(const Report& before, const Report& after) {
+  bool better = std::any_of(before.findings.begin(), before.findings.end(), [&](const Finding& finding) {
+    return finding.severity != Severity::info && cures(after, finding);
+  });
+  for (size_t i = 0; i < before.frameworks.size(); ++i) {
+    const FrameworkReport& was = before.frameworks[i];
+    const FrameworkReport& is = after.frameworks[i];
+    const size_t faults_before = library_faults(was, before.host).size();
+    const size_t faults_after = library_faults(is, after.host).size();
+    if (verdict_rank(is.verdict) < verdict_rank(was.verdict) || (starts(was, before.host) && !starts(is, after.host)))
+      return false;
+    if (was.verdict == Verdict::gpu && (is.gpu_count < was.gpu_count || faults_after > faults_before)) return false;
+    better = better || verdict_rank(is.verdict) > verdict_rank(was.verdict);
+  }
+  return better;
+}
+
+std::string folder_name(const LinkFolder& folder) {
+  uint64_t hash =
+      0xcbf29ce484222325;  // FNV-1a. The content is checked at each use, so a collision costs only a rebuild.
+  Strings content{GPUPREP_VERSION, folder.preload_program};
+  for (const Link& link : folder.links) append(content, {link.name, link.target});
+  append(content, folder.preload);
+  for (const char c : join(content, {"\0", 1})) hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001b3;
+  return formatted("links-{:016x}", hash);
+}
+
+Changes folder_changes(const LinkFolder& folder, const Environment& environment) {
+  Changes changes;
+  Strings sonames;
+  bool toolchain = false;
+  for (const Link& link : folder.links) {
+    toolchain = toolchain || contains(link.name, "/");
+    if (!contains(link.name, "/")) sonames.push_back(link.name);
+  }
+  if (!sonames.empty()) {
+    changes.push_back({"LD_LIBRARY_PATH", prepended(folder.path, environment.text("LD_LIBRARY_PATH")),
+                       "links to " + listing(sonames, 3)});
+  }
+  if (!folder.preload.empty()) {
+    // LD_PRELOAD splits at spaces, and then the bare name has to do: the folder is on the search path.
+    const std::string preloader = contains(folder.path, " ") ? preloader_name : folder.path + "/" + preloader_name;
+    changes.push_back({"LD_PRELOAD", prepended(preloader, environment.text("LD_PRELOAD")),
+                       formatted("loads {} by full path in {} alone, where the search would not",
+                                 counted(folder.preload.size(), "file"), folder.preload_program)});
+  }
+  // XLA_FLAGS that does not start with a flag names a file of them, and cannot be added to.
+  const std::string flags(trim(environment.text("XLA_FLAGS")));
+  if (toolchain && (flags.empty() || flags.starts_with('-'))) {
+    const std::string quote = folder.path.find_first_of(" \t") != std::string::npos ? "'" : "";
+    changes.push_back(
+        {"XLA_FLAGS",
+         formatted("{}{}{}{}{}/cuda{}", flags, flags.empty() ? "" : " ", xla_data_flag, quote, folder.path, quote),
+         "shows XLA ptxas and libdevice"});
+  }
+  return changes;
+}
+
+}  // namespace gpuprep

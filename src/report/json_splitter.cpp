@@ -1,0 +1,118 @@
+#include "report/json_splitter.h"
+
+#include "base/text.h"
+
+namespace gpuprep {
+namespace {
+
+/// The length of the launcher's label that starts `line`, or 0.
+size_t label_length(std::string_view line) {
+  const size_t start = line.find_first_not_of(' ');
+  const size_t stop = line.substr(0, 300).find_first_of(": \"{", start);
+  if (stop == std::string_view::npos || stop == start) return 0;
+  if (line[stop] == ':') return stop + (line.substr(stop).starts_with(": ") ? 2 : 1);
+  return line[stop] == ' ' && line[start] == '[' && line[stop - 1] == ']' && stop - start > 2 ? stop + 1 : 0;
+}
+
+/// Nothing inside a report looks like this.
+bool starts_report(std::string_view text) {
+  return text == "{" || (text.starts_with('{') && contains(text, "\"schema\""));
+}
+
+std::string line_excerpt(std::string_view line) {
+  return line.size() > 80 ? std::string(line.substr(0, 77)) + "..." : std::string(line);
+}
+
+}  // namespace
+
+void DocumentSplitter::feed(std::string_view bytes) {
+  while (!bytes.empty()) {
+    if (std::exchange(after_return_, false) && bytes[0] == '\n') bytes.remove_prefix(1);
+    const auto is_break = [](char c) { return c == '\n' || c == '\r'; };
+    const auto length = static_cast<size_t>(std::find_if(bytes.begin(), bytes.end(), is_break) - bytes.begin());
+    overlong_ = overlong_ || partial_.size() + length > document_limit_bytes;
+    if (!overlong_) partial_.append(bytes.substr(0, length));
+    if (length == bytes.size()) return;
+    after_return_ = bytes[length] == '\r';
+    bytes.remove_prefix(length + 1);
+    ++line_;
+    if (std::exchange(overlong_, false)) {
+      sink_({line_, fail("is longer than {} MiB", document_limit_bytes >> 20U)});
+    } else {
+      take_line(partial_);
+    }
+    partial_.clear();
+  }
+}
+
+void DocumentSplitter::finish() {
+  feed("\n");
+  joiner_.finish([this](size_t number, const std::string& start) { abandon({number, start}); });
+  for (const auto& [label, draft] : drafts_) abandon(draft);
+  drafts_.clear();
+}
+
+void DocumentSplitter::abandon(const Draft& draft) {
+  if (!draft.refused) sink_({draft.line, fail("starts a report that is cut short: {}", line_excerpt(draft.text))});
+}
+
+void DocumentSplitter::take_line(std::string_view line) {
+  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+  if (line.starts_with(byte_order_mark)) line.remove_prefix(byte_order_mark.size());
+  if (!joiner_.wants(line)) return scan(line, line_);
+  scan(joiner_.take(line, line_, [this](size_t number, const std::string& report) { scan(report, number); }), line_);
+}
+
+void DocumentSplitter::scan(std::string_view line, size_t number) {
+  const std::string_view label = line.substr(0, label_length(line));
+  std::string_view text = line.substr(label.size());
+  auto draft = drafts_.find(label);
+  if (draft != drafts_.end() && starts_report(text)) {
+    abandon(draft->second);
+    drafts_.erase(std::exchange(draft, drafts_.end()));
+  }
+  // Lines are joined with nothing between, because `srun --label` breaks a long one anywhere.
+  for (std::string_view quoted = line;; quoted = text) {
+    if (draft == drafts_.end()) {
+      // With the punctuation of an array of reports, as `jq -s` writes.
+      text.remove_prefix(std::min(text.size(), text.find_first_not_of(" \t[],")));
+      if (text.empty()) return;
+      if (text[0] != '{') return sink_({number, fail("is not a report: {}", line_excerpt(quoted))});
+      draft = drafts_.emplace(label, Draft{number}).first;
+    }
+    const auto rest = extend(draft->second, text);
+    if (!rest) return;
+    if (!draft->second.refused) sink_({draft->second.line, std::move(draft->second.text)});
+    drafts_.erase(std::exchange(draft, drafts_.end()));
+    text = *rest;
+  }
+}
+
+std::optional<std::string_view> DocumentSplitter::extend(Draft& draft, std::string_view text) {
+  size_t length = 0;
+  size_t deepest = 0;
+  bool closed = false;
+  for (; length < text.size() && !closed; ++length) {
+    const char c = text[length];
+    if (draft.in_string) {
+      draft.in_string = draft.escaped || c != '"';
+      draft.escaped = !draft.escaped && c == '\\';
+    } else if (c == '"') {
+      draft.in_string = true;
+    } else if (c == '{' || c == '[') {
+      deepest = std::max(deepest, ++draft.depth);
+    } else if (c == '}' || c == ']') {
+      closed = --draft.depth == 0;
+    }
+  }
+  if (!draft.refused && (deepest > document_limit_depth || draft.text.size() + length > document_limit_bytes)) {
+    draft.refused = true;
+    sink_({draft.line, deepest > document_limit_depth
+                           ? fail("is nested more than {} deep", document_limit_depth)
+                           : fail("starts a report longer than {} MiB", document_limit_bytes >> 20U)});
+  }
+  if (!draft.refused) draft.text.append(text.substr(0, length));
+  return closed ? std::optional(text.substr(length)) : std::nullopt;
+}
+
+}  // namespace gpuprep

@@ -1,0 +1,215 @@
+#include "sharing/acquire.h"
+
+#include <unistd.h>
+
+#include <map>
+#include <numeric>
+
+#include "sharing/holders.h"
+
+namespace gpuprep {
+namespace {
+
+/// The driver's word on who uses a GPU is acted on for this long.
+constexpr Milliseconds survey_shelf_life{250};
+/// While unreserved use is all that stands in the way, the driver is asked less and less often, down to this.
+constexpr Milliseconds longest_survey_gap{2000};
+/// Requests further back than this in the queue all look equally seldom.
+constexpr size_t queue_depth_of_interest = 8;
+
+std::string process_summary(const ProcessFacts& process) {
+  Strings details;
+  if (process.pid) details.push_back(formatted("pid {}", *process.pid));
+  if (!process.command.empty()) {
+    const std::string command = join(process.command, " ");
+    details.push_back(command.size() > 60 ? command.substr(0, 57) + "..." : command);
+  }
+  if (process.user.empty()) return join(details, ", ");
+  return details.empty() ? process.user : formatted("{} ({})", process.user, join(details, ", "));
+}
+
+}  // namespace
+
+Contest::Contest(Ledger& ledger, const Host& host, std::vector<PickCandidate> pool, size_t count, std::string scope,
+                 Survey survey)
+    : ledger_(ledger),
+      host_(host),
+      pool_(std::move(pool)),
+      count_(count),
+      scope_(std::move(scope)),
+      survey_(std::move(survey)),
+      slots_(pool_.size()),
+      gpus_(host.gpus) {
+  for (const PickCandidate& candidate : pool_) keys_.push_back(ledger_key(candidate.device.uuid, scope_));
+  apply_use();
+}
+
+Result<void> Contest::enqueue() {
+  enqueued_ = true;
+  return ledger_.enqueue(keys_, count_, pool_.front().claim_bytes);
+}
+
+void Contest::apply_use() {
+  std::map<NvmlIndex, const Gpu*> cards;
+  for (const Gpu& gpu : gpus_) cards[gpu.index] = &gpu;
+  for (PickCandidate& candidate : pool_) {
+    const auto card = cards.find(candidate.device.index);
+    if (card == cards.end()) continue;
+    const Gpu& gpu = *card->second;
+    if (scope_.empty()) candidate.use = use_of(gpu, candidate.device.uuid, getpid());
+    if (gpu.uuid == candidate.device.uuid) candidate.device.memory_free_bytes = gpu.memory_free_bytes;
+    for (const MigInstance& instance : gpu.mig_instances) {
+      if (instance.uuid == candidate.device.uuid) candidate.device.memory_free_bytes = instance.memory_free_bytes;
+    }
+  }
+}
+
+/// What a holder's own processes use lies inside its share. Use that cannot be traced to one counts on top.
+void Contest::attribute_use(PickCandidate& candidate, const std::vector<LedgerSlot>& slots) {
+  if (!candidate.claim_bytes || candidate.use.processes.empty() || slots.empty() || candidate.has_room()) return;
+  std::vector<std::optional<int>> holders;
+  for (const LedgerSlot slot : slots) holders.push_back(ledger_.member(slot).value_or(LedgerMember()).pid);
+  for (const GpuProcess& process : candidate.use.processes) {
+    for (const int pid : lineage_of(process.pid)) {
+      const auto holder = std::find(holders.begin(), holders.end(), pid);
+      if (holder == holders.end()) continue;
+      candidate.holdings[static_cast<size_t>(holder - holders.begin())].used_bytes += process.memory_bytes.value_or(0);
+      break;
+    }
+  }
+}
+
+void Contest::read_claims() {
+  std::multimap<LedgerKey, LedgerClaim> claims;
+  for (const LedgerClaim& claim : ledger_.claims()) claims.emplace(claim.key, claim);
+  if (std::exchange(claims_seen_, claims.size()) != claims.size()) survey_gap_ = {};
+  for (size_t place = 0; place < pool_.size(); ++place) {
+    PickCandidate& candidate = pool_[place];
+    candidate.holdings.clear();
+    slots_[place].clear();
+    for (auto [at, end] = claims.equal_range(keys_[place]); at != end; ++at) {
+      candidate.holdings.push_back({at->second.bytes});
+      slots_[place].push_back(at->second.slot);
+    }
+    if (!candidate.queued_for) attribute_use(candidate, slots_[place]);
+  }
+}
+
+/// How many devices have room, going by reservations alone.
+size_t Contest::unclaimed() const {
+  return static_cast<size_t>(std::count_if(pool_.begin(), pool_.end(), [](PickCandidate candidate) {
+    candidate.use = {};
+    for (Holding& holding : candidate.holdings) holding.used_bytes = 0;
+    return candidate.has_room();
+  }));
+}
+
+GivenDevices Contest::chosen_devices() const {
+  GivenDevices devices;
+  for (const size_t place : chosen_) devices.push_back(pool_[place].device);
+  return devices;
+}
+
+GivenDevices Contest::look() {
+  // The queue before the claims: a request claims before it leaves the queue, so it is seen in one or the other.
+  queue_ = enqueued_ ? ledger_.ahead(queue_depth_of_interest) : QueueAhead();
+  for (const LedgerWaiter& waiter : enqueued_ ? std::vector<LedgerWaiter>() : ledger_.waiters()) {
+    if (!waiter.stalled) queue_.wanted.insert(waiter.wanted.begin(), waiter.wanted.end());
+  }
+  size_t open = 0;
+  for (size_t place = 0; place < pool_.size(); ++place) {
+    pool_[place].queued_for = queue_.wanted.contains(keys_[place]);
+    open += pool_[place].queued_for ? 0 : 1;
+  }
+  chosen_.clear();
+  if (open < count_) return {};
+  read_claims();
+  if (unclaimed() < count_) return {};
+  chosen_ = pick_devices(pool_, count_);
+  if (scope_.empty() && Clock::now() - surveyed_ >= (chosen_.empty() ? survey_gap_ : survey_shelf_life)) {
+    if (std::vector<Gpu> gpus = survey_(); !gpus.empty()) gpus_ = std::move(gpus);
+    surveyed_ = Clock::now();
+    survey_gap_ = std::min(2 * survey_gap_ + Milliseconds(20), longest_survey_gap);
+    apply_use();
+    read_claims();
+    chosen_ = pick_devices(pool_, count_);
+  }
+  return chosen_devices();
+}
+
+bool Contest::take() {
+  // Of two who claim at once, at least the later sees the other's claim on reading again.
+  for (const size_t place : chosen_) ledger_.claim(keys_[place], pool_[place].claim_bytes);
+  read_claims();
+  if (std::all_of(chosen_.begin(), chosen_.end(), [&](size_t place) { return pool_[place].has_room(); })) return true;
+  ledger_.withdraw_claims();
+  queue_.undecided = true;
+  return false;
+}
+
+GivenDevices Contest::crowd_in(bool claim) {
+  read_claims();
+  chosen_.resize(pool_.size());
+  std::iota(chosen_.begin(), chosen_.end(), 0);
+  std::stable_sort(chosen_.begin(), chosen_.end(),
+                   [&](size_t a, size_t b) { return pool_[a].taken_bytes() < pool_[b].taken_bytes(); });
+  chosen_.resize(count_);
+  std::sort(chosen_.begin(), chosen_.end());
+  for (size_t i = 0; claim && i < count_; ++i) ledger_.claim(keys_[chosen_[i]], pool_[chosen_[i]].claim_bytes);
+  return chosen_devices();
+}
+
+Milliseconds Contest::pause() const {
+  // No call lets a reader sleep until a lock goes. The next in line looks often, and those behind it seldom.
+  const auto ahead = static_cast<int>(std::min(queue_.count, queue_depth_of_interest));
+  return Milliseconds(ahead < 2 ? 4 : 10 * ahead);
+}
+
+/// Empty where the device has room, or would but for the queue.
+std::string Contest::obstacle(size_t place) {
+  PickCandidate candidate = pool_[place];
+  candidate.queued_for = false;
+  if (candidate.has_room()) return "";
+  Strings holders;
+  for (const LedgerSlot slot : slots_[place]) {
+    if (const auto process = observe_member(ledger_, slot)) holders.push_back(process_summary(*process));
+  }
+  Strings users;
+  for (const GpuProcess& process : candidate.use.processes) {
+    if (holders.empty()) users.push_back(process_summary(observe_process(process.pid)));
+  }
+  std::string text = !holders.empty() ? "is reserved by " + listing(holders, 2)
+                     : users.empty()  ? "is in use"
+                                      : "is in use by " + listing(users, 2);
+  if (candidate.claim_bytes && candidate.taken_bytes() < candidate.capacity_bytes) {
+    text += formatted(", which leaves {}", format_bytes(candidate.capacity_bytes - candidate.taken_bytes()));
+  }
+  return text;
+}
+
+std::string Contest::obstacles() {
+  read_claims();
+  std::vector<std::pair<std::string, GivenDevices>> groups;
+  for (size_t place = 0; place < pool_.size(); ++place) {
+    const std::string text = obstacle(place);
+    if (text.empty()) continue;
+    if (groups.empty() || groups.back().first != text) groups.emplace_back(text, GivenDevices());
+    groups.back().second.push_back(pool_[place].device);
+  }
+  constexpr size_t most = 4;
+  Strings parts;
+  for (size_t i = 0; i < std::min(groups.size(), most); ++i) {
+    const auto& [text, devices] = groups[i];
+    parts.push_back(device_labels(devices, host_) + (devices.size() == 1 ? " " + text : " are" + text.substr(2)));
+  }
+  if (groups.size() > most) parts.emplace_back("`gpuprep list` shows the rest");
+  if (queue_.count >= queue_depth_of_interest) {
+    parts.push_back(formatted("{} or more requests are ahead in the queue", queue_depth_of_interest));
+  } else if (std::any_of(pool_.begin(), pool_.end(), [](const auto& candidate) { return candidate.queued_for; })) {
+    parts.push_back(queue_.count > 1 ? formatted("{} requests are ahead in the queue", queue_.count)
+                                     : "another request is ahead in the queue");
+  }
+  return parts.empty() ? "another request had them a moment ago" : join(parts, "; ");
+}
+
+}  // namespace gpuprep

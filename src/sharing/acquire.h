@@ -1,0 +1,64 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "sharing/ledger.h"
+#include "sharing/picking.h"
+
+namespace gpuprep {
+
+/// One request's attempts to take `count` of a pool of devices, all or nothing.
+class Contest {
+ public:
+  /// Asks the driver who uses the GPUs now. An answer with no GPU leaves the last one standing.
+  using Survey = std::function<std::vector<Gpu>()>;
+
+  /// `scope` is the token of the reservation that this one is nested in; the use of its GPUs is then its own affair.
+  /// `ledger` and `host` must outlive the contest.
+  Contest(Ledger& ledger, const Host& host, std::vector<PickCandidate> pool, size_t count, std::string scope,
+          Survey survey);
+
+  Result<void> enqueue();
+  /// Looks at the queue, the claims and the driver, and returns what could be taken now: `count` devices, or none.
+  GivenDevices look();
+  /// Claims what the last look found. False, with nothing claimed, if someone else was as quick.
+  bool take();
+  /// Chooses the least claimed devices as if they had room, and claims them if asked to.
+  GivenDevices crowd_in(bool claim);
+
+  /// Whether the last look's failure is final for now, with no earlier request about to leave the queue.
+  bool blocked() const { return !queue_.undecided; }
+  bool at_front() const { return queue_.count == 0; }
+  /// How long to leave before the next look.
+  Milliseconds pause() const;
+  /// What stands in the way, for the user.
+  std::string obstacles();
+
+ private:
+  void read_claims();
+  void apply_use();
+  void attribute_use(PickCandidate& candidate, const std::vector<LedgerSlot>& slots);
+  size_t unclaimed() const;
+  GivenDevices chosen_devices() const;
+  std::string obstacle(size_t place);
+
+  Ledger& ledger_;
+  const Host& host_;
+  std::vector<PickCandidate> pool_;
+  size_t count_;
+  std::string scope_;
+  Survey survey_;
+  std::vector<LedgerKey> keys_;                 ///< Of the pool.
+  std::vector<std::vector<LedgerSlot>> slots_;  ///< Of the pool's holdings.
+  bool enqueued_ = false;
+  QueueAhead queue_;
+  size_t claims_seen_ = 0;
+  std::vector<Gpu> gpus_;
+  Clock::time_point surveyed_ = Clock::now();
+  Milliseconds survey_gap_{0};
+  std::vector<size_t> chosen_;
+};
+
+}  // namespace gpuprep

@@ -1,0 +1,83 @@
+#include "sharing/byte_locks.h"
+
+#include <algorithm>
+
+#include "sharing/ofd_locks.h"
+
+namespace gpuprep {
+namespace {
+
+static_assert(sizeof(off_t) == 8, "the marks need 64-bit file offsets");
+
+struct flock mark_range(short type, uint64_t first, uint64_t last) {
+  struct flock range {};
+  range.l_type = type;
+  range.l_whence = SEEK_SET;
+  range.l_start = static_cast<off_t>(2 * first);
+  range.l_len = static_cast<off_t>(2 * (last - first) - 1);
+  return range;
+}
+
+}  // namespace
+
+Result<Marks> Marks::open(const std::string& folder) {
+  const Descriptor opened(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  // Above the numbers that shell scripts redirect.
+  Descriptor moved(opened ? fcntl(opened.get(), F_DUPFD_CLOEXEC, 10) : -1);
+  if (!moved) return fail_system("keep reservations in", folder);
+  return Marks(std::move(moved), folder);
+}
+
+void Marks::add(uint64_t number) {
+  struct flock range = mark_range(F_RDLCK, number, number + 1);
+  if (!failure_ && fcntl(folder_.get(), F_OFD_SETLK, &range) != 0) failure_ = fail_system("lock", path_).value();
+}
+
+void Marks::remove(uint64_t first, uint64_t last) {
+  if (first >= last) return;
+  struct flock range = mark_range(F_UNLCK, first, last);
+  if (fcntl(folder_.get(), F_OFD_SETLK, &range) != 0 && !failure_) failure_ = fail_system("unlock", path_).value();
+}
+
+std::optional<uint64_t> Marks::any(uint64_t first, uint64_t last) {
+  if (failure_ || first >= last) return std::nullopt;
+  struct flock range = mark_range(F_WRLCK, first, last);
+  if (fcntl(folder_.get(), F_OFD_GETLK, &range) != 0) {
+    failure_ = fail_system("read the locks on", path_).value();
+  } else if (range.l_type != F_UNLCK && (range.l_len != 1 || range.l_start % 2 != 0)) {
+    failure_ = Error{formatted("another program has locked {}, which hides the reservations", path_), EBUSY};
+  }
+  if (failure_ || range.l_type == F_UNLCK) return std::nullopt;
+  return static_cast<uint64_t>(range.l_start) / 2;
+}
+
+void Marks::visit(uint64_t first, uint64_t last, const std::function<bool(uint64_t)>& visitor) {
+  // The kernel names one lock in a range, so each find splits the range in two.
+  std::vector<std::pair<uint64_t, uint64_t>> ranges{{first, last}};
+  while (!ranges.empty()) {
+    const auto [from, to] = ranges.back();
+    ranges.pop_back();
+    const auto found = any(from, to);
+    if (!found) continue;
+    if (!visitor(*found)) return;
+    ranges.emplace_back(from, *found);
+    ranges.emplace_back(*found + 1, to);
+  }
+}
+
+std::vector<uint64_t> Marks::all(uint64_t first, uint64_t last) {
+  std::vector<uint64_t> numbers;
+  visit(first, last, [&](uint64_t number) {
+    numbers.push_back(number);
+    return true;
+  });
+  std::sort(numbers.begin(), numbers.end());
+  return numbers;
+}
+
+Result<void> Marks::health() const {
+  if (failure_) return tl::unexpected<Error>(*failure_);
+  return {};
+}
+
+}  // namespace gpuprep

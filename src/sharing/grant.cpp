@@ -1,0 +1,201 @@
+#include "sharing/grant.h"
+
+#include "sharing/launcher.h"
+#include "sharing/options.h"
+
+namespace gpuprep {
+namespace {
+
+/// "UUID=BYTES,…", for a nested gpuprep.
+constexpr const char* shares_variable = "GPUPREP_SHARES";
+
+/// A card, or each of its instances.
+GivenDevices devices_on(const Gpu& gpu) {
+  if (gpu.mig_enabled != true) {
+    return {{gpu.index, gpu.uuid, gpu.name, gpu.memory_total_bytes, gpu.memory_free_bytes, std::nullopt}};
+  }
+  GivenDevices devices;
+  for (const MigInstance& part : gpu.mig_instances) {
+    devices.push_back({gpu.index, part.uuid, part.name, part.memory_total_bytes, part.memory_free_bytes, std::nullopt});
+  }
+  return devices;
+}
+
+/// Whether an entry of `--devices` or of a mask stands for this device.
+bool entry_names(const std::string& entry, const Gpu& gpu, const GivenDevice& device, size_t instance) {
+  const Strings numbers = split(entry, ":");
+  if (const auto card = parse_integer<int>(numbers.front())) {
+    return NvmlIndex{*card} == gpu.index &&
+           (numbers.size() == 1 || (gpu.mig_enabled == true && parse_integer<size_t>(numbers.back()) == instance));
+  }
+  const std::string start = lower(entry);
+  return start.size() > 4 && (lower(gpu.uuid.text).starts_with(start) || lower(device.uuid.text).starts_with(start));
+}
+
+GivenDevices devices_named_by(const std::string& entry, const Host& host) {
+  GivenDevices named;
+  for (const Gpu& gpu : host.gpus) {
+    const GivenDevices devices = devices_on(gpu);
+    for (size_t i = 0; i < devices.size(); ++i) {
+      if (entry_names(entry, gpu, devices[i], i)) named.push_back(devices[i]);
+    }
+  }
+  return named;
+}
+
+const GivenDevice* device_with(const Uuid& uuid, const GivenDevices& devices) {
+  const auto found = std::find_if(devices.begin(), devices.end(), [&](const auto& one) { return one.uuid == uuid; });
+  return found == devices.end() ? nullptr : &*found;
+}
+
+/// Adds what the mask allows, and an old driver leaves out for the sake of the one instance that it shows.
+void add_eclipsed_devices(GivenDevices& devices, const Host& host, const std::optional<std::string>& mask) {
+  GivenDevices allowed;
+  for (const Gpu& gpu : host.gpus) {
+    // A number in a mask is CUDA's, so it is sure to mean only the card that CUDA has shown for it.
+    const bool by_number = mask && parse_integer<int>(split(*mask, ",").front());
+    if (!mask || (by_number && gpu.index == devices.front().index)) append(allowed, devices_on(gpu));
+  }
+  for (const std::string& entry : words(mask.value_or(""), ",")) {
+    if (!entry.starts_with("GPU-") && !entry.starts_with("MIG-")) break;
+    const GivenDevices named = devices_named_by(entry, host);
+    if (named.empty() || (entry.starts_with("MIG-") && named.size() > 1)) break;
+    append(allowed, named);
+  }
+  for (const GivenDevice& device : allowed) {
+    if (device_with(device.uuid, devices) == nullptr) devices.push_back(device);
+  }
+}
+
+Result<GivenDevices> resolve_entry(const std::string& entry, const GivenDevices& granted, const Host& host) {
+  const GivenDevices named = devices_named_by(entry, host);
+  const std::string offer = formatted("this process is granted {}", device_labels(granted, host));
+  if (named.empty()) return fail_as(ENODEV, "--devices: there is no GPU {} here; {}", entry, offer);
+  const bool one_card = named.front().index == named.back().index;
+  if (!one_card || (named.size() > 1 && lower(entry).starts_with("mig-"))) {
+    return fail_as(EINVAL, "--devices: `{}` starts more than one UUID", entry);
+  }
+  GivenDevices allowed;
+  for (const GivenDevice& device : named) {
+    if (const GivenDevice* found = device_with(device.uuid, granted)) allowed.push_back(*found);
+  }
+  if (allowed.empty()) return fail_as(ENODEV, "--devices: GPU {} is outside the grant; {}", entry, offer);
+  return allowed;
+}
+
+}  // namespace
+
+GivenDevices shown_devices(const Host& host, const Environment& environment) {
+  const std::string shares = environment.text(shares_variable);
+  GivenDevices devices;
+  for (const CudaDevice& shown : host.cuda.devices) {
+    const Gpu* gpu = host.gpu_of(shown);
+    const GivenDevices known = gpu != nullptr ? devices_on(*gpu) : GivenDevices();
+    const GivenDevice* found = device_with(shown.uuid, known);
+    const NvmlIndex index = gpu != nullptr ? gpu->index : NvmlIndex{static_cast<int>(shown.ordinal)};
+    GivenDevice& device = devices.emplace_back(
+        found != nullptr ? *found : GivenDevice{index, shown.uuid, shown.name, std::nullopt, {}, {}});
+    if (!device.memory_total_bytes) device.memory_total_bytes = shown.memory_total_bytes;
+    device.share_bytes = parse_integer<uint64_t>(text_after(shares, device.uuid.text + "=", ",").value_or(""));
+  }
+  return devices;
+}
+
+bool shows_one_instance(const Host& host) {
+  const auto driver = Version::parse(host.driver_version.value_or(""));
+  return driver && *driver < Version{570} && host.cuda.devices.size() == 1 &&
+         host.cuda.devices[0].uuid.text.starts_with("MIG-");
+}
+
+bool slurm_granted_none(const Environment& environment) {
+  const auto slurm = observe_slurm_grant(environment);
+  return slurm && slurm->count == 0 && !environment.get("CUDA_VISIBLE_DEVICES");
+}
+
+GivenDevices granted_devices(const Host& host, const Environment& environment) {
+  if (slurm_granted_none(environment)) return {};
+  const auto mask = environment.get("CUDA_VISIBLE_DEVICES");
+  GivenDevices devices = shown_devices(host, environment);
+  if (shows_one_instance(host)) add_eclipsed_devices(devices, host, mask);
+  // Where something has unset Slurm's mask, and no cgroup hides the other jobs' GPUs.
+  const auto slurm = observe_slurm_grant(environment);
+  if (!mask && slurm && !slurm->numbers.empty() && devices.size() > slurm->count) {
+    std::erase_if(devices, [&](const auto& device) { return !has(slurm->numbers, static_cast<int>(device.index)); });
+  }
+  return devices;
+}
+
+Result<GivenDevices> named_devices(const Strings& entries, const GivenDevices& granted, const Host& host) {
+  GivenDevices chosen;
+  for (const std::string& entry : entries) {
+    const auto devices = resolve_entry(entry, granted, host);
+    if (!devices) return failure_of(devices);
+    for (const GivenDevice& device : *devices) {
+      if (device_with(device.uuid, chosen) != nullptr) {
+        return fail_as(EINVAL, "--devices names GPU {} twice", device_label(device, host));
+      }
+      chosen.push_back(device);
+    }
+  }
+  return chosen;
+}
+
+std::string device_label(const GivenDevice& device, const Host& host) {
+  std::string card = std::to_string(static_cast<int>(device.index));
+  for (const Gpu& gpu : host.gpus) {
+    for (size_t i = 0; gpu.index == device.index && i < gpu.mig_instances.size(); ++i) {
+      if (gpu.mig_instances[i].uuid == device.uuid) return formatted("{}:{}", card, i);
+    }
+  }
+  return card;
+}
+
+std::string device_labels(const GivenDevices& devices, const Host& host) {
+  Strings labels;
+  for (const GivenDevice& device : devices) labels.push_back(device_label(device, host));
+  return labels.empty() ? "no GPU" : (labels.size() == 1 ? "GPU " : "GPUs ") + listing(labels);
+}
+
+std::optional<bool> numbers_agree(const Host& host, const Environment& environment) {
+  // An MPS daemon renumbers the devices for its clients, and no number stands for a MIG instance.
+  if (environment.get("CUDA_MPS_PIPE_DIRECTORY")) return false;
+  bool alike = true;
+  for (const Gpu& gpu : host.gpus) {
+    if (gpu.mig_enabled == true) return false;
+    alike = alike && gpu.name == host.gpus[0].name && gpu.capability == host.gpus[0].capability;
+  }
+  const auto mask = environment.get("CUDA_VISIBLE_DEVICES");
+  // Without NVML, `list` numbers only what the mask leaves.
+  if (mask && host.nvml.state != ProbeState::ready) return false;
+  std::vector<CudaDevice> devices = host.cuda.devices;
+  if (!mask) {
+    std::stable_sort(devices.begin(), devices.end(), [](auto& a, auto& b) { return a.pci_bus_id < b.pci_bus_id; });
+  } else if (!alike && environment.get("CUDA_DEVICE_ORDER") != "PCI_BUS_ID") {
+    return std::nullopt;
+  }
+  const Strings entries = split(mask.value_or(""), ",");
+  for (size_t i = 0; i < devices.size(); ++i) {
+    const auto number = !mask ? static_cast<int>(i) : parse_integer<int>(i < entries.size() ? entries[i] : "");
+    if (!number) return std::nullopt;
+    const Gpu* gpu = host.gpu_of(devices[i]);
+    if (gpu == nullptr || gpu->index != NvmlIndex{*number}) return false;
+  }
+  return true;
+}
+
+Changes mask_changes(const GivenDevices& devices, bool by_number, const std::string& reason) {
+  Strings entries;
+  Strings shares;
+  for (const GivenDevice& device : devices) {
+    entries.push_back(by_number ? std::to_string(static_cast<int>(device.index)) : device.uuid.text);
+    if (device.share_bytes) shares.push_back(formatted("{}={}", device.uuid.text, *device.share_bytes));
+  }
+  Changes changes{{"CUDA_VISIBLE_DEVICES", join(entries, ","), reason}};
+  if (by_number && !devices.empty()) {
+    changes.push_back({"CUDA_DEVICE_ORDER", "PCI_BUS_ID", "makes CUDA number the GPUs as `gpuprep list` does"});
+  }
+  if (!shares.empty()) changes.push_back({shares_variable, join(shares, ","), "keeps a nested gpuprep to the share"});
+  return changes;
+}
+
+}  // namespace gpuprep

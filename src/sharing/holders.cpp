@@ -1,0 +1,67 @@
+#include "sharing/holders.h"
+
+#include "base/files.h"
+
+namespace gpuprep {
+namespace {
+
+Strings unwrapped_command(Strings command) {
+  const auto dashes = std::find(command.begin(), command.end(), "--");
+  if (dashes != command.end() && files::name(command[0]) == "gpuprep") command.erase(command.begin(), dashes + 1);
+  return command;
+}
+
+void add_parties(Ledger& ledger, const Host& host, Roster& roster) {
+  std::map<LedgerKey, Uuid> devices;
+  for (const Gpu& gpu : host.gpus) {
+    devices[ledger_key(gpu.uuid)] = gpu.uuid;
+    for (const MigInstance& instance : gpu.mig_instances) devices[ledger_key(instance.uuid)] = instance.uuid;
+  }
+  for (const LedgerClaim& claim : ledger.claims()) {
+    const auto process = devices.contains(claim.key) ? observe_member(ledger, claim.slot) : std::nullopt;
+    if (process) roster.holders[devices[claim.key]].push_back({*process, claim.bytes});
+  }
+  for (auto& [uuid, holders] : roster.holders) {
+    std::sort(holders.begin(), holders.end(), [](auto& a, auto& b) { return a.process.age > b.process.age; });
+  }
+  for (const LedgerWaiter& waiter : ledger.waiters()) {
+    std::vector<Uuid> among;
+    for (const LedgerKey key : waiter.wanted) {
+      if (devices.contains(key)) among.push_back(devices[key]);
+    }
+    const auto process = among.empty() ? std::nullopt : observe_member(ledger, waiter.slot);
+    if (process) roster.waiters.push_back({{*process, waiter.bytes}, waiter.count, among, waiter.stalled});
+  }
+}
+
+}  // namespace
+
+std::optional<ProcessFacts> observe_member(Ledger& ledger, LedgerSlot slot) {
+  const auto member = ledger.member(slot);
+  if (!member) return std::nullopt;
+  ProcessFacts facts{member->pid, member->uid, user_name(member->uid), {}, member->age};
+  if (member->pid) {
+    // A child may have outlived the process that reserved, whose number may then be used again.
+    const ProcessFacts now = observe_process(*member->pid);
+    const bool same = now.uid == member->uid && now.age > member->age - std::chrono::seconds(2);
+    if (same) facts.command = unwrapped_command(now.command);
+  }
+  return facts;
+}
+
+Roster observe_roster(const Host& host) {
+  Roster roster;
+  for (const Gpu& gpu : host.gpus) {
+    for (const GpuProcess& process : gpu.processes.value_or(std::vector<GpuProcess>())) {
+      if (!roster.processes.contains(process.pid)) roster.processes[process.pid] = observe_process(process.pid);
+    }
+  }
+  auto ledger = Ledger::open();
+  if (ledger) add_parties(*ledger, host, roster);
+  if (const auto sound = ledger ? ledger->health() : failure_of(ledger); !sound) {
+    return {std::move(roster.processes), {}, {}, sound.error().message};
+  }
+  return roster;
+}
+
+}  // namespace gpuprep

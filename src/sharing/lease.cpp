@@ -1,0 +1,20 @@
+#include "sharing/lease.h"
+
+#include <unistd.h>
+
+#include "sharing/ofd_locks.h"
+
+namespace gpuprep {
+
+Lease::Lease(Descriptor descriptor) : descriptor_(std::move(descriptor)), owner_(getpid()) {}
+
+void Lease::release() {
+  if (descriptor_ && owner_ == getpid()) {
+    struct flock everything {};
+    everything.l_type = F_UNLCK;
+    fcntl(descriptor_.get(), F_OFD_SETLK, &everything);
+  }
+  descriptor_.reset();
+}
+
+}  // namespace gpuprep

@@ -1,0 +1,254 @@
+// The numbers here are a contract between releases. docs/reservations.md states it, and a test pins it.
+#include "sharing/ledger.h"
+
+#include <unistd.h>
+
+#include "base/files.h"
+
+namespace gpuprep {
+namespace {
+
+constexpr uint64_t protocol_version = 1;
+constexpr unsigned version_shift = 59;
+constexpr unsigned table_shift = 56;
+constexpr unsigned slot_bits = 12;
+constexpr unsigned key_bits = 24;
+constexpr unsigned amount_bits = 20;
+constexpr unsigned field_bits = 4;
+constexpr unsigned value_bits = 40;
+constexpr unsigned pid_bits = 22;
+constexpr unsigned ticket_time_bits = 44;
+
+enum LedgerTable : uint64_t { member_table, claim_table, ticket_table, want_table, table_count };
+enum MemberField : uint64_t { stamp_field, uid_field, pid_field, beat_field, request_field, field_count = 16 };
+
+constexpr Milliseconds beat_period{500};
+constexpr Milliseconds stall_time{5000};
+
+constexpr uint64_t low_bits(uint64_t value, unsigned bits) { return value & ((uint64_t{1} << bits) - 1); }
+constexpr uint64_t table_start(uint64_t table) { return (protocol_version << version_shift) + (table << table_shift); }
+
+uint64_t member_mark(LedgerSlot slot, uint64_t field, uint64_t value = 0) {
+  return table_start(member_table) + (((static_cast<uint64_t>(slot) << field_bits) + field) << value_bits) +
+         low_bits(value, value_bits);
+}
+
+uint64_t want_mark(LedgerSlot slot, uint64_t key) {
+  return table_start(want_table) + (static_cast<uint64_t>(slot) << key_bits) + key;
+}
+
+/// MiB, with 0 for the whole GPU, which is also what an amount too large to write takes.
+uint64_t amount_code(std::optional<uint64_t> bytes) {
+  const uint64_t mebibytes = (bytes.value_or(0) + mebibyte - 1) / mebibyte;
+  return mebibytes >> amount_bits == 0 ? mebibytes : 0;
+}
+
+std::optional<uint64_t> amount_in(uint64_t mark) {
+  const uint64_t mebibytes = low_bits(mark, amount_bits);
+  return mebibytes == 0 ? std::nullopt : std::optional(mebibytes * mebibyte);
+}
+
+uint64_t claim_mark(const LedgerClaim& claim) {
+  const uint64_t owner = (static_cast<uint64_t>(claim.key) << slot_bits) + static_cast<uint64_t>(claim.slot);
+  return table_start(claim_table) + (owner << amount_bits) + amount_code(claim.bytes);
+}
+
+LedgerSlot slot_in(uint64_t bits) { return static_cast<LedgerSlot>(low_bits(bits, slot_bits)); }
+LedgerKey key_in(uint64_t bits) { return static_cast<LedgerKey>(low_bits(bits, key_bits)); }
+
+template <typename SomeClock, typename Unit = Milliseconds>
+uint64_t clock_reading() {
+  return static_cast<uint64_t>(std::chrono::duration_cast<Unit>(SomeClock::now().time_since_epoch()).count());
+}
+
+uint64_t new_stamp() { return low_bits(clock_reading<std::chrono::system_clock>(), value_bits); }
+
+std::string token_text(LedgerSlot slot, uint64_t stamp) {
+  return formatted("{}.{}.{}", protocol_version, static_cast<uint32_t>(slot), stamp);
+}
+
+uint64_t pid_namespace_code() {
+  const auto space = files::status("/proc/self/ns/pid");
+  return low_bits(space ? space->identity.inode : 0, value_bits - pid_bits);
+}
+
+/// FNV-1a, folded so that every bit counts.
+uint64_t ledger_hash(std::string_view text) {
+  uint32_t hash = 2166136261U;
+  for (const char c : text) hash = (hash ^ static_cast<unsigned char>(c)) * 16777619U;
+  return hash ^ (hash >> key_bits);
+}
+
+}  // namespace
+
+LedgerKey ledger_key(const Uuid& uuid, std::string_view scope) {
+  return key_in(ledger_hash(std::string(scope) + lower(uuid.digits())));
+}
+
+Result<Ledger> Ledger::open(const std::string& folder) {
+  auto marks = Marks::open(folder);
+  if (!marks) return failure_of(marks);
+  return Ledger(std::move(*marks));
+}
+
+Result<void> Ledger::health() {
+  const auto later = marks_.any((protocol_version + 1) << version_shift, Marks::end);
+  if (!later) return marks_.health();
+  return tl::unexpected<Error>(
+      Error{formatted("a newer gpuprep holds reservations here by protocol {}, and this one knows only {}: upgrade it",
+                      *later >> version_shift, protocol_version),
+            EBUSY});
+}
+
+std::vector<LedgerClaim> Ledger::claims() {
+  std::vector<LedgerClaim> found;
+  for (const uint64_t mark : marks_.all(table_start(claim_table), table_start(claim_table + 1))) {
+    found.push_back({key_in(mark >> (amount_bits + slot_bits)), slot_in(mark >> amount_bits), amount_in(mark)});
+  }
+  return found;
+}
+
+std::optional<uint64_t> Ledger::field(LedgerSlot slot, uint64_t which) {
+  const auto mark = marks_.any(member_mark(slot, which), member_mark(slot, which + 1));
+  return mark ? std::optional(low_bits(*mark, value_bits)) : std::nullopt;
+}
+
+void Ledger::set_field(uint64_t which, uint64_t value) {
+  // The new value comes before the old one goes, so that a reader always finds one.
+  const uint64_t mark = member_mark(slot_, which, value);
+  marks_.add(mark);
+  marks_.remove(member_mark(slot_, which), mark);
+  marks_.remove(mark + 1, member_mark(slot_, which + 1));
+}
+
+std::optional<LedgerMember> Ledger::member(LedgerSlot slot) {
+  const auto stamp = field(slot, stamp_field);
+  const auto uid = field(slot, uid_field);
+  const auto pid = field(slot, pid_field);
+  if (!stamp || !uid || !pid) return std::nullopt;
+  const uint64_t age = low_bits(new_stamp() - *stamp, value_bits);
+  const bool clock_went_back = age >> (value_bits - 1) != 0;
+  LedgerMember member{token_text(slot, *stamp), static_cast<uint32_t>(*uid), std::nullopt,
+                      Milliseconds(clock_went_back ? 0 : age)};
+  if (*pid >> pid_bits == pid_namespace_code()) member.pid = static_cast<int>(low_bits(*pid, pid_bits));
+  return member;
+}
+
+std::optional<bool> Ledger::pulse(LedgerSlot slot) {
+  const auto beat = field(slot, beat_field);
+  if (!beat || (*beat >> 1U) + stall_time.count() < clock_reading<Clock>()) return std::nullopt;
+  return (*beat & 1U) != 0;
+}
+
+std::vector<LedgerWaiter> Ledger::waiters() {
+  std::vector<LedgerWaiter> found;
+  for (const uint64_t ticket : marks_.all(table_start(ticket_table), table_start(ticket_table + 1))) {
+    const LedgerSlot slot = slot_in(ticket);
+    const auto request = field(slot, request_field);
+    if (!request) continue;
+    LedgerWaiter& waiter = found.emplace_back(LedgerWaiter{slot, *request >> amount_bits, amount_in(*request), {}});
+    waiter.stalled = !pulse(slot).has_value();
+    for (const uint64_t want : marks_.all(want_mark(slot, 0), want_mark(slot, uint64_t{1} << key_bits))) {
+      waiter.wanted.push_back(key_in(want));
+    }
+  }
+  return found;
+}
+
+std::optional<LedgerSlot> Ledger::slot_of(std::string_view token) {
+  const Strings parts = split(token, ".");
+  const auto slot = parse_integer<uint32_t>(parts.size() == 3 ? parts[1] : "");
+  return slot ? std::optional(slot_in(*slot)) : std::nullopt;
+}
+
+bool Ledger::co_hold(const std::string& token) {
+  const auto slot = slot_of(token);
+  const auto is_live = [&] { return slot && member(*slot).value_or(LedgerMember()).token == token; };
+  if (!is_live()) return false;
+  std::vector<uint64_t> copies = marks_.all(member_mark(*slot, 0), member_mark(*slot, field_count));
+  for (const LedgerClaim& claim : claims()) {
+    if (claim.slot == *slot) copies.push_back(claim_mark(claim));
+  }
+  for (const uint64_t mark : copies) marks_.add(mark);
+  if (is_live()) return true;
+  for (const uint64_t mark : copies) marks_.remove(mark, mark + 1);
+  return false;
+}
+
+bool Ledger::take_slot() {
+  const uint64_t first = ledger_hash(formatted("{} {}", getpid(), clock_reading<Clock, std::chrono::nanoseconds>()));
+  const uint64_t stride = (first >> slot_bits) | 1U;  // Odd, so every slot is tried.
+  for (uint64_t attempt = 0; attempt >> slot_bits == 0; ++attempt) {
+    slot_ = slot_in(first + attempt * stride);
+    const auto taken = [&] { return marks_.any(member_mark(slot_, 0), member_mark(slot_, field_count)); };
+    if (taken()) continue;
+    const uint64_t stamp = member_mark(slot_, stamp_field, new_stamp());
+    marks_.add(stamp);
+    if (!taken()) return true;
+    marks_.remove(stamp, stamp + 1);
+  }
+  return false;
+}
+
+Result<void> Ledger::enqueue(const std::vector<LedgerKey>& wanted, size_t count, std::optional<uint64_t> bytes) {
+  if (!take_slot()) {
+    return tl::unexpected<Error>(Error{formatted("{} requests already hold or wait here", 1U << slot_bits), EBUSY});
+  }
+  wanted_ = wanted;
+  set_field(uid_field, getuid());
+  set_field(pid_field, (pid_namespace_code() << pid_bits) + static_cast<uint64_t>(getpid()));
+  set_field(request_field, (count << amount_bits) + amount_code(bytes));
+  beat(false);
+  for (const LedgerKey key : wanted) marks_.add(want_mark(slot_, static_cast<uint64_t>(key)));
+  const uint64_t time = low_bits(clock_reading<Clock, std::chrono::microseconds>() / 100, ticket_time_bits);
+  ticket_ = table_start(ticket_table) + (time << slot_bits) + static_cast<uint64_t>(slot_);
+  marks_.add(ticket_);
+  return health();
+}
+
+void Ledger::beat(bool blocked) {
+  const uint64_t now = clock_reading<Clock>();
+  if (blocked == ((last_beat_ & 1U) != 0) && now < (last_beat_ >> 1U) + beat_period.count()) return;
+  last_beat_ = (now << 1U) + (blocked ? 1 : 0);
+  set_field(beat_field, last_beat_);
+}
+
+QueueAhead Ledger::ahead(size_t enough) {
+  QueueAhead queue;
+  marks_.visit(table_start(ticket_table), ticket_, [&](uint64_t ticket) {
+    const LedgerSlot slot = slot_in(ticket);
+    const auto blocked = pulse(slot);
+    if (!blocked) return true;
+    bool competes = false;
+    for (const LedgerKey key : wanted_) {
+      if (competes && queue.wanted.contains(key)) continue;
+      const uint64_t want = want_mark(slot, static_cast<uint64_t>(key));
+      if (!marks_.any(want, want + 1)) continue;
+      competes = true;
+      queue.wanted.insert(key);
+    }
+    queue.count += competes ? 1 : 0;
+    queue.undecided = queue.undecided || (competes && !*blocked);
+    return queue.count < enough || queue.wanted.size() < wanted_.size();
+  });
+  return queue;
+}
+
+void Ledger::claim(LedgerKey key, std::optional<uint64_t> bytes) {
+  marks_.add(claims_.emplace_back(claim_mark({key, slot_, bytes})));
+}
+
+void Ledger::withdraw_claims() {
+  for (const uint64_t mark : claims_) marks_.remove(mark, mark + 1);
+  claims_.clear();
+}
+
+std::string Ledger::settle() {
+  const uint64_t stamp = new_stamp();
+  set_field(stamp_field, stamp);
+  marks_.remove(table_start(ticket_table), table_start(table_count));
+  marks_.remove(member_mark(slot_, beat_field), member_mark(slot_, field_count));
+  return token_text(slot_, stamp);
+}
+
+}  // namespace gpuprep

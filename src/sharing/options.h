@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "base/result.h"
+#include "model/request.h"
+#include "sharing/launcher.h"
+
+namespace gpuprep {
+
+/// How much of each GPU is asked for. With neither field, all of it.
+struct Portion {
+  std::optional<uint64_t> bytes;
+  std::optional<double> percent;
+
+  bool whole() const { return !bytes && !percent; }
+  /// In whole MiB; nothing for a whole GPU, or a percentage of an unknown total.
+  std::optional<uint64_t> of(std::optional<uint64_t> total_bytes) const;
+};
+
+/// `Sharing`, with its texts read.
+struct SharingOptions {
+  Strings devices;  ///< Empty for all.
+  bool per_rank = false;
+  std::optional<LocalRank> rank;
+  bool tf_config = false;
+  std::optional<int> first_port;
+  std::optional<size_t> gpu_count;  ///< To reserve; none for all.
+  Portion portion;
+  bool waits = false;
+  std::optional<Milliseconds> patience;
+};
+
+/// Fails with `EINVAL` on a bad text or combination.
+Result<SharingOptions> read_sharing(const Sharing& sharing);
+
+}  // namespace gpuprep

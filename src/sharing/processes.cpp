@@ -1,0 +1,56 @@
+#include "sharing/processes.h"
+
+#include <pwd.h>
+#include <unistd.h>
+
+#include <ctime>
+
+#include "base/files.h"
+
+namespace gpuprep {
+namespace {
+
+std::string process_file(int pid, std::string_view name) {
+  return files::read_start(formatted("/proc/{}/{}", pid, name), 4096).value_or("");
+}
+
+/// A field of /proc/PID/stat, numbered as in proc(5). The second is the name, which may hold anything.
+std::optional<int64_t> stat_field(int pid, size_t number) {
+  const std::string text = process_file(pid, "stat");
+  const Strings fields = words(std::string_view(text).substr(text.rfind(')') + 1));
+  return number - 3 < fields.size() ? parse_integer<int64_t>(fields[number - 3]) : std::nullopt;
+}
+
+}  // namespace
+
+std::string user_name(uint32_t uid) {
+  passwd entry{};
+  passwd* found = nullptr;
+  std::vector<char> buffer(16384);
+  getpwuid_r(uid, &entry, buffer.data(), buffer.size(), &found);
+  return found != nullptr ? found->pw_name : std::to_string(uid);
+}
+
+ProcessFacts observe_process(int pid) {
+  ProcessFacts facts;
+  facts.pid = pid;
+  const std::string status = process_file(pid, "status");
+  facts.uid = parse_integer<uint32_t>(text_after(status, "\nUid:\t", "\t\n").value_or(""));
+  if (facts.uid) facts.user = user_name(*facts.uid);
+  constexpr std::string_view separator("\0", 1);
+  const std::string arguments = process_file(pid, "cmdline");
+  if (const auto text = trim(arguments, separator); !text.empty()) facts.command = split(text, separator);
+  timespec uptime{};
+  if (const auto ticks = stat_field(pid, 22); ticks && clock_gettime(CLOCK_BOOTTIME, &uptime) == 0) {
+    facts.age = Milliseconds(uptime.tv_sec * 1000 + uptime.tv_nsec / 1000000 - *ticks * 1000 / sysconf(_SC_CLK_TCK));
+  }
+  return facts;
+}
+
+std::vector<int> lineage_of(int pid) {
+  std::vector<int> pids;
+  for (; pid > 0 && !has(pids, pid); pid = static_cast<int>(stat_field(pid, 4).value_or(0))) pids.push_back(pid);
+  return pids;
+}
+
+}  // namespace gpuprep
