@@ -18,13 +18,13 @@ bool names_finding(const Findings& findings, FindingId id) {
 
 /// Whether the machine is known to have none, as against one that is out of reach.
 bool has_no_gpu(const Report& report) {
-  const Host& host = report.host;
+  const Machine& host = report.host;
   return names_finding(report.findings, FindingId::no_gpu) ||
          (host.gpus.empty() && host.system.nvidia_cards.empty() && host.cuda.probe.state == ProbeState::absent);
 }
 
-std::string_view kind_of_refusal(const Preparation& preparation) {
-  const Findings& obstacles = preparation.obstacles;
+std::string_view kind_of_refusal(const SetupResult& setup) {
+  const Findings& obstacles = setup.obstacles;
   if (names_finding(obstacles, FindingId::library_already_loaded) ||
       names_finding(obstacles, FindingId::configured_too_late)) {
     return "too-late";
@@ -32,14 +32,14 @@ std::string_view kind_of_refusal(const Preparation& preparation) {
   return names_finding(obstacles, FindingId::no_gpu) ? "no-gpu" : "unusable";
 }
 
-void narrate(const Preparation& preparation, gpuprep_reply& reply) {
-  for (const Finding& finding : preparation.report.findings) {
+void narrate(const SetupResult& setup, gpuprep_reply& reply) {
+  for (const Finding& finding : setup.report.findings) {
     if (finding.repairable || finding.severity == Severity::info) continue;
     reply.add("message", std::string(trim(render_finding(finding, {}))));
   }
-  const Plan& plan = preparation.plan;
+  const Plan& plan = setup.plan;
   for (const std::string& path : plan.load_now) reply.say("loaded " + path);
-  for (const Change& change : plan.changes) {
+  for (const VariableChange& change : plan.changes) {
     const std::string step =
         change.value ? formatted("set {}={}", change.name, shell_quote(*change.value)) : "unset " + change.name;
     reply.say(formatted("{} ({})", step, change.reason));
@@ -47,15 +47,15 @@ void narrate(const Preparation& preparation, gpuprep_reply& reply) {
 }
 
 /// A GPU that is shown is of no use to a CPU-only build.
-bool computes_on_gpu(const Preparation& preparation) {
-  const auto& frameworks = preparation.report.frameworks;
+bool computes_on_gpu(const SetupResult& setup) {
+  const auto& frameworks = setup.report.frameworks;
   const auto may_use = [](const auto& one) { return one.verdict == Verdict::gpu || one.verdict == Verdict::unknown; };
-  return !preparation.plan.devices.empty() &&
+  return !setup.plan.devices.empty() &&
          (frameworks.empty() || std::any_of(frameworks.begin(), frameworks.end(), may_use));
 }
 
 /// With no driver to check them against, devices are taken at their word, as long as they widen no mask.
-Result<Changes> unchecked_mask(const Sharing& sharing, const Environment& environment) {
+Result<VariableChanges> unchecked_mask(const Sharing& sharing, const Environment& environment) {
   const auto options = read_sharing(sharing);
   if (!options) return failure_of(options);
   const auto inherited = environment.get(mask_variable);
@@ -64,7 +64,7 @@ Result<Changes> unchecked_mask(const Sharing& sharing, const Environment& enviro
       return fail_as(ENODEV, "GPU {} is outside {}={}", device, mask_variable, shell_quote(*inherited));
     }
   }
-  return Changes{{mask_variable, join(options->devices, ","), ""}};
+  return VariableChanges{{mask_variable, join(options->devices, ","), ""}};
 }
 
 /// Whether `auto` goes on with the CPU here, and no framework was expected to get a GPU.
@@ -76,46 +76,48 @@ bool cpu_is_expected(const Report& report) {
 
 }  // namespace
 
-Result<void> answer_doctor(const Order& order, gpuprep_reply& reply) {
-  const Request& request = order.request;
-  const Question question{
-      .target = request.target, .backend = request.backend, .scope = order.scope, .verify = order.verify};
-  const auto report = examine(question, order.context);
+Result<void> answer_doctor(const ApiRequest& call, gpuprep_reply& reply) {
+  const SetupRequest& request = call.request;
+  const DoctorRequest question{
+      .target = request.target, .backend = request.backend, .scope = call.scope, .verify = call.verify};
+  const auto report = examine(question, call.context);
   // What goes wrong in an examination is a finding, so a failure is the question's: a path that leads nowhere.
   if (!report) return fail_as(EINVAL, "{}", report.error().message);
-  reply.add_report(*report, order.verbose);
+  reply.add_report(*report, call.verbose);
   return {};
 }
 
-Result<void> answer_setup(const Order& order, gpuprep_reply& reply) {
-  if (!order.request.target.live) return fail_as(EINVAL, "setup is for the calling process, and takes no other target");
-  auto preparation = prepare(order.request, order.context);
-  if (!preparation) return failure_of(preparation);
-  if (preparation->refusal) {
-    reply.refuse(kind_of_refusal(*preparation), *preparation->refusal, preparation->obstacles);
+Result<void> answer_setup(const ApiRequest& call, gpuprep_reply& reply) {
+  if (!call.request.target.live) return fail_as(EINVAL, "setup is for the calling process, and takes no other target");
+  auto setup = prepare(call.request, call.context);
+  if (!setup) return failure_of(setup);
+  if (setup->refusal) {
+    reply.refuse(kind_of_refusal(*setup), *setup->refusal, setup->obstacles);
     return {};
   }
-  reply.lease = std::move(preparation->lease);
-  const Plan& plan = preparation->plan;
+  reply.lease = std::move(setup->lease);
+  const Plan& plan = setup->plan;
   if (auto loaded = load_libraries(plan.load_now); !loaded) return loaded;
-  if (order.verbose) narrate(*preparation, reply);
-  for (const std::string& notice : preparation->notices) reply.say(notice);
-  reply.add_report(preparation->report, order.verbose);
+  if (call.verbose) narrate(*setup, reply);
+  for (const std::string& notice : setup->notices) reply.say(notice);
+  reply.add_report(setup->report, call.verbose);
   reply.add_devices(plan.devices);
-  reply.add("compute_on", computes_on_gpu(*preparation) ? "/gpu:0" : "/cpu:0");
+  reply.add("compute_on", computes_on_gpu(*setup) ? "/gpu:0" : "/cpu:0");
   reply.add_changes(plan.changes);
   return {};
 }
 
-Result<void> answer_choose_devices(const Order& order, gpuprep_reply& reply) {
-  const Sharing sharing{.devices = order.request.sharing.devices};
+Result<void> answer_choose_devices(const ApiRequest& call, gpuprep_reply& reply) {
+  const Sharing sharing{.devices = call.request.sharing.devices};
   if (auto sound = check_sharing(sharing, Backend::automatic); !sound) return sound;
   if (!sharing.devices) return fail_as(EINVAL, "devices: it is required");
-  const Context& context = order.context;
-  const Host host = HostProbe(context.helper, context.environment).finish();
+  const Context& context = call.context;
+  const Machine host = MachineProbe(context.helper, context.environment).finish();
   if (host.gpus.empty() && host.cuda.probe.state == ProbeState::absent) {
     reply.say(formatted("there is no NVIDIA driver here, so {} shows no GPU", mask_variable));
-    return unchecked_mask(sharing, context.environment).map([&](const Changes& mask) { reply.add_changes(mask); });
+    return unchecked_mask(sharing, context.environment).map([&](const VariableChanges& mask) {
+      reply.add_changes(mask);
+    });
   }
   return choose_gpus(sharing, host, context).map([&](const Assignment& assignment) {
     for (const std::string& notice : assignment.notices) reply.say(notice);
@@ -124,14 +126,14 @@ Result<void> answer_choose_devices(const Order& order, gpuprep_reply& reply) {
   });
 }
 
-Result<void> answer_check_gpu_count(const Order& order, gpuprep_reply& reply) {
-  if (!order.gpu_count) return fail_as(EINVAL, "gpu_count: it is required");
-  const Backend backend = order.request.backend;
-  if (backend == Backend::cpu && *order.gpu_count > 0) {
-    return fail_as(EINVAL, "the backend is cpu, but TensorFlow lists {}", counted(*order.gpu_count, "GPU"));
+Result<void> answer_check_gpu_count(const ApiRequest& call, gpuprep_reply& reply) {
+  if (!call.gpu_count) return fail_as(EINVAL, "gpu_count: it is required");
+  const Backend backend = call.request.backend;
+  if (backend == Backend::cpu && *call.gpu_count > 0) {
+    return fail_as(EINVAL, "the backend is cpu, but TensorFlow lists {}", counted(*call.gpu_count, "GPU"));
   }
-  if (backend == Backend::cpu || *order.gpu_count > 0) return {};
-  const auto report = examine({.target = order.request.target, .backend = backend}, order.context);
+  if (backend == Backend::cpu || *call.gpu_count > 0) return {};
+  const auto report = examine({.target = call.request.target, .backend = backend}, call.context);
   if (!report) return failure_of(report);
   if (backend == Backend::automatic && cpu_is_expected(*report)) return {};
   Findings causes = report->findings;
@@ -146,8 +148,8 @@ Result<void> answer_check_gpu_count(const Order& order, gpuprep_reply& reply) {
   return {};
 }
 
-Result<void> answer_find_executable(const Order& order, gpuprep_reply& reply) {
-  reply.add("path", order.context.helper);
+Result<void> answer_find_executable(const ApiRequest& call, gpuprep_reply& reply) {
+  reply.add("path", call.context.helper);
   return {};
 }
 

@@ -21,15 +21,15 @@ void let_watch(gpuprep_watcher& watcher, Context& context) {
   context.interrupted = [notify] { return notify(nullptr); };
 }
 
-gpuprep_reply* serve(Result<void> (*answer)(const Order&, gpuprep_reply&), const gpuprep_field* request,
+gpuprep_reply* serve(Result<void> (*answer)(const ApiRequest&, gpuprep_reply&), const gpuprep_field* request,
                      gpuprep_watcher* watcher = nullptr) noexcept {
   try {
     auto reply = std::make_unique<gpuprep_reply>();
     Result<void> done;
     try {
-      auto order = read_order(request);
-      if (order && watcher != nullptr && watcher->notify != nullptr) let_watch(*watcher, order->context);
-      done = order ? answer(*order, *reply) : failure_of(order);
+      auto call = read_request(request);
+      if (call && watcher != nullptr && watcher->notify != nullptr) let_watch(*watcher, call->context);
+      done = call ? answer(*call, *reply) : failure_of(call);
     } catch (const std::exception& error) {
       done = fail("internal error: {}", error.what());
     }

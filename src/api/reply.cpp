@@ -43,9 +43,10 @@ void gpuprep_reply::add_devices(const std::vector<GivenDevice>& devices) {
   }
 }
 
-void gpuprep_reply::add_changes(const Changes& changes) {
+void gpuprep_reply::add_changes(const VariableChanges& changes) {
   append(changes_, changes);
-  for (const Change& change : changes) add("variable", change.value ? change.name + "=" + *change.value : change.name);
+  for (const VariableChange& change : changes)
+    add("variable", change.value ? change.name + "=" + *change.value : change.name);
 }
 
 void gpuprep_reply::refuse(std::string_view kind, const std::string& message, const Findings& causes) {
@@ -68,7 +69,7 @@ void gpuprep_reply::refuse(const Error& error) {
 
 Result<void> gpuprep_reply::apply() {
   if (!before_) before_ = Environment::current();
-  for (const Change& change : changes_) {
+  for (const VariableChange& change : changes_) {
     if (auto done = set_variable(change.name, change.value); !done) return done;
   }
   return {};
@@ -77,7 +78,7 @@ Result<void> gpuprep_reply::apply() {
 void gpuprep_reply::undo() {
   if (!before_) return;
   const Environment now = Environment::current();
-  for (const Change& change : changes_) {
+  for (const VariableChange& change : changes_) {
     if (now.get(change.name) == change.value) static_cast<void>(set_variable(change.name, before_->get(change.name)));
   }
   before_.reset();

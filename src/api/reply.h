@@ -22,7 +22,7 @@ struct gpuprep_reply {
   void add_findings(const gpuprep::Findings& findings);
   void add_report(const gpuprep::Report& report, bool verbose);
   void add_devices(const std::vector<gpuprep::GivenDevice>& devices);
-  void add_changes(const gpuprep::Changes& changes);
+  void add_changes(const gpuprep::VariableChanges& changes);
   /// Marks the call as failed. `kind` names the exception to raise.
   void refuse(std::string_view kind, const std::string& message, const gpuprep::Findings& causes = {});
   void refuse(const gpuprep::Error& error);
@@ -38,6 +38,6 @@ struct gpuprep_reply {
  private:
   std::deque<std::string> texts_;
   std::vector<gpuprep_field> fields_{{nullptr, nullptr}};
-  gpuprep::Changes changes_;
+  gpuprep::VariableChanges changes_;
   std::optional<gpuprep::Environment> before_;  ///< Set while the changes are applied.
 };

@@ -75,8 +75,8 @@ struct Interpreter {
   Strings modules;
 };
 
-std::map<std::string_view, FieldReader> field_readers(Order& order, Interpreter& interpreter) {
-  Request& request = order.request;
+std::map<std::string_view, FieldReader> field_readers(ApiRequest& call, Interpreter& interpreter) {
+  SetupRequest& request = call.request;
   return {
       {"python", text_into(request.target.python)},
       {"command", item_into(request.target.command)},
@@ -93,11 +93,11 @@ std::map<std::string_view, FieldReader> field_readers(Order& order, Interpreter&
       {"wait", text_into(request.sharing.wait)},
       {"growth", flag_into(request.growth)},
       {"check", flag_into(request.check)},
-      {"build_only", choice_into(order.scope, {{"0", Scope::here}, {"1", Scope::build_only}})},
-      {"verify", flag_into(order.verify)},
-      {"verbose", flag_into(order.verbose)},
-      {"gpu_count", count_into(order.gpu_count)},
-      {"variable", variable_into(order.context.environment)},
+      {"build_only", choice_into(call.scope, {{"0", Scope::here}, {"1", Scope::build_only}})},
+      {"verify", flag_into(call.verify)},
+      {"verbose", flag_into(call.verbose)},
+      {"gpu_count", count_into(call.gpu_count)},
+      {"variable", variable_into(call.context.environment)},
       {"sys.prefix", text_into(interpreter.prefix)},
       {"sys.executable", text_into(interpreter.executable)},
       {"sys.path", item_into(interpreter.path)},
@@ -121,25 +121,25 @@ LiveProcess describe_caller(const Interpreter& interpreter) {
 
 }  // namespace
 
-Result<Order> read_order(const gpuprep_field* fields) {
-  Order order;
-  order.context.environment = Environment::current();
+Result<ApiRequest> read_request(const gpuprep_field* fields) {
+  ApiRequest call;
+  call.context.environment = Environment::current();
   Interpreter interpreter;
-  const auto readers = field_readers(order, interpreter);
+  const auto readers = field_readers(call, interpreter);
   for (const gpuprep_field* field = fields; field != nullptr && field->name != nullptr; ++field) {
     const auto reader = readers.find(field->name);
     if (reader == readers.end()) return fail_as(EINVAL, "gpuprep " GPUPREP_VERSION " has no option `{}`", field->name);
     const Result<void> read = field->value != nullptr ? reader->second(field->value) : fail("it has no value");
     if (!read) return fail_as(EINVAL, "{}: {}", field->name, read.error().message);
   }
-  if (order.verify && order.scope == Scope::build_only) return fail_as(EINVAL, "verify does not go with build_only");
-  order.verbose = order.verbose || order.context.environment.text("GPUPREP_VERBOSE") == "1";
-  Target& target = order.request.target;
+  if (call.verify && call.scope == Scope::build_only) return fail_as(EINVAL, "verify does not go with build_only");
+  call.verbose = call.verbose || call.context.environment.text("GPUPREP_VERBOSE") == "1";
+  Target& target = call.request.target;
   if (!target.python && target.command.empty()) target.live = describe_caller(interpreter);
   const auto helper = find_helper();
   if (!helper) return failure_of(helper);
-  order.context.helper = *helper;
-  return order;
+  call.context.helper = *helper;
+  return call;
 }
 
 }  // namespace gpuprep

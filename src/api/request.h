@@ -10,8 +10,8 @@
 namespace gpuprep {
 
 /// The fields of a request to the C interface, read.
-struct Order {
-  Request request;  ///< Its target is this process, unless another program is named.
+struct ApiRequest {
+  SetupRequest request;  ///< Its target is this process, unless another program is named.
   Context context;
   Scope scope = Scope::here;
   bool verify = false;
@@ -20,6 +20,6 @@ struct Order {
 };
 
 /// Fails with `EINVAL` on an unknown name or a bad value.
-Result<Order> read_order(const gpuprep_field* fields);
+Result<ApiRequest> read_request(const gpuprep_field* fields);
 
 }  // namespace gpuprep

@@ -18,7 +18,7 @@ using LibraryHandle = std::unique_ptr<void, int (*)(void*)>;
 
 LibraryHandle if_loaded(const char* path) { return {dlopen(path, RTLD_LAZY | RTLD_NOLOAD), dlclose}; }
 
-/// This library's path. The loader's record of its folder is absolute, and so outlives a change of directory.
+/// This library's path. The loader's record of its directory is absolute, and so outlives a change of directory.
 Result<std::string> own_path() {
   Dl_info self{};
   std::array<char, PATH_MAX + 1> origin{};
@@ -31,14 +31,15 @@ Result<std::string> own_path() {
   return fail("cannot tell where libgpuprep was loaded from");
 }
 
-/// Where the executable is, if the library is in `folder`.
-Strings helper_folders(const std::string& folder) {
-  Strings folders{folder};
+/// Where the executable is, if the library is in `directory`.
+Strings helper_directories(const std::string& directory) {
+  Strings directories{directory};
   // A wheel, under PREFIX/lib/python3.N/site-packages/gpuprep.
-  if (files::name(files::parent(folder)).ends_with("-packages")) folders.push_back(folder + "/../../../../bin");
+  if (files::name(files::parent(directory)).ends_with("-packages"))
+    directories.push_back(directory + "/../../../../bin");
   // An installed prefix; then the build tree, or a wheel after `pip install --target`.
-  append(folders, {folder + "/" GPUPREP_LIB_TO_BIN, folder + "/../bin"});
-  return folders;
+  append(directories, {directory + "/" GPUPREP_LIB_TO_BIN, directory + "/../bin"});
+  return directories;
 }
 
 }  // namespace
@@ -48,8 +49,8 @@ Result<std::string> find_helper() {
   if (!library) return library;
   Strings tried;
   for (const std::string& path : {*library, files::real_path(*library)}) {
-    for (const std::string& folder : helper_folders(files::parent(path))) {
-      const std::string helper = files::tidy(folder + "/gpuprep");
+    for (const std::string& directory : helper_directories(files::parent(path))) {
+      const std::string helper = files::tidy(directory + "/gpuprep");
       if (files::is_file(helper) && files::is_executable(helper)) return helper;
       add_once(tried, helper);
     }

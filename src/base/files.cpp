@@ -17,7 +17,7 @@ namespace {
 Status status_from(const struct stat& info) {
   Kind kind = Kind::other;
   if (S_ISREG(info.st_mode)) kind = Kind::regular;
-  if (S_ISDIR(info.st_mode)) kind = Kind::folder;
+  if (S_ISDIR(info.st_mode)) kind = Kind::directory;
   if (S_ISFIFO(info.st_mode)) kind = Kind::fifo;
   return {kind,        {info.st_dev, info.st_ino}, static_cast<uint64_t>(info.st_size),
           info.st_uid, info.st_mode & 07777U,      info.st_mtime};
@@ -50,7 +50,7 @@ Result<Status> status(const std::string& path) {
 }
 
 bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
-bool is_folder(const std::string& path) { return is_kind(path, Kind::folder); }
+bool is_directory(const std::string& path) { return is_kind(path, Kind::directory); }
 bool is_file(const std::string& path) { return is_kind(path, Kind::regular); }
 bool is_executable(const std::string& path) { return access(path.c_str(), X_OK) == 0 && is_file(path); }
 
@@ -100,9 +100,9 @@ Result<Descriptor> open_input(const std::string& path) {
   return descriptor;
 }
 
-Strings list(const std::string& folder) {
+Strings list(const std::string& directory) {
   Strings names;
-  const std::unique_ptr<DIR, int (*)(DIR*)> handle(opendir(folder.c_str()), closedir);
+  const std::unique_ptr<DIR, int (*)(DIR*)> handle(opendir(directory.c_str()), closedir);
   if (!handle) return names;
   while (const dirent* entry = readdir(handle.get())) {
     const std::string_view found = entry->d_name;

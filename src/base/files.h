@@ -12,7 +12,7 @@
 /// The seam to the file system. Nothing here blocks on a FIFO.
 namespace gpuprep::files {
 
-enum class Kind { regular, folder, fifo, other };
+enum class Kind { regular, directory, fifo, other };
 
 struct Identity {
   uint64_t device = 0;
@@ -32,7 +32,7 @@ struct Status {
 /// Follows links.
 Result<Status> status(const std::string& path);
 bool exists(const std::string& path);
-bool is_folder(const std::string& path);
+bool is_directory(const std::string& path);
 bool is_file(const std::string& path);
 bool is_executable(const std::string& path);
 bool same_file(const std::string& one, const std::string& other);
@@ -46,8 +46,8 @@ Result<std::string> read(const std::string& path, size_t limit_bytes = default_l
 Result<std::string> read_start(const std::string& path, size_t count_bytes);
 /// Opens what a user named as input, which may be a pipe. "-" is standard input.
 Result<Descriptor> open_input(const std::string& path);
-/// The sorted names in a folder; none if it cannot be read.
-Strings list(const std::string& folder);
+/// The sorted names in a directory; none if it cannot be read.
+Strings list(const std::string& directory);
 
 std::optional<std::string> link_target(const std::string& path);
 /// With every link resolved, or unchanged if it leads nowhere.

@@ -132,8 +132,8 @@ Result<std::string> find_program(const std::string& name, const Environment& env
   if (contains(name, "/")) {
     paths.push_back(name);
   } else if (!name.empty()) {
-    for (const std::string& folder : split(environment.get("PATH").value_or("/bin:/usr/bin"), ":")) {
-      paths.push_back(formatted("{}/{}", folder.empty() ? "." : folder, name));
+    for (const std::string& directory : split(environment.get("PATH").value_or("/bin:/usr/bin"), ":")) {
+      paths.push_back(formatted("{}/{}", directory.empty() ? "." : directory, name));
     }
   }
   int code = ENOENT;

@@ -11,7 +11,7 @@ constexpr int status_usage = 2;
 constexpr int status_refused = 125;
 
 /// Tells the user on standard error why a program may not start, or else the notices and, with `-v`, each change.
-void announce(const Preparation& preparation, const Console& console);
+void announce(const SetupResult& setup, const Console& console);
 
 // Each returns its exit status. `main` prints an error, and exits with the command's status for bad usage or input.
 Result<int> doctor_command(const Invocation& invocation, const Context& context, const Console& console);

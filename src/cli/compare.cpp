@@ -14,7 +14,7 @@ Result<size_t> add_compared_input(const std::string& source, Comparer& comparer)
   const auto input = files::open_input(source);
   if (!input) return failure_of(input);
   size_t reports = 0;
-  DocumentSplitter splitter([&](const FoundDocument& document) { reports += comparer.add(source, document) ? 1 : 0; });
+  JsonSplitter splitter([&](const FoundDocument& document) { reports += comparer.add(source, document) ? 1 : 0; });
   std::string buffer(size_t{1} << 16U, '\0');
   for (size_t total = 0; total <= compared_input_limit_bytes;) {
     const ssize_t count = read(input->get(), buffer.data(), buffer.size());

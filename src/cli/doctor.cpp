@@ -26,7 +26,7 @@ std::string doctor_output(const Report& report, const Invocation& invocation, co
                           const Console& console) {
   if (invocation.json) {
     const std::string json = dump(report_json(report), console.indents_json());
-    return !console.indents_json() && context.environment.get("SLURM_STEP_ID") ? with_piece_checksums(json) : json;
+    return !console.indents_json() && context.environment.get("SLURM_STEP_ID") ? with_chunk_checksums(json) : json;
   }
   if (!console.quiet()) return render_report(report, console.output_style(), console.verbose());
   std::string text;
@@ -39,7 +39,7 @@ std::string doctor_output(const Report& report, const Invocation& invocation, co
 }  // namespace
 
 Result<int> doctor_command(const Invocation& invocation, const Context& context, const Console& console) {
-  Question question{invocation.request.target, invocation.request.backend};
+  DoctorRequest question{invocation.request.target, invocation.request.backend};
   question.verify = invocation.verify;
   if (invocation.build_only) question.scope = Scope::build_only;
   if (invocation.against) {

@@ -18,7 +18,7 @@ struct Invocation {
   int verbosity = 0;  ///< -1 for `-q`, 1 for `-v`.
   std::string color = "auto";
   bool json = false;
-  Request request;
+  SetupRequest request;
 
   bool build_only = false;
   std::optional<std::string> against;

@@ -5,14 +5,14 @@
 namespace gpuprep {
 
 Result<int> list_command(const Invocation& invocation, const Context& context, const Console& console) {
-  const Host host = HostProbe(context.helper, context.environment).finish();
-  const Roster roster = observe_roster(host);
+  const Machine host = MachineProbe(context.helper, context.environment).finish();
+  const Holders holders_now = observe_holders(host);
   const auto failure = listing_failure(host);
   Result<void> printed;
   if (invocation.json) {
-    printed = Console::print(dump(listing_json(host, roster), console.indents_json()));
+    printed = Console::print(dump(listing_json(host, holders_now), console.indents_json()));
   } else if (!failure) {
-    printed = Console::print(render_listing(host, roster, console.output_style(), console.verbose()));
+    printed = Console::print(render_listing(host, holders_now, console.output_style(), console.verbose()));
   }
   if (failure || !printed) console.say("error: " + (failure ? *failure : printed.error().message));
   return failure || !printed ? 1 : 0;

@@ -23,22 +23,22 @@ std::string log_epilogue(const Ending& ending, const Report& report, const Conso
 
 }  // namespace
 
-void announce(const Preparation& preparation, const Console& console) {
-  if (preparation.refusal) {
-    console.show(preparation.obstacles);
-    console.say("error: " + *preparation.refusal +
+void announce(const SetupResult& setup, const Console& console) {
+  if (setup.refusal) {
+    console.show(setup.obstacles);
+    console.say("error: " + *setup.refusal +
                 " (`gpuprep run --backend cpu` uses the CPU; `--no-check` starts it regardless)");
     return;
   }
   if (console.verbose()) {
-    Findings findings = preparation.report.findings;
+    Findings findings = setup.report.findings;
     std::erase_if(findings,
                   [](const Finding& finding) { return finding.repairable || finding.severity == Severity::info; });
     console.show(findings);
-    Console::print_error(render_plan(preparation.plan, console.error_style()));
+    Console::print_error(render_plan(setup.plan, console.error_style()));
   }
   // Even under -q: a program never falls back to the CPU in silence.
-  for (const std::string& notice : preparation.notices) console.say(notice);
+  for (const std::string& notice : setup.notices) console.say(notice);
 }
 
 Result<int> run_command(const Invocation& invocation, const Context& context, const Console& console) {
@@ -48,23 +48,23 @@ Result<int> run_command(const Invocation& invocation, const Context& context, co
     return start_failure_status(error);
   };
   if (const auto found = find_program(command[0], context.environment); !found) return cannot_start(found.error());
-  const auto preparation = prepare(invocation.request, context);
-  if (!preparation) return failure_of(preparation);
-  announce(*preparation, console);
-  if (preparation->refusal) return status_refused;
+  const auto setup = prepare(invocation.request, context);
+  if (!setup) return failure_of(setup);
+  announce(*setup, console);
+  if (setup->refusal) return status_refused;
   if (invocation.request.dry_run) {
     Strings quoted;
     for (const std::string& word : command) quoted.push_back(shell_quote(word));
     const Style& style = console.output_style();
-    return Console::print(render_plan(preparation->plan, style) + style.paint(Tone::info, "run") + " " +
+    return Console::print(render_plan(setup->plan, style) + style.paint(Tone::info, "run") + " " +
                           printable(join(quoted, " ")) + "\n")
         .map([] { return 0; });
   }
   Supervision supervision;
-  supervision.filter_logs = invocation.clean_logs && worth_filtering(command, preparation->report);
-  supervision.epilogue = [&](const Ending& ending) { return log_epilogue(ending, preparation->report, console); };
-  if (preparation->lease) supervision.held.push_back(preparation->lease.descriptor());
-  return cannot_start(supervise(command, changed(context.environment, preparation->plan.changes), supervision));
+  supervision.filter_logs = invocation.clean_logs && worth_filtering(command, setup->report);
+  supervision.epilogue = [&](const Ending& ending) { return log_epilogue(ending, setup->report, console); };
+  if (setup->lease) supervision.held.push_back(setup->lease.descriptor());
+  return cannot_start(supervise(command, changed(context.environment, setup->plan.changes), supervision));
 }
 
 }  // namespace gpuprep

@@ -6,11 +6,11 @@
 namespace gpuprep {
 namespace {
 
-bool is_sound(const ReportDigest& digest) { return !digest.has_error && !digest.undecided; }
+bool is_sound(const ReportSummary& summary) { return !summary.has_error && !summary.undecided; }
 
 /// Equal for digests with the same facts, in whatever order.
-std::string facts_identity(const ReportDigest& digest) {
-  std::vector<std::pair<std::string_view, std::string_view>> facts(digest.facts.begin(), digest.facts.end());
+std::string facts_identity(const ReportSummary& summary) {
+  std::vector<std::pair<std::string_view, std::string_view>> facts(summary.facts.begin(), summary.facts.end());
   std::sort(facts.begin(), facts.end());
   facts.erase(std::unique(facts.begin(), facts.end()), facts.end());
   std::string identity;
@@ -21,8 +21,8 @@ std::string facts_identity(const ReportDigest& digest) {
 }
 
 /// A name may repeat, as when one finding is made twice.
-std::map<std::string_view, std::string> values_by_name(const ReportDigest& digest) {
-  const std::set<std::pair<std::string_view, std::string_view>> facts(digest.facts.begin(), digest.facts.end());
+std::map<std::string_view, std::string> values_by_name(const ReportSummary& summary) {
+  const std::set<std::pair<std::string_view, std::string_view>> facts(summary.facts.begin(), summary.facts.end());
   std::map<std::string_view, std::string> values;
   for (const auto& [name, value] : facts) {
     std::string& text = values[name];
@@ -31,7 +31,7 @@ std::map<std::string_view, std::string> values_by_name(const ReportDigest& diges
   return values;
 }
 
-std::vector<FactDifference> differences_from(const ReportDigest& baseline, const ReportDigest& other) {
+std::vector<FactDifference> differences_from(const ReportSummary& baseline, const ReportSummary& other) {
   const auto usual = values_by_name(baseline);
   const auto odd = values_by_name(other);
   const auto value_in = [](const auto& values, std::string_view name) {
@@ -39,8 +39,8 @@ std::vector<FactDifference> differences_from(const ReportDigest& baseline, const
   };
   std::vector<FactDifference> differences;
   std::set<std::string_view> seen;
-  for (const ReportDigest* digest : {&baseline, &other}) {
-    for (const auto& [name, value] : digest->facts) {
+  for (const ReportSummary* summary : {&baseline, &other}) {
+    for (const auto& [name, value] : summary->facts) {
       if (!seen.insert(name).second) continue;
       // Where one side lacks a framework altogether, its libraries are no news.
       const std::string_view subject = std::string_view(name).substr(0, name.find(' '));
@@ -58,7 +58,7 @@ std::vector<FactDifference> differences_from(const ReportDigest& baseline, const
 }  // namespace
 
 bool Comparison::sound() const {
-  return std::all_of(groups.begin(), groups.end(), [](const ReportGroup& group) { return is_sound(group.digest); });
+  return std::all_of(groups.begin(), groups.end(), [](const ReportGroup& group) { return is_sound(group.summary); });
 }
 
 bool Comparison::passes() const {
@@ -66,17 +66,17 @@ bool Comparison::passes() const {
 }
 
 bool Comparer::add(const std::string& source, const FoundDocument& document) {
-  auto digest = document.text.and_then([&](const std::string& text) { return digester_.digest(text); });
-  if (!digest) {
+  auto summary = document.text.and_then([&](const std::string& text) { return summarizer_.summary(text); });
+  if (!summary) {
     if (result_.unread_count++ < Comparison::unread_limit) {
-      result_.unread.push_back({source, document.line, digest.error().message});
+      result_.unread.push_back({source, document.line, summary.error().message});
     }
     return false;
   }
   ++result_.reports;
-  ReportOrigin origin{digest->host, source, document.line};
-  const auto [place, is_new] = places_.emplace(facts_identity(*digest), result_.groups.size());
-  if (is_new) result_.groups.push_back({std::move(*digest), {}});
+  ReportOrigin origin{summary->host, source, document.line};
+  const auto [place, is_new] = installs_.emplace(facts_identity(*summary), result_.groups.size());
+  if (is_new) result_.groups.push_back({std::move(*summary), {}});
   result_.groups[place->second].members.push_back(std::move(origin));
   return true;
 }
@@ -91,16 +91,16 @@ Comparison Comparer::finish(std::optional<size_t> expected) {
   }
   std::vector<ReportGroup>& groups = result_.groups;
   std::stable_sort(groups.begin(), groups.end(), [](const ReportGroup& a, const ReportGroup& b) {
-    return std::pair(a.members.size(), is_sound(a.digest)) > std::pair(b.members.size(), is_sound(b.digest));
+    return std::pair(a.members.size(), is_sound(a.summary)) > std::pair(b.members.size(), is_sound(b.summary));
   });
   for (size_t i = 1; i < groups.size(); ++i)
-    groups[i].differences = differences_from(groups[0].digest, groups[i].digest);
+    groups[i].differences = differences_from(groups[0].summary, groups[i].summary);
   return std::move(result_);
 }
 
 Comparison compare_reports(std::string_view bytes, std::optional<size_t> expected) {
   Comparer comparer;
-  DocumentSplitter splitter([&](const FoundDocument& document) { comparer.add("-", document); });
+  JsonSplitter splitter([&](const FoundDocument& document) { comparer.add("-", document); });
   splitter.feed(bytes);
   splitter.finish();
   return comparer.finish(expected);

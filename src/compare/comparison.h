@@ -24,7 +24,7 @@ struct FactDifference {
 
 /// Reports that are alike.
 struct ReportGroup {
-  ReportDigest digest;  ///< The first one's.
+  ReportSummary summary;  ///< The first one's.
   std::vector<ReportOrigin> members;
   std::vector<FactDifference> differences{};  ///< From the first group.
 };
@@ -58,9 +58,9 @@ class Comparer {
   Comparison finish(std::optional<size_t> expected);
 
  private:
-  ReportDigester digester_;
+  ReportSummarizer summarizer_;
   Comparison result_;
-  std::map<std::string, size_t> places_;  ///< Of the groups, by their facts.
+  std::map<std::string, size_t> installs_;  ///< Of the groups, by their facts.
 };
 
 /// Compares the reports in one text.

@@ -59,18 +59,18 @@ std::string card_description(const SavedJson& gpu) {
   return saved_text(gpu, "name") + (details.empty() ? "" : " (" + join(details, ", ") + ")");
 }
 
-void add_fact(ReportDigest& digest, std::string name, std::string value) {
-  if (!value.empty()) digest.facts.emplace_back(std::move(name), std::move(value));
+void add_fact(ReportSummary& summary, std::string name, std::string value) {
+  if (!value.empty()) summary.facts.emplace_back(std::move(name), std::move(value));
 }
 
-void digest_host(const SavedJson& host, ReportDigest& digest) {
-  digest.host = saved_text(host, "name");
-  add_fact(digest, "driver", saved_text(host, "driver_version"));
-  add_fact(digest, "driver's CUDA", saved_text(host, "cuda_version"));
-  add_fact(digest, "driver state", saved_text(host, "driver_state"));
-  add_fact(digest, "driver error", saved_text(host, "driver_error"));
-  add_fact(digest, "driver library", saved_text(host, "driver_library"));
-  add_fact(digest, "container", saved_text(host, "container"));
+void summarize_host(const SavedJson& host, ReportSummary& summary) {
+  summary.host = saved_text(host, "name");
+  add_fact(summary, "driver", saved_text(host, "driver_version"));
+  add_fact(summary, "driver's CUDA", saved_text(host, "cuda_version"));
+  add_fact(summary, "driver state", saved_text(host, "driver_state"));
+  add_fact(summary, "driver error", saved_text(host, "driver_error"));
+  add_fact(summary, "driver library", saved_text(host, "driver_library"));
+  add_fact(summary, "container", saved_text(host, "container"));
   std::map<std::string, size_t> kinds;
   size_t shown = 0;
   for (const SavedJson& gpu : saved_field(host, "gpus")) {
@@ -82,8 +82,8 @@ void digest_host(const SavedJson& host, ReportDigest& digest) {
   }
   Strings cards;
   for (const auto& [kind, count] : kinds) cards.push_back(formatted("{} x {}", count, kind));
-  add_fact(digest, "GPUs", join(cards, " + "));
-  add_fact(digest, "GPUs shown to CUDA", std::to_string(shown));
+  add_fact(summary, "GPUs", join(cards, " + "));
+  add_fact(summary, "GPUs shown to CUDA", std::to_string(shown));
 }
 
 /// "9.3.0 at /lib/libcudnn.so.9", "missing".
@@ -96,29 +96,29 @@ std::string file_description(const SavedJson& file) {
   return join(parts, " ");
 }
 
-void digest_framework(const SavedJson& framework, ReportDigest& digest) {
+void summarize_framework(const SavedJson& framework, ReportSummary& summary) {
   const std::string name = saved_text(framework, "name");
   const std::string version = saved_text(framework, "version");
   const std::string verdict = saved_text(framework, "verdict");
-  digest.undecided = digest.undecided || verdict == "unknown";
-  add_fact(digest, name, version.empty() ? "installed" : version);
-  add_fact(digest, name + " verdict", verdict);
-  add_fact(digest, name + " GPUs", saved_text(framework, "gpu_count"));
-  add_fact(digest, name + " build", saved_text(framework, "build"));
-  add_fact(digest, name + " CUDA", saved_text(framework, "cuda_version"));
-  add_fact(digest, name + " ptxas", file_description(saved_field(framework, "ptxas")));
-  add_fact(digest, name + " libdevice", file_description(saved_field(framework, "libdevice")));
+  summary.undecided = summary.undecided || verdict == "unknown";
+  add_fact(summary, name, version.empty() ? "installed" : version);
+  add_fact(summary, name + " verdict", verdict);
+  add_fact(summary, name + " GPUs", saved_text(framework, "gpu_count"));
+  add_fact(summary, name + " build", saved_text(framework, "build"));
+  add_fact(summary, name + " CUDA", saved_text(framework, "cuda_version"));
+  add_fact(summary, name + " ptxas", file_description(saved_field(framework, "ptxas")));
+  add_fact(summary, name + " libdevice", file_description(saved_field(framework, "libdevice")));
   for (const SavedJson& library : saved_field(framework, "libraries")) {
-    add_fact(digest, name + " " + saved_text(library, "soname"), file_description(library));
+    add_fact(summary, name + " " + saved_text(library, "soname"), file_description(library));
   }
 }
 
-void digest_variables(const SavedJson& variables, ReportDigest& digest) {
+void summarize_variables(const SavedJson& variables, ReportSummary& summary) {
   if (!variables.is_object()) return;
   for (auto entry = variables.begin(); entry != variables.end(); ++entry) {
     const auto is_it = [&](std::string_view start) { return entry.key().starts_with(start); };
     if (!entry->is_string() || std::any_of(per_task_variables.begin(), per_task_variables.end(), is_it)) continue;
-    add_fact(digest, "$" + entry.key(), shell_quote(entry->get_ref<const std::string&>()));
+    add_fact(summary, "$" + entry.key(), shell_quote(entry->get_ref<const std::string&>()));
   }
 }
 
@@ -151,29 +151,29 @@ Result<void> check_report_shape(const ReportParts& report) {
   return {};
 }
 
-Result<ReportDigest> digest_parts(const ReportParts& report) {
+Result<ReportSummary> summarize_parts(const ReportParts& report) {
   if (const auto shape = check_report_shape(report); !shape) return failure_of(shape);
-  ReportDigest digest;
-  add_fact(digest, "scope", saved_text(report.holder("scope"), "scope"));
-  digest_host(report.field("host"), digest);
-  add_fact(digest, "python", saved_text(report.holder("python"), "python"));
-  digest_variables(report.field("variables"), digest);
-  for (const SavedJson& framework : report.field("frameworks")) digest_framework(framework, digest);
+  ReportSummary summary;
+  add_fact(summary, "scope", saved_text(report.holder("scope"), "scope"));
+  summarize_host(report.field("host"), summary);
+  add_fact(summary, "python", saved_text(report.holder("python"), "python"));
+  summarize_variables(report.field("variables"), summary);
+  for (const SavedJson& framework : report.field("frameworks")) summarize_framework(framework, summary);
   for (const SavedJson& entry : report.field("findings")) {
-    const SavedFinding& finding = digest.findings.emplace_back(
+    const SavedFinding& finding = summary.findings.emplace_back(
         SavedFinding{saved_text(entry, "id"), saved_text(entry, "severity"), saved_text(entry, "framework"),
                      saved_text(entry, "message"), saved_field(entry, "repairable") == true});
-    digest.has_error = digest.has_error || finding.severity == "error";
+    summary.has_error = summary.has_error || finding.severity == "error";
     // A message may quote what is proper to one node, so only the id counts.
     const std::string subject = finding.framework.empty() ? "" : " in " + finding.framework;
-    add_fact(digest, "finding " + finding.id + subject, finding.severity);
+    add_fact(summary, "finding " + finding.id + subject, finding.severity);
   }
-  return digest;
+  return summary;
 }
 
 }  // namespace
 
-const SavedJson& ReportDigester::parsed_tail(std::string_view text) {
+const SavedJson& ReportSummarizer::parsed_tail(std::string_view text) {
   constexpr size_t most_tails = 16;
   if (const auto known = tails_.find(text); known != tails_.end()) return known->second;
   if (tails_.size() == most_tails) tails_.clear();
@@ -181,12 +181,12 @@ const SavedJson& ReportDigester::parsed_tail(std::string_view text) {
   return tails_.emplace(text, tail.is_object() ? std::move(tail) : SavedJson()).first->second;
 }
 
-Result<ReportDigest> ReportDigester::digest(std::string_view text) {
+Result<ReportSummary> ReportSummarizer::summary(std::string_view text) {
   // If both sides of the comma make objects, it lies between the report's own members.
   if (const size_t comma = text.find(R"(,"frameworks":)"); comma != std::string_view::npos) {
     const SavedJson head = SavedJson::parse(std::string(text.substr(0, comma)) + "}", nullptr, false);
     const SavedJson& tail = parsed_tail(text.substr(comma + 1));
-    if (head.is_object() && !head.empty() && tail.is_object()) return digest_parts({head, tail});
+    if (head.is_object() && !head.empty() && tail.is_object()) return summarize_parts({head, tail});
   }
   SavedJson report;
   try {
@@ -196,7 +196,7 @@ Result<ReportDigest> ReportDigester::digest(std::string_view text) {
   } catch (const SavedJson::exception&) {
     return fail("is damaged: its JSON has a number that is too large");
   }
-  return digest_parts({report, SavedJson()});
+  return summarize_parts({report, SavedJson()});
 }
 
 }  // namespace gpuprep

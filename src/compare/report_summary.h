@@ -22,7 +22,7 @@ struct SavedFinding {
 
 /// What a saved `doctor --json` says that should be the same on like nodes. UUIDs, free memory and which of the cards
 /// were granted are left out.
-struct ReportDigest {
+struct ReportSummary {
   std::string host;
   /// Such as {"driver", "580.65.06"}: the host's first, then each framework's. What is unknown has no entry.
   std::vector<std::pair<std::string, std::string>> facts;
@@ -32,10 +32,10 @@ struct ReportDigest {
 };
 
 /// Reads saved reports. The longer part of one, from its frameworks on, is parsed once for all the nodes that share it.
-class ReportDigester {
+class ReportSummarizer {
  public:
   /// `text` is one JSON object, within the limits in report/json_splitter.h. An error's message follows "line N".
-  Result<ReportDigest> digest(std::string_view text);
+  Result<ReportSummary> summary(std::string_view text);
 
  private:
   /// The members in `text`, which runs from a key to the report's end; null if that is not what it is.

@@ -22,7 +22,7 @@ std::string stored_text(const nlohmann::json& object, const char* name) {
   return stored<std::string>(object, name).value_or("");
 }
 
-void restore_gpu(const nlohmann::json& saved, Host& host) {
+void restore_gpu(const nlohmann::json& saved, Machine& host) {
   Gpu& gpu = host.gpus.emplace_back();
   gpu.index = NvmlIndex{stored<int>(saved, "index").value()};
   gpu.uuid = {stored_text(saved, "uuid")};
@@ -53,7 +53,7 @@ void restore_gpu(const nlohmann::json& saved, Host& host) {
 
 Result<Report> restore_report(const nlohmann::json& saved) {
   Report report;
-  Host& host = report.host;
+  Machine& host = report.host;
   const nlohmann::json& source = saved.at("host");
   const auto state = probe_state_named(stored_text(source, "driver_state"));
   if (!state || state == ProbeState::unasked) {
@@ -81,7 +81,7 @@ Result<Report> restore_report(const nlohmann::json& saved) {
 
 Result<Report> read_saved_report(std::string_view text) {
   std::vector<Result<std::string>> documents;
-  DocumentSplitter splitter([&](FoundDocument found) { documents.push_back(std::move(found.text)); });
+  JsonSplitter splitter([&](FoundDocument found) { documents.push_back(std::move(found.text)); });
   splitter.feed(text);
   splitter.finish();
   // A launcher's own lines may stand around the report.
@@ -89,8 +89,9 @@ Result<Report> read_saved_report(std::string_view text) {
       std::partition(documents.begin(), documents.end(), [](const auto& one) { return one.has_value(); });
   if (documents.empty()) return fail("is empty");
   if (whole - documents.begin() > 1) return fail("holds {} reports; give one node's", whole - documents.begin());
-  const auto digest = documents.front().and_then([](const std::string& one) { return ReportDigester().digest(one); });
-  if (!digest) return failure_of(digest);
+  const auto summary =
+      documents.front().and_then([](const std::string& one) { return ReportSummarizer().summary(one); });
+  if (!summary) return failure_of(summary);
   try {
     return restore_report(nlohmann::json::parse(*documents.front()));
   } catch (const std::exception&) {

@@ -9,19 +9,21 @@
 namespace gpuprep {
 namespace {
 
-/// The wheels of one library for different CUDA majors, where they write the same file into the same folder.
-std::map<int, const Package*> colliding_wheels(const NvidiaLibrary& row, const Python& python) {
-  std::map<int, const Package*> wheels;
+/// The wheels of one library for different CUDA majors, where they write the same file into the same directory.
+std::map<int, const Distribution*> colliding_wheels(const NvidiaLibrary& row, const Python& python) {
+  std::map<int, const Distribution*> wheels;
   for (const int major : {11, 12, 13}) {
-    const Package* package = major < 13 || row.apart ? python.package(row.wheel_for(major)) : nullptr;
+    const Distribution* package = major < 13 || row.apart ? python.package(row.wheel_for(major)) : nullptr;
     if (package != nullptr) wheels[major] = package;
   }
   if (wheels.size() < 2) return {};
-  const Package& first = *wheels.begin()->second;
-  const Package& last = *wheels.rbegin()->second;
-  const auto major_of = [](const Package& package) { return package.version.substr(0, package.version.find('.')); };
+  const Distribution& first = *wheels.begin()->second;
+  const Distribution& last = *wheels.rbegin()->second;
+  const auto major_of = [](const Distribution& package) {
+    return package.version.substr(0, package.version.find('.'));
+  };
   const bool same_file = major_of(first) == major_of(last) && files::parent(first.record) == files::parent(last.record);
-  return same_file ? wheels : std::map<int, const Package*>();
+  return same_file ? wheels : std::map<int, const Distribution*>();
 }
 
 Findings wheel_findings(const Report& report) {
@@ -40,7 +42,7 @@ Findings wheel_findings(const Report& report) {
     Strings names;
     size_t in_use = 0;
     for (const auto& [major, package] :
-         row.stem == row.head ? colliding_wheels(row, *report.python) : std::map<int, const Package*>()) {
+         row.stem == row.head ? colliding_wheels(row, *report.python) : std::map<int, const Distribution*>()) {
       names.push_back(package->name);
       in_use += users.count(major);
       (users.contains(major) ? wanted : unwanted)
@@ -48,7 +50,8 @@ Findings wheel_findings(const Report& report) {
     }
     if (names.empty()) continue;
     mixed.subjects.emplace_back(row.stem);
-    mixed.notes.push_back(formatted("{} share nvidia/{}; the one installed last has won", listing(names), row.folder));
+    mixed.notes.push_back(
+        formatted("{} share nvidia/{}; the one installed last has won", listing(names), row.directory));
     if (in_use > 1) contested.emplace_back(row.title);
   }
   if (mixed.subjects.empty()) return {};

@@ -111,7 +111,7 @@ void fold_into_wheels(Findings& findings, const Report& report) {
 
 }  // namespace
 
-bool has_gpu(const Host& host) {
+bool has_gpu(const Machine& host) {
   const Probe& cuda = host.cuda.probe;
   const bool driver_objects = (cuda.state == ProbeState::failed && cuda.code >= 800) ||
                               cuda.state == ProbeState::hung ||
@@ -119,7 +119,7 @@ bool has_gpu(const Host& host) {
   // NVML's 4 and 18: no permission, and a version mismatch with a module that is therefore loaded.
   const bool nvml_objects = host.nvml.state == ProbeState::failed && (host.nvml.code == 4 || host.nvml.code == 18);
   return !host.gpus.empty() || !host.cuda.devices.empty() || host.inaccessible_gpus > 0 ||
-         !host.system.nvidia_cards.empty() || !host.spare_driver.empty() || driver_objects || nvml_objects;
+         !host.system.nvidia_cards.empty() || !host.working_driver.empty() || driver_objects || nvml_objects;
 }
 
 bool gpu_matters(const Report& report) {

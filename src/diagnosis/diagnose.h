@@ -8,7 +8,7 @@ namespace gpuprep {
 void diagnose(Report& report);
 
 /// Whether there is any sign of an NVIDIA GPU, working or not.
-bool has_gpu(const Host& host);
+bool has_gpu(const Machine& host);
 /// Whether it is worth the user's while to hear of what only matters with a GPU.
 bool gpu_matters(const Report& report);
 

@@ -88,7 +88,7 @@ bool is_first_choice(const Library& library) {
 
 }  // namespace
 
-const CudaDriver& driver_of(const FrameworkReport& framework, const Host& host) {
+const CudaDriver& driver_of(const FrameworkReport& framework, const Machine& host) {
   return framework.own_driver ? *framework.own_driver : host.cuda;
 }
 
@@ -101,7 +101,7 @@ const Library* requester_of(const Library& library, const FrameworkReport& frame
   return nullptr;
 }
 
-std::vector<Fault> library_faults(const FrameworkReport& framework, const Host& host) {
+std::vector<Fault> library_faults(const FrameworkReport& framework, const Machine& host) {
   std::vector<Fault> faults;
   for (const Library& library : framework.libraries) {
     if (stem_of(library.soname) == "libcuda") continue;

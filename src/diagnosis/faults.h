@@ -26,7 +26,7 @@ struct Fault {
 };
 
 /// The driver's own library is left to the driver's rules.
-std::vector<Fault> library_faults(const FrameworkReport& framework, const Host& host);
+std::vector<Fault> library_faults(const FrameworkReport& framework, const Machine& host);
 /// The entry of the NVIDIA library that needs `library`, if it is one.
 const Library* requester_of(const Library& library, const FrameworkReport& framework);
 /// Whether a file passes every test that can be made without loading the rest.
@@ -35,6 +35,6 @@ bool suits(const LibraryFile& file, const Build& build);
 std::vector<const Candidate*> cures_for(const Fault& fault, const Build& build);
 
 /// The answer of the `libcuda.so.1` that this framework loads.
-const CudaDriver& driver_of(const FrameworkReport& framework, const Host& host);
+const CudaDriver& driver_of(const FrameworkReport& framework, const Machine& host);
 
 }  // namespace gpuprep

@@ -36,7 +36,7 @@ std::string install_command(const Python& python, bool conda, const Strings& fre
   return "`" + join(commands, " && ") + "`";
 }
 
-std::string exactly(const Package& package) { return package.name + "==" + package.version; }
+std::string exactly(const Distribution& package) { return package.name + "==" + package.version; }
 
 /// What the build asks of a package, else the soname's major version, which NVIDIA's packages share.
 std::string requirement_for(const std::string& name, const std::string& soname, const Build& build) {
@@ -52,7 +52,8 @@ std::string requirement_for(const std::string& name, const std::string& soname, 
   return formatted("{}>={},<{}", name, least.str(), major->part(0) + 1);
 }
 
-bool is_new_enough(const Package& package, const NvidiaLibrary& row, const std::string& soname, const Build& build) {
+bool is_new_enough(const Distribution& package, const NvidiaLibrary& row, const std::string& soname,
+                   const Build& build) {
   const auto version = Version::parse(package.version);
   const auto major = Version::parse(text_after(soname, ".so.").value_or(""));
   if (version && major && row.apart && version->part(0) != major->part(0)) return false;
@@ -67,7 +68,7 @@ bool is_new_enough(const Package& package, const NvidiaLibrary& row, const std::
 
 }  // namespace
 
-std::optional<int> wheel_cuda_major(const Package& package) {
+std::optional<int> wheel_cuda_major(const Distribution& package) {
   const size_t at = package.name.rfind("-cu");
   if (package.conda || !package.name.starts_with("nvidia-") || at == std::string::npos) return std::nullopt;
   return parse_integer<int>(std::string_view(package.name).substr(at + 3));
@@ -88,7 +89,7 @@ std::string install_libraries(const Report& report, const Build& build, const St
     if (row == nullptr) continue;
     std::string name = build.conda ? std::string(row->conda) : row->wheel_for(major);
     if (build.conda && major < 12 && !row->apart) name = "cudatoolkit";
-    const Package* installed = python.package(name, build.conda);
+    const Distribution* installed = python.package(name, build.conda);
     any_installed = any_installed || installed != nullptr;
     if (installed != nullptr && is_new_enough(*installed, *row, soname, build)) {
       add_once(again, exactly(*installed));
@@ -116,7 +117,7 @@ std::string install_toolchain(const Report& report, const Build& build) {
                         : major >= 13 ? Strings{"nvidia-cuda-nvcc", "nvidia-nvvm"}
                                       : Strings{formatted("nvidia-cuda-nvcc-cu{}", major)};
   for (const std::string& name : names) {
-    const Package* installed = report.python->package(name, conda);
+    const Distribution* installed = report.python->package(name, conda);
     if (installed != nullptr && Version::parse(installed->version) >= build.cuda->release()) {
       again.push_back(exactly(*installed));
     } else {
@@ -131,7 +132,7 @@ std::string reinstall_framework(const Report& report, const Build& build) {
   const std::string requirement =
       build.version ? build.package + "==" + build.version->substr(0, build.version->find('+')) : build.package;
   Strings again{requirement};
-  for (const Package& package : report.python->packages) {
+  for (const Distribution& package : report.python->packages) {
     const bool part = build.name == "jax" && (package.name == "jaxlib" || package.name.starts_with("jax-cuda"));
     if (part && package.conda == build.conda) again.push_back(exactly(package));
   }
@@ -143,33 +144,33 @@ std::string reinstall_framework(const Report& report, const Build& build) {
 
 std::optional<std::string> install_other_build(const Report& report, const Build& build) {
   if (!report.python || build.native) return std::nullopt;
-  const Host& host = report.host;
+  const Machine& host = report.host;
   // A CPU build joins the CUDA of the wheels that are there, which another framework may be using.
-  std::vector<Offer> offers = build.offers;
-  std::stable_partition(offers.begin(), offers.end(), [&](const Offer& offer) {
+  std::vector<AlternativeBuild> alternatives = build.alternatives;
+  std::stable_partition(alternatives.begin(), alternatives.end(), [&](const AlternativeBuild& alternative) {
     const auto& packages = report.python->packages;
-    return !build.cuda && std::any_of(packages.begin(), packages.end(), [&](const Package& package) {
-      return wheel_cuda_major(package) == offer.cuda_major;
+    return !build.cuda && std::any_of(packages.begin(), packages.end(), [&](const Distribution& package) {
+      return wheel_cuda_major(package) == alternative.cuda_major;
     });
   });
-  for (const Offer& offer : offers) {
-    if (host.cuda.cuda_version && host.cuda.cuda_version->part(0) < offer.cuda_major) continue;
+  for (const AlternativeBuild& alternative : alternatives) {
+    if (host.cuda.cuda_version && host.cuda.cuda_version->part(0) < alternative.cuda_major) continue;
     const auto outside = [&](const CudaDevice& device) {
       return device.capability &&
-             (device.capability < offer.least_capability || device.capability > offer.most_capability);
+             (device.capability < alternative.least_capability || device.capability > alternative.most_capability);
     };
     if (std::any_of(host.cuda.devices.begin(), host.cuda.devices.end(), outside)) continue;
-    const std::string lead = formatted("install a CUDA {} build: ", offer.cuda_major);
-    if (build.conda) return lead + install_command(*report.python, true, offer.conda, {});
+    const std::string lead = formatted("install a CUDA {} build: ", alternative.cuda_major);
+    if (build.conda) return lead + install_command(*report.python, true, alternative.conda, {});
     // Wheels of two CUDA majors overwrite each other's files, so the old ones go first.
     Strings removed;
-    for (const Package& package : report.python->packages) {
-      const bool other_major =
-          build.cuda && wheel_cuda_major(package) == build.cuda->part(0) && build.cuda->part(0) != offer.cuda_major;
-      if (!package.conda && (other_major || has(offer.replaces, package.name))) add_once(removed, package.name);
+    for (const Distribution& package : report.python->packages) {
+      const bool other_major = build.cuda && wheel_cuda_major(package) == build.cuda->part(0) &&
+                               build.cuda->part(0) != alternative.cuda_major;
+      if (!package.conda && (other_major || has(alternative.replaces, package.name))) add_once(removed, package.name);
     }
     const std::string removal = removed.empty() ? "" : pip_command(*report.python, "uninstall", removed) + " && ";
-    return lead + "`" + removal + pip_command(*report.python, "install", offer.wheels) + "`";
+    return lead + "`" + removal + pip_command(*report.python, "install", alternative.wheels) + "`";
   }
   return std::nullopt;
 }

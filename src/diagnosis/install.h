@@ -22,6 +22,6 @@ std::string untangle_wheels(const Python& python, const Strings& unwanted, const
 std::string install_libstdcxx(const Report& report);
 
 /// The CUDA major in a wheel's suffix: 12 for "nvidia-cudnn-cu12".
-std::optional<int> wheel_cuda_major(const Package& package);
+std::optional<int> wheel_cuda_major(const Distribution& package);
 
 }  // namespace gpuprep

@@ -74,7 +74,7 @@ std::string library_headline(FindingId id, const Strings& sonames, const Build& 
   }
 }
 
-std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/')); }
+std::string directory_of(const std::string& path) { return path.substr(0, path.rfind('/')); }
 
 /// Libraries that lie in one installation share a note.
 Strings absence_notes(const std::vector<const Fault*>& faults, const Build& build) {
@@ -155,11 +155,11 @@ Strings library_help(FindingId id, const std::vector<const Fault*>& faults, cons
     needs_install = needs_install || cures.empty();
     if (fault->kind == FaultKind::absent && !cures.empty() && help.empty()) {
       help.push_back(formatted("add {} to LD_LIBRARY_PATH",
-                               faults.size() == 1 ? folder_of(cures[0]->file.path) : "their folders"));
+                               faults.size() == 1 ? directory_of(cures[0]->file.path) : "their folders"));
     } else if (library.rule == "LD_PRELOAD") {
       add_once(help, formatted("take {} out of LD_PRELOAD", library.file->path));
     } else if (library.rule == "LD_LIBRARY_PATH" && (!cures.empty() || !build.native)) {
-      add_once(help, formatted("take {} off LD_LIBRARY_PATH", folder_of(library.file->path)));
+      add_once(help, formatted("take {} off LD_LIBRARY_PATH", directory_of(library.file->path)));
     }
   }
   if (id == FindingId::libstdcxx_too_old && (needs_install || help.empty())) {

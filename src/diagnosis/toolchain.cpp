@@ -4,7 +4,7 @@
 
 namespace gpuprep {
 
-std::string why_unfit(const Tool& ptxas, const Build& build, const Host& host) {
+std::string why_unfit(const Tool& ptxas, const Build& build, const Machine& host) {
   if (!ptxas.version) return "it does not say which version it is";
   const Version& version = *ptxas.version;
   if (version == Version{12, 3, 103}) return "XLA refuses that release, which miscompiles";
@@ -52,7 +52,7 @@ Findings toolchain_findings(const FrameworkReport& framework, const Report& repo
   }
   if (!missing.subjects.empty()) {
     missing.message = formatted("XLA will not find {}", listing(missing.subjects));
-    missing.notes.push_back(build.habits.compiles_for_card
+    missing.notes.push_back(build.quirks.compiles_for_card
                                 ? "JAX compiles every operation with XLA"
                                 : "only code that XLA compiles fails on this, but Keras does so by default");
     findings.push_back(missing);

@@ -35,9 +35,9 @@ Suitability code_suitability(const CudaDevice& device, const FrameworkReport& fr
   const auto refusal = [&](const std::string& why) {
     return Suitability{true, false, FindingId::gpu_arch_unsupported, subject + "; " + why};
   };
-  if (card < build.habits.least_capability) {
+  if (card < build.quirks.least_capability) {
     return {false, false, FindingId::gpu_arch_unsupported,
-            formatted("{}; {} ignores cards below {}", subject, build.title, build.habits.least_capability->str())};
+            formatted("{}; {} ignores cards below {}", subject, build.title, build.quirks.least_capability->str())};
   }
   Strings names;
   bool cubin = build.architectures.empty();
@@ -47,7 +47,7 @@ Suitability code_suitability(const CudaDevice& device, const FrameworkReport& fr
     (code.ptx ? ptx : cubin) |= runs_on(code, card);
   }
   if (!cubin && !ptx) {
-    return refusal(build.habits.compiles_for_card
+    return refusal(build.quirks.compiles_for_card
                        ? formatted("this build needs {} or more", build.architectures[0].capability.str())
                        : "the build has code for " + listing(names, 16));
   }
@@ -58,7 +58,7 @@ Suitability code_suitability(const CudaDevice& device, const FrameworkReport& fr
     result.by_cudnn = card >= Version{5, 0};
     return result;
   }
-  if (cubin || build.habits.compiles_for_card) return {};
+  if (cubin || build.quirks.compiles_for_card) return {};
   if (driver.cuda_version && build.cuda && driver.cuda_version < build.cuda->release()) {
     return refusal(formatted("the build has only PTX for it, from CUDA {}, which this driver is too old to compile",
                              build.cuda->str()));
@@ -69,9 +69,9 @@ Suitability code_suitability(const CudaDevice& device, const FrameworkReport& fr
 }
 
 Suitability suitability(const CudaDevice& device, const FrameworkReport& framework, const CudaDriver& driver) {
-  const Habits& habits = framework.build.habits;
-  int least = habits.least_multiprocessors.value_or(0);
-  if (habits.keeps_largest) {
+  const Quirks& quirks = framework.build.quirks;
+  int least = quirks.least_multiprocessors.value_or(0);
+  if (quirks.keeps_largest) {
     int largest = 0;
     for (const CudaDevice& other : driver.devices) largest = std::max(largest, other.multiprocessors.value_or(0));
     least = std::min(least, largest);
@@ -130,7 +130,7 @@ Finding old_driver_finding(const Build& build, const CudaDriver& driver, const R
 
 /// PyTorch counts with NVML and its own reading of the mask, unless that meets MIG.
 int count_by_nvml(const Report& report, int otherwise) {
-  const Host& host = report.host;
+  const Machine& host = report.host;
   const auto mask = report.variables.get(mask_variable);
   if (host.nvml.state != ProbeState::ready || (mask && mask->starts_with("MIG-"))) return otherwise;
   return static_cast<int>(mask ? count_as_pytorch(*mask, host.gpus) : host.gpus.size());
@@ -167,11 +167,11 @@ Findings judge_cuda(FrameworkReport& framework, const Report& report) {
   if (!driver.devices.empty() && driver.cuda_version && build.cuda &&
       driver.cuda_version->part(0) < build.cuda->part(0)) {
     findings = {old_driver_finding(build, driver, report)};
-    const bool lists = build.habits.lists_with_old_driver && framework.gpu_count > 0;
-    framework.verdict = lists || build.habits.raises_with_old_driver ? Verdict::fails : Verdict::cpu;
+    const bool lists = build.quirks.lists_with_old_driver && framework.gpu_count > 0;
+    framework.verdict = lists || build.quirks.raises_with_old_driver ? Verdict::fails : Verdict::cpu;
     if (!lists) framework.gpu_count = 0;
   }
-  if (!driver.devices.empty() && build.habits.needs_device_node && !report.host.system.device_nodes) {
+  if (!driver.devices.empty() && build.quirks.needs_device_node && !report.host.system.device_nodes) {
     findings.push_back({FindingId::driver_not_loaded,
                         Severity::error,
                         formatted("{} finds no NVIDIA device file, and so does not try the GPU", build.title),
@@ -217,18 +217,18 @@ Findings judge_framework(FrameworkReport& framework, const std::vector<Fault>& f
              probe.state == ProbeState::crashed) {
     settle(probe.state == ProbeState::unasked ? Verdict::unknown : Verdict::fails, std::nullopt);
   } else {
-    if (!build.habits.declined.empty() && has_gpu(report.host)) {
+    if (!build.quirks.declined.empty() && has_gpu(report.host)) {
       findings.push_back({FindingId::gpus_hidden,
                           Severity::error,
                           formatted("{} is told to use the CPU", build.title),
-                          {build.habits.declined},
-                          {formatted("let it choose: `unset {}`", split(build.habits.declined, "=")[0])}});
+                          {build.quirks.declined},
+                          {formatted("let it choose: `unset {}`", split(build.quirks.declined, "=")[0])}});
     }
-    if (lost == Need::gpu || !build.habits.declined.empty()) settle(Verdict::cpu, 0);
+    if (lost == Need::gpu || !build.quirks.declined.empty()) settle(Verdict::cpu, 0);
     if (lost == Need::feature && framework.verdict == Verdict::gpu) settle(Verdict::fails, framework.gpu_count);
-    if (build.habits.insists && build.habits.declined.empty() && framework.verdict == Verdict::cpu)
+    if (build.quirks.insists && build.quirks.declined.empty() && framework.verdict == Verdict::cpu)
       framework.verdict = Verdict::fails;
-    if (build.habits.counts_by_nvml) framework.gpu_count = count_by_nvml(report, framework.gpu_count.value_or(0));
+    if (build.quirks.counts_by_nvml) framework.gpu_count = count_by_nvml(report, framework.gpu_count.value_or(0));
   }
   return findings;
 }

@@ -30,7 +30,7 @@ const Finding* absence_of_gpus(const Report& report) {
 
 bool wants_no_gpu(const FrameworkReport& framework) {
   return framework.verdict == Verdict::cpu &&
-         (framework.build.kind == BuildKind::cpu || !framework.build.habits.declined.empty());
+         (framework.build.kind == BuildKind::cpu || !framework.build.quirks.declined.empty());
 }
 
 std::string framework_notice(const FrameworkReport& framework, const Report& report, bool only_a_guess) {

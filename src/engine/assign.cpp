@@ -68,7 +68,7 @@ Result<void> add_tf_config(const SharingOptions& options, const Environment& env
 }
 
 /// Where the driver shows one MIG instance at a time, a longer mask would silently mean less than it says.
-void keep_one_instance(const Host& host, Assignment& assignment) {
+void keep_one_instance(const Machine& host, Assignment& assignment) {
   GivenDevices& devices = assignment.devices;
   const auto instance = std::find_if(devices.begin(), devices.end(),
                                      [](const GivenDevice& device) { return device.uuid.text.starts_with("MIG-"); });
@@ -89,7 +89,7 @@ Result<void> check_sharing(const Sharing& sharing, Backend backend) {
   return {};
 }
 
-bool may_mask_by_number(const Host& host, const Context& context) {
+bool may_mask_by_number(const Machine& host, const Context& context) {
   if (files::exists("/tmp/nvidia-mps/control")) return false;  // An MPS daemon at its default address.
   if (const auto known = numbers_agree(host, context.environment)) return *known;
   const GivenDevices shown = shown_devices(host, context.environment);
@@ -98,7 +98,7 @@ bool may_mask_by_number(const Host& host, const Context& context) {
                     [](const GivenDevice& meant, const CudaDevice& got) { return meant.uuid == got.uuid; });
 }
 
-Result<Assignment> choose_gpus(const Sharing& sharing, const Host& host, const Context& context) {
+Result<Assignment> choose_gpus(const Sharing& sharing, const Machine& host, const Context& context) {
   const auto options = read_sharing(sharing);
   if (!options) return failure_of(options);
   const Environment& environment = context.environment;
@@ -129,7 +129,7 @@ Result<Assignment> choose_gpus(const Sharing& sharing, const Host& host, const C
   } else {
     if (!sharing.reserves()) keep_one_instance(host, assignment);
     const bool by_number = !assignment.devices.empty() && may_mask_by_number(host, context);
-    const Changes mask = mask_changes(assignment.devices, by_number, join(reasons, "; "));
+    const VariableChanges mask = mask_changes(assignment.devices, by_number, join(reasons, "; "));
     assignment.changes.insert(assignment.changes.begin(), mask.begin(), mask.end());
   }
   if (options->tf_config) {

@@ -15,7 +15,7 @@ namespace gpuprep {
 
 /// Which GPUs a program gets, and the variables that say so.
 struct Assignment {
-  Changes changes;
+  VariableChanges changes;
   std::vector<GivenDevice> devices;  ///< In the order that the program will number them.
   Strings notices;                   ///< Lines for the user.
   Lease lease;
@@ -26,14 +26,14 @@ Result<void> check_sharing(const Sharing& sharing, Backend backend);
 
 /// The grant, narrowed by `--devices` and by rank, and `TF_CONFIG`. With none of those, every shown device and no
 /// change. Having no GPU is no error unless `--devices` names one. A Slurm job granted none gets an empty mask.
-Result<Assignment> choose_gpus(const Sharing& sharing, const Host& host, const Context& context);
+Result<Assignment> choose_gpus(const Sharing& sharing, const Machine& host, const Context& context);
 
 /// Picks among `assignment.devices`, waits if asked to, reserves, and rewrites the devices and the mask. Does nothing
 /// unless `sharing.reserves()`. `host` and `context` are those that `choose_gpus` had. A dry run keeps no lock.
-Result<void> reserve_gpus(const Sharing& sharing, const Host& host, const Context& context, bool dry_run,
+Result<void> reserve_gpus(const Sharing& sharing, const Machine& host, const Context& context, bool dry_run,
                           Assignment& assignment);
 
 /// Whether a mask of `list`'s numbers shows the right cards. Asks the driver where the facts in hand do not tell.
-bool may_mask_by_number(const Host& host, const Context& context);
+bool may_mask_by_number(const Machine& host, const Context& context);
 
 }  // namespace gpuprep

@@ -31,9 +31,9 @@ bool another_may_work(const CudaDriver& driver) {
          (probe.state == ProbeState::failed && (probe.code == 803 || probe.code == 804));
 }
 
-Environment searching_first(Environment environment, const std::string& folder) {
+Environment searching_first(Environment environment, const std::string& directory) {
   const std::string rest = environment.text("LD_LIBRARY_PATH");
-  environment.set("LD_LIBRARY_PATH", rest.empty() ? folder : folder + ":" + rest);
+  environment.set("LD_LIBRARY_PATH", rest.empty() ? directory : directory + ":" + rest);
   return environment;
 }
 
@@ -48,9 +48,9 @@ Drivers::Drivers(const Context& context, FileStore& store, bool asked, bool dist
   if (is_damaged(usual_)) probe_->forgo_cuda();
 }
 
-const Host& Drivers::host() {
+const Machine& Drivers::host() {
   if (!host_) {
-    host_ = probe_ ? probe_->finish() : Host();
+    host_ = probe_ ? probe_->finish() : Machine();
     if (!probe_) host_->name = host_name(context_->environment);
   }
   return *host_;
@@ -75,22 +75,23 @@ CudaDriver Drivers::answer(const Lookup& lookup) {
   return driver;
 }
 
-void Drivers::find_spare(Host& host, const Lookup& failing, const LoaderModel& process) {
+void Drivers::find_spare(Machine& host, const Lookup& failing, const LoaderModel& process) {
   for (const std::string& path : std::exchange(sought_spare_, true) ? Strings() : find_drivers(process, *store_)) {
     if (!failing.path.empty() && &store_->file(path) == &store_->file(failing.path)) continue;
     spare_host_ =
-        HostProbe(context_->helper, searching_first(context_->environment, files::parent(path)), distances_).finish();
+        MachineProbe(context_->helper, searching_first(context_->environment, files::parent(path)), distances_)
+            .finish();
     // 100 is a working driver's answer to a mask that hides every card.
     if (spare_host_.cuda.devices.empty() && (spare_host_.cuda.probe.code != 100 || spare_host_.gpus.empty())) continue;
     answers_[&store_->file(path)] = spare_host_.cuda;
     spare_ = path;
     break;
   }
-  host.spare_driver = spare_;
+  host.working_driver = spare_;
   if (spare_.empty() || host.nvml.state == ProbeState::ready) return;
   for (const char* name : {"libnvidia-ml.so.1", "libnvidia-ptxjitcompiler.so.1", "libnvidia-nvvm.so.4"}) {
     const std::string path = files::parent(spare_) + "/" + name;
-    if (store_->file(path).fits()) host.spare_companions.push_back(path);
+    if (store_->file(path).fits()) host.working_driver_libraries.push_back(path);
   }
 }
 
@@ -120,7 +121,7 @@ void Drivers::settle(Report& report, const LoaderModel& process, bool repaired) 
 void Drivers::note_stubs(Report& report) {
   for (FrameworkReport& framework : report.frameworks) {
     const auto own = driver_lookup(framework);
-    // The system's folders are the other machine's own affair.
+    // The system's directories are the other machine's own affair.
     if (!own || own->state != LibraryState::found || own->rule == "ld.so.cache" || own->rule == "default folder")
       continue;
     if (CudaDriver driver = answer(*own); is_stub(driver)) framework.own_driver = std::move(driver);

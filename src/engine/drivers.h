@@ -19,7 +19,7 @@ class Drivers {
   Drivers(const Context& context, FileStore& store, bool asked, bool distances);
 
   /// Waits for the probe.
-  const Host& host();
+  const Machine& host();
   /// Sets the report's host, and each framework's `own_driver`. `process` is the program before any import.
   void settle(Report& report, const LoaderModel& process, bool repaired);
   /// Where the host is not this one: notes only the stubs that the frameworks would take to it.
@@ -29,18 +29,18 @@ class Drivers {
 
  private:
   CudaDriver answer(const Lookup& lookup);
-  void find_spare(Host& host, const Lookup& failing, const LoaderModel& process);
+  void find_spare(Machine& host, const Lookup& failing, const LoaderModel& process);
 
   const Context* context_;
   FileStore* store_;
   bool distances_;
   Lookup usual_;  ///< What the helper's search finds.
-  std::optional<HostProbe> probe_;
-  std::optional<Host> host_;
+  std::optional<MachineProbe> probe_;
+  std::optional<Machine> host_;
   std::map<const StoredFile*, CudaDriver> answers_;
   bool sought_spare_ = false;
   std::string spare_;
-  Host spare_host_;
+  Machine spare_host_;
 };
 
 }  // namespace gpuprep

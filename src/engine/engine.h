@@ -14,7 +14,7 @@
 namespace gpuprep {
 
 /// What the doctor is asked.
-struct Question {
+struct DoctorRequest {
   Target target{};
   Backend backend = Backend::automatic;
   Scope scope = Scope::here;
@@ -23,10 +23,10 @@ struct Question {
 };
 
 /// Describes the program as it would run without gpuprep. Writes nothing, unless a repair is to be verified.
-Result<Report> examine(const Question& question, const Context& context);
+Result<Report> examine(const DoctorRequest& question, const Context& context);
 
 /// The outcome of `prepare`.
-struct Preparation {
+struct SetupResult {
   /// The program as it will run under the plan. The findings that the plan cures come last, as `repairable`.
   Report report;
   Plan plan;
@@ -37,8 +37,8 @@ struct Preparation {
   Findings obstacles;
 };
 
-/// Plans the repairs, the GPUs and the memory settings, reserves, and makes the link folder. What is left to the
+/// Plans the repairs, the GPUs and the memory settings, reserves, and makes the link directory. What is left to the
 /// caller is to apply `plan.changes` and, in a live process, first to load `plan.load_now`.
-Result<Preparation> prepare(const Request& request, const Context& context);
+Result<SetupResult> prepare(const SetupRequest& request, const Context& context);
 
 }  // namespace gpuprep

@@ -9,7 +9,7 @@
 namespace gpuprep {
 namespace {
 
-/// Stands for the link folder while its content, and so its name, is still open. Nothing can exist there.
+/// Stands for the link directory while its content, and so its name, is still open. Nothing can exist there.
 constexpr const char* planned_path = "/proc/self/links";
 
 /// These say which GPUs a job was given, so a saved host brings its own.
@@ -41,11 +41,11 @@ bool loads_other_files(const Loading& one, const Loading& other, FileStore& stor
 
 }  // namespace
 
-Examination::Examination(const Question& question, const Context& context, const Subject& subject, FileStore& store,
-                         Drivers& drivers)
-    : question_(&question),
+Examination::Examination(const DoctorRequest& question, const Context& context, const Program& subject,
+                         FileStore& store, Drivers& drivers)
+    : request_(&question),
       context_(&context),
-      subject_(&subject),
+      program_(&subject),
       store_(&store),
       drivers_(&drivers),
       identifier_(store, subject.python ? &*subject.python : nullptr,
@@ -56,20 +56,21 @@ Examination::Examination(const Question& question, const Context& context, const
 
 Report Examination::blank_report() const {
   Report report;
-  report.scope = question_->scope;
-  report.backend = question_->backend;
-  report.python = subject_->python;
-  report.python_problem = subject_->python_problem;
+  report.scope = request_->scope;
+  report.backend = request_->backend;
+  report.python = program_->python;
+  report.python_problem = program_->python_problem;
   const Environment& here = context_->environment;
-  const Environment& grant = question_->saved ? question_->saved->variables : here;
+  const Environment& grant = request_->saved ? request_->saved->variables : here;
   for (const char* name : grant_variables) report.variables.set(name, grant.get(name));
   for (const char* name : program_variables) report.variables.set(name, here.get(name));
   return report;
 }
 
-const std::vector<Place>& Examination::places() {
-  if (!places_) places_ = find_places(subject_->python ? &*subject_->python : nullptr, context_->environment, *store_);
-  return *places_;
+const std::vector<CudaInstall>& Examination::installs() {
+  if (!installs_)
+    installs_ = find_cuda_installs(program_->python ? &*program_->python : nullptr, context_->environment, *store_);
+  return *installs_;
 }
 
 Strings Examination::load_order(const Repair& repair, bool everything) const {
@@ -98,29 +99,30 @@ Strings Examination::load_order(const Repair& repair, bool everything) const {
   return order;
 }
 
-Loading Examination::start_process(const Repair& repair, bool running, LinkFolder& folder) {
-  ProcessStart start = running ? live_process(*store_) : subject_->start;
-  folder.path = planned_path;
-  for (const auto& [name, link] : repair.links) folder.links.push_back(link);
-  if (!running && !subject_->wrapped && !folder.links.empty()) {
-    start.planned_folder = folder.path;
-    start.planned_links = folder.links;
-    start.library_path = folder.path + (start.library_path.empty() ? "" : ":" + start.library_path);
+Loading Examination::start_process(const Repair& repair, bool running, LinkDirectory& directory) {
+  ProcessStart start = running ? live_process(*store_) : program_->start;
+  directory.path = planned_path;
+  for (const auto& [name, link] : repair.links) directory.links.push_back(link);
+  if (!running && !program_->wrapped && !directory.links.empty()) {
+    start.planned_directory = directory.path;
+    start.planned_links = directory.links;
+    start.library_path = directory.path + (start.library_path.empty() ? "" : ":" + start.library_path);
   }
   Loading loading(*store_, start);
   for (const std::string& path : start.executable.empty() ? Strings() : load_order(repair, running)) {
     // One that does not load is left out. If the framework needs it, its own attempt shows the fault.
     const Loaded loaded = loading.attempt(path);
-    if (loaded.ok() && !loaded.lookups.front().resident) folder.preload.push_back(path);
+    if (loaded.ok() && !loaded.lookups.front().resident) directory.preload.push_back(path);
   }
-  if (!folder.preload.empty()) folder.preload_program = store_->real_path(start.executable);
+  if (!directory.preload.empty()) directory.preload_program = store_->real_path(start.executable);
   return loading;
 }
 
-FrameworkReport Examination::replay(const Build& build, Loading& loading, const Host& host) {
-  const Surroundings around{subject_->python ? &*subject_->python : nullptr, context_->environment, *store_};
-  if (build.kind == BuildKind::cuda || build.kind == BuildKind::cpu) framework_of(build).replay(build, around, loading);
-  if (host.system.wsl && question_->scope == Scope::here && loading.has_loaded("libcudnn.so")) {
+FrameworkReport Examination::replay(const Build& build, Loading& loading, const Machine& host) {
+  const Installation installation{program_->python ? &*program_->python : nullptr, context_->environment, *store_};
+  if (build.kind == BuildKind::cuda || build.kind == BuildKind::cpu)
+    framework_of(build).replay(build, installation, loading);
+  if (host.system.wsl && request_->scope == Scope::here && loading.has_loaded("libcudnn.so")) {
     loading.open("libcuda.so", "libcudnn.so", Need::optional);
   }
   FrameworkReport framework;
@@ -130,23 +132,24 @@ FrameworkReport Examination::replay(const Build& build, Loading& loading, const 
   return framework;
 }
 
-void Examination::add_candidates(FrameworkReport& framework, const LoaderModel& model, const Host& host) {
+void Examination::add_candidates(FrameworkReport& framework, const LoaderModel& model, const Machine& host) {
   std::set<const Library*> suspects;
   for (const Fault& fault : library_faults(framework, host)) {
     suspects.insert({fault.library, requester_of(*fault.library, framework)});
   }
   for (Library& library : framework.libraries) {
-    if (suspects.contains(&library)) find_candidates(library, places(), model, *store_, identifier_);
+    if (suspects.contains(&library)) find_candidates(library, installs(), model, *store_, identifier_);
   }
 }
 
-void Examination::add_toolchain(FrameworkReport& framework, const LinkFolder& folder, const Host& host) {
+void Examination::add_toolchain(FrameworkReport& framework, const LinkDirectory& directory, const Machine& host) {
   const Build& build = framework.build;
   if (build.kind != BuildKind::cuda || !build.xla_roots) return;
   const Environment& environment = context_->environment;
-  Toolchain toolchain = toolchains_.find(build, changed(environment, folder_changes(folder, environment)), folder);
+  Toolchain toolchain =
+      toolchains_.find(build, changed(environment, directory_changes(directory, environment)), directory);
   if (!toolchain.libdevice || !toolchain.ptxas || !why_unfit(*toolchain.ptxas, build, host).empty()) {
-    toolchains_.add_candidates(toolchain, places(), environment);
+    toolchains_.add_candidates(toolchain, installs(), environment);
   }
   framework.toolchain = std::move(toolchain);
 }
@@ -172,15 +175,15 @@ void Examination::add_clashes(Report& report, const std::vector<Loading>& loadin
   }
 }
 
-Outcome Examination::evaluate(const Repair& repair, bool running) {
-  Outcome outcome{blank_report(), {}};
+Prediction Examination::evaluate(const Repair& repair, bool running) {
+  Prediction outcome{blank_report(), {}};
   Report& report = outcome.report;
-  report.host = question_->saved ? question_->saved->host : drivers_->host();
-  const Loading process = start_process(repair, running, outcome.folder);
-  std::vector<Loading> loadings(subject_->builds.size(), process);
+  report.host = request_->saved ? request_->saved->host : drivers_->host();
+  const Loading process = start_process(repair, running, outcome.directory);
+  std::vector<Loading> loadings(program_->builds.size(), process);
   for (size_t i = 0; i < loadings.size(); ++i) {
-    FrameworkReport& framework = report.frameworks.emplace_back(replay(subject_->builds[i], loadings[i], report.host));
-    if (running) keep_failed_runtime(framework, *question_->target.live);
+    FrameworkReport& framework = report.frameworks.emplace_back(replay(program_->builds[i], loadings[i], report.host));
+    if (running) keep_failed_runtime(framework, *request_->target.live);
     if (repair.links.empty()) usual_paths_.insert(loadings[i].paths().begin(), loadings[i].paths().end());
   }
   if (report.scope == Scope::here) {
@@ -190,11 +193,11 @@ Outcome Examination::evaluate(const Repair& repair, bool running) {
   }
   for (size_t i = 0; i < loadings.size(); ++i) {
     add_candidates(report.frameworks[i], loadings[i].model(), report.host);
-    add_toolchain(report.frameworks[i], outcome.folder, report.host);
+    add_toolchain(report.frameworks[i], outcome.directory, report.host);
   }
   add_clashes(report, loadings);
   diagnose(report);
-  outcome.folder.path.clear();
+  outcome.directory.path.clear();
   return outcome;
 }
 

@@ -3,13 +3,13 @@
 
 namespace gpuprep {
 
-Result<Report> examine(const Question& question, const Context& context) {
-  auto treatment = treat(question, context);
-  if (!treatment) return failure_of(treatment);
+Result<Report> examine(const DoctorRequest& question, const Context& context) {
+  auto repaired_program = prove_repairs(question, context);
+  if (!repaired_program) return failure_of(repaired_program);
   if (question.verify) {
-    if (const auto verified = verify(*treatment, context); !verified) return failure_of(verified);
+    if (const auto verified = verify(*repaired_program, context); !verified) return failure_of(verified);
   }
-  return std::move(treatment->before);
+  return std::move(repaired_program->before);
 }
 
 }  // namespace gpuprep

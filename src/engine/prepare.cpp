@@ -8,13 +8,14 @@
 namespace gpuprep {
 namespace {
 
-bool changes_mask(const Changes& changes) {
-  return std::any_of(changes.begin(), changes.end(), [](const Change& change) { return change.name == mask_variable; });
+bool changes_mask(const VariableChanges& changes) {
+  return std::any_of(changes.begin(), changes.end(),
+                     [](const VariableChange& change) { return change.name == mask_variable; });
 }
 
 /// The report of a program that is shown only `devices`. A reservation waits for busy cards, or passes them over.
 Report shown_only(Report report, const std::vector<GivenDevice>& devices, bool reserving) {
-  Host& host = report.host;
+  Machine& host = report.host;
   std::vector<CudaDevice> shown;
   for (const GivenDevice& given : devices) {
     const auto& all = host.cuda.devices;
@@ -46,15 +47,15 @@ void keep_usable(std::vector<GivenDevice>& devices, const Report& report) {
   }
 }
 
-bool frameworks_guessed(const Subject& subject, const Target& target) {
+bool frameworks_guessed(const Program& subject, const Target& target) {
   return target.frameworks.empty() && (subject.only_a_guess || !subject.python_problem.empty());
 }
 
 /// The builds whose variables to set. An unknown program may start either framework that takes a whole GPU unasked.
-std::vector<Build> steered_builds(const Treatment& treatment, const Target& target) {
+std::vector<Build> steered_builds(const RepairResult& repaired_program, const Target& target) {
   std::vector<Build> builds;
-  for (const FrameworkReport& framework : treatment.after.frameworks) builds.push_back(framework.build);
-  if (frameworks_guessed(treatment.subject, target)) {
+  for (const FrameworkReport& framework : repaired_program.after.frameworks) builds.push_back(framework.build);
+  if (frameworks_guessed(repaired_program.subject, target)) {
     for (const Framework& framework : {tensorflow_framework(), jax_framework()}) {
       if (std::any_of(builds.begin(), builds.end(), [&](const Build& one) { return one.name == framework.name; }))
         continue;
@@ -69,7 +70,7 @@ std::vector<Build> steered_builds(const Treatment& treatment, const Target& targ
   return builds;
 }
 
-void hide_gpus(Changes& changes, const std::vector<Build>& builds) {
+void hide_gpus(VariableChanges& changes, const std::vector<Build>& builds) {
   changes.push_back({mask_variable, "-1", "the backend is the CPU"});
   for (const Build& build : builds) {
     if (build.name == "jax") changes.push_back({"JAX_PLATFORMS", "cpu", "JAX complains of a GPU that it cannot see"});
@@ -77,32 +78,32 @@ void hide_gpus(Changes& changes, const std::vector<Build>& builds) {
 }
 
 /// `guessed` says that the program may use none of the builds.
-void limit_memory(Preparation& preparation, const std::vector<Build>& builds, bool guessed, const MemoryPolicy& policy,
+void limit_memory(SetupResult& setup, const std::vector<Build>& builds, bool guessed, const MemoryPolicy& policy,
                   const Environment& environment) {
   Strings held;
   Strings unheld = builds.empty() ? Strings{"this program"} : Strings();
   for (const Build& build : builds) {
     const MemorySettings settings = framework_of(build).memory(build, policy, environment);
-    append(preparation.plan.changes, settings.changes);
+    append(setup.plan.changes, settings.changes);
     (settings.enforced ? held : unheld).push_back(build.title);
   }
   if (!policy.share_bytes() || (unheld.empty() && !guessed)) return;
   const std::string why =
       unheld.empty() ? ", unless this program uses " + join(held, " or ") : ": no variable limits " + listing(unheld);
-  preparation.notices.push_back(
+  setup.notices.push_back(
       formatted("the share of {} is reserved, not enforced{}", format_bytes(*policy.share_bytes()), why));
 }
 
-Preparation refused(Report report, std::string why) {
-  Preparation preparation;
-  std::copy_if(report.findings.begin(), report.findings.end(), std::back_inserter(preparation.obstacles),
+SetupResult refused(Report report, std::string why) {
+  SetupResult setup;
+  std::copy_if(report.findings.begin(), report.findings.end(), std::back_inserter(setup.obstacles),
                [](const Finding& finding) { return finding.severity == Severity::error; });
-  preparation.report = std::move(report);
-  preparation.refusal = std::move(why);
-  return preparation;
+  setup.report = std::move(report);
+  setup.refusal = std::move(why);
+  return setup;
 }
 
-Preparation too_late(Report report, const std::string& what) {
+SetupResult too_late(Report report, const std::string& what) {
   report.findings.insert(report.findings.begin(),
                          {FindingId::configured_too_late,
                           Severity::error,
@@ -114,8 +115,8 @@ Preparation too_late(Report report, const std::string& what) {
 
 /// A wrong driver library that is loaded already would have been repaired, had the setup come first.
 void note_pinned_driver(Report& report) {
-  const Host& host = report.host;
-  if (host.spare_driver.empty() || host.cuda.rule != "loaded already") return;
+  const Machine& host = report.host;
+  if (host.working_driver.empty() || host.cuda.rule != "loaded already") return;
   report.findings.insert(report.findings.begin(),
                          {FindingId::library_already_loaded,
                           Severity::error,
@@ -125,7 +126,7 @@ void note_pinned_driver(Report& report) {
 }
 
 /// What a process in which CUDA has started would have to do again; empty if nothing.
-std::string overtaken_part(const Plan& plan, const std::vector<Build>& builds, const Request& request,
+std::string overtaken_part(const Plan& plan, const std::vector<Build>& builds, const SetupRequest& request,
                            const Environment& environment) {
   if (!request.target.live || !request.target.live->cuda_started) return "";
   if (!plan.load_now.empty()) return "loading " + files::name(plan.load_now.back());
@@ -134,7 +135,7 @@ std::string overtaken_part(const Plan& plan, const std::vector<Build>& builds, c
   for (const Build& build : builds) {
     const Framework framework = framework_of(build);
     if (!build.native && !has(request.target.live->imported, framework.module)) continue;
-    for (const Change& change : framework.memory(build, {request.growth, plan.devices}, environment).changes) {
+    for (const VariableChange& change : framework.memory(build, {request.growth, plan.devices}, environment).changes) {
       if (environment.get(change.name) != change.value) return change.name;
     }
   }
@@ -142,66 +143,68 @@ std::string overtaken_part(const Plan& plan, const std::vector<Build>& builds, c
 }
 
 /// Chooses the GPUs, and leaves in `report` the program as it would run on them.
-Result<Assignment> assign_gpus(const Request& request, const Treatment& treatment, Report& report) {
+Result<Assignment> assign_gpus(const SetupRequest& request, const RepairResult& repaired_program, Report& report) {
   const Sharing& sharing = request.sharing;
-  const Host& host = treatment.after.host;
+  const Machine& host = repaired_program.after.host;
   // The refusal says more about a driver that shows nothing than "there is no GPU 0" would.
   if (host.cuda.devices.empty() && report.backend == Backend::gpu && request.check) return Assignment();
-  auto assignment = choose_gpus(sharing, host, treatment.probing);
+  auto assignment = choose_gpus(sharing, host, repaired_program.probing);
   if (!assignment || !(changes_mask(assignment->changes) || sharing.reserves())) return assignment;
-  report = shown_only(treatment.after, assignment->devices, sharing.reserves());
-  if (sharing.reserves() && !treatment.subject.only_a_guess) {
+  report = shown_only(repaired_program.after, assignment->devices, sharing.reserves());
+  if (sharing.reserves() && !repaired_program.subject.only_a_guess) {
     keep_usable(assignment->devices, report);
-    report = shown_only(treatment.after, assignment->devices, true);
+    report = shown_only(repaired_program.after, assignment->devices, true);
   }
   return assignment;
 }
 
 }  // namespace
 
-Result<Preparation> prepare(const Request& request, const Context& context) {
+Result<SetupResult> prepare(const SetupRequest& request, const Context& context) {
   const Sharing& sharing = request.sharing;
   const Environment& environment = context.environment;
   if (const auto checked = check_sharing(sharing, request.backend); !checked) return failure_of(checked);
-  auto treatment =
-      treat({request.target, sharing.reserves() ? Backend::gpu : request.backend}, context, sharing.reserves());
-  if (!treatment) return failure_of(treatment);
-  Report report = treatment->after;
-  auto assignment = assign_gpus(request, *treatment, report);
+  auto repaired_program =
+      prove_repairs({request.target, sharing.reserves() ? Backend::gpu : request.backend}, context, sharing.reserves());
+  if (!repaired_program) return failure_of(repaired_program);
+  Report report = repaired_program->after;
+  auto assignment = assign_gpus(request, *repaired_program, report);
   if (!assignment) return failure_of(assignment);
-  const Admission admission = admit(report, treatment->subject.only_a_guess);
+  const Admission admission = admit(report, repaired_program->subject.only_a_guess);
   if (admission.refusal) note_pinned_driver(report);
   if (admission.refusal && request.check) return refused(std::move(report), *admission.refusal);
 
-  const auto reserved = reserve_gpus(sharing, treatment->after.host, treatment->probing, request.dry_run, *assignment);
+  const auto reserved =
+      reserve_gpus(sharing, repaired_program->after.host, repaired_program->probing, request.dry_run, *assignment);
   if (!reserved) return failure_of(reserved);
-  if (sharing.reserves()) report = shown_only(treatment->after, assignment->devices, true);
-  Preparation preparation;
-  Plan& plan = preparation.plan;
-  plan = {assignment->changes, treatment->folder, treatment->load_now, assignment->devices};
-  preparation.notices = admission.notices;
-  append(preparation.notices, assignment->notices);
-  const std::vector<Build> builds = steered_builds(*treatment, request.target);
+  if (sharing.reserves()) report = shown_only(repaired_program->after, assignment->devices, true);
+  SetupResult setup;
+  Plan& plan = setup.plan;
+  plan = {assignment->changes, repaired_program->directory, repaired_program->load_now, assignment->devices};
+  setup.notices = admission.notices;
+  append(setup.notices, assignment->notices);
+  const std::vector<Build> builds = steered_builds(*repaired_program, request.target);
   if (request.backend == Backend::cpu) {
     hide_gpus(plan.changes, builds);
   } else {
-    limit_memory(preparation, builds, frameworks_guessed(treatment->subject, request.target),
+    limit_memory(setup, builds, frameworks_guessed(repaired_program->subject, request.target),
                  {request.growth, plan.devices}, environment);
   }
   if (const std::string part = overtaken_part(plan, builds, request, environment); !part.empty() && request.check) {
     return too_late(std::move(report), part);
   }
-  const auto repairs = place_folder(plan.folder, environment, request.dry_run);
+  const auto repairs = place_directory(plan.directory, environment, request.dry_run);
   if (!repairs) return failure_of(repairs);
   plan.changes.insert(plan.changes.begin(), repairs->begin(), repairs->end());
-  std::erase_if(plan.changes, [&](const Change& change) { return environment.get(change.name) == change.value; });
+  std::erase_if(plan.changes,
+                [&](const VariableChange& change) { return environment.get(change.name) == change.value; });
 
-  const Findings& before = treatment->before.findings;
+  const Findings& before = repaired_program->before.findings;
   std::copy_if(before.begin(), before.end(), std::back_inserter(report.findings),
                [](const Finding& one) { return one.repairable; });
-  preparation.report = std::move(report);
-  preparation.lease = std::move(assignment->lease);
-  return preparation;
+  setup.report = std::move(report);
+  setup.lease = std::move(assignment->lease);
+  return setup;
 }
 
 }  // namespace gpuprep

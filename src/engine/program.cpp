@@ -13,33 +13,33 @@ Strings framework_modules() {
   return modules;
 }
 
-const Package* wheel_of(const Framework& framework, const Python& python) {
+const Distribution* wheel_of(const Framework& framework, const Python& python) {
   for (const char* suffix : {"", "-cpu", "-gpu"}) {
-    if (const Package* package = python.package(std::string(framework.module) + suffix)) return package;
+    if (const Distribution* package = python.package(std::string(framework.module) + suffix)) return package;
   }
   return nullptr;
 }
 
-std::optional<Build> installed_build(const Framework& framework, const Surroundings& around) {
-  const Python& python = *around.python;
+std::optional<Build> installed_build(const Framework& framework, const Installation& installation) {
+  const Python& python = *installation.python;
   const std::string module(framework.module);
   const auto found = python.modules.find(module);
-  const Package* wheel = wheel_of(framework, python);
-  // Python takes any folder of that name for a package, such as the one that an uninstall leaves behind.
+  const Distribution* wheel = wheel_of(framework, python);
+  // Python takes any directory of that name for a package, such as the one that an uninstall leaves behind.
   const bool importable = found != python.modules.end() && files::exists(found->second + "/__init__.py");
   if (!importable && wheel == nullptr) return std::nullopt;
   Build build;
   build.name = framework.name;
   build.title = framework.title;
   build.path = importable ? found->second : files::parent(wheel->record) + "/" + module;
-  framework.describe(build, around);
+  framework.describe(build, installation);
   if (!importable && found != python.modules.end() && files::is_file(found->second)) {
     mark_unreadable(build, formatted("`import {}` gets {} instead; rename that file", module, found->second));
   }
   return build;
 }
 
-void add_python(Subject& subject, Python python, const Environment& environment, FileStore& store) {
+void add_python(Program& subject, Python python, const Environment& environment, FileStore& store) {
   read_packages(python, environment, store);
   subject.python = std::move(python);
   for (const Framework& framework : python_frameworks()) {
@@ -49,7 +49,7 @@ void add_python(Subject& subject, Python python, const Environment& environment,
   }
 }
 
-void ask_interpreter(Subject& subject, const Environment& environment, FileStore& store) {
+void ask_interpreter(Program& subject, const Environment& environment, FileStore& store) {
   auto child = ask_python(*subject.call, framework_modules(), environment);
   auto answer = child ? read_python_answer(*subject.call, *child) : failure_of(child);
   if (!answer) {
@@ -67,14 +67,14 @@ void ask_interpreter(Subject& subject, const Environment& environment, FileStore
   add_python(subject, std::move(answer->python), environment, store);
 }
 
-std::optional<Build> native_build(const std::string& path, const ProcessStart& start, const Subject& subject,
+std::optional<Build> native_build(const std::string& path, const ProcessStart& start, const Program& subject,
                                   const Environment& environment, FileStore& store) {
   if (!store.file(path).fits()) return std::nullopt;
   return describe_native(path, Loading(store, start),
                          {subject.python ? &*subject.python : nullptr, environment, store});
 }
 
-Result<void> add_library(Subject& subject, const std::string& name, const Environment& environment, FileStore& store) {
+Result<void> add_library(Program& subject, const std::string& name, const Environment& environment, FileStore& store) {
   const std::string path = files::tidy(name);
   const StoredFile& file = store.file(path);
   if (file.error != 0) return fail_system("read the library", name, file.error);
@@ -87,7 +87,7 @@ Result<void> add_library(Subject& subject, const std::string& name, const Enviro
   return {};
 }
 
-void add_live_process(Subject& subject, const LiveProcess& live, const Environment& environment, FileStore& store) {
+void add_live_process(Program& subject, const LiveProcess& live, const Environment& environment, FileStore& store) {
   const std::string program = subject.start.executable = store.real_path("/proc/self/exe");
   if (live.python_path) return add_python(subject, live_python(live, framework_modules()), environment, store);
   if (auto build = native_build(program, live_process(store), subject, environment, store)) {
@@ -95,7 +95,7 @@ void add_live_process(Subject& subject, const LiveProcess& live, const Environme
   }
 }
 
-Result<void> add_named_program(Subject& subject, const Target& target, const Environment& environment,
+Result<void> add_named_program(Program& subject, const Target& target, const Environment& environment,
                                FileStore& store) {
   if (!target.command.empty()) {
     const auto path = find_program(target.command[0], environment);
@@ -119,8 +119,8 @@ Result<void> add_named_program(Subject& subject, const Target& target, const Env
 
 }  // namespace
 
-Result<Subject> find_subject(const Target& target, const Environment& environment, FileStore& store) {
-  Subject subject;
+Result<Program> find_program_to_examine(const Target& target, const Environment& environment, FileStore& store) {
+  Program subject;
   subject.start = {"", environment.text("LD_LIBRARY_PATH"), environment.text("LD_PRELOAD")};
   if (target.live) {
     add_live_process(subject, *target.live, environment, store);

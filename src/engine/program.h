@@ -12,7 +12,7 @@
 namespace gpuprep {
 
 /// The program to examine, and the builds in it.
-struct Subject {
+struct Program {
   std::optional<PythonCall> call;
   std::optional<Python> python;
   std::string python_problem;
@@ -23,6 +23,6 @@ struct Subject {
 };
 
 /// Decides which program a target means, asks its interpreter, and reads its frameworks' files.
-Result<Subject> find_subject(const Target& target, const Environment& environment, FileStore& store);
+Result<Program> find_program_to_examine(const Target& target, const Environment& environment, FileStore& store);
 
 }  // namespace gpuprep

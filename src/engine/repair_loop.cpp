@@ -14,10 +14,10 @@ bool is_asked_about(const Build& build, const Target& target) {
 }
 
 /// The driver first, then each framework's libraries, then the toolchain. A step is kept only if it is an improvement.
-Outcome mend(Examination& examination, Outcome best, Repair& repair, const Target& target, bool running) {
+Prediction grow_repair(Examination& examination, Prediction best, Repair& repair, const Target& target, bool running) {
   const auto attempt = [&](const std::function<bool(Repair&, const Report&)>& step) {
     Repair trial = repair;
-    std::optional<Outcome> now;
+    std::optional<Prediction> now;
     for (int round = 0; round < round_limit && step(trial, (now ? *now : best).report); ++round) {
       now = examination.evaluate(trial, running);
       if (!is_improvement(best.report, now->report)) continue;
@@ -88,7 +88,7 @@ void compare_findings(Report& before, const Report& after, const Target& target)
 
 }  // namespace
 
-Result<Treatment> treat(const Question& question, const Context& context, bool distances) {
+Result<RepairResult> prove_repairs(const DoctorRequest& question, const Context& context, bool distances) {
   const Target& target = question.target;
   for (const std::string& name : target.frameworks) {
     Strings known;
@@ -100,38 +100,39 @@ Result<Treatment> treat(const Question& question, const Context& context, bool d
   }
   FileStore store;
   Drivers drivers(context, store, question.scope == Scope::here && question.backend != Backend::cpu, distances);
-  auto subject = find_subject(target, context.environment, store);
+  auto subject = find_program_to_examine(target, context.environment, store);
   if (!subject) return failure_of(subject);
 
   Examination examination(question, context, *subject, store, drivers);
   Repair repair;
-  Outcome before = examination.evaluate(repair, false);
-  Outcome after = mend(examination, before, repair, target, false);
-  Treatment treatment{{}, {}, {}, after.folder, {}, context};
+  Prediction before = examination.evaluate(repair, false);
+  Prediction after = grow_repair(examination, before, repair, target, false);
+  RepairResult repaired_program{{}, {}, {}, after.directory, {}, context};
   if (target.live) {
     // The children's repair settles the variables. Which files this process needs is a question of its own.
     Repair own;
     before = examination.evaluate(own, true);
     std::copy_if(repair.links.begin(), repair.links.end(), std::inserter(own.links, own.links.end()),
                  [](const auto& link) { return contains(link.first, "/"); });
-    after = mend(examination, own.links.empty() ? before : examination.evaluate(own, true), own, target, true);
-    treatment.load_now = after.folder.preload;
+    after = grow_repair(examination, own.links.empty() ? before : examination.evaluate(own, true), own, target, true);
+    repaired_program.load_now = after.directory.preload;
   }
-  treatment.before = asked_part(std::move(before.report), target);
-  treatment.after = asked_part(std::move(after.report), target);
-  compare_findings(treatment.before, treatment.after, target);
-  treatment.probing = drivers.repaired_context();
-  treatment.subject = std::move(*subject);
-  return treatment;
+  repaired_program.before = asked_part(std::move(before.report), target);
+  repaired_program.after = asked_part(std::move(after.report), target);
+  compare_findings(repaired_program.before, repaired_program.after, target);
+  repaired_program.probing = drivers.repaired_context();
+  repaired_program.subject = std::move(*subject);
+  return repaired_program;
 }
 
-Result<Changes> place_folder(LinkFolder& folder, const Environment& environment, bool dry_run) {
-  if (folder.empty()) return Changes();
-  const std::string name = folder_name(folder);
-  const auto path = dry_run ? cache_roots(environment).front() + "/" + name : provide_folder(folder, name, environment);
+Result<VariableChanges> place_directory(LinkDirectory& directory, const Environment& environment, bool dry_run) {
+  if (directory.empty()) return VariableChanges();
+  const std::string name = directory_name(directory);
+  const auto path =
+      dry_run ? cache_roots(environment).front() + "/" + name : provide_directory(directory, name, environment);
   if (!path) return failure_of(path);
-  folder.path = *path;
-  return folder_changes(folder, environment);
+  directory.path = *path;
+  return directory_changes(directory, environment);
 }
 
 }  // namespace gpuprep

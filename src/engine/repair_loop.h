@@ -6,19 +6,19 @@ namespace gpuprep {
 
 /// A program with and without the repairs that have been proven for it. The reports hold only the frameworks that
 /// were asked about, although a repair must leave the others no worse off.
-struct Treatment {
-  Subject subject;
+struct RepairResult {
+  Program subject;
   Report before;  ///< A finding that the repairs cure is `repairable`.
   Report after;
-  LinkFolder folder;  ///< For a new process. It has no path yet.
-  Strings load_now;   ///< For the running one.
-  Context probing;    ///< For asking the driver that the program will get.
+  LinkDirectory directory;  ///< For a new process. It has no path yet.
+  Strings load_now;         ///< For the running one.
+  Context probing;          ///< For asking the driver that the program will get.
 };
 
-/// Observes, diagnoses, and tries repairs until none helps. Writes nothing. `distances` is as for `HostProbe`.
-Result<Treatment> treat(const Question& question, const Context& context, bool distances = false);
+/// Observes, diagnoses, and tries repairs until none helps. Writes nothing. `distances` is as for `MachineProbe`.
+Result<RepairResult> prove_repairs(const DoctorRequest& question, const Context& context, bool distances = false);
 
-/// Gives a folder that is not empty its path, and makes it unless this is a dry run. Returns the variables for it.
-Result<Changes> place_folder(LinkFolder& folder, const Environment& environment, bool dry_run);
+/// Gives a directory that is not empty its path, and makes it unless this is a dry run. Returns the variables for it.
+Result<VariableChanges> place_directory(LinkDirectory& directory, const Environment& environment, bool dry_run);
 
 }  // namespace gpuprep

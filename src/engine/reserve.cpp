@@ -17,7 +17,7 @@ constexpr const char* reservation_variable = "GPUPREP_RESERVATION";
 constexpr Milliseconds wait_report_period = std::chrono::seconds(10);
 
 /// The reservation that a request is nested in.
-struct Enclosure {
+struct OuterReservation {
   Strings tokens;  ///< Outermost first; none at the top level.
   std::map<Uuid, std::optional<uint64_t>> held;
 
@@ -36,8 +36,8 @@ Strings own_tokens(Ledger& ledger, const GivenDevices& devices) {
 }
 
 /// Follows `tokens` inwards, as far as each is live and holds one of `devices`.
-Enclosure enter_reservations(Ledger& ledger, const Strings& tokens, const GivenDevices& devices) {
-  Enclosure enclosure;
+OuterReservation enter_reservations(Ledger& ledger, const Strings& tokens, const GivenDevices& devices) {
+  OuterReservation outer;
   for (const std::string& token : tokens) {
     std::map<LedgerKey, std::optional<uint64_t>> claimed;
     for (const LedgerClaim& claim : ledger.claims()) {
@@ -45,23 +45,23 @@ Enclosure enter_reservations(Ledger& ledger, const Strings& tokens, const GivenD
     }
     std::map<Uuid, std::optional<uint64_t>> held;
     for (const GivenDevice& device : devices) {
-      const auto claim = claimed.find(ledger_key(device.uuid, enclosure.scope()));
-      if (claim != claimed.end()) held[device.uuid] = claim->second ? claim->second : enclosure.held[device.uuid];
+      const auto claim = claimed.find(ledger_key(device.uuid, outer.scope()));
+      if (claim != claimed.end()) held[device.uuid] = claim->second ? claim->second : outer.held[device.uuid];
     }
     if (held.empty() || !ledger.co_hold(token)) break;
-    enclosure.tokens.push_back(token);
-    enclosure.held = std::move(held);
+    outer.tokens.push_back(token);
+    outer.held = std::move(held);
   }
-  return enclosure;
+  return outer;
 }
 
-const Gpu* card_numbered(const Host& host, NvmlIndex index) {
+const Gpu* card_numbered(const Machine& host, NvmlIndex index) {
   const auto found = std::find_if(host.gpus.begin(), host.gpus.end(), [&](auto& gpu) { return gpu.index == index; });
   return found == host.gpus.end() ? nullptr : &*found;
 }
 
 /// An old driver shows one MIG instance, but any granted device of the same generation would serve as well.
-GivenDevices with_eclipsed_peers(const GivenDevices& usable, const SharingOptions& options, const Host& host,
+GivenDevices with_eclipsed_peers(const GivenDevices& usable, const SharingOptions& options, const Machine& host,
                                  const Environment& environment) {
   if (usable.empty() || !shows_one_instance(host)) return usable;
   GivenDevices peers = granted_devices(host, environment);
@@ -76,13 +76,13 @@ GivenDevices with_eclipsed_peers(const GivenDevices& usable, const SharingOption
 
 /// The devices that could serve the request if nobody else were there.
 std::vector<PickCandidate> eligible_devices(const GivenDevices& devices, const SharingOptions& options,
-                                            const Enclosure& enclosure, const Host& host) {
+                                            const OuterReservation& outer, const Machine& host) {
   std::vector<PickCandidate> pool;
   for (const GivenDevice& device : devices) {
     PickCandidate candidate{device, card_numbered(host, device.index), 0,
                             options.portion.of(device.memory_total_bytes)};
-    if (enclosure.held.contains(device.uuid) && enclosure.held.at(device.uuid)) {
-      candidate.device.share_bytes = enclosure.held.at(device.uuid);
+    if (outer.held.contains(device.uuid) && outer.held.at(device.uuid)) {
+      candidate.device.share_bytes = outer.held.at(device.uuid);
     }
     candidate.capacity_bytes = candidate.device.share_bytes.value_or(device.memory_total_bytes.value_or(0));
     const auto mode = candidate.gpu != nullptr ? candidate.gpu->compute_mode : std::nullopt;
@@ -94,7 +94,7 @@ std::vector<PickCandidate> eligible_devices(const GivenDevices& devices, const S
     // Such a card takes one process, however little that needs.
     if (mode == ComputeMode::exclusive) candidate.claim_bytes.reset();
     // A share that was handed down limits this program, and takes no room from others on the host.
-    if (enclosure.tokens.empty()) candidate.capacity_bytes = device.memory_total_bytes.value_or(0);
+    if (outer.tokens.empty()) candidate.capacity_bytes = device.memory_total_bytes.value_or(0);
     pool.push_back(std::move(candidate));
   }
   return pool;
@@ -108,9 +108,9 @@ std::string request_text(size_t count, const Portion& portion) {
 }
 
 Result<void> check_possible(const GivenDevices& devices, const std::vector<PickCandidate>& pool, size_t count,
-                            const Portion& portion, const Enclosure& enclosure, const Host& host) {
+                            const Portion& portion, const OuterReservation& outer, const Machine& host) {
   const std::string wish = "cannot reserve " + request_text(count, portion);
-  const std::string place = enclosure.tokens.empty() ? "this process can use" : "the enclosing reservation has";
+  const std::string place = outer.tokens.empty() ? "this process can use" : "the enclosing reservation has";
   if (devices.size() < count) {
     return fail_as(ENODEV, "{}: {} {}{}", wish, place, devices.empty() ? "" : "only ", device_labels(devices, host));
   }
@@ -134,9 +134,9 @@ Result<void> check_possible(const GivenDevices& devices, const std::vector<PickC
 }
 
 /// A request on its way to its GPUs.
-struct Bid {
+struct PendingRequest {
   Ledger& ledger;
-  Contest& contest;
+  Acquisition& acquisition;
   const SharingOptions& options;
   std::string wish;
   bool nested = false;
@@ -144,94 +144,96 @@ struct Bid {
 };
 
 /// The answer for a request that cannot be met now and will not wait.
-Result<GivenDevices> without_waiting(Bid& bid, bool dry_run) {
-  const std::string obstacles = bid.contest.obstacles();
-  if (!bid.nested && !bid.options.waits) {
-    return fail_as(EBUSY, "cannot reserve {} now: {}; add --wait to queue", bid.wish, obstacles);
+Result<GivenDevices> without_waiting(PendingRequest& pending, bool dry_run) {
+  const std::string obstacles = pending.acquisition.obstacles();
+  if (!pending.nested && !pending.options.waits) {
+    return fail_as(EBUSY, "cannot reserve {} now: {}; add --wait to queue", pending.wish, obstacles);
   }
-  bid.notices.push_back(bid.options.waits ? formatted("would wait for {}: {}", bid.wish, obstacles)
-                                          : "sharing inside the enclosing reservation: " + obstacles);
-  return bid.contest.crowd_in(!dry_run);
+  pending.notices.push_back(pending.options.waits ? formatted("would wait for {}: {}", pending.wish, obstacles)
+                                                  : "sharing inside the enclosing reservation: " + obstacles);
+  return pending.acquisition.crowd_in(!dry_run);
 }
 
-Result<GivenDevices> queue_for_gpus(Bid& bid, const Context& context) {
-  if (const auto queued = bid.contest.enqueue(); !queued) return failure_of(queued);
+Result<GivenDevices> queue_for_gpus(PendingRequest& pending, const Context& context) {
+  if (const auto queued = pending.acquisition.enqueue(); !queued) return failure_of(queued);
   const Clock::time_point start = Clock::now();
   Clock::time_point next_report = start;
   std::string reported;
   while (true) {
-    GivenDevices devices = bid.contest.look();
-    if (!devices.empty() && bid.contest.take()) return devices;
+    GivenDevices devices = pending.acquisition.look();
+    if (!devices.empty() && pending.acquisition.take()) return devices;
     // Looking for a later protocol walks every lock, so a long queue leaves that to its head.
-    if (const auto sound = bid.contest.at_front() ? bid.ledger.health() : Result<void>(); !sound) {
+    if (const auto sound = pending.acquisition.at_front() ? pending.ledger.health() : Result<void>(); !sound) {
       return failure_of(sound);
     }
-    const bool blocked = bid.contest.blocked();
-    if (blocked && !bid.options.waits) return without_waiting(bid, false);
-    bid.ledger.beat(blocked);
+    const bool blocked = pending.acquisition.blocked();
+    if (blocked && !pending.options.waits) return without_waiting(pending, false);
+    pending.ledger.beat(blocked);
     const Clock::time_point now = Clock::now();
-    if (blocked && bid.options.patience && now - start >= *bid.options.patience) {
-      return fail_as(ETIMEDOUT, "timed out after {} waiting for {}: {}", format_duration(*bid.options.patience),
-                     bid.wish, bid.contest.obstacles());
+    if (blocked && pending.options.patience && now - start >= *pending.options.patience) {
+      return fail_as(ETIMEDOUT, "timed out after {} waiting for {}: {}", format_duration(*pending.options.patience),
+                     pending.wish, pending.acquisition.obstacles());
     }
     if (blocked && now >= next_report) {
       next_report = now + wait_report_period;
-      const std::string obstacles = bid.contest.obstacles();
-      if (obstacles != reported) context.progress(formatted("waiting for {}: {}", bid.wish, obstacles));
+      const std::string obstacles = pending.acquisition.obstacles();
+      if (obstacles != reported) context.progress(formatted("waiting for {}: {}", pending.wish, obstacles));
       reported = obstacles;
     }
-    poll(nullptr, 0, static_cast<int>(bid.contest.pause().count()));  // A signal ends it early.
-    if (context.interrupted()) return fail_as(EINTR, "interrupted while waiting for {}", bid.wish);
+    poll(nullptr, 0, static_cast<int>(pending.acquisition.pause().count()));  // A signal ends it early.
+    if (context.interrupted()) return fail_as(EINTR, "interrupted while waiting for {}", pending.wish);
   }
 }
 
-Result<GivenDevices> win_gpus(Bid& bid, const Context& context, bool dry_run) {
-  if (!dry_run) return queue_for_gpus(bid, context);
-  GivenDevices devices = bid.contest.look();
-  return devices.empty() ? without_waiting(bid, true) : devices;
+Result<GivenDevices> win_gpus(PendingRequest& pending, const Context& context, bool dry_run) {
+  if (!dry_run) return queue_for_gpus(pending, context);
+  GivenDevices devices = pending.acquisition.look();
+  return devices.empty() ? without_waiting(pending, true) : devices;
 }
 
 /// `host`, with the distances between its cards where they could change the choice.
-Host with_distances(Host host, const Context& context, bool needed) {
+Machine with_distances(Machine host, const Context& context, bool needed) {
   if (!needed || host.nvml.state != ProbeState::ready || !host.gpus.front().distances.empty()) return host;
-  const Host measured = HostProbe(context.helper, context.environment, true).finish();
+  const Machine measured = MachineProbe(context.helper, context.environment, true).finish();
   for (Gpu& gpu : host.gpus) {
     if (const Gpu* same = card_numbered(measured, gpu.index)) gpu.distances = same->distances;
   }
   return host;
 }
 
-void replace_changes(Changes& changes, const Changes& newer) {
-  for (const Change& change : newer) std::erase_if(changes, [&](const Change& old) { return old.name == change.name; });
+void replace_changes(VariableChanges& changes, const VariableChanges& newer) {
+  for (const VariableChange& change : newer)
+    std::erase_if(changes, [&](const VariableChange& old) { return old.name == change.name; });
   append(changes, newer);
 }
 
-Result<void> reserve_in(Ledger& ledger, const SharingOptions& options, const Host& given, const Context& context,
+Result<void> reserve_in(Ledger& ledger, const SharingOptions& options, const Machine& given, const Context& context,
                         bool dry_run, Assignment& assignment) {
   GivenDevices devices = with_eclipsed_peers(assignment.devices, options, given, context.environment);
-  Enclosure enclosure = enter_reservations(ledger, words(context.environment.text(reservation_variable), ","), devices);
-  if (enclosure.tokens.empty()) enclosure = enter_reservations(ledger, own_tokens(ledger, devices), devices);
-  const bool nested = !enclosure.tokens.empty();
-  if (nested) std::erase_if(devices, [&](const GivenDevice& device) { return !enclosure.held.contains(device.uuid); });
+  OuterReservation outer =
+      enter_reservations(ledger, words(context.environment.text(reservation_variable), ","), devices);
+  if (outer.tokens.empty()) outer = enter_reservations(ledger, own_tokens(ledger, devices), devices);
+  const bool nested = !outer.tokens.empty();
+  if (nested) std::erase_if(devices, [&](const GivenDevice& device) { return !outer.held.contains(device.uuid); });
 
   const size_t count = options.gpu_count.value_or(std::max<size_t>(devices.size(), 1));
-  const Host host = with_distances(given, context, count > 1 && devices.size() > count);
-  const std::vector<PickCandidate> pool = eligible_devices(devices, options, enclosure, host);
-  if (auto possible = check_possible(devices, pool, count, options.portion, enclosure, host); !possible)
-    return possible;
+  const Machine host = with_distances(given, context, count > 1 && devices.size() > count);
+  const std::vector<PickCandidate> pool = eligible_devices(devices, options, outer, host);
+  if (auto possible = check_possible(devices, pool, count, options.portion, outer, host); !possible) return possible;
   const bool by_number = may_mask_by_number(host, context);  // Before the wait, since it may ask the driver.
 
   const bool surveyable = host.nvml.state == ProbeState::ready;
-  Contest contest(ledger, host, pool, count, enclosure.scope(), [&] {
+  Acquisition acquisition(ledger, host, pool, count, outer.scope(), [&] {
     return surveyable ? probe_nvml(context.helper, context.environment).gpus : std::vector<Gpu>();
   });
-  Bid bid{ledger, contest, options, request_text(count, options.portion), nested, assignment.notices};
-  auto won = win_gpus(bid, context, dry_run);
+  PendingRequest pending{ledger, acquisition,       options, request_text(count, options.portion),
+                         nested, assignment.notices};
+  auto won = win_gpus(pending, context, dry_run);
   if (!won) return failure_of(won);
-  Changes changes = mask_changes(*won, by_number, (dry_run ? "would reserve " : "reserved ") + bid.wish);
+  VariableChanges changes = mask_changes(*won, by_number, (dry_run ? "would reserve " : "reserved ") + pending.wish);
   if (!dry_run) {
-    enclosure.tokens.push_back(ledger.settle());
-    changes.push_back({reservation_variable, join(enclosure.tokens, ","), "lets a nested gpuprep work inside it"});
+    outer.tokens.push_back(ledger.settle());
+    changes.push_back({reservation_variable, join(outer.tokens, ","), "lets a nested gpuprep work inside it"});
   }
   if (auto sound = ledger.health(); !sound) return sound;
   const Gpu* card = card_numbered(host, won->front().index);
@@ -245,7 +247,7 @@ Result<void> reserve_in(Ledger& ledger, const SharingOptions& options, const Hos
 
 }  // namespace
 
-Result<void> reserve_gpus(const Sharing& sharing, const Host& host, const Context& context, bool dry_run,
+Result<void> reserve_gpus(const Sharing& sharing, const Machine& host, const Context& context, bool dry_run,
                           Assignment& assignment) {
   if (!sharing.reserves()) return {};
   const auto options = read_sharing(sharing);

@@ -79,11 +79,11 @@ void judge_trial(Findings& findings, const Trial& trial, const FrameworkReport& 
 
 }  // namespace
 
-Result<void> verify(Treatment& treatment, const Context& context) {
-  Report& report = treatment.before;
+Result<void> verify(RepairResult& repaired_program, const Context& context) {
+  Report& report = repaired_program.before;
   Environment plain = context.environment;
   if (report.backend == Backend::cpu) plain.set(mask_variable, "-1");
-  const auto repairs = place_folder(treatment.folder, plain, false);
+  const auto repairs = place_directory(repaired_program.directory, plain, false);
   if (!repairs) return failure_of(repairs);
   for (size_t i = 0; i < report.frameworks.size(); ++i) {
     FrameworkReport& framework = report.frameworks[i];
@@ -97,13 +97,13 @@ Result<void> verify(Treatment& treatment, const Context& context) {
                                  build.name});
       continue;
     }
-    const PythonCall call = treatment.subject.call.value_or(PythonCall{report.python->executable});
+    const PythonCall call = repaired_program.subject.call.value_or(PythonCall{report.python->executable});
     context.progress(formatted("trying {}", build.title));
     framework.trial = run_trial(framework, call, plain);
     judge_trial(report.findings, *framework.trial, framework, "");
     if (repairs->empty()) continue;
     context.progress(formatted("trying {} with the repairs", build.title));
-    const FrameworkReport& repaired = treatment.after.frameworks[i];
+    const FrameworkReport& repaired = repaired_program.after.frameworks[i];
     framework.repaired_trial = run_trial(repaired, call, changed(plain, *repairs));
     judge_trial(report.findings, *framework.repaired_trial, repaired, " with the repairs");
   }

@@ -13,11 +13,11 @@ namespace gpuprep {
 struct NvidiaLibrary {
   std::string_view stem;  ///< The soname up to ".so". "libcudnn" also stands for "libcudnn_ops".
   std::string_view title;
-  std::string_view head;    ///< The stem of the library that it must match in release; its own if none.
-  std::string_view folder;  ///< Under `site-packages/nvidia`.
-  std::string_view wheel;   ///< Without "-cu12".
+  std::string_view head;       ///< The stem of the library that it must match in release; its own if none.
+  std::string_view directory;  ///< Under `site-packages/nvidia`.
+  std::string_view wheel;      ///< Without "-cu12".
   std::string_view conda;
-  bool apart;  ///< Not part of the toolkit: it keeps its folder and its wheel's suffix under CUDA 13.
+  bool apart;  ///< Not part of the toolkit: it keeps its directory and its wheel's suffix under CUDA 13.
   std::string_view symbol_prefix;
 
   std::string wheel_for(int cuda_major) const;

@@ -17,7 +17,7 @@ namespace {
 constexpr Milliseconds broadcast_spread{50};
 /// How long a busy supervisor may take to report a signal that the keeper has had.
 constexpr Milliseconds witness_memory{1000};
-constexpr int keeper_tick_ms = 5;
+constexpr int parent_tick_ms = 5;
 
 struct Delivery {
   int signal = 0;
@@ -27,17 +27,17 @@ struct Delivery {
 };
 
 /// The command's pid, or the `number` of a `not_started` word.
-tl::expected<pid_t, int> start_command(const Keeping& keeping) {
+tl::expected<pid_t, int> start_command(const ParentOptions& options) {
   auto outcome = make_pipe();
-  const pid_t keeper = getpid();
+  const pid_t parent = getpid();
   const pid_t command = outcome ? fork() : -1;
   if (command < 0) return tl::unexpected(-errno);
   int code = 0;
   if (command == 0) {
     // SIGKILL cannot be passed on, so the command's life is tied to its parent's.
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != keeper) _exit(1);
-    code = keeping.exec().system_code;
+    if (getppid() != parent) _exit(1);
+    code = options.exec().system_code;
     _exit(write(outcome->writer.get(), &code, sizeof code) < 0 ? 2 : 1);
   }
   outcome->writer.reset();
@@ -46,9 +46,9 @@ tl::expected<pid_t, int> start_command(const Keeping& keeping) {
   return tl::unexpected(code);
 }
 
-class Keeper {
+class CommandParent {
  public:
-  Keeper(pid_t command, pid_t supervisor, Wire& wire, const Descriptor& signals)
+  CommandParent(pid_t command, pid_t supervisor, Socket& wire, const Descriptor& signals)
       : command_(command), supervisor_(supervisor), wire_(wire), signals_(signals) {}
 
   /// The command's wait status.
@@ -56,7 +56,7 @@ class Keeper {
     while (true) {
       std::array<pollfd, 2> sources{{{wire_.descriptor(), POLLIN, 0}, {signals_.get(), POLLIN, 0}}};
       const bool must_wake = supervisor_stopped_ && !command_stopped_;
-      poll(sources.data(), sources.size(), must_wake || !reported_.empty() ? keeper_tick_ms : rest_ms());
+      poll(sources.data(), sources.size(), must_wake || !reported_.empty() ? parent_tick_ms : rest_ms());
       if (sources[0].revents != 0) listen();
       const auto now = Clock::now();
       const bool was_in_group = in_group_;
@@ -75,7 +75,7 @@ class Keeper {
   void wait_until_supervisor_runs() {
     while (wake_supervisor()) {
       pollfd source{wire_.descriptor(), POLLIN, 0};
-      if (poll(&source, 1, keeper_tick_ms) > 0) listen();
+      if (poll(&source, 1, parent_tick_ms) > 0) listen();
     }
   }
 
@@ -83,7 +83,7 @@ class Keeper {
   /// Nothing tells when the command changes its process group. Those that do so do it early, so the looks thin out.
   int rest_ms() const {
     const auto age = std::chrono::duration_cast<Milliseconds>(Clock::now() - started_);
-    return in_group_ && age < std::chrono::hours(1) ? keeper_tick_ms + static_cast<int>(age.count()) : -1;
+    return in_group_ && age < std::chrono::hours(1) ? parent_tick_ms + static_cast<int>(age.count()) : -1;
   }
 
   /// The witness must miss the signals that the command misses. `timeout`, for one, makes a group of its own.
@@ -94,7 +94,7 @@ class Keeper {
   void listen() {
     const auto word = wire_.receive();
     if (!word && command_ > 0) kill(command_, SIGKILL);
-    if (!word || word->kind == Word::Kind::resumed) {
+    if (!word || word->kind == Message::Kind::resumed) {
       supervisor_stopped_ = false;
     } else {
       reported_.push_back({word->number, word->sender, Clock::now() + broadcast_spread});
@@ -107,7 +107,7 @@ class Keeper {
       if (child != command_) continue;
       command_stopped_ = WIFSTOPPED(status);
       if (command_stopped_ && wire_) {
-        wire_.send({Word::Kind::stopped, WSTOPSIG(status)});
+        wire_.send({Message::Kind::stopped, WSTOPSIG(status)});
         supervisor_stopped_ = true;
       }
       if (WIFEXITED(status) || WIFSIGNALED(status)) {
@@ -136,7 +136,7 @@ class Keeper {
 
   pid_t command_;
   pid_t supervisor_;
-  Wire& wire_;
+  Socket& wire_;
   const Descriptor& signals_;
   pid_t group_ = getpgrp();  ///< The supervisor's.
   bool in_group_ = true;
@@ -156,22 +156,22 @@ bool has_living_children() {
 
 }  // namespace
 
-void run_keeper(const Keeping& keeping, Wire supervisor, const Descriptor& signals) {
+void run_command_parent(const ParentOptions& options, Socket supervisor, const Descriptor& signals) {
   const pid_t supervisor_pid = getppid();
-  if (!keeping.held.empty()) prctl(PR_SET_CHILD_SUBREAPER, 1);
+  if (!options.held.empty()) prctl(PR_SET_CHILD_SUBREAPER, 1);
   // A signal sent by name must reach the witness only if it reaches the command.
-  retitle("gpu-keeper", keeping.command_line);
-  const auto command = start_command(keeping);
-  std::vector<int> kept = keeping.held;
+  retitle("gpu-keeper", options.command_line);
+  const auto command = start_command(options);
+  std::vector<int> kept = options.held;
   append(kept, {supervisor.descriptor(), signals.get()});
   close_descriptors_except(kept);
-  supervisor.send(command ? Word{Word::Kind::started} : Word{Word::Kind::not_started, command.error()});
+  supervisor.send(command ? Message{Message::Kind::started} : Message{Message::Kind::not_started, command.error()});
   if (!command) _exit(0);
 
-  Keeper keeper(*command, supervisor_pid, supervisor, signals);
-  const int status = keeper.await_command();
-  keeper.wait_until_supervisor_runs();
-  supervisor.send({.kind = Word::Kind::ended, .number = status, .lingers = has_living_children()});
+  CommandParent parent(*command, supervisor_pid, supervisor, signals);
+  const int status = parent.await_command();
+  parent.wait_until_supervisor_runs();
+  supervisor.send({.kind = Message::Kind::ended, .number = status, .lingers = has_living_children()});
   while (wait(nullptr) > 0) {
   }
   _exit(0);

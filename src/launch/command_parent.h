@@ -8,7 +8,7 @@
 
 namespace gpuprep {
 
-struct Keeping {
+struct ParentOptions {
   std::function<Error()> exec;  ///< Called in a new child to become the command.
   std::string command_line;
   std::vector<int> held;
@@ -20,6 +20,6 @@ struct Keeping {
 /// one that only the supervisor got is passed on.
 ///
 /// With descriptors to hold, it adopts the command's orphans and stays, with nothing else open, until the last ends.
-[[noreturn]] void run_keeper(const Keeping& keeping, Wire supervisor, const Descriptor& signals);
+[[noreturn]] void run_command_parent(const ParentOptions& options, Socket supervisor, const Descriptor& signals);
 
 }  // namespace gpuprep

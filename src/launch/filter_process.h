@@ -7,11 +7,11 @@
 namespace gpuprep {
 
 /// The first argument that makes the `gpuprep` executable act as the strainer.
-constexpr std::string_view strainer_argument = "--internal-strain";
+constexpr std::string_view filter_argument = "--internal-strain";
 
 /// Copies standard input to standard error, without the harmless messages and the lines that hold one of `expected`.
 /// The Python package puts it behind an import: being a process of its own, it outlives a crash there. It closes its
 /// standard output to say that it is ready. Returns the exit status.
-int run_strainer(const Strings& expected);
+int run_filter_process(const Strings& expected);
 
 }  // namespace gpuprep

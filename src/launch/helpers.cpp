@@ -12,20 +12,20 @@
 
 namespace gpuprep {
 
-Result<std::pair<Wire, Wire>> Wire::make() {
+Result<std::pair<Socket, Socket>> Socket::make() {
   std::array<int, 2> numbers{};
   if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, numbers.data()) != 0) {
     return fail_system("make", "a socket pair");
   }
-  std::pair ends{Wire(above_standard_streams(numbers[0])), Wire(above_standard_streams(numbers[1]))};
+  std::pair ends{Socket(above_standard_streams(numbers[0])), Socket(above_standard_streams(numbers[1]))};
   if (!ends.first || !ends.second) return fail_system("make", "a socket pair");
   return ends;
 }
 
-void Wire::send(const Word& word) const { ::send(socket_.get(), &word, sizeof word, MSG_NOSIGNAL); }
+void Socket::send(const Message& word) const { ::send(socket_.get(), &word, sizeof word, MSG_NOSIGNAL); }
 
-std::optional<Word> Wire::receive() {
-  Word word;
+std::optional<Message> Socket::receive() {
+  Message word;
   ssize_t count = 0;
   // A peer that exits with words unread gives one ECONNRESET, ahead of the words that it sent.
   while ((count = recv(socket_.get(), &word, sizeof word, 0)) < 0 && (errno == EINTR || errno == ECONNRESET)) {

@@ -14,7 +14,7 @@
 namespace gpuprep {
 
 /// One message between the supervisor and a helper.
-struct Word {
+struct Message {
   enum class Kind {
     started,      ///< From the keeper.
     not_started,  ///< From the keeper. `number` is exec's `errno`, or minus that of a failure before it.
@@ -31,20 +31,20 @@ struct Word {
 };
 
 /// One end of a two-way connection.
-class Wire {
+class Socket {
  public:
-  Wire() = default;
-  static Result<std::pair<Wire, Wire>> make();
+  Socket() = default;
+  static Result<std::pair<Socket, Socket>> make();
 
   int descriptor() const { return socket_.get(); }
   explicit operator bool() const { return static_cast<bool>(socket_); }
   void close() { socket_.reset(); }
-  void send(const Word& word) const;
+  void send(const Message& word) const;
   /// Waits for a word. Once the other end has gone, there is none and this end closes.
-  std::optional<Word> receive();
+  std::optional<Message> receive();
 
  private:
-  explicit Wire(Descriptor socket) : socket_(std::move(socket)) {}
+  explicit Socket(Descriptor socket) : socket_(std::move(socket)) {}
   Descriptor socket_;
 };
 

@@ -21,23 +21,23 @@ constexpr unsigned char preloader_bytes[] = {
 #include "preloader.inc"
 };
 
-/// The regular files of a folder, by name.
-std::map<std::string, std::string> folder_files(const LinkFolder& folder) {
-  if (folder.preload.empty()) return {};
+/// The regular files of a directory, by name.
+std::map<std::string, std::string> directory_files(const LinkDirectory& directory) {
+  if (directory.preload.empty()) return {};
   const std::string_view end{"\0", 1};
   return {{preloader_name, {reinterpret_cast<const char*>(preloader_bytes), sizeof preloader_bytes}},
-          {"preload", folder.preload_program + std::string(end) + join(folder.preload, end) + std::string(end)}};
+          {"preload", directory.preload_program + std::string(end) + join(directory.preload, end) + std::string(end)}};
 }
 
-/// A real folder of this user's, in which nobody else can write: what it holds gets loaded into the user's programs.
-bool is_private_folder(const std::string& path, struct stat& info) {
+/// A real directory of this user's, in which nobody else can write: what it holds gets loaded into the user's programs.
+bool is_private_directory(const std::string& path, struct stat& info) {
   return lstat(path.c_str(), &info) == 0 && S_ISDIR(info.st_mode) && info.st_uid == geteuid() &&
          (info.st_mode & (S_IWGRP | S_IWOTH)) == 0;
 }
 
-void make_folders(const std::string& path) {
+void make_directories(const std::string& path) {
   if (path.size() > 1 && mkdir(path.c_str(), S_IRWXU) != 0 && errno == ENOENT) {
-    make_folders(files::parent(path));
+    make_directories(files::parent(path));
     mkdir(path.c_str(), S_IRWXU);
   }
 }
@@ -49,15 +49,15 @@ void remove_tree(const std::string& path, int depth = 0) {
   rmdir(path.c_str());
 }
 
-bool holds_exactly(const std::string& path, const LinkFolder& folder) {
+bool holds_exactly(const std::string& path, const LinkDirectory& directory) {
   struct stat info {};
-  if (!is_private_folder(path, info)) return false;
+  if (!is_private_directory(path, info)) return false;
   Strings expected;
-  for (const Link& link : folder.links) {
+  for (const Symlink& link : directory.links) {
     if (files::link_target(path + "/" + link.name) != link.target) return false;
     add_once(expected, split(link.name, "/")[0]);
   }
-  for (const auto& [name, content] : folder_files(folder)) {
+  for (const auto& [name, content] : directory_files(directory)) {
     if (files::read(path + "/" + name).value_or("") != content) return false;
     expected.push_back(name);
   }
@@ -66,13 +66,13 @@ bool holds_exactly(const std::string& path, const LinkFolder& folder) {
   return true;
 }
 
-Result<void> fill_folder(const std::string& path, const LinkFolder& folder) {
-  for (const Link& link : folder.links) {
+Result<void> fill_directory(const std::string& path, const LinkDirectory& directory) {
+  for (const Symlink& link : directory.links) {
     const std::string name = path + "/" + link.name;
-    if (contains(link.name, "/")) make_folders(files::parent(name));
+    if (contains(link.name, "/")) make_directories(files::parent(name));
     if (symlink(link.target.c_str(), name.c_str()) != 0) return fail_system("make a link in", files::parent(path));
   }
-  for (const auto& [name, content] : folder_files(folder)) {
+  for (const auto& [name, content] : directory_files(directory)) {
     const Descriptor file(
         open((path + "/" + name).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IXUSR));
     if (!file || !write_all(file.get(), content) || fsync(file.get()) != 0)
@@ -92,23 +92,24 @@ void prune_root(const std::string& root) {
   }
 }
 
-Result<void> provide_under(const std::string& root, const LinkFolder& folder, const std::string& name) {
+Result<void> provide_under(const std::string& root, const LinkDirectory& directory, const std::string& name) {
   const std::string path = root + "/" + name;
   struct stat info {};
-  if (!is_private_folder(root, info)) make_folders(root);
+  if (!is_private_directory(root, info)) make_directories(root);
   if (lstat(root.c_str(), &info) != 0) return fail("cannot make {}", root);
-  if (!is_private_folder(root, info)) return fail("{} is not a private folder of this user's", root);
+  if (!is_private_directory(root, info)) return fail("{} is not a private folder of this user's", root);
   struct statvfs mount {};
-  if (!folder.preload.empty() && statvfs(root.c_str(), &mount) == 0 && (mount.f_flag & ST_NOEXEC) != 0)
+  if (!directory.preload.empty() && statvfs(root.c_str(), &mount) == 0 && (mount.f_flag & ST_NOEXEC) != 0)
     return fail("{} is mounted noexec", root);
-  if (holds_exactly(path, folder)) return {};
+  if (holds_exactly(path, directory)) return {};
 
   prune_root(root);
   std::string draft = root + "/draft-XXXXXX";
   if (mkdtemp(draft.data()) == nullptr) return fail_system("write in", root);
-  Result<void> made = fill_folder(draft, folder);
+  Result<void> made = fill_directory(draft, directory);
   // Losing the race to another process is as good as winning it. Anything else in the way is stale, and is moved aside.
-  for (int attempt = 0; made && rename(draft.c_str(), path.c_str()) != 0 && !holds_exactly(path, folder); ++attempt) {
+  for (int attempt = 0; made && rename(draft.c_str(), path.c_str()) != 0 && !holds_exactly(path, directory);
+       ++attempt) {
     if (attempt == 3) made = fail("cannot replace {}", path);
     const std::string aside = draft + "-stale";
     if (rename(path.c_str(), aside.c_str()) == 0) remove_tree(aside);
@@ -134,10 +135,11 @@ Strings cache_roots(const Environment& environment) {
   return roots;
 }
 
-Result<std::string> provide_folder(const LinkFolder& folder, const std::string& name, const Environment& environment) {
+Result<std::string> provide_directory(const LinkDirectory& directory, const std::string& name,
+                                      const Environment& environment) {
   Strings problems;
   for (const std::string& root : cache_roots(environment)) {
-    const auto provided = provide_under(root, folder, name);
+    const auto provided = provide_under(root, directory, name);
     if (provided) return root + "/" + name;
     problems.push_back(provided.error().message);
   }

@@ -32,12 +32,12 @@ bool is_canonical(const termios& modes) { return (modes.c_lflag & ICANON) != 0; 
 
 }  // namespace
 
-Keyboard::Keyboard(const Descriptor& master) : master_(master) {
+PtyInput::PtyInput(const Descriptor& master) : master_(master) {
   termios modes{};
   usable_ = tcgetattr(STDERR_FILENO, &modes) == 0 && is_canonical(modes);
 }
 
-void Keyboard::follow() {
+void PtyInput::follow() {
   termios wanted{};
   if (!usable_) return;
   if (tcgetattr(master_.get(), &wanted) != 0 || is_canonical(wanted)) {
@@ -59,7 +59,7 @@ void Keyboard::follow() {
   tcsetattr(STDERR_FILENO, TCSANOW, &wanted);
 }
 
-void Keyboard::pass_keys() {
+void PtyInput::pass_keys() {
   std::array<char, 256> keys{};
   const ssize_t count = read(keys_.get(), keys.data(), keys.size());
   if (count == 0) keys_.reset();
@@ -70,7 +70,7 @@ void Keyboard::pass_keys() {
   if (write(master_.get(), keys.data(), static_cast<size_t>(count)) < 0) keys_.reset();
 }
 
-void Keyboard::release() {
+void PtyInput::release() {
   if (usual_modes_ && tcgetpgrp(STDERR_FILENO) == getpgrp()) tcsetattr(STDERR_FILENO, TCSANOW, &*usual_modes_);
   usual_modes_.reset();
 }

@@ -13,15 +13,15 @@ namespace gpuprep {
 ///
 /// curses sets its modes there and reads standard input, so the real terminal must follow those modes. `less`, which
 /// Python's `help()` starts, opens it by name and reads its keys from it, so they must be passed on.
-class Keyboard {
+class PtyInput {
  public:
   static constexpr Milliseconds tick{20};
 
   /// `master` is that of the pseudo-terminal; the real terminal is standard error.
-  explicit Keyboard(const Descriptor& master);
-  Keyboard(const Keyboard&) = delete;
-  Keyboard& operator=(const Keyboard&) = delete;
-  ~Keyboard() { release(); }
+  explicit PtyInput(const Descriptor& master);
+  PtyInput(const PtyInput&) = delete;
+  PtyInput& operator=(const PtyInput&) = delete;
+  ~PtyInput() { release(); }
 
   /// Call it after any output, and every `tick` while `busy`.
   void follow();

@@ -54,9 +54,9 @@ std::optional<Channel> open_pipe() {
   return Channel{std::move(pipe->reader), std::move(pipe->writer)};
 }
 
-class Relay {
+class StderrRelay {
  public:
-  Relay(Channel& channel, Wire& supervisor, const Descriptor& signals, const Supervision& supervision)
+  StderrRelay(Channel& channel, Socket& supervisor, const Descriptor& signals, const Supervision& supervision)
       : channel_(channel), supervisor_(supervisor), signals_(signals), supervision_(supervision) {}
 
   void run() {
@@ -65,10 +65,10 @@ class Relay {
                                      {supervisor_.descriptor(), POLLIN, 0},
                                      {signals_.get(), POLLIN, 0},
                                      {channel_.reader ? STDERR_FILENO : -1, 0, 0},
-                                     {keyboard_.descriptor(), POLLIN, 0}}};
+                                     {pty_input_.descriptor(), POLLIN, 0}}};
       poll(sources.data(), sources.size(), patience_ms());
-      if (sources[4].revents != 0) keyboard_.pass_keys();
-      keyboard_.follow();
+      if (sources[4].revents != 0) pty_input_.pass_keys();
+      pty_input_.follow();
       if (sources[2].revents != 0) follow_window();
       if (sources[0].revents != 0) keep_pace(pass_some());
       if (filter_.holding() && Clock::now() >= flush_at_) deliver(filter_.flush());
@@ -83,7 +83,7 @@ class Relay {
  private:
   int patience_ms() const {
     if (filter_.holding()) return static_cast<int>(partial_line_patience.count());
-    return keyboard_.busy() ? static_cast<int>(Keyboard::tick.count()) : -1;
+    return pty_input_.busy() ? static_cast<int>(PtyInput::tick.count()) : -1;
   }
 
   /// How many bytes there were.
@@ -137,12 +137,12 @@ class Relay {
       left -= static_cast<ssize_t>(count);
     }
     deliver(filter_.flush());
-    keyboard_.release();
+    pty_input_.release();
     const Ending ending{failed(status), transcript_.text(), filter_.dropped()};
     if (const std::string epilogue = supervision_.epilogue ? supervision_.epilogue(ending) : ""; !epilogue.empty()) {
       deliver((ending.log.empty() || ending.log.ends_with('\n') ? "" : "\n") + epilogue);
     }
-    supervisor_.send({.kind = Word::Kind::drained, .lingers = static_cast<bool>(channel_.reader)});
+    supervisor_.send({.kind = Message::Kind::drained, .lingers = static_cast<bool>(channel_.reader)});
   }
 
   static bool failed(int status) {
@@ -151,10 +151,10 @@ class Relay {
   }
 
   Channel& channel_;
-  Wire& supervisor_;
+  Socket& supervisor_;
   const Descriptor& signals_;
   const Supervision& supervision_;
-  Keyboard keyboard_{channel_.reader};
+  PtyInput pty_input_{channel_.reader};
   LogFilter filter_;
   Transcript transcript_;
   Clock::time_point flush_at_;
@@ -186,11 +186,11 @@ void Channel::attach() const {
   if (carries_output) dup2(writer.get(), STDOUT_FILENO);
 }
 
-void run_relay(Channel channel, Wire supervisor, const Descriptor& signals, const Supervision& supervision) {
+void run_stderr_relay(Channel channel, Socket supervisor, const Descriptor& signals, const Supervision& supervision) {
   retitle("gpu-log-filter", "gpu-log-filter");
   channel.writer.reset();
   close_descriptors_except({STDERR_FILENO, channel.reader.get(), supervisor.descriptor(), signals.get()});
-  Relay(channel, supervisor, signals, supervision).run();
+  StderrRelay(channel, supervisor, signals, supervision).run();
   _exit(0);
 }
 

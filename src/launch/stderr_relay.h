@@ -23,7 +23,7 @@ struct Channel {
 /// The body of the relay, a child of the supervisor that filters the channel into standard error until its last writer
 /// has gone. It is a process of its own so that a slow reader never holds up a signal, and so that it can stay behind
 /// for background children.
-[[noreturn]] void run_relay(Channel channel, Wire supervisor, const Descriptor& signals,
-                            const Supervision& supervision);
+[[noreturn]] void run_stderr_relay(Channel channel, Socket supervisor, const Descriptor& signals,
+                                   const Supervision& supervision);
 
 }  // namespace gpuprep

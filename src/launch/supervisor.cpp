@@ -18,11 +18,11 @@ namespace {
 /// A forked helper, as the supervisor sees it.
 struct Helper {
   pid_t pid = -1;
-  Wire wire;
+  Socket wire;
 
   /// Calls `body`, which must not return, in a new process.
-  static Result<Helper> start(const std::function<void(Wire)>& body) {
-    auto wires = Wire::make();
+  static Result<Helper> start(const std::function<void(Socket)>& body) {
+    auto wires = Socket::make();
     if (!wires) return failure_of(wires);
     const pid_t pid = fork();
     if (pid < 0) return fail_system("start", "a process");
@@ -61,9 +61,9 @@ void suffer(int signal) {
 }
 
 /// Reports signals to the keeper, and stops when the command does, until it has ended.
-Word await_end(Helper& keeper, const Descriptor& signals) {
+Message await_end(Helper& parent, const Descriptor& signals) {
   while (true) {
-    std::array<pollfd, 2> sources{{{keeper.wire.descriptor(), POLLIN, 0}, {signals.get(), POLLIN, 0}}};
+    std::array<pollfd, 2> sources{{{parent.wire.descriptor(), POLLIN, 0}, {signals.get(), POLLIN, 0}}};
     poll(sources.data(), sources.size(), -1);
     while (const auto signal = next_signal(signals)) {
       const auto sender = static_cast<pid_t>(signal->ssi_pid);
@@ -71,23 +71,23 @@ Word await_end(Helper& keeper, const Descriptor& signals) {
         // As the first process of a container, this one is given the orphans.
         while (waitpid(-1, nullptr, WNOHANG) > 0) {
         }
-      } else if (sender != keeper.pid) {
-        keeper.wire.send({Word::Kind::signalled, static_cast<int>(signal->ssi_signo), sender});
+      } else if (sender != parent.pid) {
+        parent.wire.send({Message::Kind::signalled, static_cast<int>(signal->ssi_signo), sender});
       }
     }
     if (sources[0].revents == 0) continue;
     // Only SIGKILL ends the keeper early, and the command then dies with it.
-    const Word word = keeper.wire.receive().value_or(Word{Word::Kind::ended, W_EXITCODE(0, SIGKILL)});
-    if (word.kind == Word::Kind::ended) return word;
+    const Message word = parent.wire.receive().value_or(Message{Message::Kind::ended, W_EXITCODE(0, SIGKILL)});
+    if (word.kind == Message::Kind::ended) return word;
     suffer(word.number);
-    keeper.wire.send({Word::Kind::resumed});
+    parent.wire.send({Message::Kind::resumed});
   }
 }
 
 /// Waits until the command's last words are through. A request to stop cuts the wait for a stuck reader short.
 void await_drain(Helper& relay, const Descriptor& signals, int status) {
   constexpr int grace_ms = 1000;
-  relay.wire.send({Word::Kind::ended, status});
+  relay.wire.send({Message::Kind::ended, status});
   const std::array stop_requests{SIGINT, SIGTERM, SIGHUP, SIGQUIT};
   bool hurried = WIFSIGNALED(status) && has(stop_requests, WTERMSIG(status));
   while (true) {
@@ -105,7 +105,7 @@ void await_drain(Helper& relay, const Descriptor& signals, int status) {
 /// A failure of our own has no `system_code`, so that it is not taken for the command's.
 Error own_failure(const Error& error) { return Error{error.message}; }
 
-Error start_failure(const std::optional<Word>& word, const std::string& program) {
+Error start_failure(const std::optional<Message>& word, const std::string& program) {
   if (word && word->number > 0) return fail_system("run", program, word->number).value();
   return own_failure(fail_system("start", "a process", word ? -word->number : ECHILD).value());
 }
@@ -121,7 +121,8 @@ Error supervise(const Strings& command, const Environment& environment, const Su
   if (!signals) return own_failure(signals.error());
   Result<Helper> relay = Helper{};
   if (channel) {
-    relay = Helper::start([&](Wire wire) { run_relay(std::move(*channel), std::move(wire), *signals, supervision); });
+    relay = Helper::start(
+        [&](Socket wire) { run_stderr_relay(std::move(*channel), std::move(wire), *signals, supervision); });
     if (!relay) return own_failure(relay.error());
     channel->reader.reset();
   }
@@ -130,22 +131,22 @@ Error supervise(const Strings& command, const Environment& environment, const Su
     hold.restore();
     return exec_command(command, environment, supervision.held);
   };
-  const Keeping keeping{exec, join(command, " "), supervision.held};
-  auto keeper = Helper::start([&](Wire wire) { run_keeper(keeping, std::move(wire), *signals); });
+  const ParentOptions options{exec, join(command, " "), supervision.held};
+  auto parent = Helper::start([&](Socket wire) { run_command_parent(options, std::move(wire), *signals); });
   channel.reset();
-  const auto start = keeper ? keeper->wire.receive() : std::nullopt;
-  if (!start || start->kind != Word::Kind::started) {
+  const auto start = parent ? parent->wire.receive() : std::nullopt;
+  if (!start || start->kind != Message::Kind::started) {
     relay->reap();
-    if (keeper) keeper->reap();
-    return keeper ? start_failure(start, command.front()) : own_failure(keeper.error());
+    if (parent) parent->reap();
+    return parent ? start_failure(start, command.front()) : own_failure(parent.error());
   }
 
   // When the command closes a stream, whoever is at its other end must see that.
   std::vector<int> kept = supervision.held;
-  append(kept, {signals->get(), keeper->wire.descriptor(), relay->wire.descriptor()});
+  append(kept, {signals->get(), parent->wire.descriptor(), relay->wire.descriptor()});
   close_descriptors_except(kept);
-  const Word end = await_end(*keeper, *signals);
-  if (!end.lingers) keeper->reap();
+  const Message end = await_end(*parent, *signals);
+  if (!end.lingers) parent->reap();
   if (relay->wire) await_drain(*relay, *signals, end.number);
   end_as(end.number);
 }

@@ -138,7 +138,7 @@ void ElfFile::read_dynamic(std::string_view table) {
   if (!runpath) rpath = named(DT_RPATH);
   constexpr uint64_t position_independent_program = 0x08000000;  // DF_1_PIE, which older elf.h lacks.
   is_program = is_program || (values[DT_FLAGS_1] & position_independent_program) != 0;
-  skips_default_folders = (values[DT_FLAGS_1] & DF_1_NODEFLIB) != 0;
+  skips_default_directories = (values[DT_FLAGS_1] & DF_1_NODEFLIB) != 0;
   refuses_dlopen = (values[DT_FLAGS_1] & DF_1_NOOPEN) != 0;
   read_versions(pointed(DT_VERNEED), pointed(DT_VERDEF));
 }

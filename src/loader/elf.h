@@ -38,7 +38,7 @@ class ElfFile {
   ElfFit fit = ElfFit::refused;
   std::string problem;  ///< Unless it fits.
   bool is_program = false;
-  bool skips_default_folders = false;
+  bool skips_default_directories = false;
   bool refuses_dlopen = false;
   std::string interpreter;
   std::string soname;

@@ -14,7 +14,7 @@ constexpr int32_t native_cache_flags = 0x0a03;
 constexpr int32_t native_cache_flags = 0x0503;
 #endif
 
-/// The marks of the old subfolders "tls" and "x86_64", which suit every processor.
+/// The marks of the old subdirectories "tls" and "x86_64", which suit every processor.
 constexpr uint64_t common_capabilities = (uint64_t{1} << 63U) | 2U;
 
 struct CacheEntry {
@@ -36,7 +36,7 @@ std::string_view current_format(std::string_view cache) {
 
 }  // namespace
 
-Strings cached_paths(std::string_view cache, std::string_view soname, const Strings& subfolders) {
+Strings cached_paths(std::string_view cache, std::string_view soname, const Strings& subdirectories) {
   constexpr uint64_t header_bytes = 48;
   constexpr size_t most_paths = 64;
   cache = current_format(cache);
@@ -55,9 +55,9 @@ Strings cached_paths(std::string_view cache, std::string_view soname, const Stri
     }
   }
   Strings paths;
-  for (const std::string& subfolder : subfolders) {
+  for (const std::string& subdirectory : subdirectories) {
     for (const std::string& path : special) {
-      if (contains(path, "/glibc-hwcaps/" + subfolder + "/")) paths.push_back(path);
+      if (contains(path, "/glibc-hwcaps/" + subdirectory + "/")) paths.push_back(path);
     }
   }
   append(paths, plain);

@@ -8,7 +8,7 @@
 namespace gpuprep {
 
 /// The paths that an `ld.so.cache` lists for `soname` on this kind of machine, in the loader's order of preference.
-/// `subfolders` are the `glibc-hwcaps` names that this processor supports, the best first.
-Strings cached_paths(std::string_view cache, std::string_view soname, const Strings& subfolders);
+/// `subdirectories` are the `glibc-hwcaps` names that this processor supports, the best first.
+Strings cached_paths(std::string_view cache, std::string_view soname, const Strings& subdirectories);
 
 }  // namespace gpuprep

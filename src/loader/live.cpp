@@ -8,16 +8,16 @@ namespace {
 
 /// The loader's own list for a library with no search path: the program's DT_RPATH, LD_LIBRARY_PATH, then defaults.
 /// The environment is no guide, since it may have been changed or overwritten since the start.
-Strings loader_folders() {
+Strings loader_directories() {
   const std::unique_ptr<void, int (*)(void*)> library(dlopen("libc.so.6", RTLD_LAZY | RTLD_NOLOAD), dlclose);
   Dl_serinfo sizes{};
   if (!library || dlinfo(library.get(), RTLD_DI_SERINFOSIZE, &sizes) != 0) return {};
   std::vector<Dl_serinfo> buffer(sizes.dls_size / sizeof(Dl_serinfo) + 1, sizes);
   if (dlinfo(library.get(), RTLD_DI_SERINFO, buffer.data()) != 0) return {};
-  Strings folders;
+  Strings directories;
   const Dl_serpath* entries = buffer.front().dls_serpath;
-  for (unsigned i = 0; i < sizes.dls_cnt; ++i) folders.emplace_back(entries[i].dls_name);
-  return folders;
+  for (unsigned i = 0; i < sizes.dls_cnt; ++i) directories.emplace_back(entries[i].dls_name);
+  return directories;
 }
 
 }  // namespace
@@ -31,15 +31,15 @@ ProcessStart live_process(FileStore& store) {
   };
   dl_iterate_phdr(note, &start.resident);
 
-  Strings folders = loader_folders();
+  Strings directories = loader_directories();
   const LoaderModel bare(store, {start.executable});
-  for (Strings defaults = bare.default_folders(); !defaults.empty(); defaults.pop_back()) {
-    if (!folders.empty() && folders.back() == defaults.back()) folders.pop_back();
+  for (Strings defaults = bare.default_directories(); !defaults.empty(); defaults.pop_back()) {
+    if (!directories.empty() && directories.back() == defaults.back()) directories.pop_back();
   }
   for (const std::string& first : bare.program_rpath()) {
-    if (!folders.empty() && folders.front() == first) folders.erase(folders.begin());
+    if (!directories.empty() && directories.front() == first) directories.erase(directories.begin());
   }
-  start.library_path = join(folders, ":");
+  start.library_path = join(directories, ":");
   return start;
 }
 

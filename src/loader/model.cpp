@@ -50,8 +50,8 @@ LoaderModel::LoaderModel(FileStore& store, ProcessStart start) : store_(&store),
       own != nullptr && own->fits()) {
     interpreter = own->elf->interpreter;
   }
-  choose_default_folders(interpreter);
-  library_folders_ = expand(start_.library_path, ":;", files::parent(executable));
+  choose_default_directories(interpreter);
+  library_directories_ = expand(start_.library_path, ":;", files::parent(executable));
 
   std::vector<size_t> scope;
   if (program.fits()) scope.push_back(*(program_ = add({executable, "the program"}, std::nullopt)));
@@ -94,11 +94,11 @@ std::optional<std::string> LoaderModel::loaded_path(std::string_view start) cons
 
 size_t LoaderModel::add(const Hit& hit, std::optional<size_t> loader) {
   const StoredFile& file = store_->file(followed(hit.path));
-  // $ORIGIN is the folder of the name that was opened: a link's own, not its target's.
+  // $ORIGIN is the directory of the name that was opened: a link's own, not its target's.
   const std::string path = files::absolute(hit.path);
   const auto& list = file.elf->runpath ? file.elf->runpath : file.elf->rpath;
-  auto folders = std::make_shared<const Strings>(list ? expand(*list, ":", files::parent(path)) : Strings());
-  objects_.push_back({&file, path, hit.rule, {hit.path}, loader, std::move(folders)});
+  auto directories = std::make_shared<const Strings>(list ? expand(*list, ":", files::parent(path)) : Strings());
+  objects_.push_back({&file, path, hit.rule, {hit.path}, loader, std::move(directories)});
   if (!file.elf->soname.empty()) objects_.back().names.push_back(file.elf->soname);
   return objects_.size() - 1;
 }

@@ -36,8 +36,8 @@ struct ProcessStart {
   std::string preload{};
   Strings resident{};  ///< Objects that are loaded already, by path.
   /// Links that do not exist yet, and are searched as if they did.
-  std::string planned_folder{};
-  std::vector<Link> planned_links{};
+  std::string planned_directory{};
+  std::vector<Symlink> planned_links{};
   /// Imports are checked only in objects that need a watched library, and only those that bear a version of one or a
   /// watched name. Checking the rest would mean reading tens of megabytes of C++ names.
   bool (*watches_library)(std::string_view soname) = [](std::string_view) { return true; };
@@ -61,9 +61,9 @@ class LoaderModel {
   /// Every file of this name on the search paths of the process and of what it has loaded, whichever would win.
   Strings reachable(const std::string& name) const;
   bool is_program(const StoredFile& file) const { return program_ && objects_[*program_].file == &file; }
-  const Strings& default_folders() const { return default_folders_; }
+  const Strings& default_directories() const { return default_directories_; }
   Strings program_rpath() const {
-    return program_ && objects_[*program_].file->elf->rpath ? *objects_[*program_].folders : Strings();
+    return program_ && objects_[*program_].file->elf->rpath ? *objects_[*program_].directories : Strings();
   }
 
  private:
@@ -72,8 +72,8 @@ class LoaderModel {
     std::string path;
     std::string rule;
     Strings names;
-    std::optional<size_t> loader;            ///< Whose DT_NEEDED brought it in. A `dlopen` ends the chain.
-    std::shared_ptr<const Strings> folders;  ///< Its DT_RPATH or DT_RUNPATH, expanded.
+    std::optional<size_t> loader;                ///< Whose DT_NEEDED brought it in. A `dlopen` ends the chain.
+    std::shared_ptr<const Strings> directories;  ///< Its DT_RPATH or DT_RUNPATH, expanded.
     std::map<std::string, size_t> needs{};
     bool resident = false;
   };
@@ -87,9 +87,9 @@ class LoaderModel {
   Strings expand(std::string_view list, std::string_view separators, const std::string& origin) const;
   std::string followed(const std::string& path) const;
   bool stops_search(const std::string& path, Lookup& lookup) const;
-  std::optional<Hit> search_in(const Strings& folders, const std::string& rule, Lookup& lookup) const;
+  std::optional<Hit> search_in(const Strings& directories, const std::string& rule, Lookup& lookup) const;
   std::optional<Hit> search(std::optional<size_t> from, Lookup& lookup) const;
-  void choose_default_folders(const std::string& interpreter);
+  void choose_default_directories(const std::string& interpreter);
 
   // model.cpp
   std::optional<size_t> named(std::string_view start, bool whole) const;
@@ -100,8 +100,8 @@ class LoaderModel {
 
   FileStore* store_;
   ProcessStart start_;
-  Strings library_folders_;
-  Strings default_folders_;
+  Strings library_directories_;
+  Strings default_directories_;
   bool uses_cache_ = true;
   bool started_ = false;
   std::optional<size_t> program_;

@@ -29,14 +29,14 @@ std::string platform_name() {
 }  // namespace
 
 // They are compiled into ld.so, and follow from where it is installed.
-void LoaderModel::choose_default_folders(const std::string& interpreter) {
+void LoaderModel::choose_default_directories(const std::string& interpreter) {
   const std::string home = files::parent(store_->real_path(interpreter));
   if (const std::string triplet = files::name(home); contains(triplet, "-linux-gnu")) {
-    default_folders_ = {"/lib/" + triplet, "/usr/lib/" + triplet, "/lib", "/usr/lib"};
+    default_directories_ = {"/lib/" + triplet, "/usr/lib/" + triplet, "/lib", "/usr/lib"};
   } else if (home == "/lib64" || home == "/usr/lib64") {
-    default_folders_ = {"/lib64", "/usr/lib64"};
+    default_directories_ = {"/lib64", "/usr/lib64"};
   } else {
-    default_folders_ = {home};
+    default_directories_ = {home};
     uses_cache_ = home == "/usr/lib" || home == "/lib";  // Nix's and Guix's loaders ignore the system's.
   }
 }
@@ -49,7 +49,7 @@ std::string LoaderModel::with_tokens(std::string_view text, const std::string& o
     if (take_token(text, "ORIGIN")) {
       result += origin;
     } else if (take_token(text, "LIB")) {
-      result += slice(default_folders_.front(), 1);
+      result += slice(default_directories_.front(), 1);
     } else {
       result += take_token(text, "PLATFORM") ? platform_name() : "$";
     }
@@ -58,21 +58,21 @@ std::string LoaderModel::with_tokens(std::string_view text, const std::string& o
 }
 
 Strings LoaderModel::expand(std::string_view list, std::string_view separators, const std::string& origin) const {
-  Strings folders;
+  Strings directories;
   std::set<std::string> seen;
-  for (std::string& folder : list.empty() ? Strings() : split(list, separators)) {
-    if (!seen.insert(folder).second) continue;
-    if (contains(folder, "$")) folder = with_tokens(folder, origin);
-    while (folder.size() > 1 && folder.back() == '/') folder.pop_back();
-    folders.push_back(folder.empty() ? "." : std::move(folder));
+  for (std::string& directory : list.empty() ? Strings() : split(list, separators)) {
+    if (!seen.insert(directory).second) continue;
+    if (contains(directory, "$")) directory = with_tokens(directory, origin);
+    while (directory.size() > 1 && directory.back() == '/') directory.pop_back();
+    directories.push_back(directory.empty() ? "." : std::move(directory));
   }
-  return folders;
+  return directories;
 }
 
 std::string LoaderModel::followed(const std::string& path) const {
-  if (!start_.planned_links.empty() && path.starts_with(start_.planned_folder)) {
-    for (const Link& link : start_.planned_links) {
-      if (path == start_.planned_folder + "/" + link.name) return link.target;
+  if (!start_.planned_links.empty() && path.starts_with(start_.planned_directory)) {
+    for (const Symlink& link : start_.planned_links) {
+      if (path == start_.planned_directory + "/" + link.name) return link.target;
     }
   }
   return path;
@@ -88,12 +88,12 @@ bool LoaderModel::stops_search(const std::string& path, Lookup& lookup) const {
   return file.error == 0 && !foreign;
 }
 
-std::optional<LoaderModel::Hit> LoaderModel::search_in(const Strings& folders, const std::string& rule,
+std::optional<LoaderModel::Hit> LoaderModel::search_in(const Strings& directories, const std::string& rule,
                                                        Lookup& lookup) const {
-  for (const std::string& folder : folders) {
-    const bool planned = !start_.planned_links.empty() && folder == start_.planned_folder;
+  for (const std::string& directory : directories) {
+    const bool planned = !start_.planned_links.empty() && directory == start_.planned_directory;
     int error = ENOENT;
-    for (const std::string& place : planned ? Strings{folder} : store_->searched_in(folder)) {
+    for (const std::string& place : planned ? Strings{directory} : store_->searched_in(directory)) {
       const std::string path = place + "/" + lookup.name;
       if (stops_search(path, lookup)) return Hit{path, rule};
       error = store_->file(followed(path)).error;
@@ -117,35 +117,36 @@ std::optional<LoaderModel::Hit> LoaderModel::search(std::optional<size_t> from, 
   for (const size_t link : chain) {
     const Object& object = objects_[link];
     if (!object.file->elf->rpath) continue;
-    if (auto hit = search_in(*object.folders, "DT_RPATH of " + files::name(object.path), lookup)) return hit;
+    if (auto hit = search_in(*object.directories, "DT_RPATH of " + files::name(object.path), lookup)) return hit;
   }
-  if (auto hit = search_in(library_folders_, "LD_LIBRARY_PATH", lookup)) return hit;
+  if (auto hit = search_in(library_directories_, "LD_LIBRARY_PATH", lookup)) return hit;
   if (has_runpath) {
-    if (auto hit = search_in(*caller->folders, "DT_RUNPATH of " + files::name(caller->path), lookup)) return hit;
+    if (auto hit = search_in(*caller->directories, "DT_RUNPATH of " + files::name(caller->path), lookup)) return hit;
   }
-  const bool skips_defaults = caller != nullptr && caller->file->elf->skips_default_folders;
+  const bool skips_defaults = caller != nullptr && caller->file->elf->skips_default_directories;
   // Only the cache's first answer is tried, even if that file is gone.
   if (const Strings& cached = store_->cached(lookup.name); uses_cache_ && !cached.empty()) {
-    const bool barred =
-        skips_defaults && std::any_of(default_folders_.begin(), default_folders_.end(),
-                                      [&](const std::string& folder) { return cached[0].starts_with(folder + "/"); });
+    const bool barred = skips_defaults && std::any_of(default_directories_.begin(), default_directories_.end(),
+                                                      [&](const std::string& directory) {
+                                                        return cached[0].starts_with(directory + "/");
+                                                      });
     if (!barred && stops_search(cached[0], lookup)) return Hit{cached[0], "ld.so.cache"};
   }
-  return skips_defaults ? std::nullopt : search_in(default_folders_, "default folder", lookup);
+  return skips_defaults ? std::nullopt : search_in(default_directories_, "default folder", lookup);
 }
 
 Strings LoaderModel::reachable(const std::string& name) const {
   Strings paths;
-  const auto look_in = [&](const Strings& folders) {
-    for (const std::string& folder : folders) {
-      if (folder == start_.planned_folder || store_->searched_in(folder).empty()) continue;
-      if (store_->file(folder + "/" + name).fits()) add_once(paths, folder + "/" + name);
+  const auto look_in = [&](const Strings& directories) {
+    for (const std::string& directory : directories) {
+      if (directory == start_.planned_directory || store_->searched_in(directory).empty()) continue;
+      if (store_->file(directory + "/" + name).fits()) add_once(paths, directory + "/" + name);
     }
   };
-  for (const Object& object : objects_) look_in(*object.folders);
-  look_in(library_folders_);
+  for (const Object& object : objects_) look_in(*object.directories);
+  look_in(library_directories_);
   append(paths, store_->cached(name));
-  look_in(default_folders_);
+  look_in(default_directories_);
   return paths;
 }
 

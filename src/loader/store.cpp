@@ -10,8 +10,8 @@ namespace {
 
 std::optional<Version> glibc_version() { return Version::parse(gnu_get_libc_version()); }
 
-/// The `glibc-hwcaps` subfolders for this processor, the best first.
-Strings capability_folders() {
+/// The `glibc-hwcaps` subdirectories for this processor, the best first.
+Strings capability_directories() {
   Strings names;
 #if defined(__x86_64__)
   if (glibc_version() < Version{2, 33}) return names;
@@ -57,30 +57,31 @@ const std::string& FileStore::real_path(const std::string& path) {
   return remembered(real_paths_, path, [&] { return files::real_path(path); });
 }
 
-const Strings& FileStore::names_in(const std::string& folder) {
-  return remembered(listings_, folder, [&] { return files::list(folder); });
+const Strings& FileStore::names_in(const std::string& directory) {
+  return remembered(listings_, directory, [&] { return files::list(directory); });
 }
 
-const Strings& FileStore::searched_in(const std::string& folder) {
-  return remembered(searched_, folder, [&] {
-    Strings folders;
-    if (!files::is_folder(folder)) return folders;
-    if (files::exists(folder + "/glibc-hwcaps")) {
-      for (const std::string& name : capability_folders()) folders.push_back(folder + "/glibc-hwcaps/" + name);
+const Strings& FileStore::searched_in(const std::string& directory) {
+  return remembered(searched_, directory, [&] {
+    Strings directories;
+    if (!files::is_directory(directory)) return directories;
+    if (files::exists(directory + "/glibc-hwcaps")) {
+      for (const std::string& name : capability_directories())
+        directories.push_back(directory + "/glibc-hwcaps/" + name);
     }
     if (glibc_version() < Version{2, 37}) {
-      if (files::exists(folder + "/tls")) append(folders, {folder + "/tls/x86_64", folder + "/tls"});
-      if (files::exists(folder + "/x86_64")) folders.push_back(folder + "/x86_64");
+      if (files::exists(directory + "/tls")) append(directories, {directory + "/tls/x86_64", directory + "/tls"});
+      if (files::exists(directory + "/x86_64")) directories.push_back(directory + "/x86_64");
     }
-    folders.push_back(folder);
-    return folders;
+    directories.push_back(directory);
+    return directories;
   });
 }
 
 const Strings& FileStore::cached(const std::string& soname) {
   return remembered(cached_, soname, [&] {
     if (!cache_) cache_.emplace(files::Mapping::open("/etc/ld.so.cache"));
-    return *cache_ ? cached_paths((*cache_)->bytes(), soname, capability_folders()) : Strings();
+    return *cache_ ? cached_paths((*cache_)->bytes(), soname, capability_directories()) : Strings();
   });
 }
 

@@ -25,10 +25,10 @@ class FileStore {
  public:
   const StoredFile& file(const std::string& path);
   const std::string& real_path(const std::string& path);
-  const Strings& names_in(const std::string& folder);
-  /// Where the loader looks for a search path's `folder`: its subfolders for this processor, and then itself.
+  const Strings& names_in(const std::string& directory);
+  /// Where the loader looks for a search path's `directory`: its subdirectories for this processor, and then itself.
   /// None if it does not exist.
-  const Strings& searched_in(const std::string& folder);
+  const Strings& searched_in(const std::string& directory);
   /// What /etc/ld.so.cache lists for a soname.
   const Strings& cached(const std::string& soname);
 

@@ -10,7 +10,7 @@ namespace gpuprep {
 namespace {
 
 /// One message, from those of its sightings that say most.
-struct Testimony {
+struct Evidence {
   LogMessage message;
   Weight weight = Weight::symptom;
   Strings subjects;
@@ -21,16 +21,16 @@ LogVerdict verdict_of(Entry::Kind kind) {
   return kind == Entry::Kind::notice ? LogVerdict::harmless : LogVerdict::unknown;
 }
 
-std::vector<Testimony> group_messages(const std::vector<Sighting>& sightings) {
+std::vector<Evidence> group_messages(const std::vector<LogMatch>& sightings) {
   const auto sighted = [&](auto test) { return std::any_of(sightings.begin(), sightings.end(), test); };
   // Beside a known fault or a grave error, lesser alarms are mostly its traceback.
   const bool only_grave =
-      sighted([](const Sighting& s) { return s.grave || (s.kind == Entry::Kind::fault && s.weight != Weight::clue); });
-  std::vector<Testimony> all;
+      sighted([](const LogMatch& s) { return s.grave || (s.kind == Entry::Kind::fault && s.weight != Weight::clue); });
+  std::vector<Evidence> all;
   std::optional<std::pair<uint64_t, size_t>> open_fault;
-  for (const Sighting& sighting : sightings) {
+  for (const LogMatch& sighting : sightings) {
     if (sighting.kind == Entry::Kind::alarm && only_grave && !sighting.grave) continue;
-    const auto same_kind = [&](const Testimony& seen) { return seen.message.causes == sighting.causes; };
+    const auto same_kind = [&](const Evidence& seen) { return seen.message.causes == sighting.causes; };
     // A notice's second line is a message only where its first is lost.
     const bool follows = sighting.kind == Entry::Kind::fault || std::any_of(all.begin(), all.end(), same_kind);
     if (sighting.weight == Weight::clue && follows) continue;
@@ -40,21 +40,21 @@ std::vector<Testimony> group_messages(const std::vector<Sighting>& sightings) {
       all.push_back(
           {{sighting.line, sighting.count, sighting.excerpt, verdict_of(sighting.kind), {}}, sighting.weight, {}});
     }
-    Testimony& testimony = fault ? all[open_fault->second] : all.back();
-    if (!sighting.subject.empty()) add_once(testimony.subjects, sighting.subject);
-    if (sighting.weight < testimony.weight) continue;
-    testimony.message.count = std::min(testimony.message.count, sighting.count);
-    for (const FindingId id : sighting.causes) add_once(testimony.message.causes, id);
+    Evidence& evidence = fault ? all[open_fault->second] : all.back();
+    if (!sighting.subject.empty()) add_once(evidence.subjects, sighting.subject);
+    if (sighting.weight < evidence.weight) continue;
+    evidence.message.count = std::min(evidence.message.count, sighting.count);
+    for (const FindingId id : sighting.causes) add_once(evidence.message.causes, id);
   }
   return all;
 }
 
 /// How much a message says for one of its causes. Each weight is worth three of the one below.
-double support(const Testimony& testimony, FindingId id) {
+double support(const Evidence& evidence, FindingId id) {
   constexpr std::array<double, 4> worth{1, 1, 3, 9};
   constexpr double next_cause_share = 0.75;
-  double value = worth.at(static_cast<size_t>(testimony.weight));
-  for (const FindingId cause : testimony.message.causes) {
+  double value = worth.at(static_cast<size_t>(evidence.weight));
+  for (const FindingId cause : evidence.message.causes) {
     if (cause == id) return value;
     value *= next_cause_share;
   }
@@ -62,34 +62,34 @@ double support(const Testimony& testimony, FindingId id) {
 }
 
 /// The message that says most for a cause counts in full, and those that agree with it count a little.
-double likelihood(FindingId id, std::span<const Testimony> testimonies, const std::vector<Sighting>& sightings) {
+double likelihood(FindingId id, std::span<const Evidence> all_evidence, const std::vector<LogMatch>& sightings) {
   constexpr double agreement_share = 0.3;
   constexpr double clue_factor = 1.9;
   double best = 0;
   double total = 0;
   std::vector<Causes> heard;
-  for (const Testimony& testimony : testimonies) {
-    best = std::max(best, support(testimony, id));
+  for (const Evidence& evidence : all_evidence) {
+    best = std::max(best, support(evidence, id));
     // Seven missing libraries say no more than one.
-    if (!has(heard, testimony.message.causes)) total += support(testimony, id);
-    add_once(heard, testimony.message.causes);
+    if (!has(heard, evidence.message.causes)) total += support(evidence, id);
+    add_once(heard, evidence.message.causes);
   }
-  const bool favoured = std::any_of(sightings.begin(), sightings.end(), [&](const Sighting& sighting) {
+  const bool favoured = std::any_of(sightings.begin(), sightings.end(), [&](const LogMatch& sighting) {
     return sighting.kind == Entry::Kind::fault && sighting.weight == Weight::clue && has(sighting.causes, id);
   });
   return (best + agreement_share * std::max(0.0, total - best)) * (favoured ? clue_factor : 1);
 }
 
-LogFinding finding_from(FindingId id, std::span<const Testimony> testimonies) {
-  const auto weaker = [&](const Testimony& a, const Testimony& b) { return support(a, id) < support(b, id); };
-  const LogMessage& strongest = std::max_element(testimonies.begin(), testimonies.end(), weaker)->message;
+LogFinding finding_from(FindingId id, std::span<const Evidence> all_evidence) {
+  const auto weaker = [&](const Evidence& a, const Evidence& b) { return support(a, id) < support(b, id); };
+  const LogMessage& strongest = std::max_element(all_evidence.begin(), all_evidence.end(), weaker)->message;
   const Page& page = page_of(id);
   LogFinding result{{id, Severity::error, std::string(page.headline)}, strongest.line};
   Finding& finding = result.finding;
-  for (const Testimony& testimony : testimonies) {
-    if (!has(testimony.message.causes, id)) continue;
-    result.certain = result.certain || testimony.message.causes.size() == 1;
-    for (const std::string& subject : testimony.subjects) add_once(finding.subjects, subject);
+  for (const Evidence& evidence : all_evidence) {
+    if (!has(evidence.message.causes, id)) continue;
+    result.certain = result.certain || evidence.message.causes.size() == 1;
+    for (const std::string& subject : evidence.subjects) add_once(finding.subjects, subject);
   }
   if (strongest.verdict == LogVerdict::harmless) finding.severity = Severity::info;
   if (strongest.verdict == LogVerdict::unknown) finding.severity = Severity::warning;
@@ -110,10 +110,10 @@ int Explanation::exit_status() const {
   return verdict == LogVerdict::fault ? 1 : 0;
 }
 
-Explanation explanation_of(const std::vector<Sighting>& sightings) {
-  const std::vector<Testimony> testimonies = group_messages(sightings);
+Explanation explanation_of(const std::vector<LogMatch>& sightings) {
+  const std::vector<Evidence> all_evidence = group_messages(sightings);
   Explanation explanation;
-  for (const Testimony& testimony : testimonies) explanation.messages.push_back(testimony.message);
+  for (const Evidence& evidence : all_evidence) explanation.messages.push_back(evidence.message);
   for (const LogVerdict verdict : {LogVerdict::fault, LogVerdict::unknown, LogVerdict::harmless}) {
     Causes ids;
     for (const LogMessage& message : explanation.messages) {
@@ -123,10 +123,10 @@ Explanation explanation_of(const std::vector<Sighting>& sightings) {
     if (explanation.findings.empty() && !ids.empty()) explanation.verdict = verdict;
     std::vector<std::pair<double, FindingId>> ranked;
     for (const FindingId id : ids) {
-      ranked.emplace_back(verdict == LogVerdict::fault ? -likelihood(id, testimonies, sightings) : 0, id);
+      ranked.emplace_back(verdict == LogVerdict::fault ? -likelihood(id, all_evidence, sightings) : 0, id);
     }
     std::sort(ranked.begin(), ranked.end());
-    for (const auto& [rank, id] : ranked) explanation.findings.push_back(finding_from(id, testimonies));
+    for (const auto& [rank, id] : ranked) explanation.findings.push_back(finding_from(id, all_evidence));
   }
   // A message's causes are given in the order that the whole log suggests.
   for (LogMessage& message : explanation.messages) {

@@ -39,6 +39,6 @@ struct Explanation {
 };
 
 /// Groups sightings into messages, and ranks their causes.
-Explanation explanation_of(const std::vector<Sighting>& sightings);
+Explanation explanation_of(const std::vector<LogMatch>& sightings);
 
 }  // namespace gpuprep

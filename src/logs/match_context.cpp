@@ -57,7 +57,7 @@ std::string message_excerpt(std::string_view text, size_t place) {
   return (cut_start ? "..." : "") + join(words(text.substr(begin, end - begin)), " ") + (cut_end ? "..." : "");
 }
 
-std::optional<std::string> library_named_before(const Letters& letters, size_t index) {
+std::optional<std::string> library_named_before(const NormalizedText& letters, size_t index) {
   const size_t first = index - std::min(index, library_reach_letters);
   std::string_view near = letters.all().substr(first, index - first);
   for (size_t at = 0; (at = near.rfind("lib")) != std::string_view::npos; near = near.substr(0, at)) {
@@ -66,7 +66,7 @@ std::optional<std::string> library_named_before(const Letters& letters, size_t i
   return std::nullopt;
 }
 
-std::optional<std::string> library_named_after(const Letters& letters, size_t index) {
+std::optional<std::string> library_named_after(const NormalizedText& letters, size_t index) {
   const std::string_view near = letters.all().substr(index, library_reach_letters);
   for (size_t at = near.find("lib"); at != std::string_view::npos; at = near.find("lib", at + 1)) {
     if (auto name = library_at(letters.text(), letters.place(index + at))) return name;

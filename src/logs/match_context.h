@@ -15,8 +15,8 @@ size_t message_begin(std::string_view text, size_t place);
 std::string message_excerpt(std::string_view text, size_t place);
 
 /// The shared library that is named last before a letter, or first from it on.
-std::optional<std::string> library_named_before(const Letters& letters, size_t index);
-std::optional<std::string> library_named_after(const Letters& letters, size_t index);
+std::optional<std::string> library_named_before(const NormalizedText& letters, size_t index);
+std::optional<std::string> library_named_after(const NormalizedText& letters, size_t index);
 /// The whole number that comes next after a place, past some punctuation.
 std::optional<int> number_after(std::string_view text, size_t place);
 

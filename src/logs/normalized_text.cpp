@@ -23,7 +23,7 @@ constexpr std::array<Folded, 256> folded_bytes = [] {
 size_t longest_gap(char mark) { return mark == 0 ? 0 : mark == '#' ? 16 : mark == '?' ? 80 : 200; }
 
 /// Whether what a gap would skip, from one letter up to another, is what its mark stands for.
-bool gap_fits(char mark, const Letters& letters, size_t from, size_t to) {
+bool gap_fits(char mark, const NormalizedText& letters, size_t from, size_t to) {
   if (from == to) return true;
   const size_t begin = letters.place(from);
   const std::string_view text = letters.text().substr(0, letters.place(to - 1));
@@ -40,7 +40,7 @@ bool gap_fits(char mark, const Letters& letters, size_t from, size_t to) {
 
 }  // namespace
 
-void Letters::assign(std::string_view text) {
+void NormalizedText::assign(std::string_view text) {
   text_ = text;
   last_block_ = 0;
   letters_.resize(std::max(letters_.size(), text.size() + padding));
@@ -65,7 +65,7 @@ void Letters::assign(std::string_view text) {
   size_ = count;
 }
 
-size_t Letters::place(size_t index) const {
+size_t NormalizedText::place(size_t index) const {
   if (index >= size_) return text_.size();
   size_t block = last_block_;
   while (letters_before_[block] > index) --block;
@@ -95,7 +95,7 @@ Wording::Wording(std::string_view wording) : runs_(1) {
   required_ = std::min(required_, count);
 }
 
-bool Wording::match(const Letters& letters, size_t at, Match& match) const {
+bool Wording::match(const NormalizedText& letters, size_t at, Match& match) const {
   match.spans.clear();
   match.complete = false;
   size_t count = 0;

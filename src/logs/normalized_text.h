@@ -9,7 +9,7 @@ namespace gpuprep {
 
 /// The letters and digits of a text, in lower case, each with its place in the text. Wrapping, quoting and escaping
 /// leave these as they were.
-class Letters {
+class NormalizedText {
  public:
   /// This many bytes past the end of `all()` can be read, and are zero.
   static constexpr size_t padding = 16;
@@ -47,7 +47,7 @@ class Wording {
   explicit Wording(std::string_view wording);
   const std::string& opening() const { return runs_.front().letters; }
   /// Whether it stands at a letter, as far as its `|` at least. Reuses `match`'s memory.
-  bool match(const Letters& letters, size_t at, Match& match) const;
+  bool match(const NormalizedText& letters, size_t at, Match& match) const;
 
  private:
   struct Run {

@@ -18,7 +18,7 @@ uint64_t eight_letters(const char* letters) {
 }
 
 uint32_t slot_of(const char* letters) {
-  constexpr unsigned unused_bits = 8 * (8 - Lexicon::key_letters);
+  constexpr unsigned unused_bits = 8 * (8 - PatternIndex::key_letters);
   const uint64_t word = eight_letters(letters);
   const uint64_t key = std::endian::native == std::endian::little ? word << unused_bits : word >> unused_bits;
   return static_cast<uint32_t>((key * 0x9e3779b97f4a7c15U) >> (64 - hash_bits));
@@ -26,7 +26,7 @@ uint32_t slot_of(const char* letters) {
 
 }  // namespace
 
-Lexicon::Lexicon() {
+PatternIndex::PatternIndex() {
   for (const auto& table : {framework_signatures(), system_signatures()}) {
     for (const Signature& row : table) add_fault(std::string(row.wording), row.weight, row.causes, row.detail);
   }
@@ -47,11 +47,12 @@ Lexicon::Lexicon() {
   index();
 }
 
-void Lexicon::add_fault(const std::string& wording, Weight weight, const Causes& causes, Detail detail) {
+void PatternIndex::add_fault(const std::string& wording, Weight weight, const Causes& causes, Detail detail) {
   entries_.push_back({Entry::Kind::fault, wording, Wording(wording), weight, causes, detail});
 }
 
-void Lexicon::add_spellings(const Code& code, std::string_view prefix, std::span<const std::string_view> contexts) {
+void PatternIndex::add_spellings(const Code& code, std::string_view prefix,
+                                 std::span<const std::string_view> contexts) {
   // As letters, CUDA_ERROR_NO_DEVICE is cudaErrorNoDevice too.
   for (const std::string_view name : {code.name, code.runtime_name}) {
     if (!name.empty()) add_fault(formatted("{}{}", prefix, name), code.weight, code.causes, Detail::whole_name);
@@ -65,7 +66,7 @@ void Lexicon::add_spellings(const Code& code, std::string_view prefix, std::span
   }
 }
 
-void Lexicon::index() {
+void PatternIndex::index() {
   std::stable_sort(entries_.begin(), entries_.end(), [](const Entry& a, const Entry& b) {
     return a.wording.opening().size() > b.wording.opening().size();
   });
@@ -84,7 +85,7 @@ void Lexicon::index() {
   for (size_t i = openings_.size(); i > 0; --i) slots_[openings_[i - 1].slot] = static_cast<uint16_t>(i);
 }
 
-size_t Lexicon::next_candidate(const Letters& letters, size_t at, size_t end) const {
+size_t PatternIndex::next_candidate(const NormalizedText& letters, size_t at, size_t end) const {
   const char* const all = letters.all().data();
   const uint16_t* const slots = slots_.data();
   const auto used = [&](size_t index) { return slots[slot_of(all + index)]; };
@@ -93,7 +94,7 @@ size_t Lexicon::next_candidate(const Letters& letters, size_t at, size_t end) co
   return at;
 }
 
-void Lexicon::candidates(const Letters& letters, size_t at, std::vector<const Entry*>& found) const {
+void PatternIndex::candidates(const NormalizedText& letters, size_t at, std::vector<const Entry*>& found) const {
   found.clear();
   const char* const start = letters.all().data() + at;
   const uint32_t slot = slot_of(start);
@@ -107,13 +108,13 @@ void Lexicon::candidates(const Letters& letters, size_t at, std::vector<const En
   }
 }
 
-const Code* Lexicon::code(Detail kind, int number) const {
+const Code* PatternIndex::code(Detail kind, int number) const {
   const std::vector<Code>& codes = kind == Detail::cuda_number ? cuda_codes_ : nvml_codes_;
   const auto found = std::find_if(codes.begin(), codes.end(), [&](const Code& code) { return code.number == number; });
   return found == codes.end() ? nullptr : &*found;
 }
 
-const LibraryKind* Lexicon::library_kind(std::string_view name) const {
+const LibraryKind* PatternIndex::library_kind(std::string_view name) const {
   const std::string folded = lower(name);
   const auto found = std::find_if(library_kinds_.begin(), library_kinds_.end(),
                                   [&](const LibraryKind& kind) { return folded.starts_with(kind.start); });

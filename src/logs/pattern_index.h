@@ -24,17 +24,17 @@ struct Entry {
 };
 
 /// Every signature, spelling of a code, notice and alarm, indexed by its first letters.
-class Lexicon {
+class PatternIndex {
  public:
   static constexpr size_t key_letters = 5;
 
-  Lexicon();
+  PatternIndex();
 
   std::span<const Entry> entries() const { return entries_; }
   /// The first letter from `at` up to `end` where an entry may start, or else `end`.
-  size_t next_candidate(const Letters& letters, size_t at, size_t end) const;
+  size_t next_candidate(const NormalizedText& letters, size_t at, size_t end) const;
   /// Sets `found` to the entries that may start at a letter, the longest opening first.
-  void candidates(const Letters& letters, size_t at, std::vector<const Entry*>& found) const;
+  void candidates(const NormalizedText& letters, size_t at, std::vector<const Entry*>& found) const;
 
   const Code* code(Detail kind, int number) const;
   const LibraryKind* library_kind(std::string_view name) const;

@@ -15,7 +15,7 @@ bool ruled_out(FindingId id, const Report& report) {
   constexpr std::array of_the_build{cpu_only_build,      driver_too_old,  gpu_arch_unsupported, library_not_on_path,
                                     library_missing,     library_corrupt, library_wrong_major,  library_shadowed,
                                     mixed_cuda_packages, cudnn_too_old,   library_too_old};
-  const Host& host = report.host;
+  const Machine& host = report.host;
   const auto any_gpu = [&](auto test) { return std::any_of(host.gpus.begin(), host.gpus.end(), test); };
   if (id == wsl_libcuda) return !host.system.wsl;
   if (id == container_without_gpu && !host.system.container) return true;
@@ -37,7 +37,7 @@ bool raised_fault(const Explanation& explanation) {
   return last->verdict == LogVerdict::fault && (contains(last->text, "Error:") || contains(last->text, "Exception:"));
 }
 
-Finding narrowed(const Explanation& explanation, const Report& report) {
+Finding best_supported_cause(const Explanation& explanation, const Report& report) {
   std::vector<const LogFinding*> possible;
   for (const LogFinding& suspect : explanation.findings) {
     if (suspect.finding.severity != Severity::error) continue;
@@ -70,7 +70,7 @@ Finding narrowed(const Explanation& explanation, const Report& report) {
 std::optional<Finding> likeliest_cause(const Explanation& explanation, const Report& report) {
   using enum FindingId;
   if (explanation.verdict != LogVerdict::fault) return std::nullopt;
-  Finding cause = narrowed(explanation, report);
+  Finding cause = best_supported_cause(explanation, report);
   // A program that goes without a GPU says so at its start, whatever it fails on later.
   const bool went_without = report.backend == Backend::cpu ||
                             has(std::array{no_gpu, gpus_hidden, cpu_only_build, driver_not_loaded}, cause.id);

@@ -24,9 +24,9 @@ uint64_t count_newlines(std::string_view text) {
   return total + static_cast<uint64_t>(std::count(text.begin(), text.end(), '\n'));
 }
 
-bool has_place_within(const std::vector<size_t>& places, size_t begin, size_t end) {
-  const auto found = std::lower_bound(places.begin(), places.end(), begin);
-  return found != places.end() && *found < end;
+bool has_place_within(const std::vector<size_t>& installs, size_t begin, size_t end) {
+  const auto found = std::lower_bound(installs.begin(), installs.end(), begin);
+  return found != installs.end() && *found < end;
 }
 
 }  // namespace
@@ -40,11 +40,11 @@ void Scanner::feed(std::string_view text) {
   }
 }
 
-std::vector<Sighting> Scanner::finish() {
+std::vector<LogMatch> Scanner::finish() {
   scan(true);
-  std::vector<Sighting> all = alarms_;
+  std::vector<LogMatch> all = alarms_;
   for (const auto& [key, sighting] : sightings_) all.push_back(sighting);
-  std::sort(all.begin(), all.end(), [](const Sighting& a, const Sighting& b) {
+  std::sort(all.begin(), all.end(), [](const LogMatch& a, const LogMatch& b) {
     return std::tie(a.message_offset, b.weight, a.causes, a.subject, a.excerpt) <
            std::tie(b.message_offset, a.weight, b.causes, b.subject, b.excerpt);
   });
@@ -61,7 +61,7 @@ void Scanner::scan(bool last) {
   const size_t size = letters_.all().size();
   for (size_t index = 0; index < size;) {
     const size_t stop = covered_.empty() ? size : std::max(index, covered_.back().begin);
-    index = lexicon_.next_candidate(letters_, index, stop);
+    index = index_.next_candidate(letters_, index, stop);
     if (index < stop) {
       look_at(index, end);
       if (covered_.empty() || covered_.back().begin > index) ++index;
@@ -81,7 +81,7 @@ void Scanner::scan(bool last) {
 }
 
 void Scanner::look_at(size_t index, size_t end) {
-  lexicon_.candidates(letters_, index, candidates_);
+  index_.candidates(letters_, index, candidates_);
   if (candidates_.empty()) return;
   const size_t place = letters_.place(index);
   counting_ = place >= scanned_ && place < end;
@@ -122,13 +122,13 @@ bool Scanner::take_fault(const Entry& entry, size_t place) {
   const Code* code = nullptr;
   if (entry.detail == Detail::cuda_number || entry.detail == Detail::nvml_number) {
     const auto number = number_after(window_, end);
-    code = number ? lexicon_.code(entry.detail, *number) : nullptr;
+    code = number ? index_.code(entry.detail, *number) : nullptr;
     if (code == nullptr) return false;
   }
   std::optional<std::string> library;
   if (entry.detail == Detail::library_before) library = library_named_before(letters_, match_.spans.front().begin);
   if (entry.detail == Detail::library_after) library = library_named_after(letters_, match_.spans.front().begin);
-  const LibraryKind* const kind = library ? lexicon_.library_kind(*library) : nullptr;
+  const LibraryKind* const kind = library ? index_.library_kind(*library) : nullptr;
   if (library ? kind == nullptr : entry.detail == Detail::library_before) return false;
 
   if (entry.weight != Weight::clue) fault_places_.push_back(place);
@@ -139,7 +139,7 @@ bool Scanner::take_fault(const Entry& entry, size_t place) {
     if (in_source_listing(window_, place)) return true;
     if (!subject.empty() && ++subject_count_ > subject_limit) subject.clear();
   }
-  Sighting& sighting = count(key, subject, entry, place);
+  LogMatch& sighting = count(key, subject, entry, place);
   if (sighting.count > 1) return true;
   if (code != nullptr) std::tie(sighting.weight, sighting.causes) = std::tie(code->weight, code->causes);
   if (kind != nullptr && kind->loss == LibraryKind::Loss::special) sighting.causes = kind->causes;
@@ -181,9 +181,9 @@ void Scanner::settle_alarms() {
     if (has_place_within(fault_places_, alarm.place, line_end)) continue;
     if (has_place_within(fault_places_, message_begin(window_, alarm.place), line_end)) continue;
     const uint64_t offset = first_offset_ + message_begin(window_, alarm.place);
-    const auto same = [&](const Sighting& seen) { return seen.message_offset == offset; };
+    const auto same = [&](const LogMatch& seen) { return seen.message_offset == offset; };
     if (std::any_of(alarms_.begin(), alarms_.end(), same)) continue;
-    Sighting& sighting = alarms_.emplace_back(sighting_at(alarm.place));
+    LogMatch& sighting = alarms_.emplace_back(sighting_at(alarm.place));
     sighting.kind = Entry::Kind::alarm;
     sighting.causes = Causes{FindingId::unrecognised_error};
     sighting.grave = alarm.grave;
@@ -192,8 +192,8 @@ void Scanner::settle_alarms() {
   }
 }
 
-Sighting& Scanner::count(const void* key, const std::string& subject, const Entry& entry, size_t place) {
-  Sighting& sighting = sightings_[{key, subject}];
+LogMatch& Scanner::count(const void* key, const std::string& subject, const Entry& entry, size_t place) {
+  LogMatch& sighting = sightings_[{key, subject}];
   if (sighting.count == 0) {
     sighting = sighting_at(place);
     sighting.kind = entry.kind;
@@ -205,7 +205,7 @@ Sighting& Scanner::count(const void* key, const std::string& subject, const Entr
   return sighting;
 }
 
-Sighting Scanner::sighting_at(size_t place) const {
+LogMatch Scanner::sighting_at(size_t place) const {
   return {.line = first_line_ + count_newlines(std::string_view(window_).substr(0, place)),
           .message_offset = first_offset_ + message_begin(window_, place),
           .excerpt = message_excerpt(window_, place)};

@@ -11,7 +11,7 @@
 namespace gpuprep {
 
 /// Every match of one entry, or one error that no entry knows.
-struct Sighting {
+struct LogMatch {
   Entry::Kind kind = Entry::Kind::fault;
   Weight weight = Weight::symptom;
   Causes causes{};
@@ -34,7 +34,7 @@ class Scanner {
 
   void feed(std::string_view text);
   /// In the order of their first appearance.
-  std::vector<Sighting> finish();
+  std::vector<LogMatch> finish();
 
  private:
   struct AlarmPlace {
@@ -51,21 +51,21 @@ class Scanner {
   void check_headers(size_t begin, size_t end);
   void settle_alarms();
   bool wants_alarm(bool grave) const { return alarm_counts_.at(grave ? 1 : 0) < alarm_limit; }
-  Sighting& count(const void* key, const std::string& subject, const Entry& entry, size_t place);
-  Sighting sighting_at(size_t place) const;
+  LogMatch& count(const void* key, const std::string& subject, const Entry& entry, size_t place);
+  LogMatch sighting_at(size_t place) const;
 
-  Lexicon lexicon_;
+  PatternIndex index_;
   std::string window_;
   size_t scanned_ = 0;         ///< The start of the window has been scanned, and is there to look back on.
   uint64_t first_offset_ = 0;  ///< Of the window, in the whole text.
   uint64_t first_line_ = 1;
-  std::map<std::pair<const void*, std::string>, Sighting> sightings_;
-  std::vector<Sighting> alarms_;
+  std::map<std::pair<const void*, std::string>, LogMatch> sightings_;
+  std::vector<LogMatch> alarms_;
   std::array<size_t, 2> alarm_counts_{};
   size_t subject_count_ = 0;
 
   // Of the current window.
-  Letters letters_;
+  NormalizedText letters_;
   std::vector<Wording::Span> covered_;  ///< Letters ahead that belong to a notice, the nearest last.
   std::vector<size_t> notice_places_;
   std::vector<size_t> fault_places_;

@@ -2,7 +2,7 @@
 
 namespace gpuprep {
 
-const Gpu* Host::gpu_of(const CudaDevice& device) const {
+const Gpu* Machine::gpu_of(const CudaDevice& device) const {
   for (const Gpu& gpu : gpus) {
     if (!device.uuid.text.empty() && gpu.uuid == device.uuid) return &gpu;
   }
@@ -15,7 +15,7 @@ const Gpu* Host::gpu_of(const CudaDevice& device) const {
   return nullptr;
 }
 
-std::optional<CudaOrdinal> Host::ordinal_of(const Uuid& uuid) const {
+std::optional<CudaOrdinal> Machine::ordinal_of(const Uuid& uuid) const {
   for (const CudaDevice& device : cuda.devices) {
     if (device.uuid == uuid) return device.ordinal;
   }

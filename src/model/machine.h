@@ -120,7 +120,7 @@ struct System {
 };
 
 /// A machine as one environment sees it.
-struct Host {
+struct Machine {
   std::string name;
   std::optional<std::string> driver_version;
   Probe nvml;
@@ -128,8 +128,8 @@ struct Host {
   int inaccessible_gpus = 0;  ///< Cards that NVML counts, and refuses to describe.
   CudaDriver cuda;            ///< What the mask leaves.
   System system;
-  std::string spare_driver;  ///< Where that `libcuda.so.1` fails: another one, which answers.
-  Strings spare_companions;  ///< The driver's other libraries beside it, where those are out of reach too.
+  std::string working_driver;        ///< Where that `libcuda.so.1` fails: another one, which answers.
+  Strings working_driver_libraries;  ///< The driver's other libraries beside it, where those are out of reach too.
 
   /// The card that holds a CUDA device or MIG instance.
   const Gpu* gpu_of(const CudaDevice& device) const;

@@ -9,9 +9,9 @@ std::string Architecture::str() const {
                    std::string(suffix != 0 ? 1 : 0, suffix));
 }
 
-const Package* Python::package(std::string_view name, bool conda) const {
+const Distribution* Python::package(std::string_view name, bool conda) const {
   const auto found = std::find_if(packages.begin(), packages.end(),
-                                  [&](const Package& p) { return p.name == name && p.conda == conda; });
+                                  [&](const Distribution& p) { return p.name == name && p.conda == conda; });
   return found == packages.end() ? nullptr : &*found;
 }
 

@@ -80,7 +80,7 @@ struct VersionRule {
 };
 
 /// A GPU build of the same framework that could be installed instead.
-struct Offer {
+struct AlternativeBuild {
   Strings wheels;
   Strings conda;
   int cuda_major = 0;
@@ -90,7 +90,7 @@ struct Offer {
 };
 
 /// How a framework behaves where frameworks differ.
-struct Habits {
+struct Quirks {
   std::optional<Version> least_capability{};   ///< It does not list older cards,
   std::optional<int> least_multiprocessors{};  ///< nor smaller ones,
   bool keeps_largest = false;                  ///< except that the largest is always listed.
@@ -116,7 +116,7 @@ struct Build {
   std::string name;   ///< "tensorflow", "pytorch", "jax", "onnxruntime" or "native".
   std::string title;  ///< "TensorFlow".
   std::optional<std::string> version;
-  std::string path;  ///< The package's folder, or the program.
+  std::string path;  ///< The package's directory, or the program.
   BuildKind kind = BuildKind::unreadable;
   std::string remark;  ///< Why it is of that kind, if not CUDA.
   std::optional<Version> cuda;
@@ -124,17 +124,17 @@ struct Build {
   std::vector<VersionRule> version_rules;
   std::map<std::string, std::string> facts;  ///< For the framework's own file alone.
 
-  /// Set if it compiles with XLA: the folders where it looks for `ptxas` and `libdevice` by itself.
+  /// Set if it compiles with XLA: the directories where it looks for `ptxas` and `libdevice` by itself.
   std::optional<Strings> xla_roots;
   std::optional<std::string> xla_data_dir;  ///< What it uses where `XLA_FLAGS` names none.
-  Habits habits;
+  Quirks quirks;
 
-  bool native = false;                      ///< A program or library rather than a Python package.
-  bool conda = false;                       ///< Installed by conda rather than from a wheel.
-  std::string package;                      ///< The wheel or conda package that holds it.
-  std::string with_cuda;                    ///< The requirement that installs this release with its CUDA wheels.
-  std::map<std::string, std::string> pins;  ///< The versions that it asks of other packages, such as "==9.3.0.75".
-  std::vector<Offer> offers;                ///< The best first.
+  bool native = false;                         ///< A program or library rather than a Python package.
+  bool conda = false;                          ///< Installed by conda rather than from a wheel.
+  std::string package;                         ///< The wheel or conda package that holds it.
+  std::string with_cuda;                       ///< The requirement that installs this release with its CUDA wheels.
+  std::map<std::string, std::string> pins;     ///< The versions that it asks of other packages, such as "==9.3.0.75".
+  std::vector<AlternativeBuild> alternatives;  ///< The best first.
 };
 
 struct Tool {
@@ -152,10 +152,10 @@ struct Toolchain {
 };
 
 /// A wheel or a conda package.
-struct Package {
+struct Distribution {
   std::string name;  ///< Lower case, with hyphens.
   std::string version;
-  std::string record;  ///< Its `dist-info` folder or `conda-meta` file.
+  std::string record;  ///< Its `dist-info` directory or `conda-meta` file.
   bool conda = false;
 };
 
@@ -168,12 +168,12 @@ struct Python {
   std::string base_prefix;
   Strings path;                                ///< `sys.path`.
   std::map<std::string, std::string> modules;  ///< Where each framework's top-level module is.
-  std::vector<Package> packages;
+  std::vector<Distribution> packages;
   Installer installer = Installer::pip;
   std::string conda_program;  ///< "conda", "mamba" or "micromamba".
 
   /// The first of that name on `sys.path`, or in the conda prefix.
-  const Package* package(std::string_view name, bool conda = false) const;
+  const Distribution* package(std::string_view name, bool conda = false) const;
 };
 
 }  // namespace gpuprep

@@ -11,29 +11,29 @@
 namespace gpuprep {
 
 /// One variable to set or, with no value, to unset.
-struct Change {
+struct VariableChange {
   std::string name;
   std::optional<std::string> value;
   std::string reason;
 };
 
-using Changes = std::vector<Change>;
+using VariableChanges = std::vector<VariableChange>;
 
-inline Environment changed(Environment environment, const Changes& changes) {
-  for (const Change& change : changes) environment.set(change.name, change.value);
+inline Environment changed(Environment environment, const VariableChanges& changes) {
+  for (const VariableChange& change : changes) environment.set(change.name, change.value);
   return environment;
 }
 
-struct Link {
-  std::string name;  ///< Relative to the link folder.
+struct Symlink {
+  std::string name;  ///< Relative to the link directory.
   std::string target;
   std::string reason;
 };
 
-/// The cached folder through which a repair reaches the right files.
-struct LinkFolder {
+/// The cached directory through which a repair reaches the right files.
+struct LinkDirectory {
   std::string path;  ///< Named by the rest.
-  std::vector<Link> links;
+  std::vector<Symlink> links;
   Strings preload;              ///< Files to load by full path, in this order,
   std::string preload_program;  ///< and only in this executable.
 
@@ -52,8 +52,8 @@ struct GivenDevice {
 
 /// Everything to change before the program starts.
 struct Plan {
-  Changes changes;
-  LinkFolder folder;
+  VariableChanges changes;
+  LinkDirectory directory;
   Strings load_now;                  ///< For a live process: files to load by full path, in this order.
   std::vector<GivenDevice> devices;  ///< In the order that the program will number them.
 };

@@ -61,7 +61,7 @@ struct Report {
   std::optional<Python> python;
   std::string python_problem;  ///< Why the interpreter could not be asked.
   Strings absent_frameworks;   ///< Asked for by name, and not installed.
-  Host host;
+  Machine host;
   Environment variables;  ///< Only those that bear on the GPU: reports get pasted in public.
   std::vector<FrameworkReport> frameworks;
   Findings findings;

@@ -43,7 +43,7 @@ struct Sharing {
 };
 
 /// What `run`, `env` or `setup()` is asked for.
-struct Request {
+struct SetupRequest {
   Target target{};
   Backend backend = Backend::automatic;
   Sharing sharing{};

@@ -10,7 +10,7 @@
 namespace gpuprep {
 
 /// What a framework's file is given to look at.
-struct Surroundings {
+struct Installation {
   const Python* python;  ///< Null for a native program.
   const Environment& environment;
   FileStore& store;
@@ -28,7 +28,7 @@ struct MemoryPolicy {
 };
 
 struct MemorySettings {
-  Changes changes;
+  VariableChanges changes;
   bool enforced = false;  ///< The changes hold the framework to its share.
 };
 
@@ -38,9 +38,9 @@ struct Framework {
   std::string_view title;
   std::string_view module;
   /// Reads the installed files. `build` has its name, title and path.
-  void (*describe)(Build& build, const Surroundings& around);
+  void (*describe)(Build& build, const Installation& installation);
   /// Loads what the import and the first use of a GPU would.
-  void (*replay)(const Build& build, const Surroundings& around, Loading& loading);
+  void (*replay)(const Build& build, const Installation& installation, Loading& loading);
   MemorySettings (*memory)(const Build& build, const MemoryPolicy& policy, const Environment& environment);
   /// Python for `--verify`. It defines `count()`, `usable()` and `compute()`; see engine/verify.cpp.
   std::string_view trial;
@@ -58,11 +58,11 @@ Framework framework_of(const Build& build);
 
 /// Describes a program or library that uses CUDA or libtensorflow. None if it uses neither.
 /// `loading` holds the process that it is, or that will `dlopen` it.
-std::optional<Build> describe_native(const std::string& path, Loading loading, const Surroundings& around);
+std::optional<Build> describe_native(const std::string& path, Loading loading, const Installation& installation);
 Framework native_framework();
 
 /// For a program that links `library`, which is libtensorflow or libtensorflow_cc.
-void describe_libtensorflow(Build& build, const std::string& library, const Surroundings& around);
+void describe_libtensorflow(Build& build, const std::string& library, const Installation& installation);
 void replay_tensorflow_cuda(const Build& build, Loading& loading);
 
 /// Marks a build as half-installed or unreadable.

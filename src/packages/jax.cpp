@@ -8,9 +8,10 @@ namespace gpuprep {
 namespace {
 
 /// The first `inside` under an entry of `sys.path`, as for a namespace package.
-std::optional<std::string> on_python_path(const Surroundings& around, const std::string& inside) {
-  for (const std::string& site : around.python->path) {
-    if (has(around.store.names_in(site), inside.substr(0, inside.find('/'))) && files::exists(site + "/" + inside))
+std::optional<std::string> on_python_path(const Installation& installation, const std::string& inside) {
+  for (const std::string& site : installation.python->path) {
+    if (has(installation.store.names_in(site), inside.substr(0, inside.find('/'))) &&
+        files::exists(site + "/" + inside))
       return site + "/" + inside;
   }
   return std::nullopt;
@@ -19,21 +20,21 @@ std::optional<std::string> on_python_path(const Surroundings& around, const std:
 void read_jax_platforms(Build& build, const Environment& environment) {
   const std::string listed = environment.text("JAX_PLATFORMS");
   const Strings platforms = words(listed, ", ");
-  build.habits.insists = has(platforms, "cuda") || has(platforms, "gpu");
+  build.quirks.insists = has(platforms, "cuda") || has(platforms, "gpu");
   if (!platforms.empty() && platforms[0] != "cuda" && platforms[0] != "gpu")
-    build.habits.declined = "JAX_PLATFORMS=" + listed;
+    build.quirks.declined = "JAX_PLATFORMS=" + listed;
   if (platforms.empty() && environment.text("JAX_PLATFORM_NAME") == "cpu")
-    build.habits.declined = "JAX_PLATFORM_NAME=cpu";
+    build.quirks.declined = "JAX_PLATFORM_NAME=cpu";
 }
 
-void describe_jax_plugin(Build& build, const std::string& plugin, int major, const Surroundings& around) {
+void describe_jax_plugin(Build& build, const std::string& plugin, int major, const Installation& installation) {
   build.kind = BuildKind::cuda;
   build.cuda = Version{major};
   build.facts["plugin"] = plugin;
   build.with_cuda = formatted("jax[cuda{}]=={}", major, build.version.value_or("0.*"));
   const std::string source = files::read(plugin + "/__init__.py").value_or("");
   if (contains(source, "_load_nvidia_libraries()")) build.facts["preloads"] = "";
-  if (const Package* package = around.python->package(formatted("jax-cuda{}-plugin", major));
+  if (const Distribution* package = installation.python->package(formatted("jax-cuda{}-plugin", major));
       package != nullptr && !build.conda) {
     build.pins = parse_pins(files::read(package->record + "/METADATA").value_or(""), false);
   }
@@ -42,7 +43,7 @@ void describe_jax_plugin(Build& build, const std::string& plugin, int major, con
       (pin != build.pins.end() ? least_version(pin->second) : std::nullopt).value_or(Version{9}).release();
   build.facts["libcudnn"] = formatted("libcudnn.so.{}", cudnn.part(0));
   build.version_rules.push_back({"libcudnn", cudnn, Need::feature});
-  if (around.environment.text("JAX_SKIP_CUDA_CONSTRAINTS_CHECK").empty()) {
+  if (installation.environment.text("JAX_SKIP_CUDA_CONSTRAINTS_CHECK").empty()) {
     build.facts["checks"] = "";
     for (const char* stem : {"libcudart", "libcublas"}) build.version_rules.push_back({stem, {12, 1}, Need::gpu});
     build.version_rules.push_back({"libcusparse", {12, 1}, Need::gpu});
@@ -52,17 +53,17 @@ void describe_jax_plugin(Build& build, const std::string& plugin, int major, con
   }
   // It compiles for whatever card there is, down to the oldest that its CUDA supports.
   build.architectures = {{major >= 13 ? Version{7, 5} : Version{5, 2}, true, 0}};
-  build.habits.compiles_for_card = true;
-  build.habits.needs_device_node = true;
-  build.habits.raises_with_old_driver = true;
-  read_jax_platforms(build, around.environment);
+  build.quirks.compiles_for_card = true;
+  build.quirks.needs_device_node = true;
+  build.quirks.raises_with_old_driver = true;
+  read_jax_platforms(build, installation.environment);
 
-  build.xla_data_dir = around.environment.get("CUDA_ROOT");
+  build.xla_data_dir = installation.environment.get("CUDA_ROOT");
   for (const char* wheel : {"nvidia/cu13", "nvidia/cuda_nvcc"}) {
-    if (!build.xla_data_dir) build.xla_data_dir = on_python_path(around, wheel);
+    if (!build.xla_data_dir) build.xla_data_dir = on_python_path(installation, wheel);
   }
   const std::string wheel = major >= 13 ? "/nvidia/cu13" : "/nvidia/cuda_nvcc";
-  build.xla_roots = {around.environment.text("CUDA_HOME"),
+  build.xla_roots = {installation.environment.text("CUDA_HOME"),
                      "/usr/local/cuda",
                      "/opt/cuda",
                      plugin + "/../.." + wheel,
@@ -71,33 +72,35 @@ void describe_jax_plugin(Build& build, const std::string& plugin, int major, con
   std::erase(*build.xla_roots, "");
 }
 
-void describe_jax(Build& build, const Surroundings& around) {
-  identify_package(build, *around.python, {"jax"});
+void describe_jax(Build& build, const Installation& installation) {
+  identify_package(build, *installation.python, {"jax"});
   if (!files::is_file(build.path + "/__init__.py")) return mark_unreadable(build, build.path + " has no __init__.py");
-  if (!on_python_path(around, "jaxlib/__init__.py"))
+  if (!on_python_path(installation, "jaxlib/__init__.py"))
     return mark_unreadable(build, "jaxlib, which holds its compiled part, is not installed");
   const std::string same = build.version ? "==" + *build.version : "";
-  build.offers = {
+  build.alternatives = {
       {{"jax[cuda13]" + same}, {"jaxlib=*=cuda13*"}, 13, {7, 5}, {99}, {"jax-cuda12-plugin", "jax-cuda12-pjrt"}},
       {{"jax[cuda12]" + same}, {"jaxlib=*=cuda12*"}, 12, {5, 2}, {99}, {"jax-cuda13-plugin", "jax-cuda13-pjrt"}}};
-  if (Version::parse(build.version.value_or("1")) < Version{0, 7, 2}) build.offers.erase(build.offers.begin());
+  if (Version::parse(build.version.value_or("1")) < Version{0, 7, 2})
+    build.alternatives.erase(build.alternatives.begin());
   for (const int major : {12, 13}) {
-    if (const auto plugin = on_python_path(around, formatted("jax_plugins/xla_cuda{}/__init__.py", major))) {
-      return describe_jax_plugin(build, files::parent(*plugin), major, around);
+    if (const auto plugin = on_python_path(installation, formatted("jax_plugins/xla_cuda{}/__init__.py", major))) {
+      return describe_jax_plugin(build, files::parent(*plugin), major, installation);
     }
   }
-  const auto& packages = around.python->packages;
-  const bool rocm =
-      std::any_of(packages.begin(), packages.end(), [](const Package& p) { return p.name.starts_with("jax-rocm"); });
-  const Package* jaxlib = around.python->package("jaxlib");
+  const auto& packages = installation.python->packages;
+  const bool rocm = std::any_of(packages.begin(), packages.end(),
+                                [](const Distribution& p) { return p.name.starts_with("jax-rocm"); });
+  const Distribution* jaxlib = installation.python->package("jaxlib");
   const bool built_in = jaxlib != nullptr && contains(jaxlib->version, "cuda");
   build.kind = rocm ? BuildKind::rocm : built_in ? BuildKind::unknown : BuildKind::cpu;
   build.remark =
       built_in ? "jaxlib " + jaxlib->version + " is from before the CUDA plugins" : "no CUDA plugin is installed";
 }
 
-void replay_jax(const Build& build, const Surroundings& around, Loading& loading) {
-  if (const auto common = on_python_path(around, "jaxlib/libjax_common.so")) loading.open(*common, {}, Need::start);
+void replay_jax(const Build& build, const Installation& installation, Loading& loading) {
+  if (const auto common = on_python_path(installation, "jaxlib/libjax_common.so"))
+    loading.open(*common, {}, Need::start);
   if (build.kind != BuildKind::cuda) return;
   const auto soname = [&](const std::string& stem) {
     if (stem == "libnccl" || stem == "libnvshmem_host") return stem + (stem == "libnccl" ? ".so.2" : ".so.3");
@@ -108,17 +111,19 @@ void replay_jax(const Build& build, const Surroundings& around, Loading& loading
   for (const std::string& stem : build.facts.contains("preloads") ? preloaded : Strings()) {
     // It tries the wheels of both CUDA majors, whichever it was built for.
     const NvidiaLibrary& row = *nvidia_library(stem);
-    if (const auto own = on_python_path(around, formatted("nvidia/{}", row.folder))) {
+    if (const auto own = on_python_path(installation, formatted("nvidia/{}", row.directory))) {
       loading.attempt(*own + "/lib/" + (row.apart ? soname(stem) : toolkit_soname(stem, {12})));
     }
-    if (const auto shared = row.apart ? std::nullopt : on_python_path(around, "nvidia/cu13"))
+    if (const auto shared = row.apart ? std::nullopt : on_python_path(installation, "nvidia/cu13"))
       loading.attempt(*shared + "/lib/" + toolkit_soname(stem, {13}));
   }
   const bool checks = build.facts.contains("checks");
   const std::string extensions = formatted("jax_cuda{}_plugin", build.cuda->part(0));
-  const std::string folder = on_python_path(around, extensions).value_or(files::parent(build.path) + "/" + extensions);
+  const std::string directory =
+      on_python_path(installation, extensions).value_or(files::parent(build.path) + "/" + extensions);
   // Its checks end at the first failure.
-  if (!loading.open(folder + "/_versions.so", {}, checks ? Need::gpu : Need::optional)) loading.reached(Reach::never);
+  if (!loading.open(directory + "/_versions.so", {}, checks ? Need::gpu : Need::optional))
+    loading.reached(Reach::never);
   for (const auto& [stem, function] : {std::pair{"libcudart", "cudaRuntimeGetVersion"},
                                        {"libcudnn", "cudnnGetVersion"},
                                        {"libcufft", "cufftGetVersion"},

@@ -106,11 +106,11 @@ void Loading::open_cudnn_parts() {
   }
 }
 
-std::string file_like(FileStore& store, const std::string& folder, const std::string& start, std::string_view end) {
-  for (const std::string& name : store.names_in(folder)) {
-    if (name.starts_with(start) && name.ends_with(end)) return folder + "/" + name;
+std::string file_like(FileStore& store, const std::string& directory, const std::string& start, std::string_view end) {
+  for (const std::string& name : store.names_in(directory)) {
+    if (name.starts_with(start) && name.ends_with(end)) return directory + "/" + name;
   }
-  return folder + "/" + start + std::string(end.substr(start.ends_with('.') ? 1 : 0));
+  return directory + "/" + start + std::string(end.substr(start.ends_with('.') ? 1 : 0));
 }
 
 }  // namespace gpuprep

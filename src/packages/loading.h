@@ -50,8 +50,8 @@ class Loading {
   std::map<std::string, std::string> paths_;
 };
 
-/// The first file in `folder` that starts with `start` and ends with `end`; else a path that stands for it.
-std::string file_like(FileStore& store, const std::string& folder, const std::string& start,
+/// The first file in `directory` that starts with `start` and ends with `end`; else a path that stands for it.
+std::string file_like(FileStore& store, const std::string& directory, const std::string& start,
                       std::string_view end = ".so");
 
 }  // namespace gpuprep

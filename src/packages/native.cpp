@@ -13,7 +13,7 @@ Loaded native_lookups(const std::string& path, Loading& loading) {
   return loaded;
 }
 
-void replay_native(const Build& build, const Surroundings& /*around*/, Loading& loading) {
+void replay_native(const Build& build, const Installation& /*installation*/, Loading& loading) {
   if (!native_lookups(build.path, loading).ok() || build.kind != BuildKind::cuda) return;
   if (build.name == "tensorflow") return replay_tensorflow_cuda(build, loading);
   loading.open(std::string(driver_soname),
@@ -24,7 +24,7 @@ void replay_native(const Build& build, const Surroundings& /*around*/, Loading& 
 
 }  // namespace
 
-std::optional<Build> describe_native(const std::string& path, Loading loading, const Surroundings& around) {
+std::optional<Build> describe_native(const std::string& path, Loading loading, const Installation& installation) {
   Build build;
   build.name = "native";
   build.title = files::name(path);
@@ -38,7 +38,8 @@ std::optional<Build> describe_native(const std::string& path, Loading loading, c
     const std::string stem = stem_of(lookup.name);
     const bool tensorflow = stem == "libtensorflow" || stem == "libtensorflow_cc";
     if (tensorflow && lookup.state == LibraryState::found) {
-      describe_libtensorflow(build, loading.model().loaded_path("libtensorflow_cc").value_or(lookup.path), around);
+      describe_libtensorflow(build, loading.model().loaded_path("libtensorflow_cc").value_or(lookup.path),
+                             installation);
       return build;
     }
     uses_gpu = uses_gpu || tensorflow || stem == "libcuda" || nvidia_library(stem) != nullptr;
@@ -48,11 +49,11 @@ std::optional<Build> describe_native(const std::string& path, Loading loading, c
     }
   }
   // nvcc links the runtime statically, so GPU code may be the only sign. It may also be in a library of the program's.
-  read_architectures(build, path, around.store);
+  read_architectures(build, path, installation.store);
   for (const Lookup& lookup : loaded.lookups) {
     const bool system =
         lookup.rule == "ld.so.cache" || lookup.rule == "default folder" || nvidia_library(lookup.name) != nullptr;
-    if (build.architectures.empty() && !system) read_architectures(build, lookup.path, around.store);
+    if (build.architectures.empty() && !system) read_architectures(build, lookup.path, installation.store);
   }
   if (!uses_gpu && build.architectures.empty()) return std::nullopt;
   return build;

@@ -8,16 +8,16 @@ namespace {
 
 constexpr const char* cuda_provider = "/capi/libonnxruntime_providers_cuda.so";
 
-void describe_onnxruntime(Build& build, const Surroundings& around) {
-  identify_package(build, *around.python,
+void describe_onnxruntime(Build& build, const Installation& installation) {
+  identify_package(build, *installation.python,
                    {"onnxruntime-gpu", "onnxruntime", "onnxruntime-rocm", "onnxruntime-migraphx"});
   if (!files::is_file(build.path + "/__init__.py")) return mark_unreadable(build, build.path + " has no __init__.py");
-  // The two wheels write into the same folder, so both go.
+  // The two wheels write into the same directory, so both go.
   const Strings replaced{"onnxruntime", "onnxruntime-gpu"};
-  build.offers = {{{"onnxruntime-gpu[cuda,cudnn]>=1.27"}, {"onnxruntime=*=*cuda*"}, 13, {7, 5}, {99}, replaced},
-                  {{"onnxruntime-gpu[cuda,cudnn]<1.27"}, {"onnxruntime=*=*cuda*"}, 12, {6, 0}, {99}, replaced}};
+  build.alternatives = {{{"onnxruntime-gpu[cuda,cudnn]>=1.27"}, {"onnxruntime=*=*cuda*"}, 13, {7, 5}, {99}, replaced},
+                        {{"onnxruntime-gpu[cuda,cudnn]<1.27"}, {"onnxruntime=*=*cuda*"}, 12, {6, 0}, {99}, replaced}};
   const std::string info = files::read(build.path + "/capi/build_and_package_info.py").value_or("");
-  const StoredFile& provider = around.store.file(build.path + cuda_provider);
+  const StoredFile& provider = installation.store.file(build.path + cuda_provider);
   const bool overwritten = assigned_value(info, "package_name") == "onnxruntime" && !build.conda;
   if (contains(build.package, "rocm") || contains(build.package, "migraphx")) {
     build.kind = BuildKind::rocm;
@@ -29,7 +29,7 @@ void describe_onnxruntime(Build& build, const Surroundings& around) {
   } else {
     build.kind = BuildKind::cuda;
     build.cuda = Version::parse(assigned_value(info, "cuda_version").value_or(""));
-    read_architectures(build, build.path + cuda_provider, around.store);
+    read_architectures(build, build.path + cuda_provider, installation.store);
     if (!build.cuda) return mark_unreadable(build, build.path + cuda_provider + " is missing or damaged");
     if (build.pins.contains(nvidia_library("libcudart")->wheel_for(build.cuda->part(0))) && build.version) {
       build.with_cuda = "onnxruntime-gpu[cuda,cudnn]==" + *build.version;
@@ -38,14 +38,14 @@ void describe_onnxruntime(Build& build, const Surroundings& around) {
 }
 
 // Its `preload_dlls()` would find the wheels, but a program has to call it; this is the program that does not.
-void replay_onnxruntime(const Build& build, const Surroundings& around, Loading& loading) {
-  const std::string folder = build.path + "/capi";
-  loading.open(file_like(around.store, folder, "onnxruntime_pybind11_state."), {}, Need::start);
+void replay_onnxruntime(const Build& build, const Installation& installation, Loading& loading) {
+  const std::string directory = build.path + "/capi";
+  loading.open(file_like(installation.store, directory, "onnxruntime_pybind11_state."), {}, Need::start);
   if (build.kind != BuildKind::cuda) return;
-  loading.open(folder + "/libonnxruntime_providers_shared.so", {}, Need::gpu, true);
+  loading.open(directory + "/libonnxruntime_providers_shared.so", {}, Need::gpu, true);
   loading.open(build.path + cuda_provider, {}, Need::gpu);
   loading.open(std::string(driver_soname), "libcudart", Need::gpu);
-  const StoredFile& provider = around.store.file(build.path + cuda_provider);
+  const StoredFile& provider = installation.store.file(build.path + cuda_provider);
   const auto links = [&](std::string_view stem) {
     return !provider.fits() || std::any_of(provider.elf->needed.begin(), provider.elf->needed.end(),
                                            [&](const std::string& name) { return stem_of(name) == stem; });

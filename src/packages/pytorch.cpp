@@ -26,8 +26,8 @@ void read_pytorch_preloads(Build& build, std::string_view source) {
   if (contains(source, "_preload_cuda_deps()")) build.facts["always preloads"] = "";
 }
 
-void describe_pytorch(Build& build, const Surroundings& around) {
-  identify_package(build, *around.python, {"torch", "pytorch"});
+void describe_pytorch(Build& build, const Installation& installation) {
+  identify_package(build, *installation.python, {"torch", "pytorch"});
   const auto text = files::read(build.path + "/version.py");
   const auto source = files::read(build.path + "/__init__.py");
   if (!text || !source) return mark_unreadable(build, (text ? source : text).error().message);
@@ -39,16 +39,16 @@ void describe_pytorch(Build& build, const Surroundings& around) {
   build.kind = assigned_value(*text, "hip") ? BuildKind::rocm : build.cuda ? BuildKind::cuda : BuildKind::cpu;
   const Strings replaced = build.kind == BuildKind::cpu ? Strings{"torch"} : Strings();
   // PyPI has one CUDA build of each release.
-  build.offers = {{{"torch>=2.11"}, {"pytorch=*=cuda13*"}, 13, {7, 5}, {99}, replaced},
-                  {{"torch==2.10.0"}, {"pytorch=*=cuda12*"}, 12, {7, 0}, {12, 1}, replaced},
-                  {{"torch==2.6.0"}, {"pytorch=*=cuda126*"}, 12, {5, 0}, {9, 0}, replaced},
-                  {{"torch==2.0.1", "numpy<2"}, {"pytorch=*=cuda118*"}, 11, {3, 7}, {8, 9}, replaced}};
+  build.alternatives = {{{"torch>=2.11"}, {"pytorch=*=cuda13*"}, 13, {7, 5}, {99}, replaced},
+                        {{"torch==2.10.0"}, {"pytorch=*=cuda12*"}, 12, {7, 0}, {12, 1}, replaced},
+                        {{"torch==2.6.0"}, {"pytorch=*=cuda126*"}, 12, {5, 0}, {9, 0}, replaced},
+                        {{"torch==2.0.1", "numpy<2"}, {"pytorch=*=cuda118*"}, 11, {3, 7}, {8, 9}, replaced}};
   if (build.kind == BuildKind::cpu) build.remark = "its version.py has cuda = None";
   if (build.kind != BuildKind::cuda) return;
 
   build.with_cuda = "torch==" + release;
-  build.habits.counts_by_nvml = true;
-  read_architectures(build, build.path + "/lib/libtorch_cuda.so", around.store);
+  build.quirks.counts_by_nvml = true;
+  read_architectures(build, build.path + "/lib/libtorch_cuda.so", installation.store);
   read_pytorch_preloads(build, *source);
   // Only torch.backends.cudnn compares versions, so an older cuDNN fails some programs and not others.
   const auto pin = build.pins.find(nvidia_library("libcudnn")->wheel_for(build.cuda->part(0)));
@@ -57,17 +57,18 @@ void describe_pytorch(Build& build, const Surroundings& around) {
   }
 }
 
-std::optional<std::string> pytorch_wheel_file(const Build& build, const std::string& stem, const Surroundings& around) {
+std::optional<std::string> pytorch_wheel_file(const Build& build, const std::string& stem,
+                                              const Installation& installation) {
   const NvidiaLibrary* row = nvidia_library(stem);
   if (row == nullptr) return std::nullopt;
-  for (const std::string& site : around.python->path) {
-    for (const std::string& inside : {formatted("nvidia/{}", row->folder),
-                                      formatted("nvidia/cu{}", build.cuda->part(0)), std::string(row->folder)}) {
-      if (!has(around.store.names_in(site), inside.substr(0, inside.find('/')))) continue;
-      const std::string folder = site + "/" + inside + "/lib";
-      for (const std::string& name : around.store.names_in(folder)) {
+  for (const std::string& site : installation.python->path) {
+    for (const std::string& inside : {formatted("nvidia/{}", row->directory),
+                                      formatted("nvidia/cu{}", build.cuda->part(0)), std::string(row->directory)}) {
+      if (!has(installation.store.names_in(site), inside.substr(0, inside.find('/')))) continue;
+      const std::string directory = site + "/" + inside + "/lib";
+      for (const std::string& name : installation.store.names_in(directory)) {
         if (name.starts_with(stem + ".so.") && std::isdigit(static_cast<unsigned char>(name.back())) != 0)
-          return folder + "/" + name;
+          return directory + "/" + name;
       }
     }
   }
@@ -75,28 +76,29 @@ std::optional<std::string> pytorch_wheel_file(const Build& build, const std::str
 }
 
 /// Loads the wheels in order. The first that is absent or fails ends it, and fails the import if it is `required`.
-void preload_pytorch_wheels(const Build& build, const Surroundings& around, Loading& loading, bool required) {
+void preload_pytorch_wheels(const Build& build, const Installation& installation, Loading& loading, bool required) {
   for (const std::string& stem : words(build.facts.at("preloads"))) {
-    const auto path = pytorch_wheel_file(build, stem, around);
+    const auto path = pytorch_wheel_file(build, stem, installation);
     if (!path) return;
     const Loaded loaded = loading.attempt(*path);
     if (!loaded.ok()) return required ? loading.record(loaded, Need::start) : void();
   }
 }
 
-void replay_pytorch(const Build& build, const Surroundings& around, Loading& loading) {
+void replay_pytorch(const Build& build, const Installation& installation, Loading& loading) {
   const std::string global = build.path + "/lib/libtorch_global_deps.so";
   const bool preloads = build.facts.contains("preloads");
   const Loaded first = loading.attempt(global, {}, true);
   if (preloads && (!first.ok() || (build.facts.contains("always preloads") && loading.has_loaded("libcudart.so")))) {
-    preload_pytorch_wheels(build, around, loading, !first.ok());
+    preload_pytorch_wheels(build, installation, loading, !first.ok());
   }
   // After a failure it wants every wheel, even those that it does not link.
   const Strings stems = preloads && !first.ok() ? words(build.facts.at("preloads")) : Strings();
-  const bool complete = std::all_of(stems.begin(), stems.end(),
-                                    [&](const std::string& stem) { return pytorch_wheel_file(build, stem, around); });
+  const bool complete = std::all_of(stems.begin(), stems.end(), [&](const std::string& stem) {
+    return pytorch_wheel_file(build, stem, installation);
+  });
   loading.record(first.ok() || !complete ? first : loading.attempt(global, {}, true), Need::start);
-  loading.open(file_like(around.store, build.path, "_C."), {}, Need::start);
+  loading.open(file_like(installation.store, build.path, "_C."), {}, Need::start);
   if (build.kind != BuildKind::cuda) return;
   loading.open(std::string(driver_soname), "libcudart", Need::gpu);
   loading.open_cudnn_parts();

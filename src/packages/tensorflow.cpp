@@ -30,9 +30,9 @@ Version tensorflow_release(const Build& build) {
 }
 
 /// cuDNN must be at least the minor version of the headers that TensorFlow was compiled with.
-std::optional<Version> tensorflow_cudnn_floor(const Build& build, const std::string& folder) {
+std::optional<Version> tensorflow_cudnn_floor(const Build& build, const std::string& directory) {
   const std::string header =
-      files::read(folder + "/include/third_party/gpus/cudnn/include/cudnn_version.h").value_or("");
+      files::read(directory + "/include/third_party/gpus/cudnn/include/cudnn_version.h").value_or("");
   if (const auto minor = assigned_value(header, "CUDNN_MINOR")) {
     return Version::parse(assigned_value(header, "CUDNN_MAJOR").value_or("") + "." + *minor);
   }
@@ -49,7 +49,7 @@ std::optional<Version> tensorflow_cudnn_floor(const Build& build, const std::str
                                      : Version{8, 1};
 }
 
-Strings tensorflow_xla_roots(const Build& build, const std::string& folder, const std::string& toolkit,
+Strings tensorflow_xla_roots(const Build& build, const std::string& directory, const std::string& toolkit,
                              const Environment& environment) {
   const Version release = tensorflow_release(build);
   Strings roots;
@@ -57,17 +57,17 @@ Strings tensorflow_xla_roots(const Build& build, const std::string& folder, cons
   append(roots, {toolkit, "/usr/local/cuda"});
   if (release >= Version{2, 19}) roots.emplace_back("/opt/cuda");
   const std::string wheel = build.cuda >= Version{13} ? "/nvidia/cu13" : "/nvidia/cuda_nvcc";
-  if (release >= Version{2, 14}) append(roots, {folder + "/.." + wheel, folder + "/../.." + wheel});
-  if (release >= Version{2, 18}) roots.push_back(folder + "/cuda");
-  if (release >= Version{2, 19}) append(roots, {folder + "/../../../..", folder + "/../../../../.."});
+  if (release >= Version{2, 14}) append(roots, {directory + "/.." + wheel, directory + "/../.." + wheel});
+  if (release >= Version{2, 18}) roots.push_back(directory + "/cuda");
+  if (release >= Version{2, 19}) append(roots, {directory + "/../../../..", directory + "/../../../../.."});
   std::erase(roots, "");
   return roots;
 }
 
-void describe_tensorflow_cuda(Build& build, const std::string& folder, const std::string& cudnn,
+void describe_tensorflow_cuda(Build& build, const std::string& directory, const std::string& cudnn,
                               const Environment& environment) {
   build.kind = BuildKind::cuda;
-  const std::string config = files::read(folder + "/include/third_party/gpus/cuda/cuda_config.h").value_or("");
+  const std::string config = files::read(directory + "/include/third_party/gpus/cuda/cuda_config.h").value_or("");
   for (const auto& [stem, macro] :
        std::initializer_list<std::pair<const char*, const char*>>{{"libcudart", "CUDART"},
                                                                   {"libcublas", "CUBLAS"},
@@ -81,21 +81,21 @@ void describe_tensorflow_cuda(Build& build, const std::string& folder, const std
     build.facts[stem] = suffix.empty() ? toolkit_soname(stem, *build.cuda) : formatted("{}.so.{}", stem, suffix);
   }
   build.facts["libcudnn"] = "libcudnn.so." + cudnn;
-  const auto floor = tensorflow_cudnn_floor(build, folder);
+  const auto floor = tensorflow_cudnn_floor(build, directory);
   if (floor && std::to_string(floor->part(0)) == cudnn)
     build.version_rules.push_back({"libcudnn", *floor, Need::feature});
   build.xla_roots =
-      tensorflow_xla_roots(build, folder, assigned_value(config, "TF_CUDA_TOOLKIT_PATH").value_or(""), environment);
+      tensorflow_xla_roots(build, directory, assigned_value(config, "TF_CUDA_TOOLKIT_PATH").value_or(""), environment);
 
   const auto least = parse_integer<int>(trim(environment.text("TF_MIN_GPU_MULTIPROCESSOR_COUNT")));
-  build.habits.least_capability = Version{3, 5};
-  build.habits.least_multiprocessors = least >= 0 ? least : 8;
-  build.habits.keeps_largest = !(least >= 0);
-  build.habits.lists_with_old_driver = true;
+  build.quirks.least_capability = Version{3, 5};
+  build.quirks.least_multiprocessors = least >= 0 ? least : 8;
+  build.quirks.keeps_largest = !(least >= 0);
+  build.quirks.lists_with_old_driver = true;
 }
 
-void read_build_info(Build& build, const std::string& folder, const Environment& environment) {
-  const auto info = files::read(folder + "/python/platform/build_info.py");
+void read_build_info(Build& build, const std::string& directory, const Environment& environment) {
+  const auto info = files::read(directory + "/python/platform/build_info.py");
   if (!info) return mark_unreadable(build, info.error().message);
   const std::string is_cuda = build_info_value(*info, "is_cuda_build");
   const std::string cudnn = build_info_value(*info, "cudnn_version");
@@ -107,27 +107,27 @@ void read_build_info(Build& build, const std::string& folder, const Environment&
     build.remark = "its build_info.py has is_cuda_build = False";
   } else if (is_cuda == "True" && build.cuda && Version::parse(cudnn)) {
     build.architectures = tensorflow_architectures(build_info_value(*info, "cuda_compute_capabilities"));
-    describe_tensorflow_cuda(build, folder, cudnn.substr(0, cudnn.find('.')), environment);
+    describe_tensorflow_cuda(build, directory, cudnn.substr(0, cudnn.find('.')), environment);
   } else {
     build.kind = BuildKind::unknown;
-    build.remark = folder + "/python/platform/build_info.py does not say which CUDA it was built for";
+    build.remark = directory + "/python/platform/build_info.py does not say which CUDA it was built for";
   }
 }
 
-void describe_tensorflow(Build& build, const Surroundings& around) {
-  identify_package(build, *around.python,
+void describe_tensorflow(Build& build, const Installation& installation) {
+  identify_package(build, *installation.python,
                    {"tensorflow-base", "tensorflow-cpu", "tensorflow", "tensorflow-gpu", "tensorflow-rocm",
                     "tf-nightly", "tf-nightly-cpu"});
   if (!files::is_file(build.path + "/__init__.py")) return mark_unreadable(build, build.path + " has no __init__.py");
-  read_build_info(build, build.path, around.environment);
+  read_build_info(build, build.path, installation.environment);
   const bool has_extra = tensorflow_release(build) >= Version{2, 15} && build.version;
   if (has_extra)
     build.with_cuda =
         formatted("{}[and-cuda]=={}", build.package == "tf-nightly" ? build.package : "tensorflow", *build.version);
   const std::string same = build.kind == BuildKind::cpu && has_extra ? build.with_cuda : "tensorflow[and-cuda]";
-  // tensorflow-cpu writes into the same folder as tensorflow, so both go.
+  // tensorflow-cpu writes into the same directory as tensorflow, so both go.
   const Strings replaced = build.kind == BuildKind::cpu ? Strings{"tensorflow-cpu", "tensorflow"} : Strings();
-  build.offers = {
+  build.alternatives = {
       {{same}, {"tensorflow=*=cuda12*"}, 12, {6, 0}, {99}, replaced},
       {{"tensorflow[and-cuda]==2.16.2"}, {"tensorflow=2.16.*=cuda12*"}, 12, {5, 0}, {9, 0}, replaced},
       {{"tensorflow==2.14.1", "numpy<2", "nvidia-cuda-runtime-cu11", "nvidia-cublas-cu11", "nvidia-cufft-cu11",
@@ -139,7 +139,7 @@ void describe_tensorflow(Build& build, const Surroundings& around) {
        replaced}};
 }
 
-void replay_tensorflow(const Build& build, const Surroundings& /*around*/, Loading& loading) {
+void replay_tensorflow(const Build& build, const Installation& /*installation*/, Loading& loading) {
   // The first extension to be imported decides whose DT_RPATH the rest inherit.
   const std::string guard = build.path + "/python/platform/_pywrap_cpu_feature_guard.so";
   if (files::exists(guard)) loading.open(guard, {}, Need::start);
@@ -200,26 +200,27 @@ void replay_tensorflow_cuda(const Build& build, Loading& loading) {
   if (tensorflow_release(build) >= Version{2, 16} && !build.conda) loading.open("libnccl.so.2", caller, Need::optional);
 }
 
-void describe_libtensorflow(Build& build, const std::string& library, const Surroundings& around) {
-  const std::string real = around.store.real_path(library);
-  const std::string folder = files::parent(real);
+void describe_libtensorflow(Build& build, const std::string& library, const Installation& installation) {
+  const std::string real = installation.store.real_path(library);
+  const std::string directory = files::parent(real);
   build.name = "tensorflow";
   build.title = "TensorFlow";
-  if (files::is_file(folder + "/python/platform/build_info.py")) {
+  if (files::is_file(directory + "/python/platform/build_info.py")) {
     // A wheel's libraries, linked from C++.
-    const std::string record = files::name(file_like(around.store, files::parent(folder), "tensorflow-", ".dist-info"));
+    const std::string record =
+        files::name(file_like(installation.store, files::parent(directory), "tensorflow-", ".dist-info"));
     if (const auto version = Version::parse(text_after(record, "-").value_or(""))) build.version = version->str();
-    return read_build_info(build, folder, around.environment);
+    return read_build_info(build, directory, installation.environment);
   }
   const auto version = Version::parse(text_after(files::name(real), ".so.").value_or(""));
   if (version && version->size() > 1) build.version = version->str();
-  read_architectures(build, real, around.store);
+  read_architectures(build, real, installation.store);
   if (build.architectures.empty()) {
     build.kind = BuildKind::cpu;
     build.remark = real + " holds no GPU code";
   } else if (build.version && build.cuda) {
-    describe_tensorflow_cuda(build, folder, tensorflow_release(build) >= Version{2, 18} ? "9" : "8",
-                             around.environment);
+    describe_tensorflow_cuda(build, directory, tensorflow_release(build) >= Version{2, 18} ? "9" : "8",
+                             installation.environment);
   } else {
     build.kind = BuildKind::unknown;
     build.remark = real + " does not say which release it is, nor which CUDA it was built for";

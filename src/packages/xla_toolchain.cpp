@@ -39,9 +39,9 @@ std::optional<Tool> ToolchainFinder::ptxas_at(const std::string& path, const std
   return Tool{files::tidy(path), rule, entry->second};
 }
 
-Toolchain ToolchainFinder::find(const Build& build, const Environment& environment, const LinkFolder& planned) {
+Toolchain ToolchainFinder::find(const Build& build, const Environment& environment, const LinkDirectory& planned) {
   const auto followed = [&](const std::string& path) {
-    for (const Link& link : planned.links) {
+    for (const Symlink& link : planned.links) {
       if (path == planned.path + "/" + link.name) return link.target;
     }
     return path;
@@ -55,28 +55,28 @@ Toolchain ToolchainFinder::find(const Build& build, const Environment& environme
   std::vector<std::pair<std::string, std::string>> programs;
   for (const auto& [root, rule] : roots) {
     programs.emplace_back(root + "/bin/ptxas", rule);
-    for (const std::string& folder : programs.size() == 1 ? words(environment.text("PATH"), ":") : Strings()) {
-      programs.emplace_back(folder + "/ptxas", "PATH");
+    for (const std::string& directory : programs.size() == 1 ? words(environment.text("PATH"), ":") : Strings()) {
+      programs.emplace_back(directory + "/ptxas", "PATH");
     }
   }
   Toolchain toolchain;
   for (const auto& [path, rule] : programs) {
     if ((toolchain.ptxas = ptxas_at(followed(path), rule, environment))) break;
   }
-  // XLA settles on the first root that has the folder, whether or not the file is in it.
+  // XLA settles on the first root that has the directory, whether or not the file is in it.
   for (const auto& [root, rule] : roots) {
     const std::string path = followed(root + libdevice_file);
     if (files::is_file(path)) toolchain.libdevice = Tool{files::tidy(path), rule, {}};
-    if (toolchain.libdevice || files::is_folder(files::parent(path))) return toolchain;
+    if (toolchain.libdevice || files::is_directory(files::parent(path))) return toolchain;
   }
   if (files::is_file("libdevice.10.bc"))
     toolchain.libdevice = Tool{files::tidy("libdevice.10.bc"), "the working folder", {}};
   return toolchain;
 }
 
-void ToolchainFinder::add_candidates(Toolchain& toolchain, const std::vector<Place>& places,
+void ToolchainFinder::add_candidates(Toolchain& toolchain, const std::vector<CudaInstall>& installs,
                                      const Environment& environment) {
-  for (const Place& place : places) {
+  for (const CudaInstall& place : installs) {
     for (const std::string& root : place.roots) {
       if (auto tool = ptxas_at(root + "/bin/ptxas", place.title, environment)) toolchain.other_ptxas.push_back(*tool);
       // conda's cudatoolkit keeps it in lib.

@@ -16,8 +16,8 @@ class ToolchainFinder {
   explicit ToolchainFinder(FileStore& store) : store_(&store) {}
 
   /// `planned` is searched as if its links existed.
-  Toolchain find(const Build& build, const Environment& environment, const LinkFolder& planned);
-  void add_candidates(Toolchain& toolchain, const std::vector<Place>& places, const Environment& environment);
+  Toolchain find(const Build& build, const Environment& environment, const LinkDirectory& planned);
+  void add_candidates(Toolchain& toolchain, const std::vector<CudaInstall>& installs, const Environment& environment);
 
  private:
   std::optional<Tool> ptxas_at(const std::string& path, const std::string& rule, const Environment& environment);

@@ -8,13 +8,13 @@ constexpr size_t metadata_read_bytes = 32768;
 std::string package_name(std::string_view name) { return replace_all(replace_all(lower(name), "_", "-"), ".", "-"); }
 
 void read_conda_packages(Python& python, FileStore& store) {
-  const std::string folder = python.prefix + "/conda-meta";
-  for (const std::string& file : store.names_in(folder)) {
+  const std::string directory = python.prefix + "/conda-meta";
+  for (const std::string& file : store.names_in(directory)) {
     Strings fields = split(file, "-");  // NAME-VERSION-BUILD.json
     if (!file.ends_with(".json") || fields.size() < 3) continue;
     const std::string version = fields[fields.size() - 2];
     fields.resize(fields.size() - 2);
-    python.packages.push_back({package_name(join(fields, "-")), version, folder + "/" + file, true});
+    python.packages.push_back({package_name(join(fields, "-")), version, directory + "/" + file, true});
   }
 }
 
@@ -30,14 +30,14 @@ void add_pin(std::map<std::string, std::string>& pins, std::string_view requirem
 }  // namespace
 
 void read_packages(Python& python, const Environment& environment, FileStore& store) {
-  for (const std::string& folder : python.path) {
-    for (const std::string& entry : store.names_in(folder)) {
+  for (const std::string& directory : python.path) {
+    for (const std::string& entry : store.names_in(directory)) {
       constexpr std::string_view suffix = ".dist-info";
       const size_t dash = entry.find('-');
       if (!entry.ends_with(suffix) || dash >= entry.size() - suffix.size()) continue;
       python.packages.push_back({package_name(entry.substr(0, dash)),
-                                 entry.substr(dash + 1, entry.size() - suffix.size() - dash - 1), folder + "/" + entry,
-                                 false});
+                                 entry.substr(dash + 1, entry.size() - suffix.size() - dash - 1),
+                                 directory + "/" + entry, false});
     }
   }
   read_conda_packages(python, store);
@@ -89,17 +89,17 @@ std::optional<std::string> assigned_value(std::string_view text, std::string_vie
 
 void identify_package(Build& build, const Python& python, const Strings& names) {
   const std::string site = files::parent(build.path);
-  const auto find = [&](bool conda) -> const Package* {
+  const auto find = [&](bool conda) -> const Distribution* {
     for (const std::string& name : names) {
-      for (const Package& package : python.packages) {
+      for (const Distribution& package : python.packages) {
         const bool beside = conda ? site.starts_with(python.prefix) : files::parent(package.record) == site;
         if (package.name == name && package.conda == conda && beside) return &package;
       }
     }
     return nullptr;
   };
-  const Package* wheel = find(false);
-  const Package* package = find(true);
+  const Distribution* wheel = find(false);
+  const Distribution* package = find(true);
   // pip may have installed over conda's copy. Otherwise conda's record is the truth, and the wheel's pins are stale.
   if (package == nullptr || (wheel != nullptr && Version::parse(wheel->version) != Version::parse(package->version)))
     package = wheel;

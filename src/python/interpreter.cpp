@@ -71,7 +71,7 @@ PythonCall parse_python_call(const std::string& executable, const Strings& argum
     const std::string& argument = arguments[i];
     if (!argument.starts_with('-')) {
       const std::string script = files::real_path(argument);
-      call.first_path = files::is_folder(script) ? script : files::parent(script);
+      call.first_path = files::is_directory(script) ? script : files::parent(script);
       break;
     }
     if (argument.starts_with("--")) {
@@ -125,11 +125,11 @@ std::optional<PythonCall> python_of_command(const std::string& path, const Strin
 }
 
 Result<std::string> python_named(const std::string& name, const Environment& environment) {
-  if (files::is_folder(name)) {
+  if (files::is_directory(name)) {
     for (const char* inside : {"/bin/python", "/bin/python3", "/python", "/python3"}) {
       if (files::is_executable(name + inside)) return files::tidy(name + inside);
     }
-    // A folder that merely shares a command's name gives way to the command.
+    // A directory that merely shares a command's name gives way to the command.
     if (contains(name, "/") || !find_program(name, environment))
       return fail("the folder {} holds no working bin/python", name);
   }
@@ -139,9 +139,9 @@ Result<std::string> python_named(const std::string& name, const Environment& env
 }
 
 std::optional<std::string> default_python(const Environment& environment) {
-  for (const std::string& folder : words(environment.get("PATH").value_or("/usr/bin:/bin"), ":")) {
+  for (const std::string& directory : words(environment.get("PATH").value_or("/usr/bin:/bin"), ":")) {
     for (const char* name : {"/python", "/python3"}) {
-      if (files::is_executable(folder + name)) return files::tidy(folder + name);
+      if (files::is_executable(directory + name)) return files::tidy(directory + name);
     }
   }
   return std::nullopt;
@@ -199,12 +199,12 @@ Python live_python(const LiveProcess& live, const Strings& modules) {
   python.executable = live.python_executable.empty() ? live.python_prefix + "/bin/python3" : live.python_executable;
   for (const std::string& entry : live.python_path.value_or(Strings()))
     python.path.push_back(files::tidy(entry.empty() ? "." : entry));
-  // As Python does, a package anywhere on the path comes before a mere folder of that name.
+  // As Python does, a package anywhere on the path comes before a mere directory of that name.
   for (const char* mark : {"/__init__.py", "/"}) {
     for (const std::string& module : modules) {
-      for (const std::string& folder : python.path) {
+      for (const std::string& directory : python.path) {
         if (python.modules.contains(module)) break;
-        if (files::exists(folder + "/" + module + mark)) python.modules[module] = folder + "/" + module;
+        if (files::exists(directory + "/" + module + mark)) python.modules[module] = directory + "/" + module;
       }
     }
   }

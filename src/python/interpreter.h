@@ -13,13 +13,13 @@ namespace gpuprep {
 struct PythonCall {
   std::string executable;
   Strings options{};                        ///< Those that change where it looks: -E, -I, -P, -s, -S.
-  std::optional<std::string> first_path{};  ///< The script's folder, or the working folder for -c and -m.
+  std::optional<std::string> first_path{};  ///< The script's directory, or the working directory for -c and -m.
 };
 
 /// The interpreter that the command at `path` is, or that its `#!` line names.
 std::optional<PythonCall> python_of_command(const std::string& path, const Strings& command,
                                             const Environment& environment);
-/// The interpreter that `--python` names: a file, a name on `PATH` or an environment's folder.
+/// The interpreter that `--python` names: a file, a name on `PATH` or an environment's directory.
 Result<std::string> python_named(const std::string& name, const Environment& environment);
 /// The first `python` or `python3` on `PATH`.
 std::optional<std::string> default_python(const Environment& environment);

@@ -18,7 +18,7 @@ bool may_link(const std::string& soname) {
 }
 
 void set_link(Repair& repair, const std::string& name, const std::string& target, const std::string& reason) {
-  repair.links.insert_or_assign(name, Link{name, target, reason});
+  repair.links.insert_or_assign(name, Symlink{name, target, reason});
 }
 
 void link_candidate(Repair& repair, const Fault& fault, const Candidate& candidate, const FrameworkReport& framework,
@@ -42,7 +42,7 @@ void link_candidate(Repair& repair, const Fault& fault, const Candidate& candida
 
 int verdict_rank(Verdict verdict) { return verdict == Verdict::gpu ? 2 : verdict == Verdict::unknown ? 1 : 0; }
 
-bool starts(const FrameworkReport& framework, const Host& host) {
+bool starts(const FrameworkReport& framework, const Machine& host) {
   const auto faults = library_faults(framework, host);
   return std::none_of(faults.begin(), faults.end(), [](const Fault& fault) { return fault.lost == Need::start; });
 }
@@ -58,14 +58,14 @@ bool repair_driver(Repair& repair, const Report& now) {
   if (now.backend == Backend::cpu) return false;
   const std::string soname(driver_soname);
   // By its soname's path, so that the link outlives a driver upgrade.
-  if (!now.host.spare_driver.empty() && !repair.links.contains(soname)) {
-    set_link(repair, soname, now.host.spare_driver, "the driver's own library");
-    for (const std::string& path : now.host.spare_companions) {
+  if (!now.host.working_driver.empty() && !repair.links.contains(soname)) {
+    set_link(repair, soname, now.host.working_driver, "the driver's own library");
+    for (const std::string& path : now.host.working_driver_libraries) {
       set_link(repair, files::name(path), path, "part of the driver");
     }
     return true;
   }
-  if (!now.host.spare_driver.empty()) return repair.by_full_path.insert(soname).second;
+  if (!now.host.working_driver.empty()) return repair.by_full_path.insert(soname).second;
   for (const FrameworkReport& framework : now.frameworks) {
     const Library* driver = framework.library("libcuda");
     for (const Library& library : framework.libraries) {
@@ -119,7 +119,7 @@ bool repair_toolchain(Repair& repair, const Report& now, size_t framework) {
   const bool new_ptxas = !(toolchain.ptxas && fits(*toolchain.ptxas)) && other != toolchain.other_ptxas.end();
   const bool new_libdevice = !toolchain.libdevice && !toolchain.other_libdevice.empty();
   if (!new_ptxas && !new_libdevice) return false;
-  // The folder replaces any that XLA_FLAGS named, so it also holds whichever of the two was in order.
+  // The directory replaces any that XLA_FLAGS named, so it also holds whichever of the two was in order.
   if (new_ptxas || toolchain.ptxas)
     set_link(repair, ptxas_link, new_ptxas ? other->path : toolchain.ptxas->path, "XLA's assembler");
   if (new_libdevice || toolchain.libdevice) {
@@ -154,42 +154,43 @@ bool is_improvement(const Report& before, const Report& after) {
   return better;
 }
 
-std::string folder_name(const LinkFolder& folder) {
+std::string directory_name(const LinkDirectory& directory) {
   uint64_t hash =
       0xcbf29ce484222325;  // FNV-1a. The content is checked at each use, so a collision costs only a rebuild.
-  Strings content{GPUPREP_VERSION, folder.preload_program};
-  for (const Link& link : folder.links) append(content, {link.name, link.target});
-  append(content, folder.preload);
+  Strings content{GPUPREP_VERSION, directory.preload_program};
+  for (const Symlink& link : directory.links) append(content, {link.name, link.target});
+  append(content, directory.preload);
   for (const char c : join(content, {"\0", 1})) hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001b3;
   return formatted("links-{:016x}", hash);
 }
 
-Changes folder_changes(const LinkFolder& folder, const Environment& environment) {
-  Changes changes;
+VariableChanges directory_changes(const LinkDirectory& directory, const Environment& environment) {
+  VariableChanges changes;
   Strings sonames;
   bool toolchain = false;
-  for (const Link& link : folder.links) {
+  for (const Symlink& link : directory.links) {
     toolchain = toolchain || contains(link.name, "/");
     if (!contains(link.name, "/")) sonames.push_back(link.name);
   }
   if (!sonames.empty()) {
-    changes.push_back({"LD_LIBRARY_PATH", prepended(folder.path, environment.text("LD_LIBRARY_PATH")),
+    changes.push_back({"LD_LIBRARY_PATH", prepended(directory.path, environment.text("LD_LIBRARY_PATH")),
                        "links to " + listing(sonames, 3)});
   }
-  if (!folder.preload.empty()) {
-    // LD_PRELOAD splits at spaces, and then the bare name has to do: the folder is on the search path.
-    const std::string preloader = contains(folder.path, " ") ? preloader_name : folder.path + "/" + preloader_name;
+  if (!directory.preload.empty()) {
+    // LD_PRELOAD splits at spaces, and then the bare name has to do: the directory is on the search path.
+    const std::string preloader =
+        contains(directory.path, " ") ? preloader_name : directory.path + "/" + preloader_name;
     changes.push_back({"LD_PRELOAD", prepended(preloader, environment.text("LD_PRELOAD")),
                        formatted("loads {} by full path in {} alone, where the search would not",
-                                 counted(folder.preload.size(), "file"), folder.preload_program)});
+                                 counted(directory.preload.size(), "file"), directory.preload_program)});
   }
   // XLA_FLAGS that does not start with a flag names a file of them, and cannot be added to.
   const std::string flags(trim(environment.text("XLA_FLAGS")));
   if (toolchain && (flags.empty() || flags.starts_with('-'))) {
-    const std::string quote = folder.path.find_first_of(" \t") != std::string::npos ? "'" : "";
+    const std::string quote = directory.path.find_first_of(" \t") != std::string::npos ? "'" : "";
     changes.push_back(
         {"XLA_FLAGS",
-         formatted("{}{}{}{}{}/cuda{}", flags, flags.empty() ? "" : " ", xla_data_flag, quote, folder.path, quote),
+         formatted("{}{}{}{}{}/cuda{}", flags, flags.empty() ? "" : " ", xla_data_flag, quote, directory.path, quote),
          "shows XLA ptxas and libdevice"});
   }
   return changes;

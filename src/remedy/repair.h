@@ -11,8 +11,8 @@ namespace gpuprep {
 
 /// The files chosen so far. It grows a step at a time, and the engine diagnoses again after each.
 struct Repair {
-  std::map<std::string, Link> links;   ///< By name.
-  std::set<std::string> by_full_path;  ///< The links that the search does not reach, or reaches too late.
+  std::map<std::string, Symlink> links;  ///< By name.
+  std::set<std::string> by_full_path;    ///< The links that the search does not reach, or reaches too late.
   std::set<std::string> tried;
 };
 
@@ -27,11 +27,11 @@ bool is_improvement(const Report& before, const Report& after);
 /// Whether `after` is rid of a finding.
 bool cures(const Report& after, const Finding& finding);
 
-/// The name that a folder's content gives it.
-std::string folder_name(const LinkFolder& folder);
-/// The name of the small library that loads `LinkFolder::preload`.
+/// The name that a directory's content gives it.
+std::string directory_name(const LinkDirectory& directory);
+/// The name of the small library that loads `LinkDirectory::preload`.
 constexpr const char* preloader_name = "libgpuprep-preload.so";
-/// The variables that bring a folder into effect.
-Changes folder_changes(const LinkFolder& folder, const Environment& environment);
+/// The variables that bring a directory into effect.
+VariableChanges directory_changes(const LinkDirectory& directory, const Environment& environment);
 
 }  // namespace gpuprep

@@ -11,7 +11,7 @@ std::string labelled_line(const std::string& label, const std::string& text, con
                          label_columns);
 }
 
-std::string driver_summary(const Host& host) {
+std::string driver_summary(const Machine& host) {
   const Probe& probe = host.cuda.probe;
   const std::string version = host.driver_version.value_or("of unknown version");
   if (probe.state == ProbeState::unasked) return "not asked";
@@ -22,7 +22,7 @@ std::string driver_summary(const Host& host) {
   return host.cuda.cuda_version ? formatted("{}, for CUDA up to {}", version, host.cuda.cuda_version->str()) : version;
 }
 
-std::string card_summary(const Gpu& gpu, const Host& host) {
+std::string card_summary(const Gpu& gpu, const Machine& host) {
   Strings parts{gpu.name.empty() ? "unnamed" : gpu.name};
   if (gpu.memory_total_bytes) parts.push_back(format_bytes(*gpu.memory_total_bytes));
   if (gpu.capability) parts.push_back("compute capability " + gpu.capability->str());
@@ -36,7 +36,7 @@ std::string card_summary(const Gpu& gpu, const Host& host) {
 }
 
 /// Like cards with consecutive numbers share a line.
-std::string card_lines(const Host& host, const Style& style) {
+std::string card_lines(const Machine& host, const Style& style) {
   if (host.gpus.empty())
     return labelled_line("GPUs", host.system.nvidia_cards.empty() ? "none" : "none that answers", style);
   std::string text;
@@ -67,7 +67,7 @@ std::string verdict_words(const FrameworkReport& framework, const Report& report
   if (framework.verdict == Verdict::cpu) return "will use the CPU";
   const auto count = static_cast<size_t>(framework.gpu_count.value_or(0));
   if (framework.verdict == Verdict::fails)
-    return count > 0 && framework.usable.empty() && !framework.build.habits.counts_by_nvml && !framework.build.native
+    return count > 0 && framework.usable.empty() && !framework.build.quirks.counts_by_nvml && !framework.build.native
                ? formatted("will list {}, and then fail", counted(count, "GPU"))
                : "will fail";
   return report.scope == Scope::build_only ? "is a GPU build, and its libraries resolve"

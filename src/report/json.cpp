@@ -7,12 +7,12 @@ namespace {
 
 constexpr std::array<std::string_view, 6> probe_state_names{"absent", "failed", "ready", "hung", "crashed", "unasked"};
 
-Json ordinal_json(const Host& host, const Uuid& uuid) {
+Json ordinal_json(const Machine& host, const Uuid& uuid) {
   const auto ordinal = host.ordinal_of(uuid);
   return ordinal ? Json(static_cast<int>(*ordinal)) : Json();
 }
 
-Json gpu_json(const Host& host, const Gpu& gpu) {
+Json gpu_json(const Machine& host, const Gpu& gpu) {
   constexpr std::array<std::string_view, 3> modes{"default", "exclusive", "prohibited"};
   Json json;
   json["index"] = static_cast<int>(gpu.index);
@@ -68,7 +68,7 @@ std::optional<ProbeState> probe_state_named(std::string_view name) {
   return static_cast<ProbeState>(found - probe_state_names.begin());
 }
 
-Json host_json(const Host& host) {
+Json host_json(const Machine& host) {
   const Probe& probe = host.cuda.probe;
   Json json;
   json["name"] = host.name;

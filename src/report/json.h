@@ -28,7 +28,7 @@ std::string dump(const Json& value, bool indented);
 
 Json finding_json(const Finding& finding);
 /// The "host" object that `doctor` and `list` share.
-Json host_json(const Host& host);
+Json host_json(const Machine& host);
 /// Reads its "driver_state".
 std::optional<ProbeState> probe_state_named(std::string_view name);
 

@@ -25,7 +25,7 @@ std::string line_excerpt(std::string_view line) {
 
 }  // namespace
 
-void DocumentSplitter::feed(std::string_view bytes) {
+void JsonSplitter::feed(std::string_view bytes) {
   while (!bytes.empty()) {
     if (std::exchange(after_return_, false) && bytes[0] == '\n') bytes.remove_prefix(1);
     const auto is_break = [](char c) { return c == '\n' || c == '\r'; };
@@ -45,25 +45,25 @@ void DocumentSplitter::feed(std::string_view bytes) {
   }
 }
 
-void DocumentSplitter::finish() {
+void JsonSplitter::finish() {
   feed("\n");
   joiner_.finish([this](size_t number, const std::string& start) { abandon({number, start}); });
   for (const auto& [label, draft] : drafts_) abandon(draft);
   drafts_.clear();
 }
 
-void DocumentSplitter::abandon(const Draft& draft) {
+void JsonSplitter::abandon(const Draft& draft) {
   if (!draft.refused) sink_({draft.line, fail("starts a report that is cut short: {}", line_excerpt(draft.text))});
 }
 
-void DocumentSplitter::take_line(std::string_view line) {
+void JsonSplitter::take_line(std::string_view line) {
   constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
   if (line.starts_with(byte_order_mark)) line.remove_prefix(byte_order_mark.size());
   if (!joiner_.wants(line)) return scan(line, line_);
   scan(joiner_.take(line, line_, [this](size_t number, const std::string& report) { scan(report, number); }), line_);
 }
 
-void DocumentSplitter::scan(std::string_view line, size_t number) {
+void JsonSplitter::scan(std::string_view line, size_t number) {
   const std::string_view label = line.substr(0, label_length(line));
   std::string_view text = line.substr(label.size());
   auto draft = drafts_.find(label);
@@ -88,7 +88,7 @@ void DocumentSplitter::scan(std::string_view line, size_t number) {
   }
 }
 
-std::optional<std::string_view> DocumentSplitter::extend(Draft& draft, std::string_view text) {
+std::optional<std::string_view> JsonSplitter::extend(Draft& draft, std::string_view text) {
   size_t length = 0;
   size_t deepest = 0;
   bool closed = false;

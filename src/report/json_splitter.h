@@ -23,9 +23,9 @@ struct FoundDocument {
 /// Finds the JSON objects in what many tasks wrote to one pipe. An object may be on one line or many, and in an array.
 /// Lines may start with a launcher's label ("0: ", "n1: ", "[0] ", "[1,0]<stdout>:"), and those of different labels may
 /// be mixed. So may the pieces of reports that have checksums. Only braces and strings are checked here.
-class DocumentSplitter {
+class JsonSplitter {
  public:
-  explicit DocumentSplitter(std::function<void(FoundDocument)> sink) : sink_(std::move(sink)) {}
+  explicit JsonSplitter(std::function<void(FoundDocument)> sink) : sink_(std::move(sink)) {}
   /// Takes the input in pieces of any size.
   void feed(std::string_view bytes);
   void finish();
@@ -47,7 +47,7 @@ class DocumentSplitter {
   void abandon(const Draft& draft);
 
   std::function<void(FoundDocument)> sink_;
-  PieceJoiner joiner_;
+  ChunkJoiner joiner_;
   std::string partial_;
   bool overlong_ = false;
   bool after_return_ = false;

@@ -16,7 +16,7 @@ struct ListedDevice {
   bool is_split() const { return instance == nullptr && gpu.mig_enabled == true; }
 };
 
-std::vector<ListedDevice> listed_devices(const Host& host) {
+std::vector<ListedDevice> listed_devices(const Machine& host) {
   std::vector<ListedDevice> devices;
   for (const Gpu& gpu : host.gpus) {
     const int index = static_cast<int>(gpu.index);
@@ -41,23 +41,23 @@ std::vector<GpuProcess> processes_on(const ListedDevice& device) {
   return found;
 }
 
-std::vector<Party> holders_of(const ListedDevice& device, const Roster& roster) {
-  const auto found = roster.holders.find(device.uuid());
-  return found == roster.holders.end() ? std::vector<Party>() : found->second;
+std::vector<Holder> holders_of(const ListedDevice& device, const Holders& holders_now) {
+  const auto found = holders_now.holders.find(device.uuid());
+  return found == holders_now.holders.end() ? std::vector<Holder>() : found->second;
 }
 
 /// Empty if unknown.
-std::string device_state(const ListedDevice& device, const Roster& roster) {
+std::string device_state(const ListedDevice& device, const Holders& holders_now) {
   if (device.is_split()) return "mig";
   if (device.gpu.compute_mode == ComputeMode::prohibited) return "prohibited";
-  const std::vector<Party> holders = holders_of(device, roster);
+  const std::vector<Holder> holders = holders_of(device, holders_now);
   if (!holders.empty()) return holders.front().bytes ? "shared" : "reserved";
   const DeviceUse use = use_of(device.gpu, device.uuid());
   if (use.busy) return "busy";
-  return use.known && !roster.failure ? "free" : "";
+  return use.known && !holders_now.failure ? "free" : "";
 }
 
-std::vector<const ListedDevice*> wanted_devices(const WaitingParty& waiter, const std::vector<ListedDevice>& devices) {
+std::vector<const ListedDevice*> wanted_devices(const Waiter& waiter, const std::vector<ListedDevice>& devices) {
   const std::set<Uuid> among(waiter.among.begin(), waiter.among.end());
   std::vector<const ListedDevice*> wanted;
   for (const ListedDevice& device : devices) {
@@ -85,10 +85,10 @@ TableRow with_process(TableRow row, const ProcessFacts& process) {
   return row;
 }
 
-TableRow device_row(const ListedDevice& device, const Host& host, const Roster& roster, bool verbose) {
+TableRow device_row(const ListedDevice& device, const Machine& host, const Holders& holders_now, bool verbose) {
   const Gpu& gpu = device.gpu;
   const MigInstance* part = device.instance;
-  const std::string state = device_state(device, roster);
+  const std::string state = device_state(device, holders_now);
   const auto load = part != nullptr ? std::nullopt : gpu.utilization_percent;
   Strings notes;
   if (gpu.drives_display == true) notes.emplace_back("display");
@@ -117,7 +117,7 @@ Json process_json(const ProcessFacts& process, std::optional<uint64_t> memory_by
   return json;
 }
 
-void add_use_json(Json& json, const ListedDevice& device, const Roster& roster) {
+void add_use_json(Json& json, const ListedDevice& device, const Holders& holders_now) {
   const MigInstance* part = device.instance;
   json["memory_free_bytes"] = or_null(part != nullptr ? part->memory_free_bytes : device.gpu.memory_free_bytes);
   json["memory_used_bytes"] = or_null(part != nullptr ? part->memory_used_bytes : device.gpu.memory_used_bytes);
@@ -125,21 +125,21 @@ void add_use_json(Json& json, const ListedDevice& device, const Roster& roster) 
     json["utilization_percent"] = or_null(device.gpu.utilization_percent);
     json["drives_display"] = or_null(device.gpu.drives_display);
   }
-  json["state"] = or_null(device_state(device, roster));
+  json["state"] = or_null(device_state(device, holders_now));
   json["processes"] = device.gpu.processes ? Json::array() : Json();
   for (const GpuProcess& process : processes_on(device)) {
-    json["processes"].push_back(process_json(roster.processes.at(process.pid), process.memory_bytes));
+    json["processes"].push_back(process_json(holders_now.processes.at(process.pid), process.memory_bytes));
     json["processes"].back()["kind"] = process.graphics ? "graphics" : "compute";
   }
-  json["holders"] = roster.failure ? Json() : Json::array();
-  for (const Party& holder : holders_of(device, roster)) {
+  json["holders"] = holders_now.failure ? Json() : Json::array();
+  for (const Holder& holder : holders_of(device, holders_now)) {
     json["holders"].push_back(process_json(holder.process, holder.bytes));
   }
 }
 
 }  // namespace
 
-std::optional<std::string> listing_failure(const Host& host) {
+std::optional<std::string> listing_failure(const Machine& host) {
   if (!host.gpus.empty()) return std::nullopt;
   constexpr int driver_not_loaded = 9;
   const Probe& nvml = host.nvml;
@@ -154,7 +154,7 @@ std::optional<std::string> listing_failure(const Host& host) {
   return formatted("cannot list the GPUs: NVML {}; `gpuprep doctor` looks for the cause", cause);
 }
 
-std::string render_listing(const Host& host, const Roster& roster, const Style& style, bool verbose) {
+std::string render_listing(const Machine& host, const Holders& holders_now, const Style& style, bool verbose) {
   if (host.gpus.empty()) return style.paragraph("", host.name + " has no NVIDIA GPU", 0);
   const std::vector<ListedDevice> devices = listed_devices(host);
   Table cards{{"GPU", "NAME", ">USED", ">TOTAL", ">LOAD", "STATE"}};
@@ -164,19 +164,19 @@ std::string render_listing(const Host& host, const Roster& roster, const Style& 
   Table holders{{"GPU", "RESERVED", "USER", ">PID", ">AGE", "COMMAND"}};
   Table waiters{{"QUEUE", "WAITS FOR", "USER", ">PID", ">AGE", "COMMAND"}};
   for (const ListedDevice& device : devices) {
-    cards.rows.push_back(device_row(device, host, roster, verbose));
+    cards.rows.push_back(device_row(device, host, holders_now, verbose));
     const TableCell label{device.label, Tone::strong};
     if (!device.gpu.processes && device.instance == nullptr) processes.rows.push_back({label, known_cell("")});
     for (const GpuProcess& process : processes_on(device)) {
       const TableRow start{label, {process.graphics ? "graphics" : "compute"}, bytes_cell(process.memory_bytes)};
-      processes.rows.push_back(with_process(start, roster.processes.at(process.pid)));
+      processes.rows.push_back(with_process(start, holders_now.processes.at(process.pid)));
     }
-    for (const Party& holder : holders_of(device, roster)) {
+    for (const Holder& holder : holders_of(device, holders_now)) {
       holders.rows.push_back(
           with_process({label, {holder.bytes ? format_bytes(*holder.bytes) : "all"}}, holder.process));
     }
   }
-  for (const WaitingParty& waiter : roster.waiters) {
+  for (const Waiter& waiter : holders_now.waiters) {
     Strings labels;
     for (const ListedDevice* device : wanted_devices(waiter, devices)) labels.push_back(device->label);
     const std::string wish =
@@ -193,12 +193,12 @@ std::string render_listing(const Host& host, const Roster& roster, const Style& 
   Strings notes;
   if (host.inaccessible_gpus > 0)
     notes.push_back(formatted("{} more may not be used by this process.", host.inaccessible_gpus));
-  if (roster.failure) notes.push_back("Reservations are unknown: " + *roster.failure + ".");
+  if (holders_now.failure) notes.push_back("Reservations are unknown: " + *holders_now.failure + ".");
   if (!holders.rows.empty()) notes.emplace_back("Reservations are advisory: only programs that use gpuprep heed them.");
   return notes.empty() ? text : text + "\n" + style.paragraph("", join(notes, " "), 0, Tone::faint);
 }
 
-Json listing_json(const Host& host, const Roster& roster) {
+Json listing_json(const Machine& host, const Holders& holders_now) {
   Json json;
   json["schema"] = json_schema;
   json["host"] = host_json(host);
@@ -208,17 +208,17 @@ Json listing_json(const Host& host, const Roster& roster) {
     const MigInstance* part = device.instance;
     add_use_json(
         part == nullptr ? card : card["mig_instances"][static_cast<size_t>(part - device.gpu.mig_instances.data())],
-        device, roster);
+        device, holders_now);
   }
-  json["waiters"] = roster.failure ? Json() : Json::array();
-  for (const WaitingParty& waiter : roster.waiters) {
+  json["waiters"] = holders_now.failure ? Json() : Json::array();
+  for (const Waiter& waiter : holders_now.waiters) {
     Json& entry = json["waiters"].emplace_back(process_json(waiter.process, waiter.bytes));
     entry["gpu_count"] = waiter.count;
     for (const ListedDevice* device : wanted_devices(waiter, devices)) entry["among"].push_back(device->uuid().text);
     entry["stopped"] = waiter.stalled;
   }
   const auto failure = listing_failure(host);
-  json["error"] = or_null(failure ? failure : roster.failure);
+  json["error"] = or_null(failure ? failure : holders_now.failure);
   return json;
 }
 

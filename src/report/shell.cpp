@@ -5,13 +5,13 @@
 namespace gpuprep {
 namespace {
 
-std::string fish_line(const Change& change) {
+std::string fish_line(const VariableChange& change) {
   if (!change.value) return formatted("set -e {};\n", change.name);
   return formatted("set -gx {} '{}';\n", change.name,
                    replace_all(replace_all(*change.value, "\\", "\\\\"), "'", "\\'"));
 }
 
-Result<std::string> csh_line(const Change& change) {
+Result<std::string> csh_line(const VariableChange& change) {
   if (!change.value) return formatted("unsetenv {};\n", change.name);
   if (contains(*change.value, "\n")) return fail("csh cannot be given {}, which holds a line break", change.name);
   // History substitution reaches even into single quotes.
@@ -20,7 +20,7 @@ Result<std::string> csh_line(const Change& change) {
 }
 
 /// Readers agree on bare words and on single quotes, and on little else.
-Result<std::string> dotenv_line(const Change& change) {
+Result<std::string> dotenv_line(const VariableChange& change) {
   const std::string value = change.value.value_or("");
   if (value.empty() || shell_quote(value) == value) return formatted("{}={}\n", change.name, value);
   if (value.find_first_of("'\n\\") == std::string::npos && !contains(value, "${"))
@@ -29,7 +29,7 @@ Result<std::string> dotenv_line(const Change& change) {
   return fail("readers of dotenv files would not agree on the value of {}; use --format json", change.name);
 }
 
-Result<std::string> change_line(const Change& change, const std::string& format) {
+Result<std::string> change_line(const VariableChange& change, const std::string& format) {
   if (format == "fish") return fish_line(change);
   if (format == "csh") return csh_line(change);
   if (format == "dotenv") return dotenv_line(change);
@@ -39,14 +39,14 @@ Result<std::string> change_line(const Change& change, const std::string& format)
 
 }  // namespace
 
-Result<std::string> render_changes(const Changes& changes, const std::string& format) {
+Result<std::string> render_changes(const VariableChanges& changes, const std::string& format) {
   if (format == "json") {
     Json json{{"schema", json_schema}, {"variables", Json::object()}};
-    for (const Change& change : changes) json["variables"][change.name] = or_null(change.value);
+    for (const VariableChange& change : changes) json["variables"][change.name] = or_null(change.value);
     return dump(json, false);
   }
   std::string text;
-  for (const Change& change : changes) {
+  for (const VariableChange& change : changes) {
     const auto line = change_line(change, format);
     if (!line) return failure_of(line);
     text += *line;
@@ -64,9 +64,9 @@ std::string render_plan(const Plan& plan, const Style& style) {
     text += style.paint(Tone::info, verb) + " " + printable(what) + "\n";
     if (!reason.empty()) text += style.paragraph("    ", reason, 4, Tone::faint);
   };
-  for (const Link& link : plan.folder.links) add("link", link.name + " -> " + link.target, link.reason);
-  for (const std::string& path : plan.folder.preload) add("load", path, "");
-  for (const Change& change : plan.changes) {
+  for (const Symlink& link : plan.directory.links) add("link", link.name + " -> " + link.target, link.reason);
+  for (const std::string& path : plan.directory.preload) add("load", path, "");
+  for (const VariableChange& change : plan.changes) {
     add(change.value ? "set" : "unset", change.name + (change.value ? "=" + shell_quote(*change.value) : ""),
         change.reason);
   }

@@ -9,7 +9,7 @@
 namespace gpuprep {
 
 /// The changes in one of the formats of `env`. Fails on a value that the format cannot hold.
-Result<std::string> render_changes(const Changes& changes, const std::string& format);
+Result<std::string> render_changes(const VariableChanges& changes, const std::string& format);
 /// What makes a shell's `eval` fail; nothing in the other formats.
 std::string failing_command(const std::string& format);
 

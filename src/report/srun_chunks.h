@@ -11,37 +11,37 @@
 
 namespace gpuprep {
 
-// srun forwards a line in pieces of 1024 bytes, and mixes those of different tasks. Like nodes' pieces fit each other's
+// srun forwards a line in chunks of 1024 bytes, and mixes those of different tasks. Like nodes' chunks fit each other's
 // reports, so syntax cannot sort them. A report written in a Slurm step therefore starts with a checksum of each of its
-// later pieces, in the field "pieces".
+// later chunks, in the field "chunks".
 
 /// Adds that field to a one-line report from `dump`. One that needs none, or is over 80 KiB, is unchanged.
-std::string with_piece_checksums(std::string line);
+std::string with_chunk_checksums(std::string line);
 
 /// Puts such reports together again.
-class PieceJoiner {
+class ChunkJoiner {
  public:
   using Sink = std::function<void(size_t line, std::string report)>;
 
-  /// Whether a line, without its end, may hold pieces.
+  /// Whether a line, without its end, may hold chunks.
   bool wants(std::string_view line) const;
   /// Gives `sink` the reports that the line completes, and returns the part of it that belongs to none.
   std::string take(std::string_view line, size_t number, const Sink& sink);
-  /// Gives `sink` the start of each report that still lacks a piece.
+  /// Gives `sink` the start of each report that still lacks a chunk.
   void finish(const Sink& sink);
 
  private:
-  struct Puzzle {
+  struct PartialReport {
     size_t line = 0;
-    Strings pieces;
+    Strings chunks;
     size_t lacking = 0;
   };
   struct Gap {
-    std::shared_ptr<Puzzle> puzzle;
+    std::shared_ptr<PartialReport> partial;
     size_t place = 0;
   };
 
-  bool start(std::string_view piece, size_t number);
+  bool start(std::string_view chunk, size_t number);
 
   std::multimap<uint64_t, Gap> gaps_;  ///< By checksum.
 };

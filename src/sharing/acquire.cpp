@@ -30,8 +30,8 @@ std::string process_summary(const ProcessFacts& process) {
 
 }  // namespace
 
-Contest::Contest(Ledger& ledger, const Host& host, std::vector<PickCandidate> pool, size_t count, std::string scope,
-                 Survey survey)
+Acquisition::Acquisition(Ledger& ledger, const Machine& host, std::vector<PickCandidate> pool, size_t count,
+                         std::string scope, Survey survey)
     : ledger_(ledger),
       host_(host),
       pool_(std::move(pool)),
@@ -44,12 +44,12 @@ Contest::Contest(Ledger& ledger, const Host& host, std::vector<PickCandidate> po
   apply_use();
 }
 
-Result<void> Contest::enqueue() {
+Result<void> Acquisition::enqueue() {
   enqueued_ = true;
   return ledger_.enqueue(keys_, count_, pool_.front().claim_bytes);
 }
 
-void Contest::apply_use() {
+void Acquisition::apply_use() {
   std::map<NvmlIndex, const Gpu*> cards;
   for (const Gpu& gpu : gpus_) cards[gpu.index] = &gpu;
   for (PickCandidate& candidate : pool_) {
@@ -65,7 +65,7 @@ void Contest::apply_use() {
 }
 
 /// What a holder's own processes use lies inside its share. Use that cannot be traced to one counts on top.
-void Contest::attribute_use(PickCandidate& candidate, const std::vector<LedgerSlot>& slots) {
+void Acquisition::attribute_use(PickCandidate& candidate, const std::vector<LedgerSlot>& slots) {
   if (!candidate.claim_bytes || candidate.use.processes.empty() || slots.empty() || candidate.has_room()) return;
   std::vector<std::optional<int>> holders;
   for (const LedgerSlot slot : slots) holders.push_back(ledger_.member(slot).value_or(LedgerMember()).pid);
@@ -79,7 +79,7 @@ void Contest::attribute_use(PickCandidate& candidate, const std::vector<LedgerSl
   }
 }
 
-void Contest::read_claims() {
+void Acquisition::read_claims() {
   std::multimap<LedgerKey, LedgerClaim> claims;
   for (const LedgerClaim& claim : ledger_.claims()) claims.emplace(claim.key, claim);
   if (std::exchange(claims_seen_, claims.size()) != claims.size()) survey_gap_ = {};
@@ -96,7 +96,7 @@ void Contest::read_claims() {
 }
 
 /// How many devices have room, going by reservations alone.
-size_t Contest::unclaimed() const {
+size_t Acquisition::unclaimed() const {
   return static_cast<size_t>(std::count_if(pool_.begin(), pool_.end(), [](PickCandidate candidate) {
     candidate.use = {};
     for (Holding& holding : candidate.holdings) holding.used_bytes = 0;
@@ -104,13 +104,13 @@ size_t Contest::unclaimed() const {
   }));
 }
 
-GivenDevices Contest::chosen_devices() const {
+GivenDevices Acquisition::chosen_devices() const {
   GivenDevices devices;
   for (const size_t place : chosen_) devices.push_back(pool_[place].device);
   return devices;
 }
 
-GivenDevices Contest::look() {
+GivenDevices Acquisition::look() {
   // The queue before the claims: a request claims before it leaves the queue, so it is seen in one or the other.
   queue_ = enqueued_ ? ledger_.ahead(queue_depth_of_interest) : QueueAhead();
   for (const LedgerWaiter& waiter : enqueued_ ? std::vector<LedgerWaiter>() : ledger_.waiters()) {
@@ -137,7 +137,7 @@ GivenDevices Contest::look() {
   return chosen_devices();
 }
 
-bool Contest::take() {
+bool Acquisition::take() {
   // Of two who claim at once, at least the later sees the other's claim on reading again.
   for (const size_t place : chosen_) ledger_.claim(keys_[place], pool_[place].claim_bytes);
   read_claims();
@@ -147,7 +147,7 @@ bool Contest::take() {
   return false;
 }
 
-GivenDevices Contest::crowd_in(bool claim) {
+GivenDevices Acquisition::crowd_in(bool claim) {
   read_claims();
   chosen_.resize(pool_.size());
   std::iota(chosen_.begin(), chosen_.end(), 0);
@@ -159,14 +159,14 @@ GivenDevices Contest::crowd_in(bool claim) {
   return chosen_devices();
 }
 
-Milliseconds Contest::pause() const {
+Milliseconds Acquisition::pause() const {
   // No call lets a reader sleep until a lock goes. The next in line looks often, and those behind it seldom.
   const auto ahead = static_cast<int>(std::min(queue_.count, queue_depth_of_interest));
   return Milliseconds(ahead < 2 ? 4 : 10 * ahead);
 }
 
 /// Empty where the device has room, or would but for the queue.
-std::string Contest::obstacle(size_t place) {
+std::string Acquisition::obstacle(size_t place) {
   PickCandidate candidate = pool_[place];
   candidate.queued_for = false;
   if (candidate.has_room()) return "";
@@ -187,7 +187,7 @@ std::string Contest::obstacle(size_t place) {
   return text;
 }
 
-std::string Contest::obstacles() {
+std::string Acquisition::obstacles() {
   read_claims();
   std::vector<std::pair<std::string, GivenDevices>> groups;
   for (size_t place = 0; place < pool_.size(); ++place) {

@@ -10,15 +10,15 @@
 namespace gpuprep {
 
 /// One request's attempts to take `count` of a pool of devices, all or nothing.
-class Contest {
+class Acquisition {
  public:
   /// Asks the driver who uses the GPUs now. An answer with no GPU leaves the last one standing.
   using Survey = std::function<std::vector<Gpu>()>;
 
   /// `scope` is the token of the reservation that this one is nested in; the use of its GPUs is then its own affair.
   /// `ledger` and `host` must outlive the contest.
-  Contest(Ledger& ledger, const Host& host, std::vector<PickCandidate> pool, size_t count, std::string scope,
-          Survey survey);
+  Acquisition(Ledger& ledger, const Machine& host, std::vector<PickCandidate> pool, size_t count, std::string scope,
+              Survey survey);
 
   Result<void> enqueue();
   /// Looks at the queue, the claims and the driver, and returns what could be taken now: `count` devices, or none.
@@ -45,7 +45,7 @@ class Contest {
   std::string obstacle(size_t place);
 
   Ledger& ledger_;
-  const Host& host_;
+  const Machine& host_;
   std::vector<PickCandidate> pool_;
   size_t count_;
   std::string scope_;

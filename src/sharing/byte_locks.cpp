@@ -20,29 +20,29 @@ struct flock mark_range(short type, uint64_t first, uint64_t last) {
 
 }  // namespace
 
-Result<Marks> Marks::open(const std::string& folder) {
-  const Descriptor opened(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+Result<ByteLocks> ByteLocks::open(const std::string& directory) {
+  const Descriptor opened(::open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   // Above the numbers that shell scripts redirect.
   Descriptor moved(opened ? fcntl(opened.get(), F_DUPFD_CLOEXEC, 10) : -1);
-  if (!moved) return fail_system("keep reservations in", folder);
-  return Marks(std::move(moved), folder);
+  if (!moved) return fail_system("keep reservations in", directory);
+  return ByteLocks(std::move(moved), directory);
 }
 
-void Marks::add(uint64_t number) {
+void ByteLocks::add(uint64_t number) {
   struct flock range = mark_range(F_RDLCK, number, number + 1);
-  if (!failure_ && fcntl(folder_.get(), F_OFD_SETLK, &range) != 0) failure_ = fail_system("lock", path_).value();
+  if (!failure_ && fcntl(directory_.get(), F_OFD_SETLK, &range) != 0) failure_ = fail_system("lock", path_).value();
 }
 
-void Marks::remove(uint64_t first, uint64_t last) {
+void ByteLocks::remove(uint64_t first, uint64_t last) {
   if (first >= last) return;
   struct flock range = mark_range(F_UNLCK, first, last);
-  if (fcntl(folder_.get(), F_OFD_SETLK, &range) != 0 && !failure_) failure_ = fail_system("unlock", path_).value();
+  if (fcntl(directory_.get(), F_OFD_SETLK, &range) != 0 && !failure_) failure_ = fail_system("unlock", path_).value();
 }
 
-std::optional<uint64_t> Marks::any(uint64_t first, uint64_t last) {
+std::optional<uint64_t> ByteLocks::any(uint64_t first, uint64_t last) {
   if (failure_ || first >= last) return std::nullopt;
   struct flock range = mark_range(F_WRLCK, first, last);
-  if (fcntl(folder_.get(), F_OFD_GETLK, &range) != 0) {
+  if (fcntl(directory_.get(), F_OFD_GETLK, &range) != 0) {
     failure_ = fail_system("read the locks on", path_).value();
   } else if (range.l_type != F_UNLCK && (range.l_len != 1 || range.l_start % 2 != 0)) {
     failure_ = Error{formatted("another program has locked {}, which hides the reservations", path_), EBUSY};
@@ -51,7 +51,7 @@ std::optional<uint64_t> Marks::any(uint64_t first, uint64_t last) {
   return static_cast<uint64_t>(range.l_start) / 2;
 }
 
-void Marks::visit(uint64_t first, uint64_t last, const std::function<bool(uint64_t)>& visitor) {
+void ByteLocks::visit(uint64_t first, uint64_t last, const std::function<bool(uint64_t)>& visitor) {
   // The kernel names one lock in a range, so each find splits the range in two.
   std::vector<std::pair<uint64_t, uint64_t>> ranges{{first, last}};
   while (!ranges.empty()) {
@@ -65,7 +65,7 @@ void Marks::visit(uint64_t first, uint64_t last, const std::function<bool(uint64
   }
 }
 
-std::vector<uint64_t> Marks::all(uint64_t first, uint64_t last) {
+std::vector<uint64_t> ByteLocks::all(uint64_t first, uint64_t last) {
   std::vector<uint64_t> numbers;
   visit(first, last, [&](uint64_t number) {
     numbers.push_back(number);
@@ -75,7 +75,7 @@ std::vector<uint64_t> Marks::all(uint64_t first, uint64_t last) {
   return numbers;
 }
 
-Result<void> Marks::health() const {
+Result<void> ByteLocks::health() const {
   if (failure_) return tl::unexpected<Error>(*failure_);
   return {};
 }

@@ -12,15 +12,15 @@
 namespace gpuprep {
 
 /// A set of numbers that a host's processes share, and from which the kernel drops a process's numbers when it ends.
-/// Number n is an open-file-description read lock on byte 2n of a folder, so nothing is created and any user who can
-/// read the folder takes part. The gaps keep the kernel from merging neighbours.
+/// Number n is an open-file-description read lock on byte 2n of a directory, so nothing is created and any user who can
+/// read the directory takes part. The gaps keep the kernel from merging neighbours.
 ///
 /// The first failure is kept, and later calls do nothing: ask `health` before acting on what was or was not found.
-class Marks {
+class ByteLocks {
  public:
   static constexpr uint64_t end = uint64_t{1} << 62U;
 
-  static Result<Marks> open(const std::string& folder);
+  static Result<ByteLocks> open(const std::string& directory);
 
   void add(uint64_t number);
   /// Removes this object's own marks from `first` up to, and not including, `last`.
@@ -35,12 +35,12 @@ class Marks {
 
   Result<void> health() const;
   /// The marks last as long as any copy of this descriptor.
-  Descriptor take_descriptor() { return std::move(folder_); }
+  Descriptor take_descriptor() { return std::move(directory_); }
 
  private:
-  Marks(Descriptor folder, std::string path) : folder_(std::move(folder)), path_(std::move(path)) {}
+  ByteLocks(Descriptor directory, std::string path) : directory_(std::move(directory)), path_(std::move(path)) {}
 
-  Descriptor folder_;
+  Descriptor directory_;
   std::string path_;
   std::optional<Error> failure_;
 };

@@ -32,7 +32,7 @@ bool entry_names(const std::string& entry, const Gpu& gpu, const GivenDevice& de
   return start.size() > 4 && (lower(gpu.uuid.text).starts_with(start) || lower(device.uuid.text).starts_with(start));
 }
 
-GivenDevices devices_named_by(const std::string& entry, const Host& host) {
+GivenDevices devices_named_by(const std::string& entry, const Machine& host) {
   GivenDevices named;
   for (const Gpu& gpu : host.gpus) {
     const GivenDevices devices = devices_on(gpu);
@@ -49,7 +49,7 @@ const GivenDevice* device_with(const Uuid& uuid, const GivenDevices& devices) {
 }
 
 /// Adds what the mask allows, and an old driver leaves out for the sake of the one instance that it shows.
-void add_eclipsed_devices(GivenDevices& devices, const Host& host, const std::optional<std::string>& mask) {
+void add_eclipsed_devices(GivenDevices& devices, const Machine& host, const std::optional<std::string>& mask) {
   GivenDevices allowed;
   for (const Gpu& gpu : host.gpus) {
     // A number in a mask is CUDA's, so it is sure to mean only the card that CUDA has shown for it.
@@ -67,10 +67,10 @@ void add_eclipsed_devices(GivenDevices& devices, const Host& host, const std::op
   }
 }
 
-Result<GivenDevices> resolve_entry(const std::string& entry, const GivenDevices& granted, const Host& host) {
+Result<GivenDevices> resolve_entry(const std::string& entry, const GivenDevices& granted, const Machine& host) {
   const GivenDevices named = devices_named_by(entry, host);
-  const std::string offer = formatted("this process is granted {}", device_labels(granted, host));
-  if (named.empty()) return fail_as(ENODEV, "--devices: there is no GPU {} here; {}", entry, offer);
+  const std::string alternative = formatted("this process is granted {}", device_labels(granted, host));
+  if (named.empty()) return fail_as(ENODEV, "--devices: there is no GPU {} here; {}", entry, alternative);
   const bool one_card = named.front().index == named.back().index;
   if (!one_card || (named.size() > 1 && lower(entry).starts_with("mig-"))) {
     return fail_as(EINVAL, "--devices: `{}` starts more than one UUID", entry);
@@ -79,13 +79,13 @@ Result<GivenDevices> resolve_entry(const std::string& entry, const GivenDevices&
   for (const GivenDevice& device : named) {
     if (const GivenDevice* found = device_with(device.uuid, granted)) allowed.push_back(*found);
   }
-  if (allowed.empty()) return fail_as(ENODEV, "--devices: GPU {} is outside the grant; {}", entry, offer);
+  if (allowed.empty()) return fail_as(ENODEV, "--devices: GPU {} is outside the grant; {}", entry, alternative);
   return allowed;
 }
 
 }  // namespace
 
-GivenDevices shown_devices(const Host& host, const Environment& environment) {
+GivenDevices shown_devices(const Machine& host, const Environment& environment) {
   const std::string shares = environment.text(shares_variable);
   GivenDevices devices;
   for (const CudaDevice& shown : host.cuda.devices) {
@@ -101,7 +101,7 @@ GivenDevices shown_devices(const Host& host, const Environment& environment) {
   return devices;
 }
 
-bool shows_one_instance(const Host& host) {
+bool shows_one_instance(const Machine& host) {
   const auto driver = Version::parse(host.driver_version.value_or(""));
   return driver && *driver < Version{570} && host.cuda.devices.size() == 1 &&
          host.cuda.devices[0].uuid.text.starts_with("MIG-");
@@ -112,7 +112,7 @@ bool slurm_granted_none(const Environment& environment) {
   return slurm && slurm->count == 0 && !environment.get("CUDA_VISIBLE_DEVICES");
 }
 
-GivenDevices granted_devices(const Host& host, const Environment& environment) {
+GivenDevices granted_devices(const Machine& host, const Environment& environment) {
   if (slurm_granted_none(environment)) return {};
   const auto mask = environment.get("CUDA_VISIBLE_DEVICES");
   GivenDevices devices = shown_devices(host, environment);
@@ -125,7 +125,7 @@ GivenDevices granted_devices(const Host& host, const Environment& environment) {
   return devices;
 }
 
-Result<GivenDevices> named_devices(const Strings& entries, const GivenDevices& granted, const Host& host) {
+Result<GivenDevices> named_devices(const Strings& entries, const GivenDevices& granted, const Machine& host) {
   GivenDevices chosen;
   for (const std::string& entry : entries) {
     const auto devices = resolve_entry(entry, granted, host);
@@ -140,7 +140,7 @@ Result<GivenDevices> named_devices(const Strings& entries, const GivenDevices& g
   return chosen;
 }
 
-std::string device_label(const GivenDevice& device, const Host& host) {
+std::string device_label(const GivenDevice& device, const Machine& host) {
   std::string card = std::to_string(static_cast<int>(device.index));
   for (const Gpu& gpu : host.gpus) {
     for (size_t i = 0; gpu.index == device.index && i < gpu.mig_instances.size(); ++i) {
@@ -150,13 +150,13 @@ std::string device_label(const GivenDevice& device, const Host& host) {
   return card;
 }
 
-std::string device_labels(const GivenDevices& devices, const Host& host) {
+std::string device_labels(const GivenDevices& devices, const Machine& host) {
   Strings labels;
   for (const GivenDevice& device : devices) labels.push_back(device_label(device, host));
   return labels.empty() ? "no GPU" : (labels.size() == 1 ? "GPU " : "GPUs ") + listing(labels);
 }
 
-std::optional<bool> numbers_agree(const Host& host, const Environment& environment) {
+std::optional<bool> numbers_agree(const Machine& host, const Environment& environment) {
   // An MPS daemon renumbers the devices for its clients, and no number stands for a MIG instance.
   if (environment.get("CUDA_MPS_PIPE_DIRECTORY")) return false;
   bool alike = true;
@@ -183,14 +183,14 @@ std::optional<bool> numbers_agree(const Host& host, const Environment& environme
   return true;
 }
 
-Changes mask_changes(const GivenDevices& devices, bool by_number, const std::string& reason) {
+VariableChanges mask_changes(const GivenDevices& devices, bool by_number, const std::string& reason) {
   Strings entries;
   Strings shares;
   for (const GivenDevice& device : devices) {
     entries.push_back(by_number ? std::to_string(static_cast<int>(device.index)) : device.uuid.text);
     if (device.share_bytes) shares.push_back(formatted("{}={}", device.uuid.text, *device.share_bytes));
   }
-  Changes changes{{"CUDA_VISIBLE_DEVICES", join(entries, ","), reason}};
+  VariableChanges changes{{"CUDA_VISIBLE_DEVICES", join(entries, ","), reason}};
   if (by_number && !devices.empty()) {
     changes.push_back({"CUDA_DEVICE_ORDER", "PCI_BUS_ID", "makes CUDA number the GPUs as `gpuprep list` does"});
   }

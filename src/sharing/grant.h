@@ -12,29 +12,29 @@ namespace gpuprep {
 using GivenDevices = std::vector<GivenDevice>;
 
 /// What CUDA shows, in its order, with the memory shares that an outer gpuprep gave.
-GivenDevices shown_devices(const Host& host, const Environment& environment);
+GivenDevices shown_devices(const Machine& host, const Environment& environment);
 
 /// Whether the driver shows a process one MIG instance and nothing else, as those before R570 do.
-bool shows_one_instance(const Host& host);
+bool shows_one_instance(const Machine& host);
 
 /// Whether this is a Slurm job that asked for no GPU. Its mask is then unset, which does not mean "all".
 bool slurm_granted_none(const Environment& environment);
 
 /// What may be chosen from: what is shown or hidden only by `shows_one_instance`, within Slurm's grant.
-GivenDevices granted_devices(const Host& host, const Environment& environment);
+GivenDevices granted_devices(const Machine& host, const Environment& environment);
 
 /// The devices that the entries of `--devices` name, in their order. A card in MIG mode stands for its instances.
-Result<GivenDevices> named_devices(const Strings& entries, const GivenDevices& granted, const Host& host);
+Result<GivenDevices> named_devices(const Strings& entries, const GivenDevices& granted, const Machine& host);
 
 /// As `list` numbers it: "2", or "2:0" for a card's first MIG instance.
-std::string device_label(const GivenDevice& device, const Host& host);
+std::string device_label(const GivenDevice& device, const Machine& host);
 /// "GPU 1", "GPUs 0, 2 and 3", "no GPU".
-std::string device_labels(const GivenDevices& devices, const Host& host);
+std::string device_labels(const GivenDevices& devices, const Machine& host);
 
 /// Whether, in bus order, CUDA gives the shown cards the numbers that NVML does. Nothing if only the driver can tell.
-std::optional<bool> numbers_agree(const Host& host, const Environment& environment);
+std::optional<bool> numbers_agree(const Machine& host, const Environment& environment);
 
 /// The variables that show exactly `devices`, by number or else by UUID, and pass their shares on.
-Changes mask_changes(const GivenDevices& devices, bool by_number, const std::string& reason);
+VariableChanges mask_changes(const GivenDevices& devices, bool by_number, const std::string& reason);
 
 }  // namespace gpuprep

@@ -11,7 +11,7 @@ Strings unwrapped_command(Strings command) {
   return command;
 }
 
-void add_parties(Ledger& ledger, const Host& host, Roster& roster) {
+void add_parties(Ledger& ledger, const Machine& host, Holders& holders_now) {
   std::map<LedgerKey, Uuid> devices;
   for (const Gpu& gpu : host.gpus) {
     devices[ledger_key(gpu.uuid)] = gpu.uuid;
@@ -19,9 +19,9 @@ void add_parties(Ledger& ledger, const Host& host, Roster& roster) {
   }
   for (const LedgerClaim& claim : ledger.claims()) {
     const auto process = devices.contains(claim.key) ? observe_member(ledger, claim.slot) : std::nullopt;
-    if (process) roster.holders[devices[claim.key]].push_back({*process, claim.bytes});
+    if (process) holders_now.holders[devices[claim.key]].push_back({*process, claim.bytes});
   }
-  for (auto& [uuid, holders] : roster.holders) {
+  for (auto& [uuid, holders] : holders_now.holders) {
     std::sort(holders.begin(), holders.end(), [](auto& a, auto& b) { return a.process.age > b.process.age; });
   }
   for (const LedgerWaiter& waiter : ledger.waiters()) {
@@ -30,7 +30,7 @@ void add_parties(Ledger& ledger, const Host& host, Roster& roster) {
       if (devices.contains(key)) among.push_back(devices[key]);
     }
     const auto process = among.empty() ? std::nullopt : observe_member(ledger, waiter.slot);
-    if (process) roster.waiters.push_back({{*process, waiter.bytes}, waiter.count, among, waiter.stalled});
+    if (process) holders_now.waiters.push_back({{*process, waiter.bytes}, waiter.count, among, waiter.stalled});
   }
 }
 
@@ -49,19 +49,20 @@ std::optional<ProcessFacts> observe_member(Ledger& ledger, LedgerSlot slot) {
   return facts;
 }
 
-Roster observe_roster(const Host& host) {
-  Roster roster;
+Holders observe_holders(const Machine& host) {
+  Holders holders_now;
   for (const Gpu& gpu : host.gpus) {
     for (const GpuProcess& process : gpu.processes.value_or(std::vector<GpuProcess>())) {
-      if (!roster.processes.contains(process.pid)) roster.processes[process.pid] = observe_process(process.pid);
+      if (!holders_now.processes.contains(process.pid))
+        holders_now.processes[process.pid] = observe_process(process.pid);
     }
   }
   auto ledger = Ledger::open();
-  if (ledger) add_parties(*ledger, host, roster);
+  if (ledger) add_parties(*ledger, host, holders_now);
   if (const auto sound = ledger ? ledger->health() : failure_of(ledger); !sound) {
-    return {std::move(roster.processes), {}, {}, sound.error().message};
+    return {std::move(holders_now.processes), {}, {}, sound.error().message};
   }
-  return roster;
+  return holders_now;
 }
 
 }  // namespace gpuprep

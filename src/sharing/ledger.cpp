@@ -85,15 +85,15 @@ LedgerKey ledger_key(const Uuid& uuid, std::string_view scope) {
   return key_in(ledger_hash(std::string(scope) + lower(uuid.digits())));
 }
 
-Result<Ledger> Ledger::open(const std::string& folder) {
-  auto marks = Marks::open(folder);
+Result<Ledger> Ledger::open(const std::string& directory) {
+  auto marks = ByteLocks::open(directory);
   if (!marks) return failure_of(marks);
   return Ledger(std::move(*marks));
 }
 
 Result<void> Ledger::health() {
-  const auto later = marks_.any((protocol_version + 1) << version_shift, Marks::end);
-  if (!later) return marks_.health();
+  const auto later = locks_.any((protocol_version + 1) << version_shift, ByteLocks::end);
+  if (!later) return locks_.health();
   return tl::unexpected<Error>(
       Error{formatted("a newer gpuprep holds reservations here by protocol {}, and this one knows only {}: upgrade it",
                       *later >> version_shift, protocol_version),
@@ -102,23 +102,23 @@ Result<void> Ledger::health() {
 
 std::vector<LedgerClaim> Ledger::claims() {
   std::vector<LedgerClaim> found;
-  for (const uint64_t mark : marks_.all(table_start(claim_table), table_start(claim_table + 1))) {
+  for (const uint64_t mark : locks_.all(table_start(claim_table), table_start(claim_table + 1))) {
     found.push_back({key_in(mark >> (amount_bits + slot_bits)), slot_in(mark >> amount_bits), amount_in(mark)});
   }
   return found;
 }
 
 std::optional<uint64_t> Ledger::field(LedgerSlot slot, uint64_t which) {
-  const auto mark = marks_.any(member_mark(slot, which), member_mark(slot, which + 1));
+  const auto mark = locks_.any(member_mark(slot, which), member_mark(slot, which + 1));
   return mark ? std::optional(low_bits(*mark, value_bits)) : std::nullopt;
 }
 
 void Ledger::set_field(uint64_t which, uint64_t value) {
   // The new value comes before the old one goes, so that a reader always finds one.
   const uint64_t mark = member_mark(slot_, which, value);
-  marks_.add(mark);
-  marks_.remove(member_mark(slot_, which), mark);
-  marks_.remove(mark + 1, member_mark(slot_, which + 1));
+  locks_.add(mark);
+  locks_.remove(member_mark(slot_, which), mark);
+  locks_.remove(mark + 1, member_mark(slot_, which + 1));
 }
 
 std::optional<LedgerMember> Ledger::member(LedgerSlot slot) {
@@ -142,13 +142,13 @@ std::optional<bool> Ledger::pulse(LedgerSlot slot) {
 
 std::vector<LedgerWaiter> Ledger::waiters() {
   std::vector<LedgerWaiter> found;
-  for (const uint64_t ticket : marks_.all(table_start(ticket_table), table_start(ticket_table + 1))) {
+  for (const uint64_t ticket : locks_.all(table_start(ticket_table), table_start(ticket_table + 1))) {
     const LedgerSlot slot = slot_in(ticket);
     const auto request = field(slot, request_field);
     if (!request) continue;
     LedgerWaiter& waiter = found.emplace_back(LedgerWaiter{slot, *request >> amount_bits, amount_in(*request), {}});
     waiter.stalled = !pulse(slot).has_value();
-    for (const uint64_t want : marks_.all(want_mark(slot, 0), want_mark(slot, uint64_t{1} << key_bits))) {
+    for (const uint64_t want : locks_.all(want_mark(slot, 0), want_mark(slot, uint64_t{1} << key_bits))) {
       waiter.wanted.push_back(key_in(want));
     }
   }
@@ -165,13 +165,13 @@ bool Ledger::co_hold(const std::string& token) {
   const auto slot = slot_of(token);
   const auto is_live = [&] { return slot && member(*slot).value_or(LedgerMember()).token == token; };
   if (!is_live()) return false;
-  std::vector<uint64_t> copies = marks_.all(member_mark(*slot, 0), member_mark(*slot, field_count));
+  std::vector<uint64_t> copies = locks_.all(member_mark(*slot, 0), member_mark(*slot, field_count));
   for (const LedgerClaim& claim : claims()) {
     if (claim.slot == *slot) copies.push_back(claim_mark(claim));
   }
-  for (const uint64_t mark : copies) marks_.add(mark);
+  for (const uint64_t mark : copies) locks_.add(mark);
   if (is_live()) return true;
-  for (const uint64_t mark : copies) marks_.remove(mark, mark + 1);
+  for (const uint64_t mark : copies) locks_.remove(mark, mark + 1);
   return false;
 }
 
@@ -180,12 +180,12 @@ bool Ledger::take_slot() {
   const uint64_t stride = (first >> slot_bits) | 1U;  // Odd, so every slot is tried.
   for (uint64_t attempt = 0; attempt >> slot_bits == 0; ++attempt) {
     slot_ = slot_in(first + attempt * stride);
-    const auto taken = [&] { return marks_.any(member_mark(slot_, 0), member_mark(slot_, field_count)); };
+    const auto taken = [&] { return locks_.any(member_mark(slot_, 0), member_mark(slot_, field_count)); };
     if (taken()) continue;
     const uint64_t stamp = member_mark(slot_, stamp_field, new_stamp());
-    marks_.add(stamp);
+    locks_.add(stamp);
     if (!taken()) return true;
-    marks_.remove(stamp, stamp + 1);
+    locks_.remove(stamp, stamp + 1);
   }
   return false;
 }
@@ -199,10 +199,10 @@ Result<void> Ledger::enqueue(const std::vector<LedgerKey>& wanted, size_t count,
   set_field(pid_field, (pid_namespace_code() << pid_bits) + static_cast<uint64_t>(getpid()));
   set_field(request_field, (count << amount_bits) + amount_code(bytes));
   beat(false);
-  for (const LedgerKey key : wanted) marks_.add(want_mark(slot_, static_cast<uint64_t>(key)));
+  for (const LedgerKey key : wanted) locks_.add(want_mark(slot_, static_cast<uint64_t>(key)));
   const uint64_t time = low_bits(clock_reading<Clock, std::chrono::microseconds>() / 100, ticket_time_bits);
   ticket_ = table_start(ticket_table) + (time << slot_bits) + static_cast<uint64_t>(slot_);
-  marks_.add(ticket_);
+  locks_.add(ticket_);
   return health();
 }
 
@@ -215,7 +215,7 @@ void Ledger::beat(bool blocked) {
 
 QueueAhead Ledger::ahead(size_t enough) {
   QueueAhead queue;
-  marks_.visit(table_start(ticket_table), ticket_, [&](uint64_t ticket) {
+  locks_.visit(table_start(ticket_table), ticket_, [&](uint64_t ticket) {
     const LedgerSlot slot = slot_in(ticket);
     const auto blocked = pulse(slot);
     if (!blocked) return true;
@@ -223,7 +223,7 @@ QueueAhead Ledger::ahead(size_t enough) {
     for (const LedgerKey key : wanted_) {
       if (competes && queue.wanted.contains(key)) continue;
       const uint64_t want = want_mark(slot, static_cast<uint64_t>(key));
-      if (!marks_.any(want, want + 1)) continue;
+      if (!locks_.any(want, want + 1)) continue;
       competes = true;
       queue.wanted.insert(key);
     }
@@ -235,19 +235,19 @@ QueueAhead Ledger::ahead(size_t enough) {
 }
 
 void Ledger::claim(LedgerKey key, std::optional<uint64_t> bytes) {
-  marks_.add(claims_.emplace_back(claim_mark({key, slot_, bytes})));
+  locks_.add(claims_.emplace_back(claim_mark({key, slot_, bytes})));
 }
 
 void Ledger::withdraw_claims() {
-  for (const uint64_t mark : claims_) marks_.remove(mark, mark + 1);
+  for (const uint64_t mark : claims_) locks_.remove(mark, mark + 1);
   claims_.clear();
 }
 
 std::string Ledger::settle() {
   const uint64_t stamp = new_stamp();
   set_field(stamp_field, stamp);
-  marks_.remove(table_start(ticket_table), table_start(table_count));
-  marks_.remove(member_mark(slot_, beat_field), member_mark(slot_, field_count));
+  locks_.remove(table_start(ticket_table), table_start(table_count));
+  locks_.remove(member_mark(slot_, beat_field), member_mark(slot_, field_count));
   return token_text(slot_, stamp);
 }
 

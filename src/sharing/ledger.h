@@ -54,7 +54,7 @@ struct QueueAhead {
 /// or an onlooker, and what it reads leaves out its own entries. Ask `health` before acting on what was read.
 class Ledger {
  public:
-  static Result<Ledger> open(const std::string& folder = "/dev/shm");
+  static Result<Ledger> open(const std::string& directory = "/dev/shm");
   /// Fails if a lock did, or if a release with a later protocol is at work.
   Result<void> health();
 
@@ -81,17 +81,17 @@ class Ledger {
   /// Leaves the queue and keeps the claims. Returns the reservation's token.
   std::string settle();
   /// Ends this object's use. Release the lease to give a request up.
-  Lease into_lease() { return Lease(marks_.take_descriptor()); }
+  Lease into_lease() { return Lease(locks_.take_descriptor()); }
 
  private:
-  explicit Ledger(Marks marks) : marks_(std::move(marks)) {}
+  explicit Ledger(ByteLocks marks) : locks_(std::move(marks)) {}
   bool take_slot();
   std::optional<uint64_t> field(LedgerSlot slot, uint64_t which);
   void set_field(uint64_t which, uint64_t value);
   /// Whether a live waiter is blocked; nothing if it has stalled.
   std::optional<bool> pulse(LedgerSlot slot);
 
-  Marks marks_;
+  ByteLocks locks_;
   LedgerSlot slot_{};
   std::vector<LedgerKey> wanted_;
   uint64_t ticket_ = 0;

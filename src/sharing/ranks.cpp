@@ -40,7 +40,7 @@ GivenDevices devices_for_rank(const GivenDevices& devices, const LocalRank& rank
   return {device};
 }
 
-Result<Change> tf_config_change(const SlurmStep& step, std::optional<int> first_port) {
+Result<VariableChange> tf_config_change(const SlurmStep& step, std::optional<int> first_port) {
   const int first = first_port.value_or(default_first_port(step));
   const int64_t total = std::accumulate(step.tasks.begin(), step.tasks.end(), int64_t{0});
   if (first + total > 65536) return fail("{} workers need more ports than there are from {}", total, first);
@@ -56,7 +56,7 @@ Result<Change> tf_config_change(const SlurmStep& step, std::optional<int> first_
   const std::string text =
       formatted(R"({{"cluster":{{"worker":[{}]}},"task":{{"type":"worker","index":{}}}}})", join(workers, ","), own);
   if (text.size() > tf_config_limit_bytes) return fail("{} workers are more than one variable can hold", total);
-  return Change{"TF_CONFIG", text, formatted("worker {} of the {} in this Slurm step", own, total)};
+  return VariableChange{"TF_CONFIG", text, formatted("worker {} of the {} in this Slurm step", own, total)};
 }
 
 }  // namespace gpuprep

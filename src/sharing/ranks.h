@@ -13,6 +13,6 @@ GivenDevices devices_for_rank(const GivenDevices& devices, const LocalRank& rank
 
 /// `TF_CONFIG` with a worker for each task of the step, numbered host by host. Worker k listens on `first_port` + k,
 /// so nodes that share an address do not collide. The default depends on the job and step, so neither do jobs.
-Result<Change> tf_config_change(const SlurmStep& step, std::optional<int> first_port);
+Result<VariableChange> tf_config_change(const SlurmStep& step, std::optional<int> first_port);
 
 }  // namespace gpuprep

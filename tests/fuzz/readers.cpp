@@ -136,7 +136,7 @@ void fuzz_filter(std::string_view bytes) {
 void fuzz_compare(std::string_view bytes) {
   const Comparison whole = compare_reports(bytes, 2);
   Comparer comparer;
-  DocumentSplitter splitter([&](const FoundDocument& document) { comparer.add("-", document); });
+  JsonSplitter splitter([&](const FoundDocument& document) { comparer.add("-", document); });
   in_pieces(bytes, [&](std::string_view piece) { splitter.feed(piece); });
   splitter.finish();
   const Comparison pieced = comparer.finish(2);

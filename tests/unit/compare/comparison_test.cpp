@@ -32,7 +32,7 @@ TEST(Pieces, MixedReportsComeBackToTheirOwnHostsAtEveryLength) {
   for (unsigned padding = 850; padding < 3100; padding += padding < 2000 ? 1 : 17) {
     Strings lines{"a line from a prologue\n"};
     for (const std::string host : {"n1", "n2", "n3"}) {
-      lines.push_back(with_piece_checksums(padded_report(host, host == "n2" ? "/odd" : "/usr", padding)));
+      lines.push_back(with_chunk_checksums(padded_report(host, host == "n2" ? "/odd" : "/usr", padding)));
     }
     const Comparison comparison = compare_reports(shuffled_in_pieces(lines, padding));
     ASSERT_EQ(comparison.reports, 3U) << padding;
@@ -42,14 +42,14 @@ TEST(Pieces, MixedReportsComeBackToTheirOwnHostsAtEveryLength) {
 }
 
 TEST(Pieces, AReportThatLacksOneIsNamed) {
-  const std::string cut = with_piece_checksums(padded_report("n1", "/a", 3000)).substr(0, 2048);
-  const Comparison comparison = compare_reports(cut + with_piece_checksums(padded_report("n2", "/a", 3000)));
+  const std::string cut = with_chunk_checksums(padded_report("n1", "/a", 3000)).substr(0, 2048);
+  const Comparison comparison = compare_reports(cut + with_chunk_checksums(padded_report("n2", "/a", 3000)));
   EXPECT_EQ(comparison.groups.at(0).members.at(0).host, "n2");
   EXPECT_THAT(comparison.unread.at(0).problem, testing::HasSubstr("cut short"));
 }
 
 TEST(Pieces, AnEditedReportIsStillRead) {
-  const std::string edited = replace_all(with_piece_checksums(padded_report("n1", "/a", 3000)), "/a", "/other");
+  const std::string edited = replace_all(with_chunk_checksums(padded_report("n1", "/a", 3000)), "/a", "/other");
   EXPECT_TRUE(compare_reports(edited).passes());
 }
 
@@ -69,8 +69,7 @@ TEST(Documents, TheSizeOfTheReadsDoesNotMatter) {
   const std::string input = "0: {\r\n1: {\"a\":\r\n0:   \"b\": \"}\\\"\"\r\n1: 1}\r\n0: }\r\n";
   for (size_t size = 1; size <= input.size(); ++size) {
     Strings found;
-    DocumentSplitter splitter(
-        [&](const FoundDocument& one) { found.push_back(formatted("{} {}", one.line, *one.text)); });
+    JsonSplitter splitter([&](const FoundDocument& one) { found.push_back(formatted("{} {}", one.line, *one.text)); });
     for (size_t at = 0; at < input.size(); at += size) splitter.feed(std::string_view(input).substr(at, size));
     splitter.finish();
     EXPECT_THAT(found, testing::ElementsAre("2 {\"a\":1}", "1 {  \"b\": \"}\\\"\"}")) << size;

@@ -27,15 +27,15 @@ bool suggests(const Explanation& explanation, FindingId id) {
                      [&](const LogFinding& found) { return found.finding.id == id; });
 }
 
-TEST(Lexicon, EveryEntryOpensWithEnoughLettersToBeIndexed) {
-  const Lexicon lexicon;
-  for (const Entry& entry : lexicon.entries()) {
-    EXPECT_GE(entry.wording.opening().size(), Lexicon::key_letters) << entry.text;
+TEST(PatternIndex, EveryEntryOpensWithEnoughLettersToBeIndexed) {
+  const PatternIndex index;
+  for (const Entry& entry : index.entries()) {
+    EXPECT_GE(entry.wording.opening().size(), PatternIndex::key_letters) << entry.text;
     EXPECT_EQ(std::set(entry.causes.begin(), entry.causes.end()).size(), entry.causes.size()) << entry.text;
   }
 }
 
-TEST(Lexicon, EverySignatureHasASourceAndIsFoundInItsOwnWording) {
+TEST(PatternIndex, EverySignatureHasASourceAndIsFoundInItsOwnWording) {
   for (const auto& table : {framework_signatures(), system_signatures()}) {
     for (const Signature& row : table) {
       SCOPED_TRACE(row.wording);
@@ -55,7 +55,7 @@ TEST(Lexicon, EverySignatureHasASourceAndIsFoundInItsOwnWording) {
   }
 }
 
-TEST(Lexicon, EveryCodeIsKnownByNumberNameAndText) {
+TEST(PatternIndex, EveryCodeIsKnownByNumberNameAndText) {
   const auto check = [](const Code& code, const std::string& library) {
     Strings logs{formatted("{} error: {}", library, code.number)};
     if (!code.name.empty()) logs.push_back(formatted("{}_ERROR_{}", library, code.name));
@@ -68,7 +68,7 @@ TEST(Lexicon, EveryCodeIsKnownByNumberNameAndText) {
   for (const Code& code : nvml_codes()) check(code, "NVML");
 }
 
-TEST(Lexicon, EveryNoticeIsHarmlessEvenAsAnError) {
+TEST(PatternIndex, EveryNoticeIsHarmlessEvenAsAnError) {
   for (const Notice& notice : notices()) {
     const Explanation explanation = explained("E a.cc:1] " + samples::example_of(notice.wording));
     EXPECT_EQ(explanation.verdict, LogVerdict::harmless) << notice.wording;

@@ -13,11 +13,11 @@ using testing::ElementsAre;
 
 class LedgerTest : public testing::Test {
  protected:
-  void SetUp() override { ASSERT_NE(mkdtemp(folder_.data()), nullptr); }
-  void TearDown() override { EXPECT_EQ(rmdir(folder_.c_str()), 0) << "the ledger made a file"; }
+  void SetUp() override { ASSERT_NE(mkdtemp(directory_.data()), nullptr); }
+  void TearDown() override { EXPECT_EQ(rmdir(directory_.c_str()), 0) << "the ledger made a file"; }
 
-  Ledger open() const { return std::move(Ledger::open(folder_).value()); }
-  Marks marks() const { return std::move(Marks::open(folder_).value()); }
+  Ledger open() const { return std::move(Ledger::open(directory_).value()); }
+  ByteLocks marks() const { return std::move(ByteLocks::open(directory_).value()); }
   Lease hold(std::string* token = nullptr) const {
     Ledger ledger = open();
     EXPECT_TRUE(ledger.enqueue({key_}, 1, {}));
@@ -26,32 +26,32 @@ class LedgerTest : public testing::Test {
     if (token != nullptr) *token = made;
     return ledger.into_lease();
   }
-  Contest contest(Ledger& ledger) const {
+  Acquisition acquisition(Ledger& ledger) const {
     PickCandidate candidate;
     candidate.device.uuid = uuid_;
     return {ledger, host_, {candidate}, 1, "", [] { return std::vector<Gpu>(); }};
   }
 
-  std::string folder_ = testing::TempDir() + "ledger-XXXXXX";
+  std::string directory_ = testing::TempDir() + "ledger-XXXXXX";
   const Uuid uuid_{"GPU-one"};
   const LedgerKey key_ = ledger_key(uuid_);
-  const Host host_{};
+  const Machine host_{};
 };
 
 TEST_F(LedgerTest, NeighbouringMarksStayApart) {
-  Marks writer = marks();
-  for (const uint64_t number : {uint64_t{6}, uint64_t{5}, uint64_t{7}, Marks::end - 1}) writer.add(number);
+  ByteLocks writer = marks();
+  for (const uint64_t number : {uint64_t{6}, uint64_t{5}, uint64_t{7}, ByteLocks::end - 1}) writer.add(number);
   writer.remove(6, 7);
-  EXPECT_THAT(marks().all(0, Marks::end), ElementsAre(5, 7, Marks::end - 1));
-  EXPECT_THAT(writer.all(0, Marks::end), ElementsAre());
+  EXPECT_THAT(marks().all(0, ByteLocks::end), ElementsAre(5, 7, ByteLocks::end - 1));
+  EXPECT_THAT(writer.all(0, ByteLocks::end), ElementsAre());
   EXPECT_TRUE(writer.health());
 }
 
 TEST_F(LedgerTest, OfTwoWhoSawAFreeGpuOnlyOneTakesIt) {
   Ledger first_ledger = open();
   Ledger second_ledger = open();
-  Contest first = contest(first_ledger);
-  Contest second = contest(second_ledger);
+  Acquisition first = acquisition(first_ledger);
+  Acquisition second = acquisition(second_ledger);
   // Both look before either has a ticket, so the queue cannot keep them apart.
   ASSERT_EQ(first.look().size() + second.look().size(), 2U);
   ASSERT_TRUE(first.enqueue() && second.enqueue());
@@ -65,7 +65,7 @@ TEST_F(LedgerTest, ALaterRequestDefersUntilAnEarlierOneHasDecided) {
   ASSERT_TRUE(early.enqueue({key_}, 1, {}));
   usleep(200);  // One tick of the tickets' clock.
   Ledger ledger = open();
-  Contest late = contest(ledger);
+  Acquisition late = acquisition(ledger);
   ASSERT_TRUE(late.enqueue());
   EXPECT_TRUE(late.look().empty());
   EXPECT_FALSE(late.blocked());
@@ -80,7 +80,7 @@ TEST_F(LedgerTest, ReleaseFreesEvenWhileACopyIsOpen) {
   Lease lease = hold();
   const Descriptor copy(dup(lease.descriptor()));
   lease.release();
-  EXPECT_THAT(marks().all(0, Marks::end), ElementsAre());
+  EXPECT_THAT(marks().all(0, ByteLocks::end), ElementsAre());
 }
 
 TEST_F(LedgerTest, AForkedChildCannotReleaseItsParentsLease) {
@@ -107,8 +107,8 @@ TEST_F(LedgerTest, NestedWorkKeepsItsParentsReservation) {
   EXPECT_FALSE(open().co_hold(token));
 }
 
-TEST_F(LedgerTest, AMissingFolderIsNamed) {
-  EXPECT_THAT(Ledger::open(folder_ + "/none").error().message, testing::HasSubstr("/none: No such file"));
+TEST_F(LedgerTest, AMissingDirectoryIsNamed) {
+  EXPECT_THAT(Ledger::open(directory_ + "/none").error().message, testing::HasSubstr("/none: No such file"));
 }
 
 }  // namespace
