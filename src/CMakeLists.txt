@@ -11,9 +11,15 @@ add_custom_command(
   COMMAND ${CMAKE_COMMAND} -DINPUT=$<TARGET_FILE:gpuprep_preloader> -DOUTPUT=preloader.inc -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
   DEPENDS gpuprep_preloader)
 
-add_library(gpuprep_engine STATIC preloader.inc)
+file(GLOB_RECURSE knowledge CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/knowledge/*.toml)
+add_custom_command(
+  OUTPUT knowledge.inc
+  COMMAND ${CMAKE_COMMAND} -DINPUT=${PROJECT_SOURCE_DIR}/knowledge -DOUTPUT=knowledge.inc -P ${PROJECT_SOURCE_DIR}/cmake/embed-knowledge.cmake
+  DEPENDS ${knowledge})
+
+add_library(gpuprep_engine STATIC preloader.inc knowledge.inc)
 gpuprep_add_folders(gpuprep_engine base fs model knowledge loader python vendors/nvidia packages diagnosis remedy logs sharing launch engine report compare)
-set_source_files_properties(base/format.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(base/format.cpp knowledge/files.cpp knowledge/row.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(gpuprep_engine PUBLIC . PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(gpuprep_engine PUBLIC GPUPREP_VERSION="${PROJECT_VERSION}")
 target_compile_options(gpuprep_engine PUBLIC -Wall -Wextra -Wshadow -ffunction-sections -fdata-sections

@@ -45,7 +45,7 @@ FieldReader flag_into(bool& place) { return choice_into(place, {{"0", false}, {"
 FieldReader path_into(Strings& paths) {
   return [&paths](const std::string& path) {
     paths.push_back(path);
-    return files::status(path).map([](const files::Status&) {});
+    return real_filesystem().status(path).map([](const FileStatus&) {});
   };
 }
 

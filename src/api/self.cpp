@@ -8,7 +8,7 @@
 #include <cstdlib>
 #include <memory>
 
-#include "base/files.h"
+#include "fs/real.h"
 #include "knowledge/nvidia.h"
 
 namespace gpuprep {
@@ -25,7 +25,7 @@ Result<std::string> own_path() {
   if (dladdr(reinterpret_cast<void*>(&own_path), &self) != 0) {
     const LibraryHandle handle = if_loaded(self.dli_fname);
     if (handle && dlinfo(handle.get(), RTLD_DI_ORIGIN, origin.data()) == 0) {
-      return formatted("{}/{}", origin.data(), files::name(self.dli_fname));
+      return formatted("{}/{}", origin.data(), paths::name(self.dli_fname));
     }
   }
   return fail("cannot tell where libgpuprep was loaded from");
@@ -35,7 +35,7 @@ Result<std::string> own_path() {
 Strings helper_directories(const std::string& directory) {
   Strings directories{directory};
   // A wheel, under PREFIX/lib/python3.N/site-packages/gpuprep.
-  if (files::name(files::parent(directory)).ends_with("-packages"))
+  if (paths::name(paths::parent(directory)).ends_with("-packages"))
     directories.push_back(directory + "/../../../../bin");
   // An installed prefix; then the build tree, or a wheel after `pip install --target`.
   append(directories, {directory + "/" GPUPREP_LIB_TO_BIN, directory + "/../bin"});
@@ -48,10 +48,10 @@ Result<std::string> find_helper() {
   auto library = own_path();
   if (!library) return library;
   Strings tried;
-  for (const std::string& path : {*library, files::real_path(*library)}) {
-    for (const std::string& directory : helper_directories(files::parent(path))) {
-      const std::string helper = files::tidy(directory + "/gpuprep");
-      if (files::is_file(helper) && files::is_executable(helper)) return helper;
+  for (const std::string& path : {*library, real_filesystem().real_path(*library)}) {
+    for (const std::string& directory : helper_directories(paths::parent(path))) {
+      const std::string helper = real_filesystem().normalized(directory + "/gpuprep");
+      if (real_filesystem().is_file(helper) && real_filesystem().is_executable(helper)) return helper;
       add_once(tried, helper);
     }
   }

@@ -10,8 +10,6 @@
 #include <csignal>
 #include <cstring>
 
-#include "base/files.h"
-
 namespace gpuprep {
 namespace {
 
@@ -125,24 +123,6 @@ Result<Finished> run_child(const Strings& command, const Environment& environmen
   auto child = Child::start(command, environment, allowed);
   if (!child) return failure_of(child);
   return child->finish();
-}
-
-Result<std::string> find_program(const std::string& name, const Environment& environment) {
-  Strings paths;
-  if (contains(name, "/")) {
-    paths.push_back(name);
-  } else if (!name.empty()) {
-    for (const std::string& directory : split(environment.get("PATH").value_or("/bin:/usr/bin"), ":")) {
-      paths.push_back(formatted("{}/{}", directory.empty() ? "." : directory, name));
-    }
-  }
-  int code = ENOENT;
-  for (const std::string& path : paths) {
-    if (!files::exists(path)) continue;
-    if (files::is_executable(path)) return path;
-    code = EACCES;
-  }
-  return fail_system("run", name, code);
 }
 
 std::vector<char*> c_strings(const Strings& strings) {

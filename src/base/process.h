@@ -51,9 +51,6 @@ class Child {
 /// Starts a child and waits for it.
 Result<Finished> run_child(const Strings& command, const Environment& environment, Milliseconds allowed);
 
-/// The file that `execvp` would run. The error's code is `ENOENT` or `EACCES`.
-Result<std::string> find_program(const std::string& name, const Environment& environment);
-
 /// Pointers into `strings`, ended by null, for the exec family.
 std::vector<char*> c_strings(const Strings& strings);
 

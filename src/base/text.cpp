@@ -112,4 +112,10 @@ std::string shell_quote(std::string_view text) {
   return "'" + replace_all(text, "'", "'\\''") + "'";
 }
 
+std::string shell_command(const Strings& words) {
+  Strings quoted;
+  for (const std::string& word : words) quoted.push_back(shell_quote(word));
+  return join(quoted, " ");
+}
+
 }  // namespace gpuprep

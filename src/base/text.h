@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -58,5 +59,17 @@ std::optional<Integer> parse_integer(std::string_view text, int base = 10) {
 std::string printable(std::string_view text);
 /// One word for a POSIX shell; quoted only where it must be.
 std::string shell_quote(std::string_view text);
+/// The words of a command, quoted for a POSIX shell.
+std::string shell_command(const Strings& words);
+
+/// FNV-1a, of 64 or 32 bits. Saved reports and reservations depend on its values.
+template <typename Hash = uint64_t>
+constexpr Hash fnv1a(std::string_view bytes) {
+  constexpr bool wide = sizeof(Hash) == 8;
+  auto hash = static_cast<Hash>(wide ? 0xcbf29ce484222325 : 0x811c9dc5);
+  for (const char c : bytes)
+    hash = (hash ^ static_cast<unsigned char>(c)) * static_cast<Hash>(wide ? 0x100000001b3 : 0x1000193);
+  return hash;
+}
 
 }  // namespace gpuprep

@@ -1,8 +1,8 @@
 #include <unistd.h>
 
-#include "base/files.h"
 #include "cli/commands.h"
 #include "compare/comparison_output.h"
+#include "fs/real.h"
 
 namespace gpuprep {
 namespace {
@@ -11,7 +11,7 @@ constexpr size_t compared_input_limit_bytes = gibibyte;
 
 /// Returns how many reports the input had.
 Result<size_t> add_compared_input(const std::string& source, Comparer& comparer) {
-  const auto input = files::open_input(source);
+  const auto input = open_input(source);
   if (!input) return failure_of(input);
   size_t reports = 0;
   JsonSplitter splitter([&](const FoundDocument& document) { reports += comparer.add(source, document) ? 1 : 0; });

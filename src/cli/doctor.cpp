@@ -1,7 +1,7 @@
 #include <unistd.h>
 
-#include "base/files.h"
 #include "cli/commands.h"
+#include "fs/real.h"
 #include "report/doctor.h"
 #include "report/json_splitter.h"
 
@@ -9,7 +9,7 @@ namespace gpuprep {
 namespace {
 
 Result<Report> read_node(const std::string& source) {
-  const auto input = files::open_input(source);
+  const auto input = open_input(source);
   if (!input) return failure_of(input);
   std::string text(document_limit_bytes + 1, '\0');
   size_t size = 0;

@@ -1,7 +1,7 @@
 #include <sys/auxv.h>
 
-#include "base/files.h"
 #include "cli/commands.h"
+#include "fs/real.h"
 #include "launch/filter_process.h"
 #include "report/shell.h"
 #include "vendors/nvidia/probe.h"
@@ -11,9 +11,9 @@ namespace {
 
 std::string own_executable() {
   std::string link = "/proc/self/exe";
-  if (files::exists(link)) return link;
+  if (real_filesystem().exists(link)) return link;
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  return files::absolute(reinterpret_cast<const char*>(getauxval(AT_EXECFN)));
+  return real_filesystem().absolute(reinterpret_cast<const char*>(getauxval(AT_EXECFN)));
 }
 
 Result<int> dispatch(const Invocation& invocation, const Context& context, const Console& console) {

@@ -1,5 +1,5 @@
-#include "base/process.h"
 #include "cli/commands.h"
+#include "fs/real.h"
 #include "launch/exec.h"
 #include "launch/policy.h"
 #include "launch/supervisor.h"
@@ -47,17 +47,16 @@ Result<int> run_command(const Invocation& invocation, const Context& context, co
     console.say("error: " + error.message);
     return start_failure_status(error);
   };
-  if (const auto found = find_program(command[0], context.environment); !found) return cannot_start(found.error());
+  if (const auto found = real_filesystem().find_program(command[0], context.environment); !found)
+    return cannot_start(found.error());
   const auto setup = prepare(invocation.request, context);
   if (!setup) return failure_of(setup);
   announce(*setup, console);
   if (setup->refusal) return status_refused;
   if (invocation.request.dry_run) {
-    Strings quoted;
-    for (const std::string& word : command) quoted.push_back(shell_quote(word));
     const Style& style = console.output_style();
     return Console::print(render_plan(setup->plan, style) + style.paint(Tone::info, "run") + " " +
-                          printable(join(quoted, " ")) + "\n")
+                          printable(shell_command(command)) + "\n")
         .map([] { return 0; });
   }
   Supervision supervision;

@@ -22,7 +22,7 @@ std::map<int, const Distribution*> colliding_wheels(const NvidiaLibrary& row, co
   const auto major_of = [](const Distribution& package) {
     return package.version.substr(0, package.version.find('.'));
   };
-  const bool same_file = major_of(first) == major_of(last) && files::parent(first.record) == files::parent(last.record);
+  const bool same_file = major_of(first) == major_of(last) && paths::parent(first.record) == paths::parent(last.record);
   return same_file ? wheels : std::map<int, const Distribution*>();
 }
 

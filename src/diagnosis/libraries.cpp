@@ -11,7 +11,7 @@ namespace {
 /// Whether a file belongs to the framework's own package. An absent one shows it by its path or by its name.
 bool is_own_file(const Library& library, const Build& build) {
   if (!build.native && library.file) return library.file->path.starts_with(build.path);
-  const bool namesake = contains(library.soname, files::name(build.path)) || library.soname.starts_with("libc10");
+  const bool namesake = contains(library.soname, paths::name(build.path)) || library.soname.starts_with("libc10");
   return contains(library.problem, "there is no ") || (!build.native && namesake);
 }
 

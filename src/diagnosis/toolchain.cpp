@@ -41,7 +41,7 @@ Findings toolchain_findings(const FrameworkReport& framework, const Report& repo
     finding.notes = {formatted("{}{} wins by {}, and {}", ptxas.path,
                                ptxas.version ? " (" + ptxas.version->str() + ")" : "", ptxas.rule, why)};
     if (fit != toolchain.other_ptxas.end()) finding.notes.push_back("the one to use is " + fit->path);
-    finding.help = {fit != toolchain.other_ptxas.end() ? formatted("put {} first on PATH", files::parent(fit->path))
+    finding.help = {fit != toolchain.other_ptxas.end() ? formatted("put {} first on PATH", paths::parent(fit->path))
                                                        : install_toolchain(report, build)};
     finding.subjects = {"ptxas"};
   }

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "base/files.h"
+#include "fs/real.h"
 #include "sharing/options.h"
 #include "sharing/ranks.h"
 #include "vendors/nvidia/probe.h"
@@ -90,7 +90,7 @@ Result<void> check_sharing(const Sharing& sharing, Backend backend) {
 }
 
 bool may_mask_by_number(const Machine& host, const Context& context) {
-  if (files::exists("/tmp/nvidia-mps/control")) return false;  // An MPS daemon at its default address.
+  if (real_filesystem().exists("/tmp/nvidia-mps/control")) return false;  // An MPS daemon at its default address.
   if (const auto known = numbers_agree(host, context.environment)) return *known;
   const GivenDevices shown = shown_devices(host, context.environment);
   const CudaDriver trial = probe_cuda(context.helper, changed(context.environment, mask_changes(shown, true, "")));

@@ -79,7 +79,7 @@ void Drivers::find_spare(Machine& host, const Lookup& failing, const LoaderModel
   for (const std::string& path : std::exchange(sought_spare_, true) ? Strings() : find_drivers(process, *store_)) {
     if (!failing.path.empty() && &store_->file(path) == &store_->file(failing.path)) continue;
     spare_host_ =
-        MachineProbe(context_->helper, searching_first(context_->environment, files::parent(path)), distances_)
+        MachineProbe(context_->helper, searching_first(context_->environment, paths::parent(path)), distances_)
             .finish();
     // 100 is a working driver's answer to a mask that hides every card.
     if (spare_host_.cuda.devices.empty() && (spare_host_.cuda.probe.code != 100 || spare_host_.gpus.empty())) continue;
@@ -90,7 +90,7 @@ void Drivers::find_spare(Machine& host, const Lookup& failing, const LoaderModel
   host.working_driver = spare_;
   if (spare_.empty() || host.nvml.state == ProbeState::ready) return;
   for (const char* name : {"libnvidia-ml.so.1", "libnvidia-ptxjitcompiler.so.1", "libnvidia-nvvm.so.4"}) {
-    const std::string path = files::parent(spare_) + "/" + name;
+    const std::string path = paths::parent(spare_) + "/" + name;
     if (store_->file(path).fits()) host.working_driver_libraries.push_back(path);
   }
 }
@@ -130,7 +130,7 @@ void Drivers::note_stubs(Report& report) {
 
 Context Drivers::repaired_context() const {
   Context context = *context_;
-  if (!spare_.empty()) context.environment = searching_first(context.environment, files::parent(spare_));
+  if (!spare_.empty()) context.environment = searching_first(context.environment, paths::parent(spare_));
   return context;
 }
 

@@ -129,7 +129,7 @@ void note_pinned_driver(Report& report) {
 std::string overtaken_part(const Plan& plan, const std::vector<Build>& builds, const SetupRequest& request,
                            const Environment& environment) {
   if (!request.target.live || !request.target.live->cuda_started) return "";
-  if (!plan.load_now.empty()) return "loading " + files::name(plan.load_now.back());
+  if (!plan.load_now.empty()) return "loading " + paths::name(plan.load_now.back());
   if (changed(environment, plan.changes).get(mask_variable) != environment.get(mask_variable))
     return "a choice of GPUs";
   for (const Build& build : builds) {

@@ -26,14 +26,14 @@ std::optional<Build> installed_build(const Framework& framework, const Installat
   const auto found = python.modules.find(module);
   const Distribution* wheel = wheel_of(framework, python);
   // Python takes any directory of that name for a package, such as the one that an uninstall leaves behind.
-  const bool importable = found != python.modules.end() && files::exists(found->second + "/__init__.py");
+  const bool importable = found != python.modules.end() && real_filesystem().exists(found->second + "/__init__.py");
   if (!importable && wheel == nullptr) return std::nullopt;
   Build build;
   build.name = framework.name;
   build.title = framework.title;
-  build.path = importable ? found->second : files::parent(wheel->record) + "/" + module;
+  build.path = importable ? found->second : paths::parent(wheel->record) + "/" + module;
   framework.describe(build, installation);
-  if (!importable && found != python.modules.end() && files::is_file(found->second)) {
+  if (!importable && found != python.modules.end() && real_filesystem().is_file(found->second)) {
     mark_unreadable(build, formatted("`import {}` gets {} instead; rename that file", module, found->second));
   }
   return build;
@@ -75,7 +75,7 @@ std::optional<Build> native_build(const std::string& path, const ProcessStart& s
 }
 
 Result<void> add_library(Program& subject, const std::string& name, const Environment& environment, FileStore& store) {
-  const std::string path = files::tidy(name);
+  const std::string path = real_filesystem().normalized(name);
   const StoredFile& file = store.file(path);
   if (file.error != 0) return fail_system("read the library", name, file.error);
   if (!file.fits()) {
@@ -98,7 +98,7 @@ void add_live_process(Program& subject, const LiveProcess& live, const Environme
 Result<void> add_named_program(Program& subject, const Target& target, const Environment& environment,
                                FileStore& store) {
   if (!target.command.empty()) {
-    const auto path = find_program(target.command[0], environment);
+    const auto path = real_filesystem().find_program(target.command[0], environment);
     if (!path) return fail_system("run", target.command[0], path.error().system_code);
     subject.call = python_of_command(*path, target.command, environment);
     if (!subject.call && store.file(*path).fits()) subject.start.executable = store.real_path(*path);

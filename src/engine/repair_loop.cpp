@@ -58,7 +58,7 @@ std::string repair_advice(const Target& target, const Report& report) {
   if (target.command.empty() && !report.python) call.emplace_back("./program");
   if (target.command.empty() && report.python) {
     const std::string& python = report.python->executable;
-    append(call, {target.python ? python : files::name(python), "train.py"});
+    append(call, {target.python ? python : paths::name(python), "train.py"});
   }
   for (std::string& word : call) word = shell_quote(word);
   return formatted("let gpuprep repair it: `{}`", join(call, " "));

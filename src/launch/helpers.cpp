@@ -8,7 +8,7 @@
 #include <array>
 #include <cstring>
 
-#include "base/files.h"
+#include "fs/real.h"
 
 namespace gpuprep {
 
@@ -71,7 +71,8 @@ Descriptor above_standard_streams(int number) {
 
 void close_descriptors_except(const std::vector<int>& kept) {
   std::vector<int> open;
-  for (const std::string& name : files::list("/proc/self/fd")) open.push_back(parse_integer<int>(name).value_or(-1));
+  for (const std::string& name : real_filesystem().names_in("/proc/self/fd"))
+    open.push_back(parse_integer<int>(name).value_or(-1));
   constexpr int usual_limit = 1024;
   for (int number = open.empty() ? 0 : usual_limit; number < usual_limit; ++number) open.push_back(number);
   for (const int number : open) {
@@ -82,7 +83,7 @@ void close_descriptors_except(const std::vector<int>& kept) {
 void retitle(const char* name, std::string_view command_line) {
   prctl(PR_SET_NAME, name);
   // The kernel shows the memory that the arguments were passed in, and argv[0] is its start.
-  const auto shown = files::read("/proc/self/cmdline");
+  const auto shown = real_filesystem().read("/proc/self/cmdline");
   if (!shown || shown->empty() || std::strcmp(shown->c_str(), program_invocation_name) != 0) return;
   std::memset(program_invocation_name, 0, shown->size());
   command_line.copy(program_invocation_name, shown->size() - 1);

@@ -8,7 +8,7 @@
 #include <cstdlib>
 #include <ctime>
 
-#include "base/files.h"
+#include "fs/real.h"
 #include "remedy/repair.h"
 
 namespace gpuprep {
@@ -37,15 +37,15 @@ bool is_private_directory(const std::string& path, struct stat& info) {
 
 void make_directories(const std::string& path) {
   if (path.size() > 1 && mkdir(path.c_str(), S_IRWXU) != 0 && errno == ENOENT) {
-    make_directories(files::parent(path));
+    make_directories(paths::parent(path));
     mkdir(path.c_str(), S_IRWXU);
   }
 }
 
 /// Never follows a link.
 void remove_tree(const std::string& path, int depth = 0) {
-  if (unlink(path.c_str()) == 0 || files::link_target(path) || depth > 8) return;
-  for (const std::string& name : files::list(path)) remove_tree(path + "/" + name, depth + 1);
+  if (unlink(path.c_str()) == 0 || real_filesystem().link_target(path) || depth > 8) return;
+  for (const std::string& name : real_filesystem().names_in(path)) remove_tree(path + "/" + name, depth + 1);
   rmdir(path.c_str());
 }
 
@@ -54,14 +54,14 @@ bool holds_exactly(const std::string& path, const LinkDirectory& directory) {
   if (!is_private_directory(path, info)) return false;
   Strings expected;
   for (const Symlink& link : directory.links) {
-    if (files::link_target(path + "/" + link.name) != link.target) return false;
+    if (real_filesystem().link_target(path + "/" + link.name) != link.target) return false;
     add_once(expected, split(link.name, "/")[0]);
   }
   for (const auto& [name, content] : directory_files(directory)) {
-    if (files::read(path + "/" + name).value_or("") != content) return false;
+    if (real_filesystem().read(path + "/" + name).value_or("") != content) return false;
     expected.push_back(name);
   }
-  if (files::list(path).size() != expected.size()) return false;
+  if (real_filesystem().names_in(path).size() != expected.size()) return false;
   if (std::time(nullptr) - info.st_mtime > seconds_a_day) utimensat(AT_FDCWD, path.c_str(), nullptr, 0);
   return true;
 }
@@ -69,20 +69,20 @@ bool holds_exactly(const std::string& path, const LinkDirectory& directory) {
 Result<void> fill_directory(const std::string& path, const LinkDirectory& directory) {
   for (const Symlink& link : directory.links) {
     const std::string name = path + "/" + link.name;
-    if (contains(link.name, "/")) make_directories(files::parent(name));
-    if (symlink(link.target.c_str(), name.c_str()) != 0) return fail_system("make a link in", files::parent(path));
+    if (contains(link.name, "/")) make_directories(paths::parent(name));
+    if (symlink(link.target.c_str(), name.c_str()) != 0) return fail_system("make a link in", paths::parent(path));
   }
   for (const auto& [name, content] : directory_files(directory)) {
     const Descriptor file(
         open((path + "/" + name).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IXUSR));
     if (!file || !write_all(file.get(), content) || fsync(file.get()) != 0)
-      return fail_system("write a file in", files::parent(path));
+      return fail_system("write a file in", paths::parent(path));
   }
   return {};
 }
 
 void prune_root(const std::string& root) {
-  for (const std::string& name : files::list(root)) {
+  for (const std::string& name : real_filesystem().names_in(root)) {
     const time_t days = name.starts_with("links-") ? days_kept : 1;
     struct stat info {};
     const bool ours = name.starts_with("links-") || name.starts_with("draft-");
@@ -126,7 +126,7 @@ Strings cache_roots(const Environment& environment) {
   const auto add = [&](const std::string& base, const std::string& inside) {
     // The loader splits its search path at : and ; and expands $. A quote could not be passed in XLA_FLAGS.
     if (base.starts_with('/') && base.find_first_of(":;$'\n") == std::string::npos)
-      add_once(roots, files::tidy(base + inside));
+      add_once(roots, real_filesystem().normalized(base + inside));
   };
   add(environment.text("XDG_CACHE_HOME"), "/gpuprep");
   add(environment.text("HOME"), "/.cache/gpuprep");

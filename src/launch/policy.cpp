@@ -1,6 +1,6 @@
 #include "launch/policy.h"
 
-#include "base/files.h"
+#include "fs/real.h"
 
 namespace gpuprep {
 namespace {
@@ -10,7 +10,7 @@ using Names = std::initializer_list<std::string_view>;
 /// A shell with neither a script nor `-c` reads commands, and does job control on the terminal of its standard error.
 bool is_interactive_shell(const Strings& command) {
   const Names shells{"sh", "ash", "dash", "bash", "zsh", "ksh", "mksh", "csh", "tcsh", "fish", "nu", "xonsh"};
-  if (!has(shells, files::name(command.front()))) return false;
+  if (!has(shells, paths::name(command.front()))) return false;
   for (size_t i = 1; i < command.size(); ++i) {
     const std::string& word = command[i];
     if (has(Names{"--rcfile", "--init-file", "-o", "-O"}, word)) {
@@ -28,13 +28,13 @@ bool takes_terminal(const Strings& command) {
   const Names programs{"less",  "more",   "most",   "man", "vi",       "vim",   "nvim", "nano",
                        "emacs", "tmux",   "screen", "top", "htop",     "nvtop", "gdb",  "lldb",
                        "watch", "salloc", "ssh",    "su",  "cuda-gdb", "nvitop"};
-  const std::string name = files::name(command.front());
+  const std::string name = paths::name(command.front());
   return has(programs, name) || (name == "srun" && has(command, "--pty")) || is_interactive_shell(command);
 }
 
 /// The command without a leading `env NAME=value`.
 Strings without_env(const Strings& command) {
-  if (files::name(command.front()) != "env") return command;
+  if (paths::name(command.front()) != "env") return command;
   const auto program = std::find_if(command.begin() + 1, command.end(),
                                     [](const std::string& word) { return !contains(word, "=") && word != "--"; });
   return program == command.end() ? command : Strings(program, command.end());

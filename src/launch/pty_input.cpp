@@ -6,7 +6,7 @@
 #include <array>
 #include <cstdlib>
 
-#include "base/files.h"
+#include "fs/real.h"
 
 namespace gpuprep {
 namespace {
@@ -15,12 +15,12 @@ namespace {
 bool is_read_by_name(int master) {
   std::array<char, 64> name{};
   if (ptsname_r(master, name.data(), name.size()) != 0) return false;
-  for (const std::string& process : files::list("/proc")) {
+  for (const std::string& process : real_filesystem().names_in("/proc")) {
     const auto pid = parse_integer<pid_t>(process);
     if (!pid || getsid(*pid) != getsid(0)) continue;
-    for (const std::string& number : files::list(formatted("/proc/{}/fd", *pid))) {
-      if (files::link_target(formatted("/proc/{}/fd/{}", *pid, number)) != name.data()) continue;
-      const std::string about = files::read(formatted("/proc/{}/fdinfo/{}", *pid, number)).value_or("");
+    for (const std::string& number : real_filesystem().names_in(formatted("/proc/{}/fd", *pid))) {
+      if (real_filesystem().link_target(formatted("/proc/{}/fd/{}", *pid, number)) != name.data()) continue;
+      const std::string about = real_filesystem().read(formatted("/proc/{}/fdinfo/{}", *pid, number)).value_or("");
       const auto flags = parse_integer<int>(text_after(about, "flags:\t").value_or(""), 8);
       if (flags && (*flags & O_ACCMODE) == O_RDONLY) return true;
     }

@@ -9,7 +9,7 @@ void judge_file(const StoredFile& file, bool by_dlopen, Lookup& lookup) {
     lookup.state = state;
     lookup.problem = why;
   };
-  if (file.status.kind == files::Kind::fifo)
+  if (file.status.kind == FileKind::fifo)
     return reject(LibraryState::fatal, "it is a FIFO, on which the loader waits for ever");
   if (!file.elf) return reject(LibraryState::corrupt, "it is not a regular file");
   if (file.elf->fit == ElfFit::truncated)
@@ -51,7 +51,7 @@ LoaderModel::LoaderModel(FileStore& store, ProcessStart start) : store_(&store),
     interpreter = own->elf->interpreter;
   }
   choose_default_directories(interpreter);
-  library_directories_ = expand(start_.library_path, ":;", files::parent(executable));
+  library_directories_ = expand(start_.library_path, ":;", paths::parent(executable));
 
   std::vector<size_t> scope;
   if (program.fits()) scope.push_back(*(program_ = add({executable, "the program"}, std::nullopt)));
@@ -62,7 +62,7 @@ LoaderModel::LoaderModel(FileStore& store, ProcessStart start) : store_(&store),
     objects_.back().resident = true;
   }
   std::string preloads = start_.preload;
-  for (const std::string& line : words(files::read("/etc/ld.so.preload").value_or(""), "\n")) {
+  for (const std::string& line : words(real_filesystem().read("/etc/ld.so.preload").value_or(""), "\n")) {
     preloads += " " + line.substr(0, line.find('#'));
   }
   for (const std::string& name : words(preloads, " :\n\t")) {
@@ -81,7 +81,7 @@ LoaderModel::LoaderModel(FileStore& store, ProcessStart start) : store_(&store),
 std::optional<size_t> LoaderModel::named(std::string_view start, bool whole) const {
   for (size_t i = 0; i < objects_.size(); ++i) {
     for (const std::string& name : objects_[i].names) {
-      if (whole ? name == start : files::name(name).starts_with(start)) return i;
+      if (whole ? name == start : paths::name(name).starts_with(start)) return i;
     }
   }
   return std::nullopt;
@@ -95,9 +95,9 @@ std::optional<std::string> LoaderModel::loaded_path(std::string_view start) cons
 size_t LoaderModel::add(const Hit& hit, std::optional<size_t> loader) {
   const StoredFile& file = store_->file(followed(hit.path));
   // $ORIGIN is the directory of the name that was opened: a link's own, not its target's.
-  const std::string path = files::absolute(hit.path);
+  const std::string path = real_filesystem().absolute(hit.path);
   const auto& list = file.elf->runpath ? file.elf->runpath : file.elf->rpath;
-  auto directories = std::make_shared<const Strings>(list ? expand(*list, ":", files::parent(path)) : Strings());
+  auto directories = std::make_shared<const Strings>(list ? expand(*list, ":", paths::parent(path)) : Strings());
   objects_.push_back({&file, path, hit.rule, {hit.path}, loader, std::move(directories)});
   if (!file.elf->soname.empty()) objects_.back().names.push_back(file.elf->soname);
   return objects_.size() - 1;
@@ -133,7 +133,7 @@ std::vector<size_t> LoaderModel::map_dependencies(std::vector<size_t> scope, siz
     for (const std::string& name : objects_[index].file->elf->needed) {
       if (index >= first_new) {
         if (objects_[index].resident && !named(name, true)) continue;  // It was loaded under a name now forgotten.
-        const std::string wanted = with_tokens(name, files::parent(objects_[index].path));
+        const std::string wanted = with_tokens(name, paths::parent(objects_[index].path));
         if (const auto found = map(wanted, index, true, loaded)) objects_[index].needs[name] = *found;
       }
       if (const auto need = objects_[index].needs.find(name); need != objects_[index].needs.end())
@@ -155,7 +155,7 @@ void LoaderModel::check_imports(const Object& object, const std::vector<size_t>&
     blamed.push_back(soname);
     const auto need = object.needs.find(soname);
     const Object& culprit = need != object.needs.end() ? objects_[need->second] : object;
-    loaded.lookups.push_back({soname.empty() ? files::name(object.path) : soname, followed(object.path),
+    loaded.lookups.push_back({soname.empty() ? paths::name(object.path) : soname, followed(object.path),
                               LibraryState::incompatible, followed(culprit.path), culprit.rule, problem,
                               culprit.resident});
   };
@@ -184,9 +184,9 @@ void LoaderModel::check_imports(const Object& object, const std::vector<size_t>&
     blame(provider, formatted("undefined symbol: {}", name));
   };
   elf.for_each_import([&](const VersionNeed& version) { return start_.watches_library(version.file); }, visit);
-  object.file->mapping->shed();
+  object.file->shed();
   for (const auto& [name, index] : object.needs) {
-    if (start_.watches_library(name)) objects_[index].file->mapping->shed();
+    if (start_.watches_library(name)) objects_[index].file->shed();
   }
 }
 

@@ -30,8 +30,8 @@ std::string platform_name() {
 
 // They are compiled into ld.so, and follow from where it is installed.
 void LoaderModel::choose_default_directories(const std::string& interpreter) {
-  const std::string home = files::parent(store_->real_path(interpreter));
-  if (const std::string triplet = files::name(home); contains(triplet, "-linux-gnu")) {
+  const std::string home = paths::parent(store_->real_path(interpreter));
+  if (const std::string triplet = paths::name(home); contains(triplet, "-linux-gnu")) {
     default_directories_ = {"/lib/" + triplet, "/usr/lib/" + triplet, "/lib", "/usr/lib"};
   } else if (home == "/lib64" || home == "/usr/lib64") {
     default_directories_ = {"/lib64", "/usr/lib64"};
@@ -81,9 +81,10 @@ std::string LoaderModel::followed(const std::string& path) const {
 bool LoaderModel::stops_search(const std::string& path, Lookup& lookup) const {
   const StoredFile& file = store_->file(followed(path));
   const bool foreign = file.elf && file.elf->fit == ElfFit::foreign;
-  if (foreign) lookup.problem = formatted("{} is passed over: {}", files::tidy(path), file.elf->problem);
+  if (foreign)
+    lookup.problem = formatted("{} is passed over: {}", real_filesystem().normalized(path), file.elf->problem);
   if (file.error != 0 && file.error != ENOENT && file.error != ENOTDIR) {
-    lookup.problem = fail_system("open", files::tidy(path), file.error).value().message;
+    lookup.problem = fail_system("open", real_filesystem().normalized(path), file.error).value().message;
   }
   return file.error == 0 && !foreign;
 }
@@ -107,7 +108,7 @@ std::optional<LoaderModel::Hit> LoaderModel::search_in(const Strings& directorie
 std::optional<LoaderModel::Hit> LoaderModel::search(std::optional<size_t> from, Lookup& lookup) const {
   const Object* caller = from ? &objects_[*from] : nullptr;
   if (contains(lookup.name, "/")) {
-    const std::string path = with_tokens(lookup.name, caller != nullptr ? files::parent(caller->path) : ".");
+    const std::string path = with_tokens(lookup.name, caller != nullptr ? paths::parent(caller->path) : ".");
     return stops_search(path, lookup) ? std::optional(Hit{path, "full path"}) : std::nullopt;
   }
   const bool has_runpath = caller != nullptr && caller->file->elf->runpath;
@@ -117,11 +118,11 @@ std::optional<LoaderModel::Hit> LoaderModel::search(std::optional<size_t> from, 
   for (const size_t link : chain) {
     const Object& object = objects_[link];
     if (!object.file->elf->rpath) continue;
-    if (auto hit = search_in(*object.directories, "DT_RPATH of " + files::name(object.path), lookup)) return hit;
+    if (auto hit = search_in(*object.directories, "DT_RPATH of " + paths::name(object.path), lookup)) return hit;
   }
   if (auto hit = search_in(library_directories_, "LD_LIBRARY_PATH", lookup)) return hit;
   if (has_runpath) {
-    if (auto hit = search_in(*caller->directories, "DT_RUNPATH of " + files::name(caller->path), lookup)) return hit;
+    if (auto hit = search_in(*caller->directories, "DT_RUNPATH of " + paths::name(caller->path), lookup)) return hit;
   }
   const bool skips_defaults = caller != nullptr && caller->file->elf->skips_default_directories;
   // Only the cache's first answer is tried, even if that file is gone.

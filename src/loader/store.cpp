@@ -33,7 +33,7 @@ const Value& remembered(std::map<std::string, Value>& known, const std::string& 
 const StoredFile& FileStore::file(const std::string& path) {
   return *remembered(files_, path, [&] {
     auto stored = std::make_shared<StoredFile>();
-    const auto status = files::status(path);
+    const auto status = real_filesystem().status(path);
     if (!status) {
       stored->error = status.error().system_code;
       return stored;
@@ -41,11 +41,11 @@ const StoredFile& FileStore::file(const std::string& path) {
     const auto [known, fresh] = identities_.emplace(status->identity, stored);
     if (!fresh) return known->second;
     stored->status = *status;
-    if (status->kind != files::Kind::regular) return stored;
-    if (auto mapping = files::Mapping::open(path)) {
+    if (status->kind != FileKind::regular) return stored;
+    if (auto mapping = real_filesystem().map(path, 0, UINT64_MAX)) {
       stored->mapping = std::move(*mapping);
-      stored->elf.emplace(stored->mapping->bytes());
-      stored->mapping->shed();
+      stored->elf.emplace(stored->mapping->bytes);
+      stored->shed();
     } else {
       stored->error = mapping.error().system_code == 0 ? EIO : mapping.error().system_code;
     }
@@ -54,24 +54,25 @@ const StoredFile& FileStore::file(const std::string& path) {
 }
 
 const std::string& FileStore::real_path(const std::string& path) {
-  return remembered(real_paths_, path, [&] { return files::real_path(path); });
+  return remembered(real_paths_, path, [&] { return real_filesystem().real_path(path); });
 }
 
 const Strings& FileStore::names_in(const std::string& directory) {
-  return remembered(listings_, directory, [&] { return files::list(directory); });
+  return remembered(listings_, directory, [&] { return real_filesystem().names_in(directory); });
 }
 
 const Strings& FileStore::searched_in(const std::string& directory) {
   return remembered(searched_, directory, [&] {
     Strings directories;
-    if (!files::is_directory(directory)) return directories;
-    if (files::exists(directory + "/glibc-hwcaps")) {
+    if (!real_filesystem().is_directory(directory)) return directories;
+    if (real_filesystem().exists(directory + "/glibc-hwcaps")) {
       for (const std::string& name : capability_directories())
         directories.push_back(directory + "/glibc-hwcaps/" + name);
     }
     if (glibc_version() < Version{2, 37}) {
-      if (files::exists(directory + "/tls")) append(directories, {directory + "/tls/x86_64", directory + "/tls"});
-      if (files::exists(directory + "/x86_64")) directories.push_back(directory + "/x86_64");
+      if (real_filesystem().exists(directory + "/tls"))
+        append(directories, {directory + "/tls/x86_64", directory + "/tls"});
+      if (real_filesystem().exists(directory + "/x86_64")) directories.push_back(directory + "/x86_64");
     }
     directories.push_back(directory);
     return directories;
@@ -80,8 +81,8 @@ const Strings& FileStore::searched_in(const std::string& directory) {
 
 const Strings& FileStore::cached(const std::string& soname) {
   return remembered(cached_, soname, [&] {
-    if (!cache_) cache_.emplace(files::Mapping::open("/etc/ld.so.cache"));
-    return *cache_ ? cached_paths((*cache_)->bytes(), soname, capability_directories()) : Strings();
+    if (!cache_) cache_.emplace(real_filesystem().map("/etc/ld.so.cache", 0, UINT64_MAX));
+    return *cache_ ? cached_paths((*cache_)->bytes, soname, capability_directories()) : Strings();
   });
 }
 

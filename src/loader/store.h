@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "base/files.h"
+#include "fs/real.h"
 #include "loader/elf.h"
 
 namespace gpuprep {
@@ -13,10 +13,11 @@ namespace gpuprep {
 /// What lies at a path where the loader would look.
 struct StoredFile {
   int error = 0;  ///< Why `open` would fail.
-  files::Status status;
-  std::optional<files::Mapping> mapping;
+  FileStatus status;
+  std::optional<Mapping> mapping;
   std::optional<ElfFile> elf;  ///< For a regular file.
 
+  void shed() const { real_filesystem().release_pages(*mapping); }
   bool fits() const { return elf && elf->fit == ElfFit::fits; }
 };
 
@@ -34,12 +35,12 @@ class FileStore {
 
  private:
   std::map<std::string, std::shared_ptr<StoredFile>> files_;
-  std::map<files::Identity, std::shared_ptr<StoredFile>> identities_;
+  std::map<FileIdentity, std::shared_ptr<StoredFile>> identities_;
   std::map<std::string, std::string> real_paths_;
   std::map<std::string, Strings> listings_;
   std::map<std::string, Strings> searched_;
   std::map<std::string, Strings> cached_;
-  std::optional<Result<files::Mapping>> cache_;
+  std::optional<Result<Mapping>> cache_;
 };
 
 }  // namespace gpuprep

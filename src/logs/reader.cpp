@@ -5,7 +5,7 @@
 
 #include <array>
 
-#include "base/files.h"
+#include "fs/real.h"
 
 namespace gpuprep {
 namespace {
@@ -72,7 +72,7 @@ Result<Explanation> explain_log(std::string_view bytes) {
 }
 
 Result<Explanation> explain_file(const std::string& path) {
-  const auto file = files::open_input(path);
+  const auto file = open_input(path);
   if (!file) return failure_of(file);
   const std::string name = path == "-" ? "standard input" : path;
   const auto named = [&](const Error& error) { return fail("cannot read {}: {}", name, error.message); };

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "base/files.h"
 #include "base/text.h"
 #include "base/version.h"
+#include "fs/real.h"
 
 namespace gpuprep {
 
@@ -33,7 +33,7 @@ struct LibraryFile {
   std::string soname;  ///< The file's own, which a wrong link does not change.
   std::optional<Version> version;
   std::optional<Version> cuda;  ///< The CUDA that it was built for; perhaps the major alone.
-  files::Identity identity{};
+  FileIdentity identity{};
 };
 
 /// A file that a repair could use instead.

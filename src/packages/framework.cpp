@@ -46,7 +46,7 @@ void read_architectures(Build& build, const std::string& path, FileStore& store)
   const StoredFile& file = store.file(path);
   if (!file.fits()) return;
   CompiledCode code = read_fatbin(file.elf->section(".nv_fatbin"));
-  file.mapping->shed();
+  file.shed();
   build.architectures = std::move(code.architectures);
   if (!build.cuda) build.cuda = code.cuda;
 }

@@ -11,7 +11,7 @@ namespace {
 std::optional<std::string> on_python_path(const Installation& installation, const std::string& inside) {
   for (const std::string& site : installation.python->path) {
     if (has(installation.store.names_in(site), inside.substr(0, inside.find('/'))) &&
-        files::exists(site + "/" + inside))
+        real_filesystem().exists(site + "/" + inside))
       return site + "/" + inside;
   }
   return std::nullopt;
@@ -32,11 +32,11 @@ void describe_jax_plugin(Build& build, const std::string& plugin, int major, con
   build.cuda = Version{major};
   build.facts["plugin"] = plugin;
   build.with_cuda = formatted("jax[cuda{}]=={}", major, build.version.value_or("0.*"));
-  const std::string source = files::read(plugin + "/__init__.py").value_or("");
+  const std::string source = real_filesystem().read(plugin + "/__init__.py").value_or("");
   if (contains(source, "_load_nvidia_libraries()")) build.facts["preloads"] = "";
   if (const Distribution* package = installation.python->package(formatted("jax-cuda{}-plugin", major));
       package != nullptr && !build.conda) {
-    build.pins = parse_pins(files::read(package->record + "/METADATA").value_or(""), false);
+    build.pins = parse_pins(real_filesystem().read(package->record + "/METADATA").value_or(""), false);
   }
   const auto pin = build.pins.find(nvidia_library("libcudnn")->wheel_for(major));
   const Version cudnn =
@@ -74,7 +74,8 @@ void describe_jax_plugin(Build& build, const std::string& plugin, int major, con
 
 void describe_jax(Build& build, const Installation& installation) {
   identify_package(build, *installation.python, {"jax"});
-  if (!files::is_file(build.path + "/__init__.py")) return mark_unreadable(build, build.path + " has no __init__.py");
+  if (!real_filesystem().is_file(build.path + "/__init__.py"))
+    return mark_unreadable(build, build.path + " has no __init__.py");
   if (!on_python_path(installation, "jaxlib/__init__.py"))
     return mark_unreadable(build, "jaxlib, which holds its compiled part, is not installed");
   const std::string same = build.version ? "==" + *build.version : "";
@@ -85,7 +86,7 @@ void describe_jax(Build& build, const Installation& installation) {
     build.alternatives.erase(build.alternatives.begin());
   for (const int major : {12, 13}) {
     if (const auto plugin = on_python_path(installation, formatted("jax_plugins/xla_cuda{}/__init__.py", major))) {
-      return describe_jax_plugin(build, files::parent(*plugin), major, installation);
+      return describe_jax_plugin(build, paths::parent(*plugin), major, installation);
     }
   }
   const auto& packages = installation.python->packages;
@@ -120,7 +121,7 @@ void replay_jax(const Build& build, const Installation& installation, Loading& l
   const bool checks = build.facts.contains("checks");
   const std::string extensions = formatted("jax_cuda{}_plugin", build.cuda->part(0));
   const std::string directory =
-      on_python_path(installation, extensions).value_or(files::parent(build.path) + "/" + extensions);
+      on_python_path(installation, extensions).value_or(paths::parent(build.path) + "/" + extensions);
   // Its checks end at the first failure.
   if (!loading.open(directory + "/_versions.so", {}, checks ? Need::gpu : Need::optional))
     loading.reached(Reach::never);

@@ -26,7 +26,7 @@ Loading::Loading(FileStore& store, const ProcessStart& start) : store_(&store), 
 void Loading::record(const Loaded& loaded, Need need) {
   bool first_failure = true;  // glibc stops at the first failure.
   for (const Lookup& lookup : loaded.lookups) {
-    const std::string soname = files::name(lookup.name);
+    const std::string soname = paths::name(lookup.name);
     const bool found = lookup.state == LibraryState::found;
     if (found) paths_.emplace(soname, lookup.path);
     if (found && nvidia_library(soname) == nullptr && stem_of(soname) != "libcuda") continue;

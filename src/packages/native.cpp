@@ -17,7 +17,7 @@ void replay_native(const Build& build, const Installation& /*installation*/, Loa
   if (!native_lookups(build.path, loading).ok() || build.kind != BuildKind::cuda) return;
   if (build.name == "tensorflow") return replay_tensorflow_cuda(build, loading);
   loading.open(std::string(driver_soname),
-               loading.has_loaded("libcudart") ? "libcudart" : files::name(loading.store().real_path(build.path)),
+               loading.has_loaded("libcudart") ? "libcudart" : paths::name(loading.store().real_path(build.path)),
                Need::gpu);
   loading.open_cudnn_parts();
 }
@@ -27,12 +27,12 @@ void replay_native(const Build& build, const Installation& /*installation*/, Loa
 std::optional<Build> describe_native(const std::string& path, Loading loading, const Installation& installation) {
   Build build;
   build.name = "native";
-  build.title = files::name(path);
+  build.title = paths::name(path);
   build.path = path;
   build.native = true;
   build.kind = BuildKind::cuda;
   Loaded loaded = native_lookups(path, loading);
-  loaded.lookups.push_back({files::name(path), "", LibraryState::found, path});
+  loaded.lookups.push_back({paths::name(path), "", LibraryState::found, path});
   bool uses_gpu = false;
   for (const Lookup& lookup : loaded.lookups) {
     const std::string stem = stem_of(lookup.name);

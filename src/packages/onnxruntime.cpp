@@ -11,12 +11,13 @@ constexpr const char* cuda_provider = "/capi/libonnxruntime_providers_cuda.so";
 void describe_onnxruntime(Build& build, const Installation& installation) {
   identify_package(build, *installation.python,
                    {"onnxruntime-gpu", "onnxruntime", "onnxruntime-rocm", "onnxruntime-migraphx"});
-  if (!files::is_file(build.path + "/__init__.py")) return mark_unreadable(build, build.path + " has no __init__.py");
+  if (!real_filesystem().is_file(build.path + "/__init__.py"))
+    return mark_unreadable(build, build.path + " has no __init__.py");
   // The two wheels write into the same directory, so both go.
   const Strings replaced{"onnxruntime", "onnxruntime-gpu"};
   build.alternatives = {{{"onnxruntime-gpu[cuda,cudnn]>=1.27"}, {"onnxruntime=*=*cuda*"}, 13, {7, 5}, {99}, replaced},
                         {{"onnxruntime-gpu[cuda,cudnn]<1.27"}, {"onnxruntime=*=*cuda*"}, 12, {6, 0}, {99}, replaced}};
-  const std::string info = files::read(build.path + "/capi/build_and_package_info.py").value_or("");
+  const std::string info = real_filesystem().read(build.path + "/capi/build_and_package_info.py").value_or("");
   const StoredFile& provider = installation.store.file(build.path + cuda_provider);
   const bool overwritten = assigned_value(info, "package_name") == "onnxruntime" && !build.conda;
   if (contains(build.package, "rocm") || contains(build.package, "migraphx")) {

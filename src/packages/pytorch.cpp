@@ -28,8 +28,8 @@ void read_pytorch_preloads(Build& build, std::string_view source) {
 
 void describe_pytorch(Build& build, const Installation& installation) {
   identify_package(build, *installation.python, {"torch", "pytorch"});
-  const auto text = files::read(build.path + "/version.py");
-  const auto source = files::read(build.path + "/__init__.py");
+  const auto text = real_filesystem().read(build.path + "/version.py");
+  const auto source = real_filesystem().read(build.path + "/__init__.py");
   if (!text || !source) return mark_unreadable(build, (text ? source : text).error().message);
   const auto version = assigned_value(*text, "__version__");
   if (!version) return mark_unreadable(build, build.path + "/version.py names no version");

@@ -32,7 +32,7 @@ Version tensorflow_release(const Build& build) {
 /// cuDNN must be at least the minor version of the headers that TensorFlow was compiled with.
 std::optional<Version> tensorflow_cudnn_floor(const Build& build, const std::string& directory) {
   const std::string header =
-      files::read(directory + "/include/third_party/gpus/cudnn/include/cudnn_version.h").value_or("");
+      real_filesystem().read(directory + "/include/third_party/gpus/cudnn/include/cudnn_version.h").value_or("");
   if (const auto minor = assigned_value(header, "CUDNN_MINOR")) {
     return Version::parse(assigned_value(header, "CUDNN_MAJOR").value_or("") + "." + *minor);
   }
@@ -67,7 +67,8 @@ Strings tensorflow_xla_roots(const Build& build, const std::string& directory, c
 void describe_tensorflow_cuda(Build& build, const std::string& directory, const std::string& cudnn,
                               const Environment& environment) {
   build.kind = BuildKind::cuda;
-  const std::string config = files::read(directory + "/include/third_party/gpus/cuda/cuda_config.h").value_or("");
+  const std::string config =
+      real_filesystem().read(directory + "/include/third_party/gpus/cuda/cuda_config.h").value_or("");
   for (const auto& [stem, macro] :
        std::initializer_list<std::pair<const char*, const char*>>{{"libcudart", "CUDART"},
                                                                   {"libcublas", "CUBLAS"},
@@ -95,7 +96,7 @@ void describe_tensorflow_cuda(Build& build, const std::string& directory, const 
 }
 
 void read_build_info(Build& build, const std::string& directory, const Environment& environment) {
-  const auto info = files::read(directory + "/python/platform/build_info.py");
+  const auto info = real_filesystem().read(directory + "/python/platform/build_info.py");
   if (!info) return mark_unreadable(build, info.error().message);
   const std::string is_cuda = build_info_value(*info, "is_cuda_build");
   const std::string cudnn = build_info_value(*info, "cudnn_version");
@@ -118,7 +119,8 @@ void describe_tensorflow(Build& build, const Installation& installation) {
   identify_package(build, *installation.python,
                    {"tensorflow-base", "tensorflow-cpu", "tensorflow", "tensorflow-gpu", "tensorflow-rocm",
                     "tf-nightly", "tf-nightly-cpu"});
-  if (!files::is_file(build.path + "/__init__.py")) return mark_unreadable(build, build.path + " has no __init__.py");
+  if (!real_filesystem().is_file(build.path + "/__init__.py"))
+    return mark_unreadable(build, build.path + " has no __init__.py");
   read_build_info(build, build.path, installation.environment);
   const bool has_extra = tensorflow_release(build) >= Version{2, 15} && build.version;
   if (has_extra)
@@ -142,7 +144,7 @@ void describe_tensorflow(Build& build, const Installation& installation) {
 void replay_tensorflow(const Build& build, const Installation& /*installation*/, Loading& loading) {
   // The first extension to be imported decides whose DT_RPATH the rest inherit.
   const std::string guard = build.path + "/python/platform/_pywrap_cpu_feature_guard.so";
-  if (files::exists(guard)) loading.open(guard, {}, Need::start);
+  if (real_filesystem().exists(guard)) loading.open(guard, {}, Need::start);
   if (loading.open(build.path + "/python/_pywrap_tensorflow_internal.so", {}, Need::start))
     replay_tensorflow_cuda(build, loading);
 }
@@ -202,17 +204,17 @@ void replay_tensorflow_cuda(const Build& build, Loading& loading) {
 
 void describe_libtensorflow(Build& build, const std::string& library, const Installation& installation) {
   const std::string real = installation.store.real_path(library);
-  const std::string directory = files::parent(real);
+  const std::string directory = paths::parent(real);
   build.name = "tensorflow";
   build.title = "TensorFlow";
-  if (files::is_file(directory + "/python/platform/build_info.py")) {
+  if (real_filesystem().is_file(directory + "/python/platform/build_info.py")) {
     // A wheel's libraries, linked from C++.
     const std::string record =
-        files::name(file_like(installation.store, files::parent(directory), "tensorflow-", ".dist-info"));
+        paths::name(file_like(installation.store, paths::parent(directory), "tensorflow-", ".dist-info"));
     if (const auto version = Version::parse(text_after(record, "-").value_or(""))) build.version = version->str();
     return read_build_info(build, directory, installation.environment);
   }
-  const auto version = Version::parse(text_after(files::name(real), ".so.").value_or(""));
+  const auto version = Version::parse(text_after(paths::name(real), ".so.").value_or(""));
   if (version && version->size() > 1) build.version = version->str();
   read_architectures(build, real, installation.store);
   if (build.architectures.empty()) {

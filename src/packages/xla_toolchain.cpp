@@ -22,7 +22,7 @@ std::optional<std::string> flagged_data_dir(const Environment& environment) {
 
 std::optional<Tool> ToolchainFinder::ptxas_at(const std::string& path, const std::string& rule,
                                               const Environment& environment) {
-  if (!files::is_executable(path)) return std::nullopt;
+  if (!real_filesystem().is_executable(path)) return std::nullopt;
   const std::string& real = store_->real_path(path);
   const auto [entry, fresh] = versions_.try_emplace(real);
   if (const size_t at = real.rfind("/nvidia/cu"); fresh && at != std::string::npos) {
@@ -36,7 +36,7 @@ std::optional<Tool> ToolchainFinder::ptxas_at(const std::string& path, const std
     const auto answer = run_child({path, "--version"}, environment, time_allowed(environment, std::chrono::seconds(5)));
     if (answer) entry->second = Version::parse(text_after(answer->output, ", V").value_or(""));
   }
-  return Tool{files::tidy(path), rule, entry->second};
+  return Tool{real_filesystem().normalized(path), rule, entry->second};
 }
 
 Toolchain ToolchainFinder::find(const Build& build, const Environment& environment, const LinkDirectory& planned) {
@@ -66,11 +66,11 @@ Toolchain ToolchainFinder::find(const Build& build, const Environment& environme
   // XLA settles on the first root that has the directory, whether or not the file is in it.
   for (const auto& [root, rule] : roots) {
     const std::string path = followed(root + libdevice_file);
-    if (files::is_file(path)) toolchain.libdevice = Tool{files::tidy(path), rule, {}};
-    if (toolchain.libdevice || files::is_directory(files::parent(path))) return toolchain;
+    if (real_filesystem().is_file(path)) toolchain.libdevice = Tool{real_filesystem().normalized(path), rule, {}};
+    if (toolchain.libdevice || real_filesystem().is_directory(paths::parent(path))) return toolchain;
   }
-  if (files::is_file("libdevice.10.bc"))
-    toolchain.libdevice = Tool{files::tidy("libdevice.10.bc"), "the working folder", {}};
+  if (real_filesystem().is_file("libdevice.10.bc"))
+    toolchain.libdevice = Tool{real_filesystem().normalized("libdevice.10.bc"), "the working folder", {}};
   return toolchain;
 }
 
@@ -81,7 +81,7 @@ void ToolchainFinder::add_candidates(Toolchain& toolchain, const std::vector<Cud
       if (auto tool = ptxas_at(root + "/bin/ptxas", place.title, environment)) toolchain.other_ptxas.push_back(*tool);
       // conda's cudatoolkit keeps it in lib.
       for (const std::string& path : {root + libdevice_file, root + "/lib/libdevice.10.bc"}) {
-        if (files::is_file(path)) toolchain.other_libdevice.push_back({path, place.title, {}});
+        if (real_filesystem().is_file(path)) toolchain.other_libdevice.push_back({path, place.title, {}});
       }
     }
   }

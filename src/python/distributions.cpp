@@ -43,12 +43,12 @@ void read_packages(Python& python, const Environment& environment, FileStore& st
   read_conda_packages(python, store);
   if (!python.packages.empty() && python.packages.back().conda) {
     python.installer = Installer::conda;
-    const std::string history = files::read_start(python.prefix + "/conda-meta/history", 4096).value_or("");
+    const std::string history = real_filesystem().read_start(python.prefix + "/conda-meta/history", 4096).value_or("");
     const std::string_view command = text_after(history, "# cmd: ", " \n").value_or("");
     python.conda_program = "conda";
-    if (command.ends_with("mamba")) python.conda_program = files::name(command);
+    if (command.ends_with("mamba")) python.conda_program = paths::name(command);
     if (environment.get("CONDA_EXE")) python.conda_program = "conda";
-  } else if (contains(files::read_start(python.prefix + "/pyvenv.cfg", 4096).value_or(""), "\nuv = ")) {
+  } else if (contains(real_filesystem().read_start(python.prefix + "/pyvenv.cfg", 4096).value_or(""), "\nuv = ")) {
     python.installer = Installer::uv;
   }
 }
@@ -88,11 +88,11 @@ std::optional<std::string> assigned_value(std::string_view text, std::string_vie
 }
 
 void identify_package(Build& build, const Python& python, const Strings& names) {
-  const std::string site = files::parent(build.path);
+  const std::string site = paths::parent(build.path);
   const auto find = [&](bool conda) -> const Distribution* {
     for (const std::string& name : names) {
       for (const Distribution& package : python.packages) {
-        const bool beside = conda ? site.starts_with(python.prefix) : files::parent(package.record) == site;
+        const bool beside = conda ? site.starts_with(python.prefix) : paths::parent(package.record) == site;
         if (package.name == name && package.conda == conda && beside) return &package;
       }
     }
@@ -108,7 +108,7 @@ void identify_package(Build& build, const Python& python, const Strings& names) 
   build.conda = package->conda;
   build.version = package->version;
   const std::string path = package->conda ? package->record : package->record + "/METADATA";
-  build.pins = parse_pins(files::read_start(path, metadata_read_bytes).value_or(""), package->conda);
+  build.pins = parse_pins(real_filesystem().read_start(path, metadata_read_bytes).value_or(""), package->conda);
 }
 
 }  // namespace gpuprep

@@ -1,6 +1,6 @@
 #include "python/interpreter.h"
 
-#include "base/files.h"
+#include "fs/real.h"
 #include "knowledge/nvidia.h"
 #include "vendors/nvidia/probe.h"
 
@@ -59,7 +59,7 @@ posix._exit(0)
 )";
 
 bool is_python_name(const std::string& path) {
-  const std::string name = files::name(path);
+  const std::string name = paths::name(path);
   const size_t end = name.starts_with("python") ? 6 : name.starts_with("pypy") ? 4 : 0;
   return end > 0 && name.find_first_not_of("0123456789.tdm", end) == std::string::npos;
 }
@@ -70,8 +70,8 @@ PythonCall parse_python_call(const std::string& executable, const Strings& argum
   for (size_t i = 0; i < arguments.size() && arguments[i] != "-"; ++i) {
     const std::string& argument = arguments[i];
     if (!argument.starts_with('-')) {
-      const std::string script = files::real_path(argument);
-      call.first_path = files::is_directory(script) ? script : files::parent(script);
+      const std::string script = real_filesystem().real_path(argument);
+      call.first_path = real_filesystem().is_directory(script) ? script : paths::parent(script);
       break;
     }
     if (argument.starts_with("--")) {
@@ -92,16 +92,16 @@ PythonCall parse_python_call(const std::string& executable, const Strings& argum
 /// The words of a script's `#!` line, seen through `env` and through the /bin/sh launcher that pip writes for long
 /// paths.
 Strings script_interpreter(const std::string& path) {
-  const std::string start = files::read_start(path, 4096).value_or("");
+  const std::string start = real_filesystem().read_start(path, 4096).value_or("");
   if (!start.starts_with("#!")) return {};
   if (const auto line = text_after(start, "\n'''exec' ")) {
     std::string program(trim(line->substr(0, line->find(" \"$0\"")), "'\""));
     if (contains(program, "$(dirname"))
-      program = files::parent(files::real_path(path)) + "/" + std::string(trim(files::name(program), "'\""));
+      program = paths::parent(real_filesystem().real_path(path)) + "/" + std::string(trim(paths::name(program), "'\""));
     return {program};
   }
   Strings parts = words(*text_after(start, "#!"));
-  if (!parts.empty() && files::name(parts[0]) == "env") {
+  if (!parts.empty() && paths::name(parts[0]) == "env") {
     parts.erase(parts.begin(), std::find_if(parts.begin() + 1, parts.end(), [](const std::string& word) {
                   return !word.starts_with('-') && !contains(word, "=");
                 }));
@@ -113,35 +113,35 @@ Strings script_interpreter(const std::string& path) {
 
 std::optional<PythonCall> python_of_command(const std::string& path, const Strings& command,
                                             const Environment& environment) {
-  if (is_python_name(path) || is_python_name(files::real_path(path))) {
-    return parse_python_call(files::tidy(path), {command.begin() + 1, command.end()});
+  if (is_python_name(path) || is_python_name(real_filesystem().real_path(path))) {
+    return parse_python_call(real_filesystem().normalized(path), {command.begin() + 1, command.end()});
   }
   Strings parts = script_interpreter(path);
   if (parts.empty() || !is_python_name(parts[0])) return std::nullopt;
-  const auto executable = find_program(parts[0], environment);
+  const auto executable = real_filesystem().find_program(parts[0], environment);
   if (!executable) return std::nullopt;
   parts.push_back(path);
-  return parse_python_call(files::tidy(*executable), {parts.begin() + 1, parts.end()});
+  return parse_python_call(real_filesystem().normalized(*executable), {parts.begin() + 1, parts.end()});
 }
 
 Result<std::string> python_named(const std::string& name, const Environment& environment) {
-  if (files::is_directory(name)) {
+  if (real_filesystem().is_directory(name)) {
     for (const char* inside : {"/bin/python", "/bin/python3", "/python", "/python3"}) {
-      if (files::is_executable(name + inside)) return files::tidy(name + inside);
+      if (real_filesystem().is_executable(name + inside)) return real_filesystem().normalized(name + inside);
     }
     // A directory that merely shares a command's name gives way to the command.
-    if (contains(name, "/") || !find_program(name, environment))
+    if (contains(name, "/") || !real_filesystem().find_program(name, environment))
       return fail("the folder {} holds no working bin/python", name);
   }
-  const auto found = find_program(name, environment);
+  const auto found = real_filesystem().find_program(name, environment);
   if (!found) return fail_system("run the interpreter", name, found.error().system_code);
-  return files::tidy(*found);
+  return real_filesystem().normalized(*found);
 }
 
 std::optional<std::string> default_python(const Environment& environment) {
   for (const std::string& directory : words(environment.get("PATH").value_or("/usr/bin:/bin"), ":")) {
     for (const char* name : {"/python", "/python3"}) {
-      if (files::is_executable(directory + name)) return files::tidy(directory + name);
+      if (real_filesystem().is_executable(directory + name)) return real_filesystem().normalized(directory + name);
     }
   }
   return std::nullopt;
@@ -151,7 +151,8 @@ Result<Child> ask_python(const PythonCall& call, const Strings& modules, const E
   const bool safe_path = !environment.text("PYTHONSAFEPATH").empty() && !has(call.options, "-E");
   Strings command{call.executable, "-B"};
   append(command, call.options);
-  append(command, {"-c", python_question, call.first_path && !safe_path ? files::tidy(*call.first_path) : ""});
+  append(command,
+         {"-c", python_question, call.first_path && !safe_path ? real_filesystem().normalized(*call.first_path) : ""});
   append(command, modules);
   // Long enough for a cold start from a busy shared disk.
   return Child::start(command, environment, time_allowed(environment, std::chrono::seconds(20)));
@@ -180,8 +181,8 @@ Result<PythonAnswer> read_python_answer(const PythonCall& call, Child& child) {
     if (key == "executable" && !value.empty()) python.executable = value;
     if (key == "prefix") python.prefix = value;
     if (key == "base_prefix") python.base_prefix = value;
-    if (key == "path") python.path.push_back(files::tidy(value));
-    if (key == "module") python.modules[name] = files::tidy(assigned);
+    if (key == "path") python.path.push_back(real_filesystem().normalized(value));
+    if (key == "module") python.modules[name] = real_filesystem().normalized(assigned);
     if (key == "binary") answer.binary = value;
     if (key == "variable" && name == "LD_LIBRARY_PATH") answer.library_path = assigned;
     if (key == "variable" && name == "LD_PRELOAD") answer.preload = assigned;
@@ -198,13 +199,14 @@ Python live_python(const LiveProcess& live, const Strings& modules) {
   python.prefix = python.base_prefix = live.python_prefix;
   python.executable = live.python_executable.empty() ? live.python_prefix + "/bin/python3" : live.python_executable;
   for (const std::string& entry : live.python_path.value_or(Strings()))
-    python.path.push_back(files::tidy(entry.empty() ? "." : entry));
+    python.path.push_back(real_filesystem().normalized(entry.empty() ? "." : entry));
   // As Python does, a package anywhere on the path comes before a mere directory of that name.
   for (const char* mark : {"/__init__.py", "/"}) {
     for (const std::string& module : modules) {
       for (const std::string& directory : python.path) {
         if (python.modules.contains(module)) break;
-        if (files::exists(directory + "/" + module + mark)) python.modules[module] = directory + "/" + module;
+        if (real_filesystem().exists(directory + "/" + module + mark))
+          python.modules[module] = directory + "/" + module;
       }
     }
   }

@@ -61,7 +61,7 @@ bool repair_driver(Repair& repair, const Report& now) {
   if (!now.host.working_driver.empty() && !repair.links.contains(soname)) {
     set_link(repair, soname, now.host.working_driver, "the driver's own library");
     for (const std::string& path : now.host.working_driver_libraries) {
-      set_link(repair, files::name(path), path, "part of the driver");
+      set_link(repair, paths::name(path), path, "part of the driver");
     }
     return true;
   }
@@ -155,13 +155,11 @@ bool is_improvement(const Report& before, const Report& after) {
 }
 
 std::string directory_name(const LinkDirectory& directory) {
-  uint64_t hash =
-      0xcbf29ce484222325;  // FNV-1a. The content is checked at each use, so a collision costs only a rebuild.
+  // The content is checked at each use, so a collision costs only a rebuild.
   Strings content{GPUPREP_VERSION, directory.preload_program};
   for (const Symlink& link : directory.links) append(content, {link.name, link.target});
   append(content, directory.preload);
-  for (const char c : join(content, {"\0", 1})) hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001b3;
-  return formatted("links-{:016x}", hash);
+  return formatted("links-{:016x}", fnv1a(join(content, {"\0", 1})));
 }
 
 VariableChanges directory_changes(const LinkDirectory& directory, const Environment& environment) {

@@ -66,12 +66,6 @@ std::vector<const ListedDevice*> wanted_devices(const Waiter& waiter, const std:
   return wanted;
 }
 
-std::string command_line(const Strings& command) {
-  Strings quoted;
-  for (const std::string& word : command) quoted.push_back(shell_quote(word));
-  return join(quoted, " ");
-}
-
 TableCell known_cell(const std::string& text, Tone tone = Tone::plain) {
   return text.empty() ? TableCell{"unknown", Tone::faint} : TableCell{text, tone};
 }
@@ -81,7 +75,7 @@ TableCell bytes_cell(std::optional<uint64_t> bytes) { return known_cell(bytes ? 
 TableRow with_process(TableRow row, const ProcessFacts& process) {
   append(row,
          {known_cell(process.user), known_cell(process.pid ? std::to_string(*process.pid) : ""),
-          known_cell(process.age ? format_duration(*process.age) : ""), known_cell(command_line(process.command))});
+          known_cell(process.age ? format_duration(*process.age) : ""), known_cell(shell_command(process.command))});
   return row;
 }
 
@@ -111,7 +105,7 @@ Json process_json(const ProcessFacts& process, std::optional<uint64_t> memory_by
   json["pid"] = or_null(process.pid);
   json["uid"] = or_null(process.uid);
   json["user"] = or_null(process.user);
-  json["command"] = or_null(command_line(process.command));
+  json["command"] = or_null(shell_command(process.command));
   json["age_seconds"] = process.age ? Json(process.age->count() / 1000) : Json();
   json["memory_bytes"] = or_null(memory_bytes);
   return json;

@@ -12,11 +12,7 @@ constexpr std::string_view plain_opening = R"({"schema":1,)";
 constexpr std::string_view chunks_opening = R"({"schema":1,"pieces":")";
 
 /// The top 48 bits of FNV-1a, stirred once more so that the last byte reaches them.
-uint64_t chunk_checksum(std::string_view chunk) {
-  uint64_t hash = 14695981039346656037U;
-  for (const char c : chunk) hash = (hash ^ static_cast<unsigned char>(c)) * 1099511628211U;
-  return (hash * 0x9e3779b97f4a7c15U) >> 16U;
-}
+uint64_t chunk_checksum(std::string_view chunk) { return (fnv1a(chunk) * 0x9e3779b97f4a7c15U) >> 16U; }
 
 }  // namespace
 

@@ -1,13 +1,13 @@
 #include "sharing/holders.h"
 
-#include "base/files.h"
+#include "fs/real.h"
 
 namespace gpuprep {
 namespace {
 
 Strings unwrapped_command(Strings command) {
   const auto dashes = std::find(command.begin(), command.end(), "--");
-  if (dashes != command.end() && files::name(command[0]) == "gpuprep") command.erase(command.begin(), dashes + 1);
+  if (dashes != command.end() && paths::name(command[0]) == "gpuprep") command.erase(command.begin(), dashes + 1);
   return command;
 }
 

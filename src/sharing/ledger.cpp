@@ -3,7 +3,7 @@
 
 #include <unistd.h>
 
-#include "base/files.h"
+#include "fs/real.h"
 
 namespace gpuprep {
 namespace {
@@ -68,14 +68,13 @@ std::string token_text(LedgerSlot slot, uint64_t stamp) {
 }
 
 uint64_t pid_namespace_code() {
-  const auto space = files::status("/proc/self/ns/pid");
+  const auto space = real_filesystem().status("/proc/self/ns/pid");
   return low_bits(space ? space->identity.inode : 0, value_bits - pid_bits);
 }
 
 /// FNV-1a, folded so that every bit counts.
 uint64_t ledger_hash(std::string_view text) {
-  uint32_t hash = 2166136261U;
-  for (const char c : text) hash = (hash ^ static_cast<unsigned char>(c)) * 16777619U;
+  const auto hash = fnv1a<uint32_t>(text);
   return hash ^ (hash >> key_bits);
 }
 

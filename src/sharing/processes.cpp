@@ -5,13 +5,13 @@
 
 #include <ctime>
 
-#include "base/files.h"
+#include "fs/real.h"
 
 namespace gpuprep {
 namespace {
 
 std::string process_file(int pid, std::string_view name) {
-  return files::read_start(formatted("/proc/{}/{}", pid, name), 4096).value_or("");
+  return real_filesystem().read_start(formatted("/proc/{}/{}", pid, name), 4096).value_or("");
 }
 
 /// A field of /proc/PID/stat, numbered as in proc(5). The second is the name, which may hold anything.

@@ -72,8 +72,8 @@ void ask(const Strings& arguments) {
   const std::string& question = arguments.at(0);
   if (question == "start") return ask_start(arguments);
   if (question == "live") return ask_live(arguments);
-  const auto file = files::Mapping::open(arguments.at(1));
-  const std::string_view bytes = file.value().bytes();
+  const auto file = real_filesystem().map(arguments.at(1), 0, UINT64_MAX);
+  const std::string_view bytes = file.value().bytes;
   if (question == "elf") return ask_elf(ElfFile(bytes), {arguments.begin() + 2, arguments.end()});
   if (question == "cache") {
     for (const auto& path : cached_paths(bytes, arguments.at(2), {arguments.begin() + 3, arguments.end()})) row({path});

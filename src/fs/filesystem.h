@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/environment.h"
+#include "base/paths.h"
+#include "base/result.h"
+#include "base/text.h"
+
+namespace gpuprep {
+
+enum class FileKind { regular, directory, fifo, other };
+
+struct FileIdentity {
+  uint64_t device = 0;
+  uint64_t inode = 0;
+  auto operator<=>(const FileIdentity&) const = default;  // NOLINT(modernize-use-nullptr)
+};
+
+struct FileStatus {
+  FileKind kind = FileKind::other;
+  FileIdentity identity{};
+  uint64_t size_bytes = 0;
+  uint32_t owner = 0;
+  uint32_t group = 0;
+  int64_t changed_nanoseconds = 0;
+};
+
+/// Part of a file. It stays readable for as long as any copy of this lives.
+struct Mapping {
+  std::string_view bytes;
+  std::shared_ptr<const void> owner{};
+};
+
+/// Whether a failed look shows that nothing is there, as against something that could not be reached.
+inline bool is_absent(const Error& error) { return error.system_code == ENOENT || error.system_code == ENOTDIR; }
+
+/// The one way to look at files. Nothing here writes, or blocks on a FIFO. An error has the `errno` of its cause.
+class Filesystem {
+ public:
+  static constexpr size_t read_limit_bytes = size_t{16} << 20U;
+
+  virtual ~Filesystem() = default;
+
+  /// Follows symlinks.
+  virtual Result<FileStatus> status(const std::string& path) const = 0;
+  /// As access(2).
+  virtual Result<void> access(const std::string& path, int mode) const = 0;
+  /// At most the first `count_bytes` of a regular file.
+  virtual Result<std::string> read_start(const std::string& path, size_t count_bytes) const = 0;
+  /// Up to `count_bytes` of a regular file, from an `offset` that is a multiple of 1 MiB.
+  virtual Result<Mapping> map(const std::string& path, uint64_t offset, uint64_t count_bytes) const = 0;
+  /// The sorted names in a directory.
+  virtual Result<Strings> list(const std::string& directory) const = 0;
+  virtual std::optional<std::string> link_target(const std::string& path) const = 0;
+  /// With every symlink resolved, or unchanged if it leads nowhere.
+  virtual std::string real_path(const std::string& path) const = 0;
+  virtual std::string working_directory() const { return "/"; }
+  /// Gives back the memory of the pages read so far. They remain readable.
+  virtual void release_pages(const Mapping& /*mapping*/) const {}
+
+  bool exists(const std::string& path) const { return status(path).has_value(); }
+  bool is_directory(const std::string& path) const;
+  bool is_file(const std::string& path) const;
+  bool is_executable(const std::string& path) const;
+  /// A whole regular file. One that is longer than the limit is an error.
+  Result<std::string> read(const std::string& path, size_t limit_bytes = read_limit_bytes) const;
+  /// As `list`, with none for a directory that cannot be read.
+  Strings names_in(const std::string& directory) const { return list(directory).value_or(Strings()); }
+  std::string absolute(const std::string& path) const;
+  /// Absolute, and without "." and doubled slashes. A ".." is folded too, unless that would lead to another file.
+  std::string normalized(const std::string& path) const;
+  /// The file that `execvp` would run. The error's code is `ENOENT` or `EACCES`.
+  Result<std::string> find_program(const std::string& name, const Environment& environment) const;
+
+ protected:
+  /// Resolves symlinks as the kernel does. `target_at` is given paths whose parents are resolved already.
+  Result<std::string> resolve(const std::string& path,
+                              const std::function<std::optional<std::string>(const std::string&)>& target_at) const;
+};
+
+}  // namespace gpuprep
