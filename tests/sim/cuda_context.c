@@ -100,7 +100,3 @@ SUCCEEDS(cuStreamWaitEvent)
 SUCCEEDS(cuEventRecord)
 SUCCEEDS(cuEventQuery)
 SUCCEEDS(cuEventSynchronize)
-
-// Programs that link the driver need these to exist, but they belong to running kernels.
-EXPORT int cuTensorMapEncodeTiled(void) { return kNotSupported; }
-EXPORT int cuLaunchKernel(void) { return kNotSupported; }

@@ -11,7 +11,10 @@ enum {
   kDeviceUnavailable = 46,
   kNoDevice = 100,
   kInvalidDevice = 101,
+  kInvalidImage = 200,
   kInvalidContext = 201,
+  kNoBinaryForGpu = 209,
+  kUnsupportedPtxVersion = 222,
   kNotFound = 500,
   kNotSupported = 801,
 };
@@ -39,6 +42,12 @@ int find_device(int ordinal, Device** device);
 
 /// The device of this thread's context, or null.
 Device* current_device(void);
+
+/// The error with which this card refuses a fatbin, a cubin or PTX text, or 0 if it can run it. Sets
+/// `from_ptx` if a real driver would first have to compile PTX.
+int check_image(const void* image, const Gpu* gpu, bool* from_ptx);
+
+EXPORT int cuDriverGetVersion(int* version);
 
 /// Declares `Device* device`, or returns the error.
 #define WITH_DEVICE(ordinal)                     \

@@ -1,4 +1,4 @@
-"""Describes a pretend machine, and turns it into the variables that the stand-in driver reads."""
+"""Describes a simulated machine, and turns it into the variables that the stand-in driver reads."""
 
 from __future__ import annotations
 
@@ -241,7 +241,7 @@ def scrubbed_environment() -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Event:
-    kind: str  # "init" (cuInit), "context" or "alloc".
+    kind: str  # "init" (cuInit), "context", "alloc", or the loading of a module: "cubin" or "ptx".
     pid: int
     uuid: str
     bytes: int

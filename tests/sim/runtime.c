@@ -44,7 +44,8 @@ __attribute__((noinline)) static void* replacement(void* handle, const char* nam
 // XLA opens libcudart itself and looks each function up in it, which preloading alone does not reach. glibc takes the
 // caller from the return address, so the last call must be a jump; hence the optimisation level in CMakeLists.txt.
 EXPORT void* dlsym(void* handle, const char* name) {
-  bool wanted = handle != RTLD_DEFAULT && handle != RTLD_NEXT && !asking_real && strncmp(name, "cud", 3) == 0;
+  bool cuda = strncmp(name, "cud", 3) == 0 || strncmp(name, "__cuda", 6) == 0;
+  bool wanted = cuda && handle != RTLD_DEFAULT && handle != RTLD_NEXT && !asking_real;
   void* ours = wanted ? replacement(handle, name) : NULL;
   if (ours) return ours;
   return glibc_dlsym()(handle, name);
@@ -184,8 +185,6 @@ EXPORT int cudaMemcpy(void* to, const void* from, size_t bytes) { return memmove
 EXPORT int cudaMemcpyAsync(void* to, const void* from, size_t bytes) { return memmove(to, from, bytes), kSuccess; }
 EXPORT int cudaStreamIsCapturing(void* stream, int* status) { return *status = 0; }
 
-SUCCEEDS(cudaGetLastError)
-SUCCEEDS(cudaPeekAtLastError)
 SUCCEEDS(cudaDeviceSynchronize)
 SUCCEEDS(cudaStreamSynchronize)
 SUCCEEDS(cudaThreadExchangeStreamCaptureMode)
@@ -202,4 +201,5 @@ SUCCEEDS(cublasSetStream_v2)
 SUCCEEDS(cublasDestroy_v2)
 SUCCEEDS(cublasLtDestroy)
 SUCCEEDS(cudnnSetStream)
+SUCCEEDS(cudnnPoolingForward)
 SUCCEEDS(cudnnDestroy)
