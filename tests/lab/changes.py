@@ -17,10 +17,10 @@ SEARCHED_PLACES = ("library-path", "ld-cache")
 
 
 def _place(scene: Scene, place: str, name: str) -> Path:
-    """The library folder of a place, announced as a user's set-up would announce it."""
+    """The library folder of a place. Sets the variable or mount by which a user's set-up would point to it."""
     root = scene.folder(place)
     if scene.native and place in ("other-site", "cuda-home"):
-        scene.curable = False  # It has no sys.path, and CUDA_HOME may have been all that told of its other libraries.
+        scene.curable = False  # It has no sys.path, and CUDA_HOME may be the only pointer to its other libraries.
     if place == "other-site":
         scene.variables["PYTHONPATH"] = str(root)
         shared = scene.environment.cuda >= 13 and name not in ("cudnn", "nccl")
@@ -55,14 +55,14 @@ def reach_libraries(scene: Scene) -> None:
 
 @change
 def name_toolkit(scene: Scene) -> None:
-    """Tells of the native program's toolkit by CUDA_HOME alone."""
+    """Points to the native program's toolkit with CUDA_HOME alone."""
     if scene.native:
         scene.variables["CUDA_HOME"] = str(scene.prefix)
 
 
 @change
 def link_beside_tensorflow(scene: Scene) -> None:
-    """The cure that TensorFlow's installation guide gives."""
+    """The workaround that TensorFlow's installation guide gives."""
     for path in scene.site.glob("nvidia/*/lib/*.so*"):
         (scene.site / "tensorflow" / path.name).symlink_to(Path("..") / path.relative_to(scene.site))
 
@@ -76,9 +76,9 @@ def move(scene: Scene, name: str, place: str) -> None:
     if place == "other-site" and not scene.native:
         for record in libraries.metadata(scene.site, name):
             shutil.copytree(record, scene.folder(place) / record.name, dirs_exist_ok=True)
-    scene.homes = [home for home in scene.homes if home != target]  # So that the new files are spared.
+    scene.moved_to = [folder for folder in scene.moved_to if folder != target]  # Keeps the new files from uninstall.
     libraries.uninstall(scene, name)
-    scene.homes.append(target)
+    scene.moved_to.append(target)
 
 
 @change
@@ -99,14 +99,13 @@ def copy_to(scene: Scene, name: str, place: str) -> None:
 def remove(scene: Scene, name: str) -> None:
     libraries.uninstall(scene, name)
     scene.curable = False
-    scene.beyond_stand_in = True
 
 
 @change
 def remove_files(scene: Scene, pattern: str) -> None:
     """Removes files of the environment by name, and leaves their package's record."""
-    doomed = [Path(folder, name) for folder, _, names in os.walk(scene.prefix) for name in names]
-    for path in doomed:
+    paths = [Path(folder, name) for folder, _, names in os.walk(scene.prefix) for name in names]
+    for path in paths:
         if path.match(pattern):
             path.unlink()
     scene.curable = False
@@ -127,30 +126,36 @@ def move_toolchain(scene: Scene) -> None:
 
 
 @change
+def old_ptxas(scene: Scene) -> None:
+    """Puts the real ptxas of CUDA 12.1 first on PATH."""
+    folder = scene.folder("old-toolkit/bin")
+    libraries.link_into(folder, [_site_of(scene, "old-compilers") / "nvidia/cuda_nvcc/bin/ptxas"])
+    scene.variables["PATH"] = f"{folder}:{scene.process_environment()['PATH']}"
+
+
+@change
 def dangle(scene: Scene, name: str) -> None:
-    path = libraries.front(scene, name)
+    path = libraries.soname_file(scene, name)
     libraries.uninstall(scene, name)
     path.symlink_to(path.name + ".0.0")
     scene.curable = False
-    scene.beyond_stand_in = True
 
 
 @change
 def truncate(scene: Scene, name: str, size: int) -> None:
-    path = libraries.front(scene, name)
+    path = libraries.soname_file(scene, name)
     if not path.exists():
         raise libraries.Absent(name)
     with path.open("rb") as file:
         start = file.read(size)
     libraries.write(path.resolve(), start)
     scene.curable = False
-    scene.beyond_stand_in = True
 
 
 @change
 def other_major(scene: Scene, name: str, linked: bool) -> None:
     """Leaves only another major version, if `linked` also under the wanted name."""
-    path = libraries.front(scene, name)
+    path = libraries.soname_file(scene, name)
     major = int(re.findall(r"\.so\.(\d+)", path.name)[0])
     other = major + 1 if (name, major) == ("cudnn", 8) else major - 1
     soname = f"lib{name}.so.{other}"
@@ -160,19 +165,17 @@ def other_major(scene: Scene, name: str, linked: bool) -> None:
     if linked:
         path.symlink_to(soname)
     scene.curable = False
-    scene.beyond_stand_in = True
 
 
 @change
 def old_cudnn(scene: Scene) -> None:
     """Replaces cuDNN by minor version 1 of the same major, which is older than any release here was built with."""
-    path = libraries.front(scene, "cudnn")
+    path = libraries.soname_file(scene, "cudnn")
     major = int(path.suffix[1:])
     libraries.uninstall(scene, "cudnn")
     shutil.copy(fakes.cudnn(major, 1), path.with_name(f"{path.name}.1.0"))
     path.symlink_to(f"{path.name}.1.0")
     scene.curable = False
-    scene.beyond_stand_in = True
 
 
 SHADOWS = ("text", "empty", "32-bit", "other-machine", "dangling", "same")
@@ -181,7 +184,7 @@ SHADOWS = ("text", "empty", "32-bit", "other-machine", "dangling", "same")
 @change
 def shadow(scene: Scene, name: str, kind: str) -> None:
     """Puts something else by the library's name first on LD_LIBRARY_PATH."""
-    soname = "libcuda.so.1" if name == "cuda" else libraries.front(scene, name).name
+    soname = "libcuda.so.1" if name == "cuda" else libraries.soname_file(scene, name).name
     path = _first_on_path(scene) / soname
     if kind == "same":
         libraries.link_into(path.parent, libraries.files(scene, name))
@@ -193,23 +196,22 @@ def shadow(scene: Scene, name: str, kind: str) -> None:
         path.write_bytes({"32-bit": fakes.other_class, "other-machine": fakes.other_machine}[kind](soname))
 
 
-def _lent(scene: Scene, lender: str) -> Path:
-    return next(scene.held.enter_context(store.use(lender)).glob("lib/python3.*/site-packages"))
+def _site_of(scene: Scene, donor: str) -> Path:
+    return next(scene.held.enter_context(store.use(donor)).glob("lib/python3.*/site-packages"))
 
 
 @change
 def shadow_with_old(scene: Scene, name: str) -> None:
     """Puts a real, older CUDA 12 release of the library first on LD_LIBRARY_PATH."""
-    lender = "old-compilers" if name == "nvJitLink" else "old-wheels"
-    old = libraries.files_in(_lent(scene, lender).glob("nvidia/*/lib"), name)
+    donor = "old-compilers" if name == "nvJitLink" else "old-wheels"
+    old = libraries.files_in(_site_of(scene, donor).glob("nvidia/*/lib"), name)
     libraries.link_into(_first_on_path(scene), old)
-    scene.beyond_stand_in = True
 
 
 @change
-def install_over(scene: Scene, name: str, lender: str) -> None:
+def install_over(scene: Scene, name: str, donor: str) -> None:
     """Installs another environment's wheel as pip would: it replaces a wheel of its name, and overwrites any other."""
-    site = _lent(scene, lender)
+    site = _site_of(scene, donor)
     (record,) = libraries.metadata(site, name)
     for old in libraries.metadata(scene.site, name):
         if old.name.split("-")[0] == record.name.split("-")[0]:
@@ -220,7 +222,6 @@ def install_over(scene: Scene, name: str, lender: str) -> None:
         target.unlink(missing_ok=True)
         libraries.link_into(target.parent, [path])
     scene.curable = False
-    scene.beyond_stand_in = True
 
 
 @change
@@ -278,7 +279,6 @@ def cards(scene: Scene, *names: str) -> None:
     scene.machine = scene.machine.but(gpus=[PRESETS[name] for name in names])
     if any(not 8.0 <= float(gpu.capability) <= 9.0 for gpu in scene.machine.gpus):
         scene.curable = False
-        scene.beyond_stand_in = True
 
 
 @change

@@ -4,9 +4,9 @@ import contextlib
 
 import pytest
 
-from lab import environments, store
-from lab.cases import cases_for
+from lab import environments, selection, store
 from lab.scene import staged
+from lab.tally import Tally
 
 
 def pytest_addoption(parser):
@@ -15,7 +15,7 @@ def pytest_addoption(parser):
 
 def _chosen(config):
     try:
-        return environments.select(config.getoption("--lab", "quick"))
+        return selection.cases(config.getoption("--lab", "quick"))
     except ValueError as error:
         raise pytest.UsageError(str(error)) from None
 
@@ -24,6 +24,7 @@ def pytest_configure(config):
     config.addinivalue_line(
         "markers", "cases(keep): the test runs on the cases for which keep(environment, case) holds"
     )
+    config.addinivalue_line("markers", "counted: the test's outcome is counted as agreed, disagreed or unjudged")
     _chosen(config)
 
 
@@ -31,8 +32,7 @@ def pytest_generate_tests(metafunc):
     if marker := metafunc.definition.get_closest_marker("cases"):
         pairs = [
             pytest.param(environment, case, id=f"{environment.name}-{case.name}")
-            for environment in _chosen(metafunc.config)
-            for case in cases_for(environment).values()
+            for environment, case in _chosen(metafunc.config)
             if marker.kwargs["keep"](environment, case)
         ]
         metafunc.parametrize("environment, case", pairs)
@@ -47,6 +47,28 @@ def pytest_collection_modifyitems(items):
     known.sort(key=lambda item: order.index(item.callspec.params["environment"]))
     for place, item in zip(places, known + [item for item in chosen if item not in known], strict=True):
         items[place] = item
+
+
+def pytest_itemcollected(item):
+    if item.get_closest_marker("counted"):
+        item.user_properties.append(("environment", item.callspec.params["environment"].name))
+
+
+def pytest_terminal_summary(terminalreporter):
+    """The three counts. A case whose test fails for any reason, such as a wrong cause, has disagreed."""
+    tally, unjudged = Tally(), []
+    for status in ("passed", "failed"):
+        for report in terminalreporter.getreports(status):
+            properties = dict(getattr(report, "user_properties", ()))
+            if "environment" not in properties:
+                continue
+            outcome = "disagreed" if report.failed else "unjudged" if properties["not_run"] else "agreed"
+            tally.add(properties["environment"], outcome)
+            if outcome == "unjudged":
+                unjudged.append(f"unjudged: {report.nodeid.partition('[')[2][:-1]}: {properties['not_run']}")
+    if tally.total():
+        terminalreporter.section("doctor against the real frameworks")
+        terminalreporter.write_line("\n".join([*unjudged, tally.table()]))
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ class Environment:
     name: str
     installer: Literal["uv", "conda", "nvcc"]
     packages: tuple[str, ...]
-    frameworks: tuple[str, ...] = ()  # Empty for one that only lends its files.
+    frameworks: tuple[str, ...] = ()  # Empty for one that only supplies files to others.
     cuda: int = 12  # The major version that it was built for; 0 for a CPU build.
     reaches_libraries: bool = True  # Whether, as installed, the framework finds the CUDA libraries beside it.
     pins: tuple[str, ...] = ()
@@ -50,7 +50,7 @@ _CU13 = (
     "nvidia-nvshmem-cu13==3.4.5",
     "nvidia-nvvm==13.0.88",
 )
-# What a plain install of TensorFlow 2.22.0 resolves to, pinned so that a new NVIDIA release does not change CI's result.
+# What a plain install of TensorFlow 2.22.0 resolves to. Pinned, so that a new NVIDIA release changes no case.
 _CU12_9 = (
     "nvidia-cublas-cu12==12.9.3.13",
     "nvidia-cuda-cccl-cu12==12.9.27",
@@ -90,7 +90,7 @@ _ALL = (
         reaches_libraries=False,
         pins=_CU13,
     ),
-    # No release of tensorflow[and-cuda] resolves together with this PyTorch, so TensorFlow lives on PyTorch's wheels.
+    # No release of tensorflow[and-cuda] resolves together with this PyTorch, so TensorFlow uses PyTorch's wheels.
     Environment(
         "tf-torch", "uv", ("tensorflow==2.19.1", "torch==2.10.0", "nvidia-cuda-nvcc-cu12"), _TF + _TORCH, pins=_CU12
     ),
@@ -119,13 +119,4 @@ _ALL = (
 )
 
 ENVIRONMENTS = {environment.name: environment for environment in _ALL}
-QUICK = "tf2.19"
-
-
-def select(text: str) -> list[Environment]:
-    """Reads "quick", "all" or names with commas between them."""
-    judged = [name for name, environment in ENVIRONMENTS.items() if environment.frameworks]
-    names = {"quick": [QUICK], "all": judged}.get(text) or text.split(",")
-    if unknown := [name for name in names if name not in judged]:
-        raise ValueError(f"no environment `{unknown[0]}`; there are quick, all, {', '.join(judged)}")
-    return [ENVIRONMENTS[name] for name in names]
+QUICK = "tf2.22"  # The main environment: the quick lab runs all of its cases, and the cache never evicts it.

@@ -26,10 +26,12 @@ def library(soname: str, source: str = "", versions: str = "") -> Path:
 
 
 def cudnn(major: int, minor: int) -> Path:
-    """A cuDNN front library that can only tell its version. The encoding changed with cuDNN 9."""
+    """A libcudnn that can only make a handle and tell its version. The encoding changed with cuDNN 9."""
     number = major * (10000 if major >= 9 else 1000) + minor * 100
     source = f"""
         unsigned long cudnnGetVersion(void) {{ return {number}; }}
+        int cudnnCreate(void** handle) {{ *handle = handle; return 0; }}
+        int cudnnDestroy(void* handle) {{ return 0; }}
         int cudnnGetProperty(int part, int* out) {{ *out = (int[]){{{major}, {minor}, 0}}[part]; return 0; }}
     """
     return library(f"libcudnn.so.{major}", source)
@@ -42,14 +44,14 @@ def old_libstdcxx() -> Path:
 
 
 def other_class(soname: str) -> bytes:
-    """A library marked as 32-bit, which a 64-bit loader passes over."""
+    """A library marked as 32-bit, which a 64-bit loader skips."""
     data = bytearray(library(soname).read_bytes())
     data[4] = 1  # EI_CLASS
     return bytes(data)
 
 
 def other_machine(soname: str) -> bytes:
-    """A library marked as built for POWER, which the loader passes over too."""
+    """A library marked as built for POWER, which the loader skips too."""
     data = bytearray(library(soname).read_bytes())
     data[18:20] = (21).to_bytes(2, "little")  # e_machine
     return bytes(data)

@@ -1,39 +1,38 @@
-"""Tries to prove the doctor wrong: holds its prediction and its repair against real frameworks in random scenes."""
+"""Compares doctor's prediction and run's repair with real frameworks in random scenes."""
 
 from __future__ import annotations
 
 import argparse
-import collections
 import concurrent.futures
 import random
 import sys
 import time
 
-from lab import compare, environments, judge, product, store
+from lab import examine, product, selection, store
+from lab.compare import Judgement
 from lab.environments import Environment
 from lab.generate import random_scene
+from lab.tally import Tally
 
 
 def try_case(environment: Environment, seed: int, number: int) -> tuple[str, str]:
-    """The frameworks' verdict, and an account of the disagreements if there are any."""
+    """The outcome, and an account of the disagreements if there are any."""
     with random_scene(environment, seed, number) as scene:
-        answers = {name: judge.answer(scene, name) for name in environment.frameworks}
-        verdict = "+".join(sorted({answer.verdict for answer in answers.values()}))
         try:
-            status, report = product.doctor(scene)
+            judgement, report = examine.doctor(scene)
         except AssertionError as error:
-            found, said = [str(error)], "nothing"
+            judgement, said = Judgement([str(error)]), "nothing"
         else:
-            found, said = compare.prediction(scene, status, report, answers), product.summary(report)
-            for name, answer in answers.items():
-                found += compare.repair(scene, report, name, answer)
+            said = product.summary(report)
+            for name in environment.frameworks:
+                judgement += examine.run(scene, report, name)
         lines = [
             f"{environment.name} {seed}/{number}: {', '.join(map(repr, scene.changes))}",
-            *found,
+            *judgement.disagreements,
             f"doctor said: {said}",
             f"replay: PYTHONPATH=tests python3 -m lab.shell {environment.name} {seed}/{number} -- COMMAND",
         ]
-        return verdict, "\n  ".join(lines).replace(str(scene.root), "") if found else ""
+        return judgement.outcome, "\n  ".join(lines).replace(str(scene.root), "") if judgement.disagreements else ""
 
 
 class Progress:
@@ -65,7 +64,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--jobs", type=int, default=1, help="cases at a time (default 1)")
     options = parser.parse_args()
     try:
-        options.lab = [environment for environment in environments.select(options.lab) if environment.cuda]
+        options.lab = [environment for environment in selection.environments(options.lab) if environment.cuda]
     except ValueError as error:
         parser.error(str(error))
     if options.cases < 1 or options.jobs < 1 or not options.lab:
@@ -77,22 +76,23 @@ def main() -> int:
     options = parse_arguments()
     product.executable()
     print(f"seed {options.seed}", flush=True)
-    progress, verdicts = Progress(options.cases), collections.Counter[str]()
+    progress, tally, skipped = Progress(options.cases), Tally(), set()
     pool = concurrent.futures.ThreadPoolExecutor(options.jobs)
     try:
         for index, environment in enumerate(options.lab):  # One at a time, since the next may evict this one.
             share = len(range(index, options.cases, len(options.lab)))
             for future in [pool.submit(try_case, environment, options.seed, number) for number in range(share)]:
                 try:
-                    verdict, disagreement = future.result()
+                    outcome, disagreement = future.result()
+                    tally.add(environment.name, outcome)
                 except store.Unavailable as reason:
-                    verdict, disagreement = f"skipped, as {reason}", ""
-                verdicts[verdict] += 1
+                    skipped.add(f"skipped {environment.name}: {reason}")
+                    disagreement = ""
                 progress.step(disagreement)
     finally:
         pool.shutdown(cancel_futures=True)
-    print(f"{progress.wrong} of {options.cases} cases disagree; the frameworks' verdicts: {dict(verdicts)}")
-    return 1 if progress.wrong or all(verdict.startswith("skipped") for verdict in verdicts) else 0
+    print(*sorted(skipped), tally.table(), sep="\n")
+    return 1 if progress.wrong or not tally.total() else 0
 
 
 if __name__ == "__main__":

@@ -7,33 +7,40 @@ import functools
 import hashlib
 import json
 import os
+import re
 import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from lab import store
 from lab.scene import Scene
-from sim.machine import sim_path
+from sim.machine import read_record, sim_path
 
 _ROOT = "{scene}"  # Stands for the scene's folder in a saved answer.
+_FATAL_LOG_LINE = re.compile(r"^(F\d{4} |\S+ \S+: F ).*", re.MULTILINE)
 
 
 @dataclass
 class Answer:
-    started: bool = False
-    imported: bool = False
-    finished: bool = False  # The first use of a GPU passed too, if there was one.
+    step: str = ""  # The last one that began; programs/ask.py lists them. Empty if the program did not start.
+    finished: bool = False  # Every step that counts toward the verdict passed.
+    compiled: bool | None = None  # Whether XLA's compile step passed, if it was reached.
     gpu_count: int = 0
     nvml_count: int | None = None
     error: str = ""
     mapped: list[str] = field(default_factory=list)  # The CUDA libraries in the process at the end.
+    modules: list[list[str]] = field(
+        default_factory=list
+    )  # What the driver loaded: "cubin" or "ptx", and on which UUID.
 
     @property
     def verdict(self) -> str:
         return "fails" if not self.finished else "gpu" if self.gpu_count else "cpu"
 
     def __str__(self) -> str:
-        return f"{self.verdict} with {self.gpu_count} GPUs" + (f" ({self.error})" if self.error else "")
+        return f"{self.verdict} with {self.gpu_count} GPUs" + (
+            f" (step `{self.step}`: {self.error})" if self.error else ""
+        )
 
 
 def question(scene: Scene, *arguments: str) -> list[str | Path]:
@@ -48,8 +55,12 @@ def read_answer(scene: Scene, done: subprocess.CompletedProcess[str], framework:
         if facts.pop("framework", None) == framework:
             answer = dataclasses.replace(answer, **facts)
     answer.mapped = [scene.outside(path) for path in answer.mapped]
-    if not answer.finished and not answer.error:
-        answer.error = f"status {done.returncode}: {(done.stderr or done.stdout).strip()[-300:]}"
+    if (not answer.finished or answer.compiled is False) and not answer.error:
+        output = (done.stderr or done.stdout).strip()
+        fatal = _FATAL_LOG_LINE.search(done.stdout)
+        answer.error = f"status {done.returncode}: {fatal[0][:500] if fatal else output[-300:]}"
+    events = read_record(scene.record)
+    answer.modules = [list(pair) for pair in sorted({(e.kind, e.uuid) for e in events if e.kind in ("cubin", "ptx")})]
     return answer
 
 
@@ -61,7 +72,7 @@ def ask(scene: Scene, framework: str, *options: str) -> Answer:
 def _lab_digest() -> str:
     """A digest of the stand-in and of all the code that makes or judges a scene."""
     here = Path(__file__).resolve().parent
-    names = ("changes", "copies", "environments", "fakes", "judge", "libraries", "scene", "programs/ask")
+    names = ("changes", "copies", "fakes", "judge", "libraries", "scene", "programs/ask")
     paths = [here / f"{name}.py" for name in names]
     paths += [here.parent / "sim/machine.py", here.parent / "sim/namespace.py", *sorted(sim_path(".").glob("*/*.so*"))]
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:16]
@@ -69,7 +80,9 @@ def _lab_digest() -> str:
 
 def answer(scene: Scene, framework: str) -> Answer:
     """The answer without gpuprep, asked once and then kept on disk."""
-    key = repr((_lab_digest(), scene.environment.name, framework, scene.changes))
+    # The packages' names hold their versions, which an environment such as the nightly leaves open.
+    packages = sorted(path.name for path in scene.source.glob("lib/python3.*/site-packages/*.dist-info"))
+    key = repr((_lab_digest(), scene.environment, store.recipe(scene.environment), packages, framework, scene.changes))
     path = store.folder("answers") / hashlib.sha256(key.encode()).hexdigest()[:24]
     if path.exists():
         return Answer(**json.loads(path.read_text().replace(_ROOT, str(scene.root))))

@@ -31,21 +31,25 @@ class Absent(LookupError):
     """The scene does not have, or no longer has, the library that a change is about."""
 
 
+def is_file_of(name: str, path: Path) -> bool:
+    """Whether it is the library or one of its parts, such as cuDNN's sub-libraries and NVRTC's builtins."""
+    return bool(re.fullmatch(rf"lib{name}([-_][\w.]+|\.alt)?\.so(\.[\d.]+)?", path.name))
+
+
 def files_in(folders: Iterable[Path], name: str) -> list[Path]:
-    """A library's files and links, with its family: cuDNN's sub-libraries and NVRTC's builtins."""
-    pattern = re.compile(rf"lib{name}([-_][\w.]+|\.alt)?\.so(\.[\d.]+)?")
-    found = [path for folder in folders for path in sorted(folder.iterdir()) if pattern.fullmatch(path.name)]
+    """A library's files and symlinks."""
+    found = [path for folder in folders for path in sorted(folder.iterdir()) if is_file_of(name, path)]
     if not found:
         raise Absent(name)
     return found
 
 
 def files(scene: Scene, name: str) -> list[Path]:
-    return files_in([*scene.library_folders(), *scene.homes], name)
+    return files_in([*scene.library_folders(), *scene.moved_to], name)
 
 
-def front(scene: Scene, name: str) -> Path:
-    """The file or link that bears the library's soname."""
+def soname_file(scene: Scene, name: str) -> Path:
+    """The file or symlink whose name is the library's soname."""
     versioned = [path for path in files(scene, name) if path.name.startswith(f"lib{name}.so.")]
     if not versioned:
         raise Absent(name)

@@ -1,4 +1,4 @@
-"""A scene: a breakable copy of an environment on a pretend machine, in which commands can be run."""
+"""A scene: a disposable copy of an environment on a simulated machine, in which commands can be run."""
 
 from __future__ import annotations
 
@@ -40,17 +40,19 @@ class Change:
 
 
 def change(function: Callable[..., None]) -> Callable[..., Change]:
-    """Turns `function(scene, *arguments)` into a maker of changes."""
+    """Turns `function(scene, *arguments)` into a function of the arguments alone that returns a Change."""
     return lambda *arguments: Change(function, arguments)
 
 
 class Scene:
-    def __init__(self, environment: Environment, root: Path, changes: Sequence[Change]) -> None:
+    def __init__(self, environment: Environment, source: Path, root: Path, changes: Sequence[Change]) -> None:
         self.environment = environment
         self.changes = tuple(changes)
+        self.source = source  # The environment as it was installed.
         self.root = root
+        self.record = root / "record"  # What the last command did to the driver.
         self.prefix = root / "env"
-        self.launch_prefix: Path | None = None  # Another way to the prefix, through which the program is started.
+        self.launch_prefix: Path | None = None  # A symlink to the prefix, through which the program is started.
         self.machine = Machine([A100, A100])
         self.kernel_driver = True
         self.kernel_version = ""
@@ -58,9 +60,8 @@ class Scene:
         self.library_path: list[str] = []
         self.cached_folders: list[Path] = []  # In ld.so.cache.
         self.mounts: dict[str, Path] = {}
-        self.homes: list[Path] = []  # Folders that libraries have been moved to.
-        self.curable = True  # Every file that is needed is still in a place where gpuprep looks, on a sound host.
-        self.beyond_stand_in = False  # The program may fail in a kernel or a library call that the stand-in cannot run.
+        self.moved_to: list[Path] = []  # Folders that now hold moved libraries.
+        self.curable = True  # The host is healthy, and every needed file is in a place that gpuprep searches.
         self.held = contextlib.ExitStack()
         self._namespace: namespace.Namespace | None = None
 
@@ -110,9 +111,10 @@ class Scene:
         return self._namespace.wrap(command)
 
     def run(self, command: Sequence[str | Path], **variables: str) -> subprocess.CompletedProcess[str]:
+        self.record.unlink(missing_ok=True)
         return subprocess.run(
             self.wrap(command),
-            env=self.process_environment() | variables,
+            env=self.process_environment() | {"SIM_RECORD": str(self.record)} | variables,
             cwd=self.folder("home"),
             stdin=subprocess.DEVNULL,
             capture_output=True,
@@ -156,7 +158,7 @@ def staged(environment: Environment, changes: Sequence[Change] = (), whole: bool
         raise store.Unavailable(reason)
     _remove_abandoned()
     with store.use(environment.name) as source, tempfile.TemporaryDirectory(dir=store.folder("scenes")) as root:
-        scene = Scene(environment, Path(root).resolve(), changes)
+        scene = Scene(environment, source, Path(root).resolve(), changes)
         link_copy(source, scene.prefix, whole)
         with scene.held:
             for step in changes:

@@ -9,7 +9,7 @@ import re
 import subprocess
 import sys
 
-from lab import environments, judge, product, store
+from lab import environments, judge, product, selection, store
 from lab.cases import cases_for
 from lab.generate import random_scene
 from lab.scene import Scene, staged
@@ -31,9 +31,9 @@ def run_command(scene: Scene, command: list[str]) -> int:
 
 def main() -> int:
     parser = argparse.ArgumentParser(
-        prog="python -m lab.shell", description=__doc__, epilog="example: lab.shell tf2.19 no-cudnn -- gpuprep doctor"
+        prog="python -m lab.shell", description=__doc__, epilog="example: lab.shell tf2.22 no-cudnn -- gpuprep doctor"
     )
-    parser.add_argument("environment", choices=[environment.name for environment in environments.select("all")])
+    parser.add_argument("environment", choices=[environment.name for environment in selection.environments("all")])
     parser.add_argument("case", nargs="?", help="a name, or SEED/NUMBER from lab.fuzz; left out, the names are listed")
     parser.add_argument("command", nargs="*")
     options = parser.parse_args()

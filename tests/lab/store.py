@@ -105,7 +105,9 @@ def _install_with_nvcc(environment: Environment, prefix: Path) -> None:
     for name in ("bin", "lib64"):
         (prefix / name).mkdir(parents=True)
     link = ["-cudart", "shared", f"-L{runtime.parent}", "-lcurand"]
-    _run([nvcc, "-arch=sm_75", PROGRAMS / "app.cu", "-o", prefix / "bin/app", *link])
+    _run(
+        [nvcc, "-arch=compute_75", "-code=compute_75,sm_80,sm_90", PROGRAMS / "app.cu", "-o", prefix / "bin/app", *link]
+    )
     for library in (runtime, runtime.with_name("libcurand.so.10")):
         shutil.copy(library, prefix / "lib64")
 

@@ -12,6 +12,7 @@ def test_framework_behaves_as_the_table_says(scene, case):
     answers = [judge.answer(scene, name) for name in scene.environment.frameworks]
     worst = min(answers, key=lambda answer: WORST_FIRST.index(answer.verdict))
     assert worst.verdict in case.verdict.split("|"), str(worst)
+    assert case.compiles in (None, worst.compiled), str(worst)
 
 
 @pytest.mark.cases(
@@ -19,4 +20,4 @@ def test_framework_behaves_as_the_table_says(scene, case):
 )
 def test_light_import_of_tensorflow_gives_what_the_full_one_does(scene):
     light, full = judge.answer(scene, "tensorflow"), judge.ask(scene, "tensorflow", "--full-import")
-    assert (light.verdict, light.gpu_count, light.mapped) == (full.verdict, full.gpu_count, full.mapped), str(full)
+    assert light == full, str(full)

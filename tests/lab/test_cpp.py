@@ -50,13 +50,13 @@ def on_wheel(tmp_path_factory, prefix, wheel):
 def run(scene, *command, status=0):
     """With the scene's own copy of the wheel's libraries, and so its CUDA libraries."""
     path = ":".join([str(scene.site / "tensorflow"), *scene.library_path])
-    done = scene.run(command, LD_LIBRARY_PATH=path, SIM_RECORD=str(scene.root / "record"))
+    done = scene.run(command, LD_LIBRARY_PATH=path)
     assert done.returncode == status, done.stdout + done.stderr
     return done
 
 
 def contexts(scene):
-    return {event.uuid for event in read_record(scene.root / "record", "context")}
+    return {event.uuid for event in read_record(scene.record, "context")}
 
 
 def test_example_on_a_cpu_build_of_libtensorflow(tmp_path, prefix, host_with):

@@ -1,18 +1,17 @@
-"""doctor's prediction against what the real framework then does."""
+"""doctor's prediction against what the real framework then does. conftest.py counts the outcomes."""
 
 import pytest
 
-from lab import compare, judge, product
+from lab import examine, product
 
 
+@pytest.mark.counted
 @pytest.mark.cases(keep=lambda environment, case: True)
-def test_doctor_agrees_with_the_framework_and_names_the_cause(scene, case):
-    answers = {name: judge.answer(scene, name) for name in scene.environment.frameworks}
-    status, report = product.doctor(scene)
+def test_the_framework_does_not_contradict_doctor_and_the_cause_is_named(scene, case, record_property):
+    judgement, report = examine.doctor(scene)
+    record_property("not_run", "; ".join(judgement.not_run))
     said = product.summary(report)
-    if case.finding:  # A row that expects a finding has shown that it is no false alarm.
-        scene.beyond_stand_in |= case.run == "any"
-    assert not compare.prediction(scene, status, report, answers), said
+    assert not judgement.disagreements, "\n".join([*judgement.disagreements, f"doctor said: {said}"])
 
     causes = [finding for finding in report["findings"] if finding["id"] in case.finding.split("|")]
     errors = product.errors(report)

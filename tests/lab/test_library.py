@@ -22,14 +22,14 @@ def copy_to_gpu(tf):
 """
 
 
-def on(*names, among=("tf2.15", QUICK, "tf2.21")):
-    """The named cases, by default of the oldest, the usual and the newest of TensorFlow's wheels."""
+def on(*names, among=("tf2.15", "tf2.19", QUICK)):
+    """The named cases, by default of the oldest, a middle one and the newest of TensorFlow's wheels."""
     return pytest.mark.cases(keep=lambda environment, case: environment.name in among and case.name in names)
 
 
 def run(scene, *arguments):
     path = ":".join(filter(None, [scene.variables.get("PYTHONPATH"), str(build_dir() / "python")]))
-    done = scene.run([scene.program, *arguments], PYTHONPATH=path, SIM_RECORD=str(scene.root / "record"))
+    done = scene.run([scene.program, *arguments], PYTHONPATH=path)
     assert done.returncode == 0, done.stdout + done.stderr
     return done
 
@@ -44,11 +44,11 @@ def said(done):
 
 
 def contexts(scene):
-    return {event.uuid for event in read_record(scene.root / "record", "context")}
+    return {event.uuid for event in read_record(scene.record, "context")}
 
 
 def first_allocation(scene):
-    return read_record(scene.root / "record", "alloc")[0].bytes
+    return read_record(scene.record, "alloc")[0].bytes
 
 
 @on("sound")

@@ -15,14 +15,13 @@ def sound(*names):
 def bytes_taken(scene, gpu, command):
     scene.machine = Machine([gpu])
     scene.mounts["/dev/shm"] = scene.folder("shm")
-    record = scene.root / "record"
-    done = scene.run(command, SIM_RECORD=str(record), PYTHONPATH=str(build_dir() / "python"))
+    done = scene.run(command, PYTHONPATH=str(build_dir() / "python"))
     assert done.returncode == 0, done.stderr[-2000:]
     assert "not enforced" not in done.stderr
-    return sum(event.bytes for event in read_record(record, "alloc"))
+    return sum(event.bytes for event in read_record(scene.record, "alloc"))
 
 
-@sound("tf2.19", "tf2.15", "torch-cu12", "torch-cu13")
+@sound("tf2.22", "tf2.19", "tf2.15", "torch-cu12", "torch-cu13")
 @pytest.mark.parametrize(
     "gpu, options, limit_gib",
     [(A100, "--memory 8G", 8), (IN_USE, "--memory 8G --no-growth", 8), (A100, "--rank 0/3", 12), (A100, None, 8)],
@@ -36,6 +35,6 @@ def test_a_framework_can_fill_its_share_and_no_more(scene, gpu, options, limit_g
 
 @sound("jax-cu12", "jax-cu13")
 def test_jax_sets_aside_its_share_and_no_more(scene):
-    question = judge.question(scene, "--keep-memory-habit", "jax")
+    question = judge.question(scene, "--preallocate", "jax")
     command = [product.executable(), "run", "--memory", "8G", "--no-growth", "--", *question]
     assert 7.5 * GIB <= bytes_taken(scene, IN_USE, command) <= 8 * GIB

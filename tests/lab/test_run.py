@@ -1,7 +1,6 @@
 """`run` and `setup()`, judged by the real framework under them."""
 
 import itertools
-import re
 
 import pytest
 
@@ -15,6 +14,7 @@ def assert_all_get_gpus(scene, start):
         for name in order:
             answer = judge.read_answer(scene, done, name)
             assert (answer.verdict, answer.gpu_count) == ("gpu", len(scene.machine.gpus)), f"{answer}\n{done.stderr}"
+            assert answer.compiled is not False, f"{answer}\n{done.stderr}"
 
 
 @pytest.mark.cases(keep=lambda environment, case: case.run == "cures")
@@ -27,15 +27,10 @@ def test_setup_cures(scene):
     assert_all_get_gpus(scene, product.setup)
 
 
-@pytest.mark.cases(keep=lambda environment, case: (environment.name, case.name) == ("tf2.19", "toolchain-elsewhere"))
-def test_xla_finds_its_toolchain_under_run(scene):
-    """XLA compiles on the stand-in, and fails only when it comes to load the result."""
-    program = "import tensorflow as tf; tf.function(tf.math.erf, jit_compile=True)(tf.constant([1.0]))"
-    command, log = [scene.program, "-c", program], {"TF_CPP_VMODULE": "subprocess_compilation=2"}
-    before, after = scene.run(command, **log), scene.run([product.executable(), "run", "--", *command], **log)
-    assert "suitable version of ptxas" in before.stderr, before.stderr[-2000:]
-    assert "libdevice" not in after.stderr, after.stderr[-2000:]
-    assert re.search(r"Using \S+/links-\w+/cuda/bin/ptxas", after.stderr), after.stderr[-2000:]
+@pytest.mark.cases(keep=lambda environment, case: case.name in ("toolchain-elsewhere", "ptxas-older-than-card"))
+@pytest.mark.parametrize("start", [product.run, product.setup], ids=["run", "setup"])
+def test_xla_compiles_after_the_repair(scene, start):
+    assert_all_get_gpus(scene, start)
 
 
 @pytest.mark.cases(keep=lambda environment, case: case.run == "starts")
@@ -45,6 +40,7 @@ def test_run_leaves_a_working_program_its_gpus_and_its_libraries(scene):
         after = judge.read_answer(scene, done, name)
         assert (after.verdict, after.gpu_count) == ("gpu", before.gpu_count), f"{after}\n{done.stderr}"
         assert after.mapped == before.mapped
+        assert after.compiled or not before.compiled, f"{after}\n{done.stderr}"
 
 
 @pytest.mark.cases(keep=lambda environment, case: case.run == "refuses")
@@ -70,9 +66,8 @@ def test_run_goes_on_with_the_cpu_after_one_line(scene):
 @pytest.mark.parametrize("options, grows", [((), True), (("--no-growth",), False)], ids=["growth", "no-growth"])
 def test_memory_is_taken_on_demand_unless_declined(scene, options, grows):
     (name,) = scene.environment.frameworks
-    record = scene.root / "record"
-    question = judge.question(scene, "--keep-memory-habit", name)
-    done = scene.run([product.executable(), "run", *options, "--devices", "1", "--", *question], SIM_RECORD=str(record))
+    question = judge.question(scene, "--preallocate", name)
+    done = scene.run([product.executable(), "run", *options, "--devices", "1", "--", *question])
     assert judge.read_answer(scene, done, name).verdict == "gpu", done.stdout + done.stderr
-    assert {event.uuid for event in read_record(record, "context")} == {scene.machine.gpus[1].uuid}
-    assert (sum(event.bytes for event in read_record(record, "alloc")) < GIB) == grows
+    assert {event.uuid for event in read_record(scene.record, "context")} == {scene.machine.gpus[1].uuid}
+    assert (sum(event.bytes for event in read_record(scene.record, "alloc")) < GIB) == grows

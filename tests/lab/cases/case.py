@@ -20,6 +20,7 @@ class Case:
     # What `run` does: starts the command on its GPUs, does so after a repair, refuses, or goes on with the CPU.
     run: Literal["starts", "cures", "refuses", "cpu", "any"] = "starts"
     names: str = ""  # The file that a refusal must name.
+    compiles: bool | None = None  # Whether XLA's compile step passes, in a case that is about it.
 
     def but(self, **changes: Any) -> Case:
         return replace(self, **changes)
@@ -29,9 +30,14 @@ def harmless(name: str, *changes: Change) -> Case:
     return Case(name, (reach_libraries(), *changes))
 
 
-def notable(name: str, finding: str, *changes: Change) -> Case:
-    """The framework lists GPUs, and the stand-in cannot show what follows; gpuprep must report the finding."""
+def reported(name: str, finding: str, *changes: Change) -> Case:
+    """The framework works as far as the stand-in can tell, and gpuprep must report the finding."""
     return Case(name, (reach_libraries(), *changes), "gpu", finding, "any")
+
+
+def without_xla(name: str, finding: str, *changes: Change) -> Case:
+    """TensorFlow computes, but XLA cannot compile; gpuprep must warn of that, and start the command."""
+    return Case(name, (reach_libraries(), *changes), "gpu", finding, "starts", compiles=False)
 
 
 def repairable(name: str, finding: str, verdict: str, *changes: Change) -> Case:

@@ -1,4 +1,4 @@
-"""Cases of the driver, the mask and the layout, which every framework meets."""
+"""Cases of the driver, the mask and the layout, which apply to every framework."""
 
 from __future__ import annotations
 

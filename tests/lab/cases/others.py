@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from lab import changes as c
 from lab.cases import common
-from lab.cases.case import Case, fatal, harmless, notable, repairable
+from lab.cases.case import Case, fatal, harmless, repairable, reported
 from lab.environments import Environment
 
 _ELSEWHERE = "library-not-on-path"
@@ -25,7 +25,8 @@ def pytorch(environment: Environment) -> list[Case]:
         harmless("cudnn-behind-text", c.shadow("cudnn", "text")),  # DT_RPATH beats LD_LIBRARY_PATH.
         fatal("cufft-empty", "library-corrupt", "fails", c.truncate("cufft", 0), names="libcufft.so"),
         fatal("cudnn-other-major", "library-wrong-major", "fails", c.other_major("cudnn", False), names="libcudnn.so"),
-        notable("card-without-kernels", "gpu-arch-unsupported", c.cards("K80")),
+        fatal("cudnn-old", "cudnn-too-old", "fails", c.old_cudnn()),
+        fatal("card-without-kernels", "gpu-arch-unsupported", "fails", c.cards("K80")),
     ]
     if environment.installer == "conda":
         return [*found, harmless("old-libstdcxx", c.old_libstdcxx())]
@@ -49,7 +50,7 @@ def pytorch(environment: Environment) -> list[Case]:
         harmless("no-nvrtc", c.remove("nvrtc")),
         repairable("preload-cut-short", _SHADOWED, "fails", c.remove("nvrtc"), c.shadow_with_old("nvJitLink")),
         fatal("nccl-downgraded", f"{_SHADOWED}|frameworks-conflict", "fails", c.install_over("nccl", "old-wheels")),
-        notable("cudnn-of-cuda-13", "mixed-cuda-packages", c.install_over("cudnn", "cu13-wheels")),
+        reported("cudnn-of-cuda-13", "mixed-cuda-packages", c.install_over("cudnn", "cu13-wheels")),
     ]
 
 
@@ -67,16 +68,20 @@ def jax(environment: Environment) -> list[Case]:
         harmless("cudnn-behind-text", c.shadow("cudnn", "text")),  # JAX loads the wheel's file by its full path.
         fatal("cufft-empty", "library-corrupt", "cpu", c.truncate("cufft", 0), names="libcufft.so"),
         fatal("cudnn-other-major", "library-wrong-major", "cpu", c.other_major("cudnn", False), names="libcudnn.so"),
-        notable("cudnn-old-one-gpu", "cudnn-too-old", c.old_cudnn(), c.mask("0")),
+        fatal("cudnn-old-one-gpu", "cudnn-too-old", "fails", c.old_cudnn(), c.mask("0")),
+        fatal("no-ptxas", "xla-toolchain-missing", "fails", c.remove_files("ptxas")),
+        fatal("no-libdevice", "xla-toolchain-missing", "fails", c.remove_files("libdevice*.bc")),
+        harmless("ptxas-behind-old", c.old_ptxas()).but(compiles=True),
+        fatal("card-without-kernels", "gpu-arch-unsupported", "fails", c.cards("K80")),
         Case("no-plugin", (c.uninstall_jax_plugin(),), "cpu", "cpu-only-build", "cpu"),
     ]
     if environment.cuda == 13:  # At start-up JAX refuses cuDNN before 9.10.1 with cuBLAS from 12.9 and several GPUs.
         found.append(fatal("cudnn-old", "cudnn-too-old", "cpu", c.old_cudnn()))
     else:
         found += [
-            notable("cudnn-old", "cudnn-too-old", c.old_cudnn()),
+            fatal("cudnn-old", "cudnn-too-old", "fails", c.old_cudnn()),
             repairable("nvJitLink-behind-old", _SHADOWED, "cpu", c.shadow_with_old("nvJitLink")),
-            notable("cudnn-of-cuda-13", "mixed-cuda-packages", c.install_over("cudnn", "cu13-wheels")),
+            reported("cudnn-of-cuda-13", "mixed-cuda-packages", c.install_over("cudnn", "cu13-wheels")),
         ]
     return found
 
@@ -94,6 +99,7 @@ def onnxruntime(environment: Environment) -> list[Case]:
         repairable("curand-in-cuda-home", _ELSEWHERE, "cpu", c.move("curand", "cuda-home")),
         repairable("cublas-behind-text", "library-corrupt", "cpu", c.shadow("cublas", "text")),
         fatal("cublas-other-major", "library-wrong-major", "cpu", c.other_major("cublas", False), names="libcublas.so"),
+        fatal("card-without-kernels", "gpu-arch-unsupported", "fails", c.cards("K80")),
         harmless("all-in-ld-cache", c.move_all("ld-cache")),
     ]
 
@@ -108,6 +114,7 @@ def native(environment: Environment) -> list[Case]:
         repairable("curand-in-toolkit", _ELSEWHERE, "fails", c.move("curand", "toolkit")),
         repairable("curand-behind-text", "library-corrupt", "fails", c.shadow("curand", "text")),
         fatal("cudart-other-major", "library-wrong-major", "fails", c.other_major("cudart", False), names="libcudart"),
+        fatal("card-without-kernels", "gpu-arch-unsupported", "fails", c.cards("K80")),
         harmless("all-in-ld-cache", c.move_all("ld-cache")),
     ]
 
@@ -120,8 +127,8 @@ def tensorflow_and_pytorch(environment: Environment) -> list[Case]:
         repairable("driver-stub", "driver-stub", "cpu", c.stubs("libcuda.so.1")),
         repairable("cudnn-in-cuda-home", _ELSEWHERE, "fails", c.move("cudnn", "cuda-home")),
         repairable("cudnn-in-other-site", _ELSEWHERE, "cpu", c.move("cudnn", "other-site")),  # PyTorch finds it.
-        repairable("cudnn-behind-text", "library-corrupt", "cpu", c.shadow("cudnn", "text")),  # PyTorch passes it by.
-        repairable("nvJitLink-behind-old", _SHADOWED, "cpu", c.shadow_with_old("nvJitLink")),  # TensorFlow's loss.
+        repairable("cudnn-behind-text", "library-corrupt", "cpu", c.shadow("cudnn", "text")),  # PyTorch ignores it.
+        repairable("nvJitLink-behind-old", _SHADOWED, "cpu", c.shadow_with_old("nvJitLink")),  # For TensorFlow only.
         fatal("no-cudnn", _MISSING, "fails", c.remove("cudnn"), names="libcudnn.so.9"),
         # TensorFlow still works, and one broken framework beside a working one never blocks.
         Case("no-nccl", (c.remove("nccl"),), "fails", _MISSING, "any"),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from lab import changes as c
 from lab.cases import common
-from lab.cases.case import Case, fatal, harmless, notable, repairable, without_gpu
+from lab.cases.case import Case, fatal, harmless, repairable, without_gpu, without_xla
 from lab.environments import Environment
 
 REQUIRED = ("cudart", "cublas", "cublasLt", "cufft", "cusolver", "cusparse", "cudnn")
@@ -44,14 +44,23 @@ def _damaged() -> list[Case]:
         fatal("cufft-other-major", "library-wrong-major", "cpu", c.other_major("cufft", False), names="libcufft.so"),
         fatal("cufft-empty", "library-corrupt", "cpu", c.truncate("cufft", 0), names="libcufft.so"),
         fatal("cufft-truncated", "library-corrupt", "fails", c.truncate("cufft", 1 << 20), names="libcufft.so"),
-        notable("cudnn-mislinked", "library-wrong-major", c.other_major("cudnn", True)),
-        notable("cudnn-old", "cudnn-too-old", c.old_cudnn()),
-        fatal("half-installed", "installation-broken", "fails", c.remove_files("_pywrap_tensorflow_internal.so")),
+        fatal("cudnn-mislinked", "library-wrong-major", "fails", c.other_major("cudnn", True)),
+        fatal("cudnn-old", "cudnn-too-old", "fails", c.old_cudnn()),
         harmless("no-curand", c.remove("curand")),
         harmless("no-cupti", c.remove("cupti")),
         harmless("cudnn-behind-32-bit", c.shadow("cudnn", "32-bit")),
         harmless("cufft-behind-other-machine", c.shadow("cufft", "other-machine")),
         harmless("cublas-behind-dangling-link", c.shadow("cublas", "dangling")),
+    ]
+
+
+def _half_installed(environment: Environment) -> list[Case]:
+    internal = c.remove_files("_pywrap_tensorflow_internal.so")
+    if environment.name not in ("tf2.22", "tf-nightly"):
+        return [fatal("half-installed", "installation-broken", "fails", internal)]
+    return [
+        fatal("half-installed", "installation-broken", "fails", c.remove_files("lib_pywrap_tensorflow_common.so")),
+        harmless("unused-module-missing", internal),  # These releases ship it, but do not import it.
     ]
 
 
@@ -67,7 +76,6 @@ def _cards() -> list[Case]:
 
 def _wheels_only(environment: Environment) -> list[Case]:
     """These rest on DT_RUNPATH, which LD_LIBRARY_PATH beats, or on CUDA 12's wheels."""
-    toolchain = "xla-toolchain-missing"
     guide = Case("linked-as-the-guide-says", (c.link_beside_tensorflow(),))
     if environment.name == "tf2.21":  # Its DT_RUNPATH no longer holds $ORIGIN itself.
         guide = guide.but(verdict="cpu", finding=_ELSEWHERE, run="cures")
@@ -83,11 +91,21 @@ def _wheels_only(environment: Environment) -> list[Case]:
         repairable("nvJitLink-in-cuda-home", _ELSEWHERE, "cpu", c.move("nvJitLink", "cuda-home")),
         fatal("no-nvJitLink", "library-missing", "cpu", c.remove("nvJitLink"), names="libnvJitLink.so.12"),
         fatal("old-libstdcxx", "libstdcxx-too-old", "fails", c.old_libstdcxx()).but(run="any"),
-        notable("card-without-kernels", "gpu-arch-unsupported", c.cards("K80")),
-        notable("no-ptxas", toolchain, c.remove_files("ptxas")).but(run="starts"),
-        notable("no-libdevice", toolchain, c.remove_files("libdevice*.bc")).but(run="starts"),
-        notable("toolchain-elsewhere", toolchain, c.move_toolchain()).but(run="starts"),
+        fatal("card-without-kernels", "gpu-arch-unsupported", "fails", c.cards("K80")),
     ]
+
+
+def _toolchain(environment: Environment) -> list[Case]:
+    missing = "xla-toolchain-missing"
+    found = [
+        without_xla("no-ptxas", missing, c.remove_files("ptxas")),
+        without_xla("no-libdevice", missing, c.remove_files("libdevice*.bc")),
+        without_xla("toolchain-elsewhere", missing, c.move_toolchain()),
+        harmless("ptxas-behind-old", c.old_ptxas()).but(compiles=True),
+    ]
+    if environment.name in ("tf2.21", "tf2.22", "tf-nightly"):  # Their own ptxas knows the card.
+        found.append(without_xla("ptxas-older-than-card", "ptxas-shadowed", c.old_ptxas(), c.cards("RTX5090")))
+    return found
 
 
 def cases(environment: Environment) -> list[Case]:
@@ -97,7 +115,8 @@ def cases(environment: Environment) -> list[Case]:
             without_gpu("no-gpu", "no-gpu|cpu-only-build", "cpu", c.cards(), c.no_driver()),
         ]
     found = [common.as_installed(environment), *common.layouts(), *common.masks()]
-    found += common.drivers(old_driver_verdict="fails") + _moved(environment) + _damaged() + _cards()
+    found += common.drivers(old_driver_verdict="fails") + _moved(environment) + _damaged()
+    found += _half_installed(environment) + _cards()
     if environment.installer == "conda":  # DT_RPATH beats LD_LIBRARY_PATH.
         return [*found, harmless("cudnn-behind-text", c.shadow("cudnn", "text"))]
-    return found + _wheels_only(environment)
+    return found + _wheels_only(environment) + _toolchain(environment)

@@ -1,6 +1,9 @@
 """Asks real frameworks what they get. Runs in the environment under test.
 
-    ask.py [--setup] [--full-import] [--keep-memory-habit] FRAMEWORK...
+    ask.py [--setup] [--full-import] [--preallocate] FRAMEWORK...
+
+The steps are: import, list the GPUs, copy a tensor to one, launch a built-in kernel, start cuDNN, compile with XLA.
+The stand-in driver computes nothing, so only the copy's values are checked.
 
 Each fact is printed as soon as it is known, so that a crash leaves the earlier ones. The frameworks' own messages go
 to stdout too, which leaves stderr to whatever started this program.
@@ -16,68 +19,116 @@ from collections.abc import Callable, Iterator
 
 Steps = Iterator[dict[str, object]]
 
+# What tf.function(tf.sin, jit_compile=True) makes. XLA takes the sine from libdevice.
+XLA_FUNCTION = """
+    signature { name: "compiled" input_arg { name: "x" type: DT_FLOAT } output_arg { name: "y" type: DT_FLOAT } }
+    node_def { name: "sine" op: "Sin" input: "x" attr { key: "T" value { type: DT_FLOAT } } }
+    ret { key: "y" value: "sine:y:0" }
+    attr { key: "_XlaMustCompile" value { b: true } }
+"""
+
 
 def tensorflow() -> Steps:
     if "--full-import" in sys.argv:
         import tensorflow
 
-        yield {"imported": True}
+        yield {"step": "list"}
         count = len(tensorflow.config.list_physical_devices("GPU"))
     else:
         # The native libraries are all that find GPUs. The Python API on top of them takes most of the import, so the
-        # package's __init__ is left out. A test holds this against the full import.
+        # package's __init__ is left out. A test compares this with the full import.
         spec = importlib.util.find_spec("tensorflow")
         assert spec, "tensorflow is not installed"
         sys.modules["tensorflow"] = importlib.util.module_from_spec(spec)
         from tensorflow.python import pywrap_tfe
 
-        yield {"imported": True}
+        yield {"step": "list"}
         count = sum(b":GPU:" in name for name in pywrap_tfe.TF_ListPhysicalDevices())
     yield {"gpu_count": count}
     if count:
-        from tensorflow.python.eager import context
-        from tensorflow.python.framework import constant_op
+        yield from tensorflow_on_gpu()
 
-        # There may be fewer of these: where TensorFlow has passed over a small first card, it numbers the rest wrongly.
-        assert context.context().list_logical_devices("GPU")
-        with context.eager_mode():
-            on_gpu = constant_op.constant([1.0, 2.0])._copy(device_name="/device:GPU:0")
-        assert "GPU:0" in on_gpu.device and list(on_gpu.numpy()) == [1.0, 2.0]
+
+def tensorflow_on_gpu() -> Steps:
+    from google.protobuf import text_format
+    from tensorflow.core.framework import function_pb2, types_pb2
+    from tensorflow.python.eager import context, execute
+    from tensorflow.python.framework import constant_op
+
+    def run(operation: str, *inputs: object, attributes: tuple[object, ...] | None = None) -> None:
+        with context.device("/device:GPU:0"):
+            (result,) = execute.execute(operation.encode(), 1, list(inputs), attributes, context.context())
+        assert "GPU:0" in result.device
+        result.numpy()
+
+    yield {"step": "copy"}
+    # There may be fewer of these: where TensorFlow has ignored a small first card, it numbers the rest wrongly.
+    assert context.context().list_logical_devices("GPU")
+    with context.eager_mode():
+        row = constant_op.constant([1.0, 2.0])._copy(device_name="/device:GPU:0")
+        assert "GPU:0" in row.device and list(row.numpy()) == [1.0, 2.0]
+        image, of_floats = constant_op.constant([[[[1.0, 2.0]]]]), ("T", types_pb2.DT_FLOAT)
+        yield {"step": "kernel"}
+        run("BiasAdd", image, row, attributes=of_floats)
+        yield {"step": "cudnn"}
+        window = ("ksize", [1] * 4, "strides", [1] * 4, "padding", "VALID", "data_format", "NCHW")
+        run("MaxPool", image, attributes=of_floats + window)
+        # TensorFlow computes without XLA too, so this step is outside its verdict.
+        yield {"finished": True, "mapped": mapped_libraries(), "step": "compile", "compiled": False}
+        context.context().add_function_def(text_format.Parse(XLA_FUNCTION, function_pb2.FunctionDef()))
+        run("compiled", row)
+        yield {"compiled": True}
 
 
 def pytorch() -> Steps:
     import torch
 
-    yield {"imported": True}
+    yield {"step": "list"}
     # Until CUDA starts, device_count() asks NVML, so it counts GPUs that is_available() denies.
     yield {"nvml_count": torch.cuda.device_count()}
     count = torch._C._cuda_getDeviceCount() if torch.cuda.is_available() else 0
     yield {"gpu_count": count}
     if count:
-        assert torch.tensor([1.0, 2.0]).cuda().cpu().tolist() == [1.0, 2.0]
+        yield {"step": "copy"}
+        row = torch.tensor([1.0, 2.0]).cuda()
+        assert row.cpu().tolist() == [1.0, 2.0]
+        yield {"step": "kernel"}
+        (row + row).cpu()
+        yield {"step": "cudnn"}
+        assert torch.backends.cudnn.version()  # Raises if PyTorch does not accept the cuDNN that it has loaded.
 
 
 def jax() -> Steps:
     import jax
     import numpy
 
-    yield {"imported": True}
+    yield {"step": "list"}
     gpus = [device for device in jax.devices() if device.platform == "gpu"]
     yield {"gpu_count": len(gpus)}
     if gpus:
-        assert list(numpy.asarray(jax.device_put(numpy.ones(2, "float32"), gpus[0]))) == [1.0, 1.0]
+        yield {"step": "copy"}
+        row = jax.device_put(numpy.ones(2, "float32"), gpus[0])
+        assert list(numpy.asarray(row)) == [1.0, 1.0]
+        yield {"step": "compile", "compiled": False}
+        jax.lax.sin(row).block_until_ready()
+        yield {"compiled": True}
 
 
 def onnxruntime() -> Steps:
+    import numpy
     import onnxruntime
     from onnxruntime.datasets import get_example
 
-    yield {"imported": True}
+    yield {"step": "list"}
     session = onnxruntime.InferenceSession(get_example("mul_1.onnx"), providers=["CUDAExecutionProvider"])
     count = ctypes.c_int(0)
     if "CUDAExecutionProvider" in session.get_providers():  # It has no list of GPUs, so ask the driver that it started.
         ctypes.CDLL("libcuda.so.1").cuDeviceGetCount(ctypes.byref(count))
     yield {"gpu_count": count.value}
+    if count.value:
+        yield {"step": "kernel"}
+        session.disable_fallback()  # It would run the model again on the CPU.
+        session.run(None, {"X": numpy.ones((3, 2), "float32")})
 
 
 def tell(framework: str, **facts: object) -> None:
@@ -92,7 +143,7 @@ def mapped_libraries() -> list[str]:
 
 def ask(framework: Callable[[], Steps]) -> None:
     name = framework.__name__
-    tell(name, started=True)
+    tell(name, step="import")
     try:
         for facts in framework():
             tell(name, **facts)
@@ -109,7 +160,7 @@ def main() -> None:
 
         setup = gpuprep.setup()  # noqa: F841 - held until the end
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    if "--keep-memory-habit" not in sys.argv:  # The book-keeping for 38 GiB taken at once costs two seconds.
+    if "--preallocate" not in sys.argv:  # Allocating 38 GiB at once takes two seconds.
         os.environ.update(TF_FORCE_GPU_ALLOW_GROWTH="true", XLA_PYTHON_CLIENT_PREALLOCATE="false")
     frameworks = {framework.__name__: framework for framework in (tensorflow, pytorch, jax, onnxruntime)}
     for name in sys.argv[1:]:
