@@ -1,43 +1,172 @@
-# Defines gpuprep_headers: CLI11, fmt, nlohmann-json, tl::expected and toml++, all used as headers alone.
-# Where one is not installed, Debian's package of it is unpacked into the build folder, which needs no root.
-set(headers CLI/CLI.hpp fmt/core.h nlohmann/json.hpp tl/expected.hpp toml++/toml.h)
-set(packages libcli11-dev libfmt-dev nlohmann-json3-dev libexpected-dev libtomlplusplus-dev)
-set(unpacked ${CMAKE_BINARY_DIR}/header-packages)
+# Defines gpuprep_headers: the libraries at the end of this file, all used as headers alone.
+#
+# An sdist carries them in third_party/. A checkout uses those that are installed. For any other it downloads the pinned
+# release, and failing that unpacks Debian's package. Both go into the build directory, and need no root.
+set(GPUPREP_ARCHIVES "" CACHE STRING "A directory or URL with the header libraries' archives")
+if(NOT GPUPREP_ARCHIVES)
+  set(GPUPREP_ARCHIVES "$ENV{GPUPREP_ARCHIVES}")
+endif()
+set(carried ${CMAKE_SOURCE_DIR}/third_party)
+set(fetched ${CMAKE_BINARY_DIR}/third_party)
+set(answer_seconds 15)
 
-function(gpuprep_unpack package)
-  find_program(APT_GET apt-get)
-  find_program(DPKG_DEB dpkg-deb)
-  if(NOT APT_GET OR NOT DPKG_DEB)
-    return()
-  endif()
-  message(STATUS "Unpacking ${package} into the build folder")
-  # Private package lists, since the machine's own may be absent or stale.
-  set(apt ${APT_GET} -qq -o Dir::State::Lists=${unpacked}/lists -o Dir::Cache=${unpacked}/cache -o Debug::NoLocking=1)
-  if(NOT EXISTS ${unpacked}/updated)
-    file(MAKE_DIRECTORY ${unpacked}/lists/partial ${unpacked}/cache/archives/partial)
-    execute_process(COMMAND ${apt} update RESULT_VARIABLE failed)
-    if(NOT failed)
-      file(TOUCH ${unpacked}/updated)
+# Copies what the build and the licence need into `destination`. ORIGIN comes last, and marks the copy as complete.
+function(gpuprep_keep_headers headers licence origin destination)
+  file(REMOVE_RECURSE ${destination})
+  file(COPY ${headers} DESTINATION ${destination}/include)
+  file(READ ${licence} text)
+  file(WRITE ${destination}/LICENSE "${text}")
+  file(WRITE ${destination}/ORIGIN "${origin}\n")
+endfunction()
+
+# Sets `problem` in the caller, or clears it. A host that gives no answer is not asked again.
+function(gpuprep_download url file)
+  get_property(problem GLOBAL PROPERTY GPUPREP_NO_ANSWER)
+  if(NOT problem)
+    message(STATUS "Downloading ${url}")
+    # Only TIMEOUT covers connecting. A download that has begun when it runs out starts again with no such limit.
+    file(DOWNLOAD ${url} ${file} TLS_VERIFY ON TIMEOUT ${answer_seconds} STATUS status LOG log)
+    if(status MATCHES "^28;" AND log MATCHES "[Cc]ontent-([Tt]ype|[Ll]ength):")
+      file(DOWNLOAD ${url} ${file} TLS_VERIFY ON INACTIVITY_TIMEOUT ${answer_seconds} STATUS status)
+    endif()
+    list(POP_FRONT status code)
+    if(code)
+      set(problem "${status}")
+    endif()
+    if(code EQUAL 28) # libcurl's CURLE_OPERATION_TIMEDOUT
+      set_property(GLOBAL PROPERTY GPUPREP_NO_ANSWER "${problem}")
     endif()
   endif()
-  execute_process(COMMAND ${apt} download ${package} WORKING_DIRECTORY ${unpacked})
-  file(GLOB archives ${unpacked}/${package}_*.deb)
-  foreach(archive IN LISTS archives)
-    execute_process(COMMAND ${DPKG_DEB} --extract ${archive} ${unpacked})
+  set(problem "${problem}" PARENT_SCOPE)
+endfunction()
+
+# These two read the arguments of gpuprep_header_library. On success `destination` has an ORIGIN.
+function(gpuprep_unpack_release destination)
+  set(name ${library_RELEASE}.tar.gz)
+  set(source ${library_URL})
+  if(GPUPREP_ARCHIVES)
+    set(source ${GPUPREP_ARCHIVES}/${name})
+  endif()
+  set(scratch ${fetched}/release)
+  file(REMOVE_RECURSE ${scratch})
+  if(source MATCHES "^[a-z]+://")
+    set(archive ${scratch}/${name})
+    gpuprep_download(${source} ${archive})
+  else()
+    get_filename_component(archive ${source} ABSOLUTE BASE_DIR ${CMAKE_SOURCE_DIR})
+    set(problem "")
+    if(NOT EXISTS ${archive})
+      set(problem "no such file")
+    endif()
+  endif()
+  if(problem)
+    set(failure "${source}: ${problem}" PARENT_SCOPE)
+    message(STATUS "Cannot get ${source}: ${problem}")
+    return()
+  endif()
+  file(SHA256 ${archive} hash)
+  if(NOT hash STREQUAL library_SHA256)
+    message(FATAL_ERROR "This archive is not the pinned release, and was not unpacked:\n" " ${source}\n"
+                        " expected SHA-256 ${library_SHA256}\n" " found SHA-256    ${hash}\n"
+                        "Replace it with a fresh copy of\n" " ${library_URL}")
+  endif()
+  set(top ${library_RELEASE})
+  file(ARCHIVE_EXTRACT INPUT ${archive} DESTINATION ${scratch} PATTERNS ${top}/include ${top}/${library_LICENCE})
+  gpuprep_keep_headers(${scratch}/${top}/include/${header_directory} ${scratch}/${top}/${library_LICENCE} ${library_URL}
+                       ${destination})
+endfunction()
+
+function(gpuprep_unpack_debian_package destination)
+  find_program(APT_GET apt-get)
+  find_program(DPKG_DEB dpkg-deb)
+  get_property(update_status GLOBAL PROPERTY GPUPREP_APT_UPDATE)
+  if(NOT APT_GET OR NOT DPKG_DEB OR update_status MATCHES "timeout")
+    return()
+  endif()
+  message(STATUS "Unpacking ${library_DEBIAN} into the build directory")
+  # Private package lists, since the machine's own may be absent or stale.
+  set(scratch ${fetched}/apt)
+  set(apt ${APT_GET} -qq -o Dir::State::Lists=${scratch}/lists -o Dir::Cache=${scratch}/cache -o Debug::NoLocking=1
+          -o Acquire::Retries=0 -o Acquire::http::Timeout=${answer_seconds})
+  if("${update_status}" STREQUAL "")
+    file(MAKE_DIRECTORY ${scratch}/lists/partial ${scratch}/cache/archives/partial)
+    execute_process(COMMAND ${apt} update TIMEOUT 120 RESULT_VARIABLE update_status)
+    set_property(GLOBAL PROPERTY GPUPREP_APT_UPDATE "${update_status}")
+  endif()
+  execute_process(COMMAND ${apt} download ${library_DEBIAN} WORKING_DIRECTORY ${scratch} TIMEOUT 120)
+  file(GLOB packages RELATIVE ${scratch} ${scratch}/${library_DEBIAN}_*.deb)
+  foreach(package IN LISTS packages)
+    execute_process(COMMAND ${DPKG_DEB} --extract ${scratch}/${package} ${scratch} RESULT_VARIABLE failed)
+    if(NOT failed AND EXISTS ${scratch}/usr/include/${library_HEADER})
+      gpuprep_keep_headers(${scratch}/usr/include/${header_directory}
+                           ${scratch}/usr/share/doc/${library_DEBIAN}/copyright ${package} ${destination})
+    endif()
   endforeach()
 endfunction()
 
+# Adds the library to gpuprep_headers, or else a line to `unavailable` in the caller.
+# RELEASE is the name of the archive, less .tar.gz, and of the directory in it.
+function(gpuprep_header_library name)
+  cmake_parse_arguments(library "" "HEADER;RELEASE;URL;SHA256;LICENCE;DEBIAN" "" ${ARGN})
+  get_filename_component(header_directory ${library_HEADER} DIRECTORY)
+  # Only an sdist has PKG-INFO. In a checkout, third_party/ is left over from making one.
+  if(EXISTS ${CMAKE_SOURCE_DIR}/PKG-INFO AND EXISTS ${carried}/${name}/ORIGIN)
+    target_include_directories(gpuprep_headers SYSTEM INTERFACE ${carried}/${name}/include)
+    return()
+  endif()
+  # An sdist does not take installed headers, whose licence files could be anywhere.
+  if(NOT SKBUILD_STATE STREQUAL "sdist")
+    string(MAKE_C_IDENTIFIER "GPUPREP_INCLUDE_${library_HEADER}" installed)
+    find_path(${installed} ${library_HEADER})
+    if(${installed})
+      target_include_directories(gpuprep_headers SYSTEM INTERFACE ${${installed}})
+      return()
+    endif()
+  endif()
+  set(copy ${fetched}/${library_RELEASE})
+  if(NOT EXISTS ${copy}/ORIGIN)
+    gpuprep_unpack_release(${copy})
+  endif()
+  if(NOT EXISTS ${copy}/ORIGIN)
+    gpuprep_unpack_debian_package(${copy})
+  endif()
+  if(NOT EXISTS ${copy}/ORIGIN)
+    set(unavailable "${unavailable} ${failure}\n" PARENT_SCOPE)
+    set(downloads "${downloads} curl -Lo ${library_RELEASE}.tar.gz ${library_URL}\n" PARENT_SCOPE)
+    return()
+  endif()
+  target_include_directories(gpuprep_headers SYSTEM INTERFACE ${copy}/include)
+  if(SKBUILD_STATE STREQUAL "sdist")
+    file(REMOVE_RECURSE ${carried}/${name})
+    file(COPY ${copy}/ DESTINATION ${carried}/${name})
+  endif()
+endfunction()
+
 add_library(gpuprep_headers INTERFACE)
-foreach(header package IN ZIP_LISTS headers packages)
-  string(MAKE_C_IDENTIFIER "GPUPREP_INCLUDE_${header}" folder)
-  find_path(${folder} ${header})
-  if(NOT ${folder})
-    gpuprep_unpack(${package})
-    find_path(${folder} ${header} PATHS ${unpacked}/usr/include NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH)
-  endif()
-  if(NOT ${folder})
-    message(FATAL_ERROR "${header} was not found. Install Debian's ${package}, or conda-forge's "
-                        "cli11, fmt, nlohmann_json, cpp-expected and tomlplusplus with CMAKE_PREFIX_PATH set to their prefix.")
-  endif()
-  target_include_directories(gpuprep_headers SYSTEM INTERFACE ${${folder}})
-endforeach()
+gpuprep_header_library(
+  CLI11 HEADER CLI/CLI.hpp RELEASE CLI11-2.3.2 LICENCE LICENSE DEBIAN libcli11-dev
+  URL https://github.com/CLIUtils/CLI11/archive/v2.3.2.tar.gz
+  SHA256 aac0ab42108131ac5d3344a9db0fdf25c4db652296641955720a4fbe52334e22)
+gpuprep_header_library(
+  fmt HEADER fmt/core.h RELEASE fmt-9.1.0 LICENCE LICENSE.rst DEBIAN libfmt-dev
+  URL https://github.com/fmtlib/fmt/archive/9.1.0.tar.gz
+  SHA256 5dea48d1fcddc3ec571ce2058e13910a0d4a6bab4cc09a809d8b1dd1c88ae6f2)
+gpuprep_header_library(
+  nlohmann-json HEADER nlohmann/json.hpp RELEASE json-3.11.2 LICENCE LICENSE.MIT DEBIAN nlohmann-json3-dev
+  URL https://github.com/nlohmann/json/archive/v3.11.2.tar.gz
+  SHA256 d69f9deb6a75e2580465c6c4c5111b89c4dc2fa94e3a85fcd2ffcd9a143d9273)
+gpuprep_header_library(
+  tl-expected HEADER tl/expected.hpp RELEASE expected-1.1.0 LICENCE COPYING DEBIAN libexpected-dev
+  URL https://github.com/TartanLlama/expected/archive/v1.1.0.tar.gz
+  SHA256 1db357f46dd2b24447156aaf970c4c40a793ef12a8a9c2ad9e096d9801368df6)
+gpuprep_header_library(
+  tomlplusplus HEADER toml++/toml.h RELEASE tomlplusplus-3.3.0 LICENCE LICENSE DEBIAN libtomlplusplus-dev
+  URL https://github.com/marzer/tomlplusplus/archive/refs/tags/v3.3.0.tar.gz
+  SHA256 fc1a5eb410f3c67e90e5ad1264a1386d020067cfb01b633cc8c0441789aa6cf2)
+
+if(unavailable)
+  message(FATAL_ERROR "Header libraries that gpuprep needs could not be fetched:\n" "${unavailable}"
+                      "Download them on another machine, and set GPUPREP_ARCHIVES to their directory or its URL:\n"
+                      "${downloads}"
+                      "Or build from gpuprep's sdist, which carries them. Or install them, and set CMAKE_PREFIX_PATH.")
+endif()

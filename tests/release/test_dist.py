@@ -1,15 +1,15 @@
-"""What `./dev dist` built, installed by pip and run under glibc 2.17 and Python 3.9."""
+"""The wheel that `./dev dist` built, installed by pip and run under glibc 2.17 and Python 3.9."""
 
 import json
 import os
 import platform
 import subprocess
-import tarfile
 import zipfile
 from pathlib import Path
 
 import pytest
 
+from dependencies.libraries import LIBRARIES
 from miniature.fixtures import COUNT
 from miniature.layout import Miniature
 from sim.machine import A100, Machine
@@ -18,7 +18,6 @@ from sim.namespace import Namespace, unavailable
 ROOT = Path(__file__).parents[2]
 OLD = Path(os.environ["GPUPREP_OLD_GLIBC"])
 (WHEEL,) = (ROOT / "dist").glob("*.whl")
-(SDIST,) = (ROOT / "dist").glob("*.tar.gz")
 
 
 @pytest.fixture(scope="module")
@@ -75,11 +74,10 @@ def test_the_completions_and_the_man_page_are_installed(prefix):
     }
 
 
-def test_the_sdist_holds_nothing_that_was_built():
-    with tarfile.open(SDIST) as sdist:
-        files = [member for member in sdist if member.isfile()]
-        assert any(member.name.endswith("/LICENSE") for member in files)
-        assert [member.name for member in files if sdist.extractfile(member).read(4) == b"\x7fELF"] == []
+def test_the_wheel_has_the_licence_of_each_library_built_into_it():
+    with zipfile.ZipFile(WHEEL) as wheel:
+        licences = {Path(name).parent.name for name in wheel.namelist() if name.endswith("/LICENSE")}
+    assert licences >= {library.name for library in LIBRARIES}
 
 
 def test_the_command_diagnoses_repairs_and_reserves(old_machine):
