@@ -35,15 +35,15 @@ def native_logs(expected: Sequence[str] = ()) -> Iterator[None]:
         yield
         return
     command = [_native.executable(), "--internal-strain", *expected]
-    strainer = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True)
-    assert strainer.stdin and strainer.stdout
-    with strainer.stdout:
-        strainer.stdout.read()
+    process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True)
+    assert process.stdin and process.stdout
+    with process.stdout:
+        process.stdout.read()
     _flush()
     original = os.dup(_STDERR)
     try:
-        with strainer.stdin:
-            os.dup2(strainer.stdin.fileno(), _STDERR)
+        with process.stdin:
+            os.dup2(process.stdin.fileno(), _STDERR)
         yield
     finally:
         _flush()
@@ -51,7 +51,7 @@ def native_logs(expected: Sequence[str] = ()) -> Iterator[None]:
         os.close(original)
         # A process that was started meanwhile may still write to it, and then the filter stays for that process.
         with contextlib.suppress(subprocess.TimeoutExpired):
-            strainer.wait(_DRAIN_SECONDS)
+            process.wait(_DRAIN_SECONDS)
 
 
 def _is_no_deprecation(record: logging.LogRecord) -> bool:
@@ -61,9 +61,9 @@ def _is_no_deprecation(record: logging.LogRecord) -> bool:
 @contextlib.contextmanager
 def python_logs() -> Iterator[None]:
     """Silences deprecation warnings, and log records below a warning. Settings made meanwhile are kept."""
-    mark = "(?#gpuprep)"  # Matches every message, and tells these filters from others.
+    pattern = "(?#gpuprep)"  # Matches every message, and tells these filters from others.
     for category in (DeprecationWarning, PendingDeprecationWarning, FutureWarning):
-        warnings.filterwarnings("ignore", mark, category)
+        warnings.filterwarnings("ignore", pattern, category)
     ours = warnings.filters[:3]
     # Abseil's logger is not asked for by name: it must be the first to make it, since it has a class of its own.
     disabled = logging.root.manager.disable

@@ -13,10 +13,10 @@
 namespace gpuprep {
 namespace {
 
-/// Slurm signals a job's processes one after another, so the keeper's copy may come this long after the supervisor's.
+/// Slurm signals a job's processes one after another, so this process may get a signal this long after the supervisor.
 constexpr Milliseconds broadcast_spread{50};
-/// How long a busy supervisor may take to report a signal that the keeper has had.
-constexpr Milliseconds witness_memory{1000};
+/// How long a busy supervisor may take to report a signal that this process has received.
+constexpr Milliseconds report_timeout{1000};
 constexpr int parent_tick_ms = 5;
 
 struct Delivery {
@@ -26,7 +26,7 @@ struct Delivery {
   bool maybe_to_group = false;  ///< It may have been sent to the supervisor's process group, and not to each process.
 };
 
-/// The command's pid, or the `number` of a `not_started` word.
+/// The command's pid, or the `number` of a `not_started` message.
 tl::expected<pid_t, int> start_command(const ParentOptions& options) {
   auto outcome = make_pipe();
   const pid_t parent = getpid();
@@ -48,22 +48,22 @@ tl::expected<pid_t, int> start_command(const ParentOptions& options) {
 
 class CommandParent {
  public:
-  CommandParent(pid_t command, pid_t supervisor, Socket& wire, const Descriptor& signals)
-      : command_(command), supervisor_(supervisor), wire_(wire), signals_(signals) {}
+  CommandParent(pid_t command, pid_t supervisor, Socket& socket, const Descriptor& signals)
+      : command_(command), supervisor_(supervisor), socket_(socket), signals_(signals) {}
 
   /// The command's wait status.
   int await_command() {
     while (true) {
-      std::array<pollfd, 2> sources{{{wire_.descriptor(), POLLIN, 0}, {signals_.get(), POLLIN, 0}}};
+      std::array<pollfd, 2> sources{{{socket_.descriptor(), POLLIN, 0}, {signals_.get(), POLLIN, 0}}};
       const bool must_wake = supervisor_stopped_ && !command_stopped_;
-      poll(sources.data(), sources.size(), must_wake || !reported_.empty() ? parent_tick_ms : rest_ms());
-      if (sources[0].revents != 0) listen();
+      poll(sources.data(), sources.size(), must_wake || !reported_.empty() ? parent_tick_ms : group_check_ms());
+      if (sources[0].revents != 0) receive_message();
       const auto now = Clock::now();
       const bool was_in_group = in_group_;
       leave_group_with_command();
       while (const auto signal = next_signal(signals_)) {
-        witnessed_.push_back({static_cast<int>(signal->ssi_signo), static_cast<pid_t>(signal->ssi_pid),
-                              now + witness_memory, was_in_group});
+        received_.push_back({static_cast<int>(signal->ssi_signo), static_cast<pid_t>(signal->ssi_pid),
+                             now + report_timeout, was_in_group});
       }
       if (const auto status = reap()) return *status;
       pass_on_signals(now);
@@ -74,30 +74,30 @@ class CommandParent {
   /// A supervisor that is about to stop itself would miss a single SIGCONT, so it gets them until it answers.
   void wait_until_supervisor_runs() {
     while (wake_supervisor()) {
-      pollfd source{wire_.descriptor(), POLLIN, 0};
-      if (poll(&source, 1, parent_tick_ms) > 0) listen();
+      pollfd source{socket_.descriptor(), POLLIN, 0};
+      if (poll(&source, 1, parent_tick_ms) > 0) receive_message();
     }
   }
 
  private:
-  /// Nothing tells when the command changes its process group. Those that do so do it early, so the looks thin out.
-  int rest_ms() const {
+  /// No event reports a change of process group. Commands that change it do so early, so the polling slows down.
+  int group_check_ms() const {
     const auto age = std::chrono::duration_cast<Milliseconds>(Clock::now() - started_);
     return in_group_ && age < std::chrono::hours(1) ? parent_tick_ms + static_cast<int>(age.count()) : -1;
   }
 
-  /// The witness must miss the signals that the command misses. `timeout`, for one, makes a group of its own.
+  /// Once the command leaves the group, as `timeout` does, this process must not receive the group's signals either.
   void leave_group_with_command() {
     if (in_group_ && getpgid(command_) != group_) in_group_ = setpgid(0, 0) != 0;
   }
 
-  void listen() {
-    const auto word = wire_.receive();
-    if (!word && command_ > 0) kill(command_, SIGKILL);
-    if (!word || word->kind == Message::Kind::resumed) {
+  void receive_message() {
+    const auto message = socket_.receive();
+    if (!message && command_ > 0) kill(command_, SIGKILL);
+    if (!message || message->kind == Message::Kind::resumed) {
       supervisor_stopped_ = false;
     } else {
-      reported_.push_back({word->number, word->sender, Clock::now() + broadcast_spread});
+      reported_.push_back({message->number, message->sender, Clock::now() + broadcast_spread});
     }
   }
 
@@ -106,8 +106,8 @@ class CommandParent {
     for (pid_t child = 0; (child = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED)) > 0;) {
       if (child != command_) continue;
       command_stopped_ = WIFSTOPPED(status);
-      if (command_stopped_ && wire_) {
-        wire_.send({Message::Kind::stopped, WSTOPSIG(status)});
+      if (command_stopped_ && socket_) {
+        socket_.send({Message::Kind::stopped, WSTOPSIG(status)});
         supervisor_stopped_ = true;
       }
       if (WIFEXITED(status) || WIFSIGNALED(status)) {
@@ -119,15 +119,15 @@ class CommandParent {
   }
 
   void pass_on_signals(Clock::time_point now) {
-    std::erase_if(witnessed_, [&](const Delivery& seen) { return seen.signal == SIGCHLD || seen.until < now; });
+    std::erase_if(received_, [&](const Delivery& seen) { return seen.signal == SIGCHLD || seen.until < now; });
     std::erase_if(reported_, [&](const Delivery& report) {
-      const auto seen = std::find_if(witnessed_.begin(), witnessed_.end(), [&](const Delivery& delivery) {
+      const auto seen = std::find_if(received_.begin(), received_.end(), [&](const Delivery& delivery) {
         return delivery.signal == report.signal && delivery.sender == report.sender;
       });
-      const bool broadcast = seen != witnessed_.end();
+      const bool broadcast = seen != received_.end();
       if (!broadcast && now < report.until) return false;
       if (!broadcast || (seen->maybe_to_group && getpgid(command_) != group_)) kill(command_, report.signal);
-      if (broadcast) witnessed_.erase(seen);
+      if (broadcast) received_.erase(seen);
       return true;
     });
   }
@@ -136,13 +136,13 @@ class CommandParent {
 
   pid_t command_;
   pid_t supervisor_;
-  Socket& wire_;
+  Socket& socket_;
   const Descriptor& signals_;
   pid_t group_ = getpgrp();  ///< The supervisor's.
   bool in_group_ = true;
   Clock::time_point started_ = Clock::now();
-  std::vector<Delivery> reported_;   ///< By the supervisor, and not yet settled.
-  std::vector<Delivery> witnessed_;  ///< Here, and not yet reported.
+  std::vector<Delivery> reported_;  ///< By the supervisor, and not yet forwarded or discarded.
+  std::vector<Delivery> received_;  ///< By this process, and not yet reported by the supervisor.
   bool command_stopped_ = false;
   bool supervisor_stopped_ = false;
 };
@@ -159,7 +159,7 @@ bool has_living_children() {
 void run_command_parent(const ParentOptions& options, Socket supervisor, const Descriptor& signals) {
   const pid_t supervisor_pid = getppid();
   if (!options.held.empty()) prctl(PR_SET_CHILD_SUBREAPER, 1);
-  // A signal sent by name must reach the witness only if it reaches the command.
+  // A signal sent by name must reach this process only if it reaches the command.
   retitle("gpu-keeper", options.command_line);
   const auto command = start_command(options);
   std::vector<int> kept = options.held;

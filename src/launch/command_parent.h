@@ -14,10 +14,10 @@ struct ParentOptions {
   std::vector<int> held;
 };
 
-/// The body of the keeper, a child of the supervisor that is the command's parent. It has two jobs.
+/// The body of `gpu-keeper`, a child of the supervisor that is the command's parent. It has two jobs.
 ///
-/// It is the witness of signals: one that it gets too was sent to the whole job, so the command has it already, and
-/// one that only the supervisor got is passed on.
+/// It forwards the signals that only the supervisor received. A signal that this process received too was sent to the
+/// whole job, so the command already has it.
 ///
 /// With descriptors to hold, it adopts the command's orphans and stays, with nothing else open, until the last ends.
 [[noreturn]] void run_command_parent(const ParentOptions& options, Socket supervisor, const Descriptor& signals);

@@ -13,7 +13,7 @@ namespace gpuprep {
 namespace {
 
 /// How long an unfinished line is held back.
-constexpr int filter_patience_ms = 50;
+constexpr int partial_line_timeout_ms = 50;
 
 std::string without_expected_lines(std::string_view text, const Strings& expected) {
   std::string kept;
@@ -29,7 +29,7 @@ std::string without_expected_lines(std::string_view text, const Strings& expecte
 }  // namespace
 
 int run_filter_process(const Strings& expected) {
-  // It ends when its writers have. To go sooner would lose their last words, or kill them with SIGPIPE.
+  // Exit only at end of input. Exiting sooner would lose the writers' last output, or kill them with SIGPIPE.
   for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGPIPE}) signal(number, SIG_IGN);
   close(STDOUT_FILENO);
   const auto pass = [&](std::string_view text) {
@@ -39,7 +39,7 @@ int run_filter_process(const Strings& expected) {
   std::array<char, 16384> buffer{};
   while (true) {
     pollfd source{STDIN_FILENO, POLLIN, 0};
-    if (poll(&source, 1, filter.holding() ? filter_patience_ms : -1) == 0) {
+    if (poll(&source, 1, filter.holding() ? partial_line_timeout_ms : -1) == 0) {
       pass(filter.flush());
       continue;
     }

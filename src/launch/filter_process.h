@@ -6,7 +6,7 @@
 
 namespace gpuprep {
 
-/// The first argument that makes the `gpuprep` executable act as the strainer.
+/// The first argument that makes the `gpuprep` executable act as the filter process.
 constexpr std::string_view filter_argument = "--internal-strain";
 
 /// Copies standard input to standard error, without the harmless messages and the lines that hold one of `expected`.

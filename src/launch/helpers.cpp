@@ -22,15 +22,15 @@ Result<std::pair<Socket, Socket>> Socket::make() {
   return ends;
 }
 
-void Socket::send(const Message& word) const { ::send(socket_.get(), &word, sizeof word, MSG_NOSIGNAL); }
+void Socket::send(const Message& message) const { ::send(socket_.get(), &message, sizeof message, MSG_NOSIGNAL); }
 
 std::optional<Message> Socket::receive() {
-  Message word;
+  Message message;
   ssize_t count = 0;
-  // A peer that exits with words unread gives one ECONNRESET, ahead of the words that it sent.
-  while ((count = recv(socket_.get(), &word, sizeof word, 0)) < 0 && (errno == EINTR || errno == ECONNRESET)) {
+  // A peer that exits with messages unread gives one ECONNRESET, ahead of the messages that it sent.
+  while ((count = recv(socket_.get(), &message, sizeof message, 0)) < 0 && (errno == EINTR || errno == ECONNRESET)) {
   }
-  if (count == sizeof word) return word;
+  if (count == sizeof message) return message;
   close();
   return std::nullopt;
 }

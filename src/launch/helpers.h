@@ -10,19 +10,19 @@
 
 #include "base/descriptor.h"
 
-// What the supervisor and its two forked helpers, the keeper and the relay, have in common.
+// What the supervisor and its two forked helpers, the command's parent and the stderr relay, have in common.
 namespace gpuprep {
 
 /// One message between the supervisor and a helper.
 struct Message {
   enum class Kind {
-    started,      ///< From the keeper.
-    not_started,  ///< From the keeper. `number` is exec's `errno`, or minus that of a failure before it.
-    stopped,      ///< From the keeper. `number` is the signal.
-    ended,        ///< From the keeper, and on to the relay. `number` is the wait status.
-    signalled,    ///< To the keeper: the supervisor got signal `number` from `sender`.
-    resumed,      ///< To the keeper: the supervisor runs again after `stopped`.
-    drained,      ///< From the relay: all that the command wrote is through.
+    started,      ///< From the parent.
+    not_started,  ///< From the parent. `number` is exec's `errno`, or minus that of a failure before it.
+    stopped,      ///< From the parent. `number` is the signal.
+    ended,        ///< From the parent, and on to the relay. `number` is the wait status.
+    signalled,    ///< To the parent: the supervisor got signal `number` from `sender`.
+    resumed,      ///< To the parent: the supervisor runs again after `stopped`.
+    drained,      ///< From the relay: all of the command's output has been written.
   };
   Kind kind = Kind::started;
   int number = 0;
@@ -39,8 +39,8 @@ class Socket {
   int descriptor() const { return socket_.get(); }
   explicit operator bool() const { return static_cast<bool>(socket_); }
   void close() { socket_.reset(); }
-  void send(const Message& word) const;
-  /// Waits for a word. Once the other end has gone, there is none and this end closes.
+  void send(const Message& message) const;
+  /// Waits for a message. If the other end has closed, returns nothing and closes this end.
   std::optional<Message> receive();
 
  private:

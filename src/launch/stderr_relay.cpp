@@ -22,9 +22,9 @@ namespace {
 constexpr int channel_bytes = 256 << 10;
 constexpr size_t small_read_bytes = 2048;
 /// Too short for any writer to fill the channel in.
-constexpr std::chrono::microseconds gathering_time{50};
+constexpr std::chrono::microseconds batching_delay{50};
 /// How long the start of a line waits for its end.
-constexpr Milliseconds partial_line_patience{10};
+constexpr Milliseconds partial_line_timeout{10};
 
 /// Whether the size changed.
 bool copy_window_size(int pseudo_terminal) {
@@ -66,27 +66,27 @@ class StderrRelay {
                                      {signals_.get(), POLLIN, 0},
                                      {channel_.reader ? STDERR_FILENO : -1, 0, 0},
                                      {pty_input_.descriptor(), POLLIN, 0}}};
-      poll(sources.data(), sources.size(), patience_ms());
+      poll(sources.data(), sources.size(), poll_timeout_ms());
       if (sources[4].revents != 0) pty_input_.pass_keys();
       pty_input_.follow();
       if (sources[2].revents != 0) follow_window();
-      if (sources[0].revents != 0) keep_pace(pass_some());
+      if (sources[0].revents != 0) batch_reads(pass_some());
       if (filter_.holding() && Clock::now() >= flush_at_) deliver(filter_.flush());
-      // Nobody reads any more, and the command is to learn that as it would have without us.
+      // The reader has gone. Close the channel, so that the command gets SIGPIPE as it would without the relay.
       if (sources[3].revents != 0) channel_.reader.reset();
       if (sources[1].revents == 0) continue;
-      if (const auto word = supervisor_.receive()) finish(word->number);
+      if (const auto message = supervisor_.receive()) finish(message->number);
       supervisor_.close();
     }
   }
 
  private:
-  int patience_ms() const {
-    if (filter_.holding()) return static_cast<int>(partial_line_patience.count());
+  int poll_timeout_ms() const {
+    if (filter_.holding()) return static_cast<int>(partial_line_timeout.count());
     return pty_input_.busy() ? static_cast<int>(PtyInput::tick.count()) : -1;
   }
 
-  /// How many bytes there were.
+  /// Returns the number of bytes read.
   size_t pass_some() {
     const ssize_t count = read(channel_.reader.get(), buffer_.data(), buffer_.size());
     if (count < 0 && errno == EAGAIN) return 0;
@@ -99,15 +99,15 @@ class StderrRelay {
     const std::string_view passed = filter_.feed(bytes);
     const bool new_line = filter_.held_bytes() <= bytes.size();
     deliver(passed);
-    if (new_line) flush_at_ = Clock::now() + partial_line_patience;
+    if (new_line) flush_at_ = Clock::now() + partial_line_timeout;
     return bytes.size();
   }
 
   /// Spares wake-ups, which cost more than the bytes: small writes are left to gather, and a flood gets a wider pipe to
   /// its reader. A pseudo-terminal holds too little for either.
-  void keep_pace(size_t last_read_bytes) {
+  void batch_reads(size_t last_read_bytes) {
     if (channel_.terminal) return;
-    if (last_read_bytes < small_read_bytes) std::this_thread::sleep_for(gathering_time);
+    if (last_read_bytes < small_read_bytes) std::this_thread::sleep_for(batching_delay);
     if (last_read_bytes < buffer_.size() || std::exchange(flooded_, true)) return;
     if (fcntl(STDERR_FILENO, F_GETPIPE_SZ) < channel_bytes) fcntl(STDERR_FILENO, F_SETPIPE_SZ, channel_bytes);
   }
@@ -123,7 +123,7 @@ class StderrRelay {
   void follow_window() {
     while (next_signal(signals_)) {
     }
-    // The job may have asked for its size before it was copied, so it is told again.
+    // The job may have read the window size before it was copied, so send SIGWINCH again.
     if (channel_.terminal && copy_window_size(channel_.reader.get())) kill(0, SIGWINCH);
   }
 

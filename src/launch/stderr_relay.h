@@ -14,7 +14,7 @@ struct Channel {
   bool terminal = false;
   bool carries_output = false;  ///< Standard output goes to the same place, so it shares the channel to keep its order.
 
-  /// None where there is nothing to filter for, or nothing to filter with.
+  /// Returns nothing if standard error is closed or discarded, or if no pipe or pseudo-terminal can be made.
   static std::optional<Channel> open();
   /// Makes it this process's standard error.
   void attach() const;

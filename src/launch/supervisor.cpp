@@ -18,28 +18,27 @@ namespace {
 /// A forked helper, as the supervisor sees it.
 struct Helper {
   pid_t pid = -1;
-  Socket wire;
+  Socket socket;
 
   /// Calls `body`, which must not return, in a new process.
   static Result<Helper> start(const std::function<void(Socket)>& body) {
-    auto wires = Socket::make();
-    if (!wires) return failure_of(wires);
+    auto sockets = Socket::make();
+    if (!sockets) return failure_of(sockets);
     const pid_t pid = fork();
     if (pid < 0) return fail_system("start", "a process");
-    if (pid > 0) return Helper{pid, std::move(wires->first)};
-    wires->first.close();
-    body(std::move(wires->second));
+    if (pid > 0) return Helper{pid, std::move(sockets->first)};
+    sockets->first.close();
+    body(std::move(sockets->second));
     _exit(1);
   }
 
   void reap() {
-    wire.close();
+    socket.close();
     if (pid > 0) waitpid(pid, nullptr, 0);
   }
 };
 
-/// Lets a signal do to this process what it does by default.
-void suffer(int signal) {
+void raise_with_default_action(int signal) {
   sigset_t only;
   sigemptyset(&only);
   sigaddset(&only, signal);
@@ -55,15 +54,15 @@ void suffer(int signal) {
   const rlimit none{0, 0};
   setrlimit(RLIMIT_CORE, &none);
   prctl(PR_SET_DUMPABLE, 0);
-  suffer(WTERMSIG(status));
+  raise_with_default_action(WTERMSIG(status));
   // The first process of a container cannot be killed from within.
   _exit(128 + WTERMSIG(status));
 }
 
-/// Reports signals to the keeper, and stops when the command does, until it has ended.
+/// Until the command ends, reports signals to its parent, and stops whenever the command stops.
 Message await_end(Helper& parent, const Descriptor& signals) {
   while (true) {
-    std::array<pollfd, 2> sources{{{parent.wire.descriptor(), POLLIN, 0}, {signals.get(), POLLIN, 0}}};
+    std::array<pollfd, 2> sources{{{parent.socket.descriptor(), POLLIN, 0}, {signals.get(), POLLIN, 0}}};
     poll(sources.data(), sources.size(), -1);
     while (const auto signal = next_signal(signals)) {
       const auto sender = static_cast<pid_t>(signal->ssi_pid);
@@ -72,42 +71,42 @@ Message await_end(Helper& parent, const Descriptor& signals) {
         while (waitpid(-1, nullptr, WNOHANG) > 0) {
         }
       } else if (sender != parent.pid) {
-        parent.wire.send({Message::Kind::signalled, static_cast<int>(signal->ssi_signo), sender});
+        parent.socket.send({Message::Kind::signalled, static_cast<int>(signal->ssi_signo), sender});
       }
     }
     if (sources[0].revents == 0) continue;
-    // Only SIGKILL ends the keeper early, and the command then dies with it.
-    const Message word = parent.wire.receive().value_or(Message{Message::Kind::ended, W_EXITCODE(0, SIGKILL)});
-    if (word.kind == Message::Kind::ended) return word;
-    suffer(word.number);
-    parent.wire.send({Message::Kind::resumed});
+    // Only SIGKILL ends the command's parent early, and the command then dies with it.
+    const Message message = parent.socket.receive().value_or(Message{Message::Kind::ended, W_EXITCODE(0, SIGKILL)});
+    if (message.kind == Message::Kind::ended) return message;
+    raise_with_default_action(message.number);
+    parent.socket.send({Message::Kind::resumed});
   }
 }
 
-/// Waits until the command's last words are through. A request to stop cuts the wait for a stuck reader short.
+/// Waits until the relay has written all output. After a request to stop, a stuck reader gets only a short wait.
 void await_drain(Helper& relay, const Descriptor& signals, int status) {
   constexpr int grace_ms = 1000;
-  relay.wire.send({Message::Kind::ended, status});
+  relay.socket.send({Message::Kind::ended, status});
   const std::array stop_requests{SIGINT, SIGTERM, SIGHUP, SIGQUIT};
   bool hurried = WIFSIGNALED(status) && has(stop_requests, WTERMSIG(status));
   while (true) {
-    std::array<pollfd, 2> sources{{{relay.wire.descriptor(), POLLIN, 0}, {signals.get(), POLLIN, 0}}};
+    std::array<pollfd, 2> sources{{{relay.socket.descriptor(), POLLIN, 0}, {signals.get(), POLLIN, 0}}};
     if (poll(sources.data(), sources.size(), hurried ? grace_ms : -1) == 0) return;
     if (sources[0].revents != 0) break;
     while (const auto signal = next_signal(signals)) {
       hurried = hurried || has(stop_requests, static_cast<int>(signal->ssi_signo));
     }
   }
-  const auto word = relay.wire.receive();
-  if (!word || !word->lingers) relay.reap();
+  const auto message = relay.socket.receive();
+  if (!message || !message->lingers) relay.reap();
 }
 
 /// A failure of our own has no `system_code`, so that it is not taken for the command's.
 Error own_failure(const Error& error) { return Error{error.message}; }
 
-Error start_failure(const std::optional<Message>& word, const std::string& program) {
-  if (word && word->number > 0) return fail_system("run", program, word->number).value();
-  return own_failure(fail_system("start", "a process", word ? -word->number : ECHILD).value());
+Error start_failure(const std::optional<Message>& message, const std::string& program) {
+  if (message && message->number > 0) return fail_system("run", program, message->number).value();
+  return own_failure(fail_system("start", "a process", message ? -message->number : ECHILD).value());
 }
 
 }  // namespace
@@ -122,7 +121,7 @@ Error supervise(const Strings& command, const Environment& environment, const Su
   Result<Helper> relay = Helper{};
   if (channel) {
     relay = Helper::start(
-        [&](Socket wire) { run_stderr_relay(std::move(*channel), std::move(wire), *signals, supervision); });
+        [&](Socket socket) { run_stderr_relay(std::move(*channel), std::move(socket), *signals, supervision); });
     if (!relay) return own_failure(relay.error());
     channel->reader.reset();
   }
@@ -132,9 +131,9 @@ Error supervise(const Strings& command, const Environment& environment, const Su
     return exec_command(command, environment, supervision.held);
   };
   const ParentOptions options{exec, join(command, " "), supervision.held};
-  auto parent = Helper::start([&](Socket wire) { run_command_parent(options, std::move(wire), *signals); });
+  auto parent = Helper::start([&](Socket socket) { run_command_parent(options, std::move(socket), *signals); });
   channel.reset();
-  const auto start = parent ? parent->wire.receive() : std::nullopt;
+  const auto start = parent ? parent->socket.receive() : std::nullopt;
   if (!start || start->kind != Message::Kind::started) {
     relay->reap();
     if (parent) parent->reap();
@@ -143,11 +142,11 @@ Error supervise(const Strings& command, const Environment& environment, const Su
 
   // When the command closes a stream, whoever is at its other end must see that.
   std::vector<int> kept = supervision.held;
-  append(kept, {signals->get(), parent->wire.descriptor(), relay->wire.descriptor()});
+  append(kept, {signals->get(), parent->socket.descriptor(), relay->socket.descriptor()});
   close_descriptors_except(kept);
   const Message end = await_end(*parent, *signals);
   if (!end.lingers) parent->reap();
-  if (relay->wire) await_drain(*relay, *signals, end.number);
+  if (relay->socket) await_drain(*relay, *signals, end.number);
   end_as(end.number);
 }
 

@@ -9,7 +9,7 @@
 namespace gpuprep {
 namespace {
 
-/// One message, from those of its sightings that say most.
+/// One message, with the causes of its matches that have the highest weight.
 struct Evidence {
   LogMessage message;
   Weight weight = Weight::symptom;
@@ -21,35 +21,34 @@ LogVerdict verdict_of(Entry::Kind kind) {
   return kind == Entry::Kind::notice ? LogVerdict::harmless : LogVerdict::unknown;
 }
 
-std::vector<Evidence> group_messages(const std::vector<LogMatch>& sightings) {
-  const auto sighted = [&](auto test) { return std::any_of(sightings.begin(), sightings.end(), test); };
-  // Beside a known fault or a grave error, lesser alarms are mostly its traceback.
-  const bool only_grave =
-      sighted([](const LogMatch& s) { return s.grave || (s.kind == Entry::Kind::fault && s.weight != Weight::clue); });
+std::vector<Evidence> group_messages(const std::vector<LogMatch>& matches) {
+  const auto any_match = [&](auto test) { return std::any_of(matches.begin(), matches.end(), test); };
+  // Beside a known fault or a severe error, other alarms are mostly its traceback.
+  const bool only_severe = any_match(
+      [](const LogMatch& s) { return s.severe || (s.kind == Entry::Kind::fault && s.weight != Weight::clue); });
   std::vector<Evidence> all;
   std::optional<std::pair<uint64_t, size_t>> open_fault;
-  for (const LogMatch& sighting : sightings) {
-    if (sighting.kind == Entry::Kind::alarm && only_grave && !sighting.grave) continue;
-    const auto same_kind = [&](const Evidence& seen) { return seen.message.causes == sighting.causes; };
-    // A notice's second line is a message only where its first is lost.
-    const bool follows = sighting.kind == Entry::Kind::fault || std::any_of(all.begin(), all.end(), same_kind);
-    if (sighting.weight == Weight::clue && follows) continue;
-    const bool fault = sighting.kind == Entry::Kind::fault;
-    if (!fault || !open_fault || open_fault->first != sighting.message_offset) {
-      if (fault) open_fault = {sighting.message_offset, all.size()};
-      all.push_back(
-          {{sighting.line, sighting.count, sighting.excerpt, verdict_of(sighting.kind), {}}, sighting.weight, {}});
+  for (const LogMatch& match : matches) {
+    if (match.kind == Entry::Kind::alarm && only_severe && !match.severe) continue;
+    const auto same_kind = [&](const Evidence& seen) { return seen.message.causes == match.causes; };
+    // A notice's second line is a message only if its first line is missing.
+    const bool follows = match.kind == Entry::Kind::fault || std::any_of(all.begin(), all.end(), same_kind);
+    if (match.weight == Weight::clue && follows) continue;
+    const bool fault = match.kind == Entry::Kind::fault;
+    if (!fault || !open_fault || open_fault->first != match.message_offset) {
+      if (fault) open_fault = {match.message_offset, all.size()};
+      all.push_back({{match.line, match.count, match.excerpt, verdict_of(match.kind), {}}, match.weight, {}});
     }
     Evidence& evidence = fault ? all[open_fault->second] : all.back();
-    if (!sighting.subject.empty()) add_once(evidence.subjects, sighting.subject);
-    if (sighting.weight < evidence.weight) continue;
-    evidence.message.count = std::min(evidence.message.count, sighting.count);
-    for (const FindingId id : sighting.causes) add_once(evidence.message.causes, id);
+    if (!match.subject.empty()) add_once(evidence.subjects, match.subject);
+    if (match.weight < evidence.weight) continue;
+    evidence.message.count = std::min(evidence.message.count, match.count);
+    for (const FindingId id : match.causes) add_once(evidence.message.causes, id);
   }
   return all;
 }
 
-/// How much a message says for one of its causes. Each weight is worth three of the one below.
+/// The score that a message gives to one of its causes. Each weight is worth three of the one below.
 double support(const Evidence& evidence, FindingId id) {
   constexpr std::array<double, 4> worth{1, 1, 3, 9};
   constexpr double next_cause_share = 0.75;
@@ -61,21 +60,21 @@ double support(const Evidence& evidence, FindingId id) {
   return 0;
 }
 
-/// The message that says most for a cause counts in full, and those that agree with it count a little.
-double likelihood(FindingId id, std::span<const Evidence> all_evidence, const std::vector<LogMatch>& sightings) {
+/// The best score for a cause counts in full, and the other messages' scores count in part.
+double likelihood(FindingId id, std::span<const Evidence> all_evidence, const std::vector<LogMatch>& matches) {
   constexpr double agreement_share = 0.3;
   constexpr double clue_factor = 1.9;
   double best = 0;
   double total = 0;
-  std::vector<Causes> heard;
+  std::vector<Causes> counted_causes;
   for (const Evidence& evidence : all_evidence) {
     best = std::max(best, support(evidence, id));
-    // Seven missing libraries say no more than one.
-    if (!has(heard, evidence.message.causes)) total += support(evidence, id);
-    add_once(heard, evidence.message.causes);
+    // Seven missing libraries count the same as one.
+    if (!has(counted_causes, evidence.message.causes)) total += support(evidence, id);
+    add_once(counted_causes, evidence.message.causes);
   }
-  const bool favoured = std::any_of(sightings.begin(), sightings.end(), [&](const LogMatch& sighting) {
-    return sighting.kind == Entry::Kind::fault && sighting.weight == Weight::clue && has(sighting.causes, id);
+  const bool favoured = std::any_of(matches.begin(), matches.end(), [&](const LogMatch& match) {
+    return match.kind == Entry::Kind::fault && match.weight == Weight::clue && has(match.causes, id);
   });
   return (best + agreement_share * std::max(0.0, total - best)) * (favoured ? clue_factor : 1);
 }
@@ -110,8 +109,8 @@ int Explanation::exit_status() const {
   return verdict == LogVerdict::fault ? 1 : 0;
 }
 
-Explanation explanation_of(const std::vector<LogMatch>& sightings) {
-  const std::vector<Evidence> all_evidence = group_messages(sightings);
+Explanation explanation_of(const std::vector<LogMatch>& matches) {
+  const std::vector<Evidence> all_evidence = group_messages(matches);
   Explanation explanation;
   for (const Evidence& evidence : all_evidence) explanation.messages.push_back(evidence.message);
   for (const LogVerdict verdict : {LogVerdict::fault, LogVerdict::unknown, LogVerdict::harmless}) {
@@ -123,7 +122,7 @@ Explanation explanation_of(const std::vector<LogMatch>& sightings) {
     if (explanation.findings.empty() && !ids.empty()) explanation.verdict = verdict;
     std::vector<std::pair<double, FindingId>> ranked;
     for (const FindingId id : ids) {
-      ranked.emplace_back(verdict == LogVerdict::fault ? -likelihood(id, all_evidence, sightings) : 0, id);
+      ranked.emplace_back(verdict == LogVerdict::fault ? -likelihood(id, all_evidence, matches) : 0, id);
     }
     std::sort(ranked.begin(), ranked.end());
     for (const auto& [rank, id] : ranked) explanation.findings.push_back(finding_from(id, all_evidence));

@@ -16,7 +16,7 @@ std::string_view name_of(LogVerdict verdict);
 struct LogMessage {
   uint64_t line = 0;  ///< Of the first, from 1.
   uint64_t count = 0;
-  std::string text;  ///< Shortened. Its bytes are the log's.
+  std::string text;  ///< Shortened. Not escaped.
   LogVerdict verdict = LogVerdict::unknown;
   Causes causes;
 };
@@ -24,7 +24,7 @@ struct LogMessage {
 /// A cause that a log suggests.
 struct LogFinding {
   Finding finding;
-  uint64_t line = 0;     ///< Of the message that says most for it.
+  uint64_t line = 0;     ///< Of the message that supports it most.
   bool certain = false;  ///< Some message has no other cause.
 };
 
@@ -38,7 +38,7 @@ struct Explanation {
   int exit_status() const;
 };
 
-/// Groups sightings into messages, and ranks their causes.
-Explanation explanation_of(const std::vector<LogMatch>& sightings);
+/// Groups matches into messages, and ranks their causes.
+Explanation explanation_of(const std::vector<LogMatch>& matches);
 
 }  // namespace gpuprep

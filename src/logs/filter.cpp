@@ -13,46 +13,46 @@ namespace {
 
 constexpr size_t nowhere = std::string_view::npos;
 
-bool is_mark(char c) { return c == '|' || c == '#' || c == '?' || c == '*'; }
+bool is_metacharacter(char c) { return c == '|' || c == '#' || c == '?' || c == '*'; }
 
-bool fits_mark(char mark, char c) {
-  if (mark == '#') return is_digit(c) || c == '.';
-  if (mark == '?') return c > ' ';
+bool fits_wildcard(char wildcard, char c) {
+  if (wildcard == '#') return is_digit(c) || c == '.';
+  if (wildcard == '?') return c > ' ';
   return is_alphanumeric(c) || c == ' ' || c == '.' || c == '_' || c == '-' || c == '(' || c == ')';
 }
 
-/// The length of the shortest start of `text` that has this wording; with `whole`, only all of it will do.
-size_t worded_length(std::string_view text, std::string_view wording, bool whole) {
+/// The length of the shortest start of `text` that matches the pattern. With `whole`, all of `text` must match.
+size_t matched_length(std::string_view text, std::string_view pattern, bool whole) {
   size_t at = 0;
-  for (size_t i = 0; i < wording.size(); ++i) {
+  for (size_t i = 0; i < pattern.size(); ++i) {
     constexpr size_t stride = 8;
-    while (i + stride < wording.size() && at + stride < text.size() &&
-           std::memcmp(&wording[i], &text[at], stride) == 0) {
+    while (i + stride < pattern.size() && at + stride < text.size() &&
+           std::memcmp(&pattern[i], &text[at], stride) == 0) {
       i += stride;
       at += stride;
     }
-    const char wanted = wording[i];
+    const char wanted = pattern[i];
     if (at < text.size() && text[at] == wanted) {
       ++at;
       continue;
     }
     if (wanted == '|') continue;
-    if (!is_mark(wanted)) return nowhere;
-    const std::string_view rest = wording.substr(i + 1);
-    // Nothing closes a list of CPU features, so only their capitals tell them from an error glued on.
+    if (!is_metacharacter(wanted)) return nowhere;
+    const std::string_view rest = pattern.substr(i + 1);
+    // A list of CPU features has no terminator, so a final `*` takes no lower case: that may be an appended error.
     const bool capitals = wanted == '*' && rest.empty();
-    while (at < text.size() && fits_mark(wanted, text[at]) && !(capitals && text[at] >= 'a')) {
+    while (at < text.size() && fits_wildcard(wanted, text[at]) && !(capitals && text[at] >= 'a')) {
       ++at;
       if (!rest.empty() && (at == text.size() || text[at] != rest[0])) continue;
-      if (const size_t more = worded_length(text.substr(at), rest, whole); more != nowhere) return at + more;
+      if (const size_t more = matched_length(text.substr(at), rest, whole); more != nowhere) return at + more;
     }
     return nowhere;
   }
   return whole && at != text.size() ? nowhere : at;
 }
 
-bool has_wording(std::string_view text, std::string_view wording) {
-  return worded_length(text, wording, true) != nowhere;
+bool matches_whole(std::string_view text, std::string_view pattern) {
+  return matched_length(text, pattern, true) != nowhere;
 }
 
 /// Without the labels that launchers put before each line of a worker.
@@ -68,58 +68,58 @@ std::string_view without_labels(std::string_view line) {
                                                     "\x1b[#m(* pid=#)\x1b[0m ",
                                                     " "};
   for (size_t i = 0; i < labels.size() && !line.empty();) {
-    const size_t length = worded_length(line, labels[i], false);
+    const size_t length = matched_length(line, labels[i], false);
     if (length != nowhere) line.remove_prefix(length);
     i = length == nowhere ? i + 1 : 0;
   }
   return line;
 }
 
-constexpr size_t opening_bytes = 8;
-constexpr unsigned opening_hash_bits = 14;
+constexpr size_t notice_prefix_bytes = 8;
+constexpr unsigned prefix_hash_bits = 14;
 
-size_t opening_hash(const char* message) {
-  uint64_t word = 0;
-  std::memcpy(&word, message, opening_bytes);
-  return static_cast<size_t>((word * 0x9e3779b97f4a7c15U) >> (64 - opening_hash_bits));
+size_t prefix_hash(const char* message) {
+  uint64_t bits = 0;
+  std::memcpy(&bits, message, notice_prefix_bytes);
+  return static_cast<size_t>((bits * 0x9e3779b97f4a7c15U) >> (64 - prefix_hash_bits));
 }
 
 /// Whether some notice may start as the text after this `]` does.
-bool may_open_notice(std::string_view text, size_t bracket) {
-  static const auto openings = [] {
-    std::bitset<size_t{1} << opening_hash_bits> hashes;
-    for (const Notice& notice : notices()) hashes.set(opening_hash(notice.wording.data()));
+bool may_start_notice(std::string_view text, size_t bracket) {
+  static const auto prefixes = [] {
+    std::bitset<size_t{1} << prefix_hash_bits> hashes;
+    for (const Notice& notice : notices()) hashes.set(prefix_hash(notice.pattern.data()));
     return hashes;
   }();
-  return bracket > 0 && is_digit(text[bracket - 1]) && text.size() - bracket >= 2 + opening_bytes &&
-         text[bracket + 1] == ' ' && openings[opening_hash(&text[bracket + 2])];
+  return bracket > 0 && is_digit(text[bracket - 1]) && text.size() - bracket >= 2 + notice_prefix_bytes &&
+         text[bracket + 1] == ' ' && prefixes[prefix_hash(&text[bracket + 2])];
 }
 
 size_t next_header_candidate(std::string_view text, size_t from) {
   size_t bracket = text.find(']', from);
-  while (bracket != nowhere && !may_open_notice(text, bracket)) bracket = text.find(']', bracket + 1);
+  while (bracket != nowhere && !may_start_notice(text, bracket)) bracket = text.find(']', bracket + 1);
   return bracket;
 }
 
 size_t next_bare_candidate(std::string_view text, size_t from, const Notice& notice) {
-  return text.find(notice.wording.substr(0, notice.wording.find('|')), from);
+  return text.find(notice.pattern.substr(0, notice.pattern.find('|')), from);
 }
 
 /// The notice that ends a line, and where its header begins.
-std::pair<const Notice*, size_t> closing_notice(std::string_view line) {
+std::pair<const Notice*, size_t> trailing_notice(std::string_view line) {
   size_t bracket = nowhere;
   for (size_t at = 0; (at = next_header_candidate(line, at)) != nowhere; ++at) bracket = at;
   if (bracket != nowhere) {
     const auto header = header_ending_at(line, bracket);
     const std::string_view message = line.substr(bracket + 2);
     for (const Notice& notice : notices()) {
-      if (!header || header->level == 'F' || notice.wording[0] != message[0]) continue;
-      if (has_wording(message, notice.wording)) return {&notice, header->begin};
+      if (!header || header->level == 'F' || notice.pattern[0] != message[0]) continue;
+      if (matches_whole(message, notice.pattern)) return {&notice, header->begin};
     }
   }
   for (const Notice& notice : bare_notices()) {
-    const size_t at = line.size() - std::min(line.size(), notice.wording.size() - 1);
-    if (has_wording(line.substr(at), notice.wording)) return {&notice, at};
+    const size_t at = line.size() - std::min(line.size(), notice.pattern.size() - 1);
+    if (matches_whole(line.substr(at), notice.pattern)) return {&notice, at};
   }
   return {nullptr, 0};
 }
@@ -164,7 +164,7 @@ std::string_view LogFilter::flush() {
 }
 
 void LogFilter::pass_lines(std::string_view lines) {
-  // The next place where each bare notice may stand, and last one with a header.
+  // The next possible position of each bare notice, and lastly of a notice with a header.
   std::array<size_t, bare_notice_count + 1> next{};
   for (size_t at = 0; at < lines.size();) {
     for (size_t i = 0; i < next.size(); ++i) {
@@ -183,7 +183,7 @@ void LogFilter::pass_lines(std::string_view lines) {
 }
 
 void LogFilter::pass_line(std::string_view line) {
-  // Only as much is looked at as would have been held, had the line come in pieces.
+  // Only as much is looked at as would have been held, had the line come in chunks.
   const size_t ending = line.ends_with("\r\n") ? 2 : 1;
   const size_t after_return = line.substr(0, line.size() - ending).rfind('\r') + 1;
   const size_t early = std::max(after_return, line.size() - std::min(line.size(), line_limit_bytes));
@@ -191,9 +191,9 @@ void LogFilter::pass_line(std::string_view line) {
   line.remove_prefix(early);
   const std::string_view text = line.substr(0, line.size() - ending);
   const Notice* const previous = std::exchange(previous_, nullptr);
-  if (previous != nullptr && has_wording(without_labels(text), previous->next_line)) return;
+  if (previous != nullptr && matches_whole(without_labels(text), previous->next_line)) return;
 
-  const auto [notice, begin] = closing_notice(text);
+  const auto [notice, begin] = trailing_notice(text);
   if (notice == nullptr) return pass(line);
   ++dropped_[notice->id];
   if (mid_line_ || !without_labels(text.substr(0, begin)).empty()) {

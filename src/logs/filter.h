@@ -16,9 +16,9 @@ using Dropped = std::map<FindingId, uint64_t>;
 
 /// Drops the messages that are known to be harmless from a stream, and passes every other byte unchanged.
 ///
-/// A message goes only if it has a log header, and its whole known wording runs up to the end of a line. Where other
+/// A message is dropped only if it has a log header, and its whole pattern matches up to the end of a line. Where other
 /// text stands before it, that text stays, and so does the line's end. The result does not depend on how the stream is
-/// cut into pieces, unless it is flushed. What `feed` and `flush` return is valid until the next call.
+/// cut into chunks, unless it is flushed. What `feed` and `flush` return is valid until the next call.
 class LogFilter {
  public:
   /// The most that is ever held back, and so the longest message that can be dropped.

@@ -5,7 +5,7 @@
 
 namespace gpuprep {
 
-/// The prefix that TensorFlow, Abseil, glog and PyTorch put before a message:
+/// The prefix that Abseil, glog and the loggers modelled on them put before a message:
 ///
 ///     2024-05-01 10:00:00.123456: E path/file.cc:12]
 ///     E0000 00:00:1714557600.123456    4242 file.cc:12]

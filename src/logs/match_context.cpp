@@ -8,17 +8,17 @@ namespace {
 
 constexpr size_t look_back_bytes = 800;
 constexpr size_t excerpt_bytes = 200;
-constexpr size_t library_reach_letters = 128;
+constexpr size_t library_reach_chars = 128;
 
 bool breaks_line(char c) { return c == '\n' || c == '\r'; }
 bool continues_character(char c) { return (static_cast<unsigned char>(c) & 0xc0U) == 0x80; }
-char char_at(std::string_view text, size_t place) { return place < text.size() ? text[place] : '\n'; }
+char char_at(std::string_view text, size_t position) { return position < text.size() ? text[position] : '\n'; }
 
 /// The file name that starts at a place, if it is a shared library's, with wrapping and Markdown's escapes undone.
-std::optional<std::string> library_at(std::string_view text, size_t place) {
+std::optional<std::string> library_at(std::string_view text, size_t position) {
   std::string name;
   bool wrapped = false;
-  for (const char c : text.substr(place, 100)) {
+  for (const char c : text.substr(position, 100)) {
     wrapped = breaks_line(c) || (wrapped && (c == '>' || c == ' '));
     if (wrapped && contains(name, ".so.") && is_digit(name.back())) break;
     if (c == '\\' || wrapped) continue;
@@ -31,101 +31,101 @@ std::optional<std::string> library_at(std::string_view text, size_t place) {
 
 }  // namespace
 
-size_t message_begin(std::string_view text, size_t place) {
-  const size_t limit = place - std::min(place, look_back_bytes);
-  size_t at = place;
+size_t message_begin(std::string_view text, size_t position) {
+  const size_t limit = position - std::min(position, look_back_bytes);
+  size_t at = position;
   while (at > limit && !breaks_line(text[at - 1]) && !(text[at - 1] == ']' && header_ending_at(text, at - 1))) --at;
   return at;
 }
 
-std::string message_excerpt(std::string_view text, size_t place) {
-  size_t begin = message_begin(text, place);
-  const bool cut_start = place - begin > excerpt_bytes / 2;
-  if (cut_start) begin = place - excerpt_bytes / 4;
-  while (begin < place && continues_character(text[begin])) ++begin;
-  size_t end = place;
-  // It is read further than it is shown, since a header is only known by its end.
+std::string message_excerpt(std::string_view text, size_t position) {
+  size_t begin = message_begin(text, position);
+  const bool cut_start = position - begin > excerpt_bytes / 2;
+  if (cut_start) begin = position - excerpt_bytes / 4;
+  while (begin < position && continues_character(text[begin])) ++begin;
+  size_t end = position;
+  // Read further than is shown, since a header is recognised by its end.
   for (; end < std::min(text.size(), begin + 2 * excerpt_bytes) && !breaks_line(text[end]); ++end) {
     const auto header = text[end] == ']' ? header_ending_at(text, end) : std::nullopt;
-    if (!header || header->begin <= place) continue;
+    if (!header || header->begin <= position) continue;
     end = header->begin;
     break;
   }
   const bool cut_end = end > begin + excerpt_bytes;
   if (cut_end) end = begin + excerpt_bytes;
-  while (cut_end && end > place && continues_character(text[end])) --end;
+  while (cut_end && end > position && continues_character(text[end])) --end;
   return (cut_start ? "..." : "") + join(words(text.substr(begin, end - begin)), " ") + (cut_end ? "..." : "");
 }
 
-std::optional<std::string> library_named_before(const NormalizedText& letters, size_t index) {
-  const size_t first = index - std::min(index, library_reach_letters);
-  std::string_view near = letters.all().substr(first, index - first);
+std::optional<std::string> library_named_before(const NormalizedText& normalized, size_t index) {
+  const size_t first = index - std::min(index, library_reach_chars);
+  std::string_view near = normalized.all().substr(first, index - first);
   for (size_t at = 0; (at = near.rfind("lib")) != std::string_view::npos; near = near.substr(0, at)) {
-    if (auto name = library_at(letters.text(), letters.place(first + at))) return name;
+    if (auto name = library_at(normalized.text(), normalized.position(first + at))) return name;
   }
   return std::nullopt;
 }
 
-std::optional<std::string> library_named_after(const NormalizedText& letters, size_t index) {
-  const std::string_view near = letters.all().substr(index, library_reach_letters);
+std::optional<std::string> library_named_after(const NormalizedText& normalized, size_t index) {
+  const std::string_view near = normalized.all().substr(index, library_reach_chars);
   for (size_t at = near.find("lib"); at != std::string_view::npos; at = near.find("lib", at + 1)) {
-    if (auto name = library_at(letters.text(), letters.place(index + at))) return name;
+    if (auto name = library_at(normalized.text(), normalized.position(index + at))) return name;
   }
   return std::nullopt;
 }
 
-std::optional<int> number_after(std::string_view text, size_t place) {
-  std::string_view rest = text.substr(place, 16);
+std::optional<int> number_after(std::string_view text, size_t position) {
+  std::string_view rest = text.substr(position, 16);
   rest.remove_prefix(std::min(rest.size(), rest.find_first_not_of(" :=(['\"#\\")));
   const size_t end = std::min(rest.size(), rest.find_first_not_of("0123456789"));
   const bool fraction = char_at(rest, end) == '.' && is_digit(char_at(rest, end + 1));
   return fraction || is_letter(char_at(rest, end)) ? std::nullopt : parse_integer<int>(rest.substr(0, end));
 }
 
-bool name_runs_on(std::string_view text, size_t place) {
-  const char next = char_at(text, place);
-  const char after = char_at(text, place + 1);
+bool name_continues(std::string_view text, size_t position) {
+  const char next = char_at(text, position);
+  const char after = char_at(text, position + 1);
   // A digit, or a capital and then no letter, starts the header of a message that is glued on.
   if (is_letter(next)) return next >= 'a' || is_letter(after) || after == '_';
   return (next == '_' || next == '.') && (is_letter(after) || after == '_');
 }
 
-bool empty_list_follows(std::string_view text, size_t place) {
-  const std::string_view rest = text.substr(place, 16);
+bool empty_list_follows(std::string_view text, size_t position) {
+  const std::string_view rest = text.substr(position, 16);
   return rest.substr(std::min(rest.size(), rest.find_first_not_of(" :=)'\"\r\n"))).starts_with("[]");
 }
 
-bool in_source_listing(std::string_view text, size_t place) {
-  const size_t begin = message_begin(text, place);
-  const std::string_view line = text.substr(begin, place - begin);
+bool in_source_listing(std::string_view text, size_t position) {
+  const size_t begin = message_begin(text, position);
+  const std::string_view line = text.substr(begin, position - begin);
   const auto* const number = std::find_if(line.begin(), line.end(), is_alphanumeric);
   const auto* const code = std::find_if_not(number, line.end(), is_digit);
   const std::string_view rest(code, line.end());
   return code != number && (rest.starts_with("   ") || rest.starts_with(" \u2502")) && contains(rest, "\"");
 }
 
-bool sounds_alarm(std::string_view text, size_t begin, size_t end, std::string_view wording) {
+bool is_alarm(std::string_view text, size_t begin, size_t end, std::string_view pattern) {
   const std::string_view found = text.substr(begin, end - begin);
   const bool wrapped = contains(found, "\n");
-  if (!wrapped && contains(found, " ") && !contains(wording, " ")) return false;
-  if (wording.ends_with(':') && char_at(text, end) != ':') return false;
+  if (!wrapped && contains(found, " ") && !contains(pattern, " ")) return false;
+  if (pattern.ends_with(':') && char_at(text, end) != ':') return false;
   const bool capital = found[0] < 'a';
   const char before = begin == 0 ? ' ' : text[begin - 1];
   // "ValueError" and "FATAL_ERROR" are alarms; "mean_squared_error" and "errors.py" are not.
   const char after = char_at(text, end);
   if (after >= 'a' && after <= 'z') return false;
   if (!capital && (before == '_' || before == '/' || after == '_')) return false;
-  // A tally, unlike "task 0 failed".
+  // A count of zero, unlike "task 0 failed".
   if (text.substr(0, begin).ends_with(", 0 ") || text.substr(0, begin).ends_with("; 0 ")) return false;
-  if (wording != "error") return true;
+  if (pattern != "error") return true;
   std::string_view value = text.substr(end, 16);
   value.remove_prefix(std::min(value.size(), value.find_first_not_of(" :=")));
   const bool measure = is_digit(char_at(value, 0)) && char_at(value, value.find_first_not_of("0123456789")) == '.';
   return (capital && is_letter(before)) || !(measure || value.starts_with("rate"));
 }
 
-bool words_follow(std::string_view text, size_t place) {
-  const std::string_view rest = text.substr(place, 8);
+bool words_follow(std::string_view text, size_t position) {
+  const std::string_view rest = text.substr(position, 8);
   const size_t word = rest.find_first_not_of(" :,");
   return word != std::string_view::npos && is_letter(rest[word]) && is_letter(char_at(rest, word + 1));
 }

@@ -20,14 +20,14 @@ constexpr std::array<Folded, 256> folded_bytes = [] {
   return table;
 }();
 
-size_t longest_gap(char mark) { return mark == 0 ? 0 : mark == '#' ? 16 : mark == '?' ? 80 : 200; }
+size_t longest_gap(char wildcard) { return wildcard == 0 ? 0 : wildcard == '#' ? 16 : wildcard == '?' ? 80 : 200; }
 
-/// Whether what a gap would skip, from one letter up to another, is what its mark stands for.
-bool gap_fits(char mark, const NormalizedText& letters, size_t from, size_t to) {
+/// Whether a wildcard may skip the normalized text from one index up to another.
+bool gap_fits(char wildcard, const NormalizedText& normalized, size_t from, size_t to) {
   if (from == to) return true;
-  const size_t begin = letters.place(from);
-  const std::string_view text = letters.text().substr(0, letters.place(to - 1));
-  if (mark == '?') {
+  const size_t begin = normalized.position(from);
+  const std::string_view text = normalized.text().substr(0, normalized.position(to - 1));
+  if (wildcard == '?') {
     // Where a line was wrapped, a quote mark and a space may have come in with the newline.
     const size_t space = text.find(' ', begin);
     return space == std::string_view::npos || text.find('\n', begin) < space;
@@ -43,17 +43,17 @@ bool gap_fits(char mark, const NormalizedText& letters, size_t from, size_t to) 
 void NormalizedText::assign(std::string_view text) {
   text_ = text;
   last_block_ = 0;
-  letters_.resize(std::max(letters_.size(), text.size() + padding));
-  letters_before_.resize((text.size() + block_bytes - 1) / block_bytes);
-  char* const letters = letters_.data();
+  chars_.resize(std::max(chars_.size(), text.size() + padding));
+  chars_before_.resize((text.size() + block_bytes - 1) / block_bytes);
+  char* const chars = chars_.data();
   size_t count = 0;
   // Every byte is stored and only letters are counted, which needs no branch.
   const auto take = [&](char c) {
     const Folded folded = folded_bytes[static_cast<unsigned char>(c)];
-    letters[count] = folded.letter;
+    chars[count] = folded.letter;
     count += folded.count;
   };
-  for (uint32_t& before : letters_before_) {
+  for (uint32_t& before : chars_before_) {
     before = static_cast<uint32_t>(count);
     if (text.size() < block_bytes) break;
 #pragma GCC unroll 8
@@ -61,59 +61,60 @@ void NormalizedText::assign(std::string_view text) {
     text.remove_prefix(block_bytes);
   }
   for (const char c : text) take(c);
-  std::fill_n(letters + count, padding, 0);
+  std::fill_n(chars + count, padding, 0);
   size_ = count;
 }
 
-size_t NormalizedText::place(size_t index) const {
+size_t NormalizedText::position(size_t index) const {
   if (index >= size_) return text_.size();
   size_t block = last_block_;
-  while (letters_before_[block] > index) --block;
-  while (block + 1 < letters_before_.size() && letters_before_[block + 1] <= index) ++block;
+  while (chars_before_[block] > index) --block;
+  while (block + 1 < chars_before_.size() && chars_before_[block + 1] <= index) ++block;
   last_block_ = block;
   size_t at = block * block_bytes;
-  for (size_t count = letters_before_[block]; count <= index; ++at) {
+  for (size_t count = chars_before_[block]; count <= index; ++at) {
     count += folded_bytes[static_cast<unsigned char>(text_[at])].count;
   }
   return at - 1;
 }
 
-Wording::Wording(std::string_view wording) : runs_(1) {
+Pattern::Pattern(std::string_view pattern) : runs_(1) {
   size_t count = 0;
-  for (const char c : wording) {
+  for (const char c : pattern) {
     if (c == '|') {
       required_ = count;
     } else if (c == '#' || c == '?' || c == '*') {
-      if (!runs_.back().letters.empty()) runs_.emplace_back();
+      if (!runs_.back().chars.empty()) runs_.emplace_back();
       runs_.back().gap = c;
     } else if (const char letter = folded_bytes[static_cast<unsigned char>(c)].letter; letter != 0) {
-      runs_.back().letters += letter;
+      runs_.back().chars += letter;
       ++count;
     }
   }
-  if (runs_.back().letters.empty() && runs_.size() > 1) runs_.pop_back();
+  if (runs_.back().chars.empty() && runs_.size() > 1) runs_.pop_back();
   required_ = std::min(required_, count);
 }
 
-bool Wording::match(const NormalizedText& letters, size_t at, Match& match) const {
+bool Pattern::match(const NormalizedText& normalized, size_t at, Match& match) const {
   match.spans.clear();
   match.complete = false;
   size_t count = 0;
   for (const Run& run : runs_) {
-    const std::string_view ahead = letters.all().substr(at, longest_gap(run.gap) + run.letters.size());
-    // After a gap, a run's first words find it, so that a message that is cut short still matches as far as it goes.
+    const std::string_view ahead = normalized.all().substr(at, longest_gap(run.gap) + run.chars.size());
+    // After a wildcard, search only for the start of the run, so that a truncated message still matches.
     const size_t first = std::min<size_t>(12, count < required_ ? required_ - count : 12);
-    const size_t skipped = run.gap == 0 ? 0 : ahead.find(std::string_view(run.letters).substr(0, first));
-    if (skipped == std::string_view::npos || !gap_fits(run.gap, letters, at, at + skipped)) return count >= required_;
-    const std::string_view found = ahead.substr(skipped, run.letters.size());
-    size_t same = run.letters.size();
-    if (found != run.letters) {
-      same = static_cast<size_t>(std::mismatch(found.begin(), found.end(), run.letters.begin()).first - found.begin());
+    const size_t skipped = run.gap == 0 ? 0 : ahead.find(std::string_view(run.chars).substr(0, first));
+    if (skipped == std::string_view::npos || !gap_fits(run.gap, normalized, at, at + skipped))
+      return count >= required_;
+    const std::string_view found = ahead.substr(skipped, run.chars.size());
+    size_t same = run.chars.size();
+    if (found != run.chars) {
+      same = static_cast<size_t>(std::mismatch(found.begin(), found.end(), run.chars.begin()).first - found.begin());
     }
     match.spans.push_back({at + skipped, at + skipped + same});
     at += skipped + same;
     count += same;
-    if (same < run.letters.size()) return count >= required_;
+    if (same < run.chars.size()) return count >= required_;
   }
   match.complete = true;
   return true;

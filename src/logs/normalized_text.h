@@ -7,7 +7,7 @@
 
 namespace gpuprep {
 
-/// The letters and digits of a text, in lower case, each with its place in the text. Wrapping, quoting and escaping
+/// The letters and digits of a text, in lower case, each with its position in the text. Wrapping, quoting and escaping
 /// leave these as they were.
 class NormalizedText {
  public:
@@ -18,44 +18,44 @@ class NormalizedText {
   void assign(std::string_view text);
 
   std::string_view text() const { return text_; }
-  std::string_view all() const { return {letters_.data(), size_}; }
-  /// Where a letter stands in the text. One past the last stands at the text's end.
-  size_t place(size_t index) const;
+  std::string_view all() const { return {chars_.data(), size_}; }
+  /// The position in `text()` of an index of `all()`. One past the last index gives the text's size.
+  size_t position(size_t index) const;
 
  private:
   static constexpr size_t block_bytes = 8;
 
   std::string_view text_;
-  std::vector<char> letters_;
-  std::vector<uint32_t> letters_before_;  ///< Each block of the text. A place for each letter would cost more.
+  std::vector<char> chars_;
+  std::vector<uint32_t> chars_before_;  ///< For each block of the text, which is cheaper than for each byte.
   size_t size_ = 0;
-  mutable size_t last_block_ = 0;  ///< Each place that is asked for is near the one before.
+  mutable size_t last_block_ = 0;  ///< Where the next search starts, since lookups are close together.
 };
 
-/// A signature's or notice's wording, as runs of letters with gaps between them.
-class Wording {
+/// A signature's or notice's text, as runs of letters and digits with wildcards between them.
+class Pattern {
  public:
   struct Span {
     size_t begin;
     size_t end;
   };
   struct Match {
-    std::vector<Span> spans;  ///< Of letters.
+    std::vector<Span> spans;  ///< In the normalized text.
     bool complete = false;
   };
 
-  explicit Wording(std::string_view wording);
-  const std::string& opening() const { return runs_.front().letters; }
-  /// Whether it stands at a letter, as far as its `|` at least. Reuses `match`'s memory.
-  bool match(const NormalizedText& letters, size_t at, Match& match) const;
+  explicit Pattern(std::string_view pattern);
+  const std::string& prefix() const { return runs_.front().chars; }
+  /// Whether it matches at an index, at least up to its `|`. Reuses `match`'s memory.
+  bool match(const NormalizedText& normalized, size_t at, Match& match) const;
 
  private:
   struct Run {
-    char gap = 0;  ///< The mark before it.
-    std::string letters;
+    char gap = 0;  ///< The wildcard before it.
+    std::string chars;
   };
   std::vector<Run> runs_;
-  size_t required_ = std::string::npos;  ///< How many letters come before the `|`.
+  size_t required_ = std::string::npos;  ///< How many letters and digits come before the `|`.
 };
 
 }  // namespace gpuprep

@@ -8,7 +8,7 @@
 
 namespace gpuprep {
 
-/// Takes what the cells of a saved Jupyter notebook printed, a piece at a time, leaving out code and pictures.
+/// Takes what the cells of a saved Jupyter notebook printed, a chunk at a time, leaving out code and pictures.
 ///
 /// A JSON library would hold each string whole, and refuse a file that was cut short. The file's own newlines are
 /// passed on and those within strings become carriage returns, so that line numbers are those of the file.

@@ -14,7 +14,7 @@ namespace gpuprep {
 struct Notice {
   std::string_view source;  ///< The program that writes it.
   FindingId id;
-  std::string_view wording;
+  std::string_view pattern;
   std::string_view next_line{};  ///< A line that belongs to it.
 };
 

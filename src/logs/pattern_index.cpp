@@ -11,16 +11,16 @@ namespace {
 
 constexpr unsigned hash_bits = 16;
 
-uint64_t eight_letters(const char* letters) {
-  uint64_t word = 0;
-  std::memcpy(&word, letters, sizeof word);
-  return word;
+uint64_t eight_chars(const char* chars) {
+  uint64_t bits = 0;
+  std::memcpy(&bits, chars, sizeof bits);
+  return bits;
 }
 
-uint32_t slot_of(const char* letters) {
-  constexpr unsigned unused_bits = 8 * (8 - PatternIndex::key_letters);
-  const uint64_t word = eight_letters(letters);
-  const uint64_t key = std::endian::native == std::endian::little ? word << unused_bits : word >> unused_bits;
+uint32_t slot_of(const char* chars) {
+  constexpr unsigned unused_bits = 8 * (8 - PatternIndex::key_chars);
+  const uint64_t bits = eight_chars(chars);
+  const uint64_t key = std::endian::native == std::endian::little ? bits << unused_bits : bits >> unused_bits;
   return static_cast<uint32_t>((key * 0x9e3779b97f4a7c15U) >> (64 - hash_bits));
 }
 
@@ -28,39 +28,39 @@ uint32_t slot_of(const char* letters) {
 
 PatternIndex::PatternIndex() {
   for (const auto& table : {framework_signatures(), system_signatures()}) {
-    for (const Signature& row : table) add_fault(std::string(row.wording), row.weight, row.causes, row.detail);
+    for (const Signature& row : table) add_fault(std::string(row.pattern), row.weight, row.causes, row.detail);
   }
   for (const Code& code : cuda_codes_) add_spellings(code, "CUDA_ERROR_", cuda_contexts());
   for (const Code& code : nvml_codes_) add_spellings(code, "NVML_ERROR_", nvml_contexts());
   const auto add_notice = [&](std::string_view text, FindingId id, Weight weight) {
-    if (!text.empty()) entries_.push_back({Entry::Kind::notice, std::string(text), Wording(text), weight, {id}});
+    if (!text.empty()) entries_.push_back({Entry::Kind::notice, std::string(text), Pattern(text), weight, {id}});
   };
   for (const Notice& notice : notices()) {
-    add_notice(notice.wording, notice.id, Weight::proof);
+    add_notice(notice.pattern, notice.id, Weight::proof);
     add_notice(notice.next_line, notice.id, Weight::clue);
   }
-  for (const Notice& notice : bare_notices()) add_notice(notice.wording, notice.id, Weight::proof);
+  for (const Notice& notice : bare_notices()) add_notice(notice.pattern, notice.id, Weight::proof);
   for (const Alarm& alarm : alarms()) {
-    entries_.push_back({Entry::Kind::alarm, std::string(alarm.wording), Wording(alarm.wording)});
-    entries_.back().grave = alarm.grave;
+    entries_.push_back({Entry::Kind::alarm, std::string(alarm.pattern), Pattern(alarm.pattern)});
+    entries_.back().severe = alarm.severe;
   }
   index();
 }
 
-void PatternIndex::add_fault(const std::string& wording, Weight weight, const Causes& causes, Detail detail) {
-  entries_.push_back({Entry::Kind::fault, wording, Wording(wording), weight, causes, detail});
+void PatternIndex::add_fault(const std::string& pattern, Weight weight, const Causes& causes, Detail detail) {
+  entries_.push_back({Entry::Kind::fault, pattern, Pattern(pattern), weight, causes, detail});
 }
 
 void PatternIndex::add_spellings(const Code& code, std::string_view prefix,
                                  std::span<const std::string_view> contexts) {
-  // As letters, CUDA_ERROR_NO_DEVICE is cudaErrorNoDevice too.
+  // Once normalized, CUDA_ERROR_NO_DEVICE is cudaErrorNoDevice too.
   for (const std::string_view name : {code.name, code.runtime_name}) {
     if (!name.empty()) add_fault(formatted("{}{}", prefix, name), code.weight, code.causes, Detail::whole_name);
   }
   if (code.text.empty()) return;
   // This one outranks a shorter name that it starts with: "CUDA error: invalid device function".
   add_fault(formatted("{}{}", prefix, code.text), code.weight, code.causes);
-  if (!code.vague) return add_fault(std::string(code.text), code.weight, code.causes);
+  if (!code.ambiguous) return add_fault(std::string(code.text), code.weight, code.causes);
   for (const std::string_view context : contexts) {
     add_fault(formatted("{}#{}", context, code.text), code.weight, code.causes);
   }
@@ -68,25 +68,25 @@ void PatternIndex::add_spellings(const Code& code, std::string_view prefix,
 
 void PatternIndex::index() {
   std::stable_sort(entries_.begin(), entries_.end(), [](const Entry& a, const Entry& b) {
-    return a.wording.opening().size() > b.wording.opening().size();
+    return a.pattern.prefix().size() > b.pattern.prefix().size();
   });
   for (uint32_t i = 0; i < entries_.size(); ++i) {
-    const std::string& letters = entries_[i].wording.opening();
-    Opening& opening = openings_.emplace_back();
-    const size_t count = std::min(letters.size(), sizeof opening.letters);
-    std::memcpy(opening.letters.data(), letters.data(), count);
-    std::memset(opening.mask.data(), 0xff, count);
-    opening.slot = slot_of(reinterpret_cast<const char*>(opening.letters.data()));
-    opening.entry = i;
+    const std::string& chars = entries_[i].pattern.prefix();
+    Prefix& prefix = prefixes_.emplace_back();
+    const size_t count = std::min(chars.size(), sizeof prefix.chars);
+    std::memcpy(prefix.chars.data(), chars.data(), count);
+    std::memset(prefix.mask.data(), 0xff, count);
+    prefix.slot = slot_of(reinterpret_cast<const char*>(prefix.chars.data()));
+    prefix.entry = i;
   }
-  std::stable_sort(openings_.begin(), openings_.end(),
-                   [](const Opening& a, const Opening& b) { return a.slot < b.slot; });
+  std::stable_sort(prefixes_.begin(), prefixes_.end(),
+                   [](const Prefix& a, const Prefix& b) { return a.slot < b.slot; });
   slots_.resize(size_t{1} << hash_bits);
-  for (size_t i = openings_.size(); i > 0; --i) slots_[openings_[i - 1].slot] = static_cast<uint16_t>(i);
+  for (size_t i = prefixes_.size(); i > 0; --i) slots_[prefixes_[i - 1].slot] = static_cast<uint16_t>(i);
 }
 
-size_t PatternIndex::next_candidate(const NormalizedText& letters, size_t at, size_t end) const {
-  const char* const all = letters.all().data();
+size_t PatternIndex::next_candidate(const NormalizedText& normalized, size_t at, size_t end) const {
+  const char* const all = normalized.all().data();
   const uint16_t* const slots = slots_.data();
   const auto used = [&](size_t index) { return slots[slot_of(all + index)]; };
   while (at + 4 <= end && (used(at) | used(at + 1) | used(at + 2) | used(at + 3)) == 0) at += 4;
@@ -94,16 +94,16 @@ size_t PatternIndex::next_candidate(const NormalizedText& letters, size_t at, si
   return at;
 }
 
-void PatternIndex::candidates(const NormalizedText& letters, size_t at, std::vector<const Entry*>& found) const {
+void PatternIndex::candidates(const NormalizedText& normalized, size_t at, std::vector<const Entry*>& found) const {
   found.clear();
-  const char* const start = letters.all().data() + at;
+  const char* const start = normalized.all().data() + at;
   const uint32_t slot = slot_of(start);
-  const uint64_t first = eight_letters(start);
-  const uint64_t second = eight_letters(start + 8);
-  for (size_t i = size_t{slots_[slot]} - 1; i < openings_.size() && openings_[i].slot == slot; ++i) {
-    const Opening& opening = openings_[i];
-    if ((first & opening.mask[0]) == opening.letters[0] && (second & opening.mask[1]) == opening.letters[1]) {
-      found.push_back(&entries_[opening.entry]);
+  const uint64_t first = eight_chars(start);
+  const uint64_t second = eight_chars(start + 8);
+  for (size_t i = size_t{slots_[slot]} - 1; i < prefixes_.size() && prefixes_[i].slot == slot; ++i) {
+    const Prefix& prefix = prefixes_[i];
+    if ((first & prefix.mask[0]) == prefix.chars[0] && (second & prefix.mask[1]) == prefix.chars[1]) {
+      found.push_back(&entries_[prefix.entry]);
     }
   }
 }

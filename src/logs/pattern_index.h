@@ -16,39 +16,39 @@ struct Entry {
   enum class Kind { fault, notice, alarm };
   Kind kind;
   std::string text;  ///< As its table has it.
-  Wording wording;
+  Pattern pattern;
   Weight weight = Weight::symptom;
   Causes causes{};
   Detail detail = Detail::none;
-  bool grave = false;
+  bool severe = false;
 };
 
-/// Every signature, spelling of a code, notice and alarm, indexed by its first letters.
+/// Every signature, spelling of a code, notice and alarm, indexed by its first normalized characters.
 class PatternIndex {
  public:
-  static constexpr size_t key_letters = 5;
+  static constexpr size_t key_chars = 5;
 
   PatternIndex();
 
   std::span<const Entry> entries() const { return entries_; }
-  /// The first letter from `at` up to `end` where an entry may start, or else `end`.
-  size_t next_candidate(const NormalizedText& letters, size_t at, size_t end) const;
-  /// Sets `found` to the entries that may start at a letter, the longest opening first.
-  void candidates(const NormalizedText& letters, size_t at, std::vector<const Entry*>& found) const;
+  /// The first index from `at` up to `end` where an entry may start, or else `end`.
+  size_t next_candidate(const NormalizedText& normalized, size_t at, size_t end) const;
+  /// Sets `found` to the entries that may start at an index, the longest prefix first.
+  void candidates(const NormalizedText& normalized, size_t at, std::vector<const Entry*>& found) const;
 
   const Code* code(Detail kind, int number) const;
   const LibraryKind* library_kind(std::string_view name) const;
 
  private:
-  /// An entry's first sixteen letters at most, for a quick refusal.
-  struct Opening {
-    std::array<uint64_t, 2> letters{};
+  /// An entry's first sixteen characters at most, to reject a mismatch quickly.
+  struct Prefix {
+    std::array<uint64_t, 2> chars{};
     std::array<uint64_t, 2> mask{};
     uint32_t slot = 0;
     uint32_t entry = 0;
   };
 
-  void add_fault(const std::string& wording, Weight weight, const Causes& causes, Detail detail = Detail::none);
+  void add_fault(const std::string& pattern, Weight weight, const Causes& causes, Detail detail = Detail::none);
   void add_spellings(const Code& code, std::string_view prefix, std::span<const std::string_view> contexts);
   void index();
 
@@ -56,8 +56,8 @@ class PatternIndex {
   std::vector<Code> nvml_codes_ = nvml_codes();
   std::vector<LibraryKind> library_kinds_ = library_kinds();
   std::vector<Entry> entries_;
-  std::vector<Opening> openings_;  ///< Sorted by slot.
-  std::vector<uint16_t> slots_;    ///< One more than the index of a slot's first opening, or 0.
+  std::vector<Prefix> prefixes_;  ///< Sorted by slot.
+  std::vector<uint16_t> slots_;   ///< One more than the index of a slot's first prefix, or 0.
 };
 
 }  // namespace gpuprep

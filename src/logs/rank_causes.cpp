@@ -29,7 +29,7 @@ bool ruled_out(FindingId id, const Report& report) {
          std::all_of(report.frameworks.begin(), report.frameworks.end(), sound);
 }
 
-/// Whether the last thing amiss is an exception that names a known fault.
+/// Whether the log's last message that is not harmless is an exception that names a known fault.
 bool raised_fault(const Explanation& explanation) {
   const auto& messages = explanation.messages;
   const auto last = std::find_if(messages.rbegin(), messages.rend(),
@@ -71,7 +71,7 @@ std::optional<Finding> likeliest_cause(const Explanation& explanation, const Rep
   using enum FindingId;
   if (explanation.verdict != LogVerdict::fault) return std::nullopt;
   Finding cause = best_supported_cause(explanation, report);
-  // A program that goes without a GPU says so at its start, whatever it fails on later.
+  // A program that runs without a GPU logs that at its start, even if it later fails for an unrelated reason.
   const bool went_without = report.backend == Backend::cpu ||
                             has(std::array{no_gpu, gpus_hidden, cpu_only_build, driver_not_loaded}, cause.id);
   if (went_without && !raised_fault(explanation)) return std::nullopt;

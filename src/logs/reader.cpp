@@ -27,12 +27,12 @@ constexpr std::array<Compression, 5> compressions{{{"\x1f\x8b", "zcat"},
 
 Result<void> LogReader::feed(std::string_view bytes) {
   while (!bytes.empty()) {
-    const std::string_view piece = bytes.substr(0, begun_ ? read_bytes : read_bytes - start_.size());
-    bytes.remove_prefix(piece.size());
+    const std::string_view chunk = bytes.substr(0, begun_ ? read_bytes : read_bytes - start_.size());
+    bytes.remove_prefix(chunk.size());
     Result<void> taken;
     if (begun_) {
-      taken = pass(utf16_ ? utf16_->feed(piece) : piece);
-    } else if (start_.append(piece).size() == read_bytes) {
+      taken = pass(utf16_ ? utf16_->feed(chunk) : chunk);
+    } else if (start_.append(chunk).size() == read_bytes) {
       taken = begin();
     }
     if (!taken) return taken;

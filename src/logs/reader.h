@@ -12,7 +12,7 @@
 
 namespace gpuprep {
 
-/// Explains a log of any size that comes in pieces: plain text, UTF-16 or a saved notebook. An error's message says
+/// Explains a log of any size that comes in chunks: plain text, UTF-16 or a saved notebook. An error's message says
 /// what is wrong with the log, as in "it is compressed".
 class LogReader {
  public:

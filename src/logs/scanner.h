@@ -16,18 +16,18 @@ struct LogMatch {
   Weight weight = Weight::symptom;
   Causes causes{};
   std::string subject{};  ///< The library that it names.
-  bool grave = false;
+  bool severe = false;
   uint64_t count = 0;
-  // Of the first:
+  // Of the first match:
   uint64_t line = 0;
-  uint64_t message_offset = 0;  ///< Sightings that share it are of one message.
+  uint64_t message_offset = 0;  ///< Matches that share it are of one message.
   std::string excerpt{};
 };
 
-/// Finds the lexicon's entries in plain text that comes in pieces, in bounded memory and linear time.
+/// Finds the index's entries in plain text that comes in chunks, in bounded memory and linear time.
 class Scanner {
  public:
-  /// Of the errors that are not recognised, this many grave ones are kept, and as many others.
+  /// Of the errors that are not recognised, this many severe ones are kept, and as many others.
   static constexpr size_t alarm_limit = 3;
   /// Libraries past this many are counted, but not named.
   static constexpr size_t subject_limit = 64;
@@ -37,43 +37,43 @@ class Scanner {
   std::vector<LogMatch> finish();
 
  private:
-  struct AlarmPlace {
-    size_t place;
-    bool grave;
+  struct AlarmPosition {
+    size_t position;
+    bool severe;
   };
 
   void scan(bool last);
   /// `end` is where the window's far margin begins.
   void look_at(size_t index, size_t end);
-  void take_notice(const Entry& entry, size_t place);
-  bool take_fault(const Entry& entry, size_t place);
-  void take_alarm(const Entry& entry, size_t place);
+  void take_notice(const Entry& entry, size_t position);
+  bool take_fault(const Entry& entry, size_t position);
+  void take_alarm(const Entry& entry, size_t position);
   void check_headers(size_t begin, size_t end);
-  void settle_alarms();
-  bool wants_alarm(bool grave) const { return alarm_counts_.at(grave ? 1 : 0) < alarm_limit; }
-  LogMatch& count(const void* key, const std::string& subject, const Entry& entry, size_t place);
-  LogMatch sighting_at(size_t place) const;
+  void record_alarms();
+  bool wants_alarm(bool severe) const { return alarm_counts_.at(severe ? 1 : 0) < alarm_limit; }
+  LogMatch& count(const void* key, const std::string& subject, const Entry& entry, size_t position);
+  LogMatch match_at(size_t position) const;
 
   PatternIndex index_;
   std::string window_;
   size_t scanned_ = 0;         ///< The start of the window has been scanned, and is there to look back on.
   uint64_t first_offset_ = 0;  ///< Of the window, in the whole text.
   uint64_t first_line_ = 1;
-  std::map<std::pair<const void*, std::string>, LogMatch> sightings_;
+  std::map<std::pair<const void*, std::string>, LogMatch> matches_;
   std::vector<LogMatch> alarms_;
   std::array<size_t, 2> alarm_counts_{};
   size_t subject_count_ = 0;
 
   // Of the current window.
-  NormalizedText letters_;
-  std::vector<Wording::Span> covered_;  ///< Letters ahead that belong to a notice, the nearest last.
-  std::vector<size_t> notice_places_;
-  std::vector<size_t> fault_places_;
-  std::vector<AlarmPlace> alarm_places_;
-  bool counting_ = true;  ///< False in the margins, which are scanned only for what bears on the rest.
+  NormalizedText normalized_;
+  std::vector<Pattern::Span> covered_;  ///< Spans ahead that belong to a notice, the nearest last.
+  std::vector<size_t> notice_positions_;
+  std::vector<size_t> fault_positions_;
+  std::vector<AlarmPosition> alarm_positions_;
+  bool counting_ = true;  ///< False in the margins, whose matches are context only.
   std::vector<const Entry*> candidates_;
-  Wording::Match match_;
-  Wording::Match best_notice_;
+  Pattern::Match pattern_match_;
+  Pattern::Match best_notice_;
 };
 
 }  // namespace gpuprep

@@ -38,7 +38,7 @@ using Causes = std::vector<FindingId>;  ///< The likeliest first.
 struct Signature {
   std::string_view source;  ///< The program that writes it.
   Weight weight;
-  std::string_view wording;
+  std::string_view pattern;
   Causes causes;
   Detail detail = Detail::none;
 };
@@ -61,7 +61,7 @@ struct Code {
   std::string_view text;
   Weight weight;
   Causes causes;
-  bool vague = false;  ///< Other programs use the same text, so it counts only beside CUDA's or NVML's name.
+  bool ambiguous = false;  ///< Other programs use the same text, so it counts only beside CUDA's or NVML's name.
 };
 
 std::vector<Code> cuda_codes();
@@ -73,9 +73,9 @@ std::span<const std::string_view> nvml_contexts();
 /// What it means that a library will not load, by the start of its name in lower case. The first row that fits counts.
 /// A library that fits none has nothing to do with the GPU.
 struct LibraryKind {
-  enum class Loss { as_worded, special, harmless };
+  enum class Loss { as_signature, special, harmless };
   std::string_view start;
-  Loss loss = Loss::as_worded;
+  Loss loss = Loss::as_signature;
   Causes causes{};  ///< Of a special one.
 };
 
@@ -83,8 +83,8 @@ std::vector<LibraryKind> library_kinds();
 
 /// Words that tell of an error of any kind.
 struct Alarm {
-  std::string_view wording;
-  bool grave = false;  ///< Seldom a mere consequence of another message.
+  std::string_view pattern;
+  bool severe = false;  ///< Seldom a mere consequence of another message.
 };
 
 std::span<const Alarm> alarms();

@@ -5,9 +5,9 @@
 namespace gpuprep {
 
 void Transcript::add(std::string_view bytes) {
-  const size_t opening = std::min(part_bytes - start_.size(), bytes.size());
-  start_.append(bytes.substr(0, opening));
-  newer_.append(bytes.substr(opening));
+  const size_t head_bytes = std::min(part_bytes - start_.size(), bytes.size());
+  start_.append(bytes.substr(0, head_bytes));
+  newer_.append(bytes.substr(head_bytes));
   if (newer_.size() < part_bytes) return;
   gap_ = !older_.empty();
   older_.swap(newer_);

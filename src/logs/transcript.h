@@ -5,8 +5,7 @@
 
 namespace gpuprep {
 
-/// The start and the end of a stream, in bounded memory. Set-up faults are told at the start, and fatal ones at the
-/// end.
+/// The start and the end of a stream, in bounded memory. Set-up faults are logged first, and fatal ones last.
 class Transcript {
  public:
   static constexpr size_t part_bytes = size_t{128} << 10U;

@@ -10,11 +10,11 @@
 namespace gpuprep {
 namespace {
 
-/// The driver's word on who uses a GPU is acted on for this long.
-constexpr Milliseconds survey_shelf_life{250};
+/// The driver's list of who uses a GPU is trusted for this long.
+constexpr Milliseconds survey_max_age{250};
 /// While unreserved use is all that stands in the way, the driver is asked less and less often, down to this.
 constexpr Milliseconds longest_survey_gap{2000};
-/// Requests further back than this in the queue all look equally seldom.
+/// Requests further back than this in the queue all poll at the slowest rate.
 constexpr size_t queue_depth_of_interest = 8;
 
 std::string process_summary(const ProcessFacts& process) {
@@ -126,7 +126,7 @@ GivenDevices Acquisition::look() {
   read_claims();
   if (unclaimed() < count_) return {};
   chosen_ = pick_devices(pool_, count_);
-  if (scope_.empty() && Clock::now() - surveyed_ >= (chosen_.empty() ? survey_gap_ : survey_shelf_life)) {
+  if (scope_.empty() && Clock::now() - surveyed_ >= (chosen_.empty() ? survey_gap_ : survey_max_age)) {
     if (std::vector<Gpu> gpus = survey_(); !gpus.empty()) gpus_ = std::move(gpus);
     surveyed_ = Clock::now();
     survey_gap_ = std::min(2 * survey_gap_ + Milliseconds(20), longest_survey_gap);
@@ -138,7 +138,7 @@ GivenDevices Acquisition::look() {
 }
 
 bool Acquisition::take() {
-  // Of two who claim at once, at least the later sees the other's claim on reading again.
+  // If two requests claim at once, at least the later one sees the other's claim when it reads again.
   for (const size_t place : chosen_) ledger_.claim(keys_[place], pool_[place].claim_bytes);
   read_claims();
   if (std::all_of(chosen_.begin(), chosen_.end(), [&](size_t place) { return pool_[place].has_room(); })) return true;
@@ -160,7 +160,7 @@ GivenDevices Acquisition::crowd_in(bool claim) {
 }
 
 Milliseconds Acquisition::pause() const {
-  // No call lets a reader sleep until a lock goes. The next in line looks often, and those behind it seldom.
+  // No system call waits for a read lock to be released. The next in line polls often, and those behind it seldom.
   const auto ahead = static_cast<int>(std::min(queue_.count, queue_depth_of_interest));
   return Milliseconds(ahead < 2 ? 4 : 10 * ahead);
 }

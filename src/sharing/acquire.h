@@ -12,18 +12,18 @@ namespace gpuprep {
 /// One request's attempts to take `count` of a pool of devices, all or nothing.
 class Acquisition {
  public:
-  /// Asks the driver who uses the GPUs now. An answer with no GPU leaves the last one standing.
+  /// Asks the driver who uses the GPUs now. If the answer has no GPU, the previous answer is kept.
   using Survey = std::function<std::vector<Gpu>()>;
 
-  /// `scope` is the token of the reservation that this one is nested in; the use of its GPUs is then its own affair.
-  /// `ledger` and `host` must outlive the contest.
+  /// `scope` is the token of the reservation that this one is nested in; other processes' use is then ignored.
+  /// `ledger` and `host` must outlive this object.
   Acquisition(Ledger& ledger, const Machine& host, std::vector<PickCandidate> pool, size_t count, std::string scope,
               Survey survey);
 
   Result<void> enqueue();
   /// Looks at the queue, the claims and the driver, and returns what could be taken now: `count` devices, or none.
   GivenDevices look();
-  /// Claims what the last look found. False, with nothing claimed, if someone else was as quick.
+  /// Claims what the last look found. False, with nothing claimed, if another request claimed it at the same time.
   bool take();
   /// Chooses the least claimed devices as if they had room, and claims them if asked to.
   GivenDevices crowd_in(bool claim);

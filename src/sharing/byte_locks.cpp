@@ -7,9 +7,9 @@
 namespace gpuprep {
 namespace {
 
-static_assert(sizeof(off_t) == 8, "the marks need 64-bit file offsets");
+static_assert(sizeof(off_t) == 8, "the locks need 64-bit file offsets");
 
-struct flock mark_range(short type, uint64_t first, uint64_t last) {
+struct flock lock_range(short type, uint64_t first, uint64_t last) {
   struct flock range {};
   range.l_type = type;
   range.l_whence = SEEK_SET;
@@ -29,19 +29,19 @@ Result<ByteLocks> ByteLocks::open(const std::string& directory) {
 }
 
 void ByteLocks::add(uint64_t number) {
-  struct flock range = mark_range(F_RDLCK, number, number + 1);
+  struct flock range = lock_range(F_RDLCK, number, number + 1);
   if (!failure_ && fcntl(directory_.get(), F_OFD_SETLK, &range) != 0) failure_ = fail_system("lock", path_).value();
 }
 
 void ByteLocks::remove(uint64_t first, uint64_t last) {
   if (first >= last) return;
-  struct flock range = mark_range(F_UNLCK, first, last);
+  struct flock range = lock_range(F_UNLCK, first, last);
   if (fcntl(directory_.get(), F_OFD_SETLK, &range) != 0 && !failure_) failure_ = fail_system("unlock", path_).value();
 }
 
 std::optional<uint64_t> ByteLocks::any(uint64_t first, uint64_t last) {
   if (failure_ || first >= last) return std::nullopt;
-  struct flock range = mark_range(F_WRLCK, first, last);
+  struct flock range = lock_range(F_WRLCK, first, last);
   if (fcntl(directory_.get(), F_OFD_GETLK, &range) != 0) {
     failure_ = fail_system("read the locks on", path_).value();
   } else if (range.l_type != F_UNLCK && (range.l_len != 1 || range.l_start % 2 != 0)) {

@@ -23,10 +23,10 @@ class ByteLocks {
   static Result<ByteLocks> open(const std::string& directory);
 
   void add(uint64_t number);
-  /// Removes this object's own marks from `first` up to, and not including, `last`.
+  /// Removes this object's own numbers from `first` up to, and not including, `last`.
   void remove(uint64_t first, uint64_t last);
 
-  // These see only the marks of others.
+  // These see only other descriptors' numbers.
   std::optional<uint64_t> any(uint64_t first, uint64_t last);
   /// Calls `visitor` for each, in no set order, until it returns false.
   void visit(uint64_t first, uint64_t last, const std::function<bool(uint64_t)>& visitor);
@@ -34,7 +34,7 @@ class ByteLocks {
   std::vector<uint64_t> all(uint64_t first, uint64_t last);
 
   Result<void> health() const;
-  /// The marks last as long as any copy of this descriptor.
+  /// The locks last as long as any copy of this descriptor.
   Descriptor take_descriptor() { return std::move(directory_); }
 
  private:

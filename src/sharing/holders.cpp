@@ -11,7 +11,7 @@ Strings unwrapped_command(Strings command) {
   return command;
 }
 
-void add_parties(Ledger& ledger, const Machine& host, Holders& holders_now) {
+void add_holders_and_waiters(Ledger& ledger, const Machine& host, Holders& holders_now) {
   std::map<LedgerKey, Uuid> devices;
   for (const Gpu& gpu : host.gpus) {
     devices[ledger_key(gpu.uuid)] = gpu.uuid;
@@ -58,7 +58,7 @@ Holders observe_holders(const Machine& host) {
     }
   }
   auto ledger = Ledger::open();
-  if (ledger) add_parties(*ledger, host, holders_now);
+  if (ledger) add_holders_and_waiters(*ledger, host, holders_now);
   if (const auto sound = ledger ? ledger->health() : failure_of(ledger); !sound) {
     return {std::move(holders_now.processes), {}, {}, sound.error().message};
   }

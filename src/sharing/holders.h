@@ -34,7 +34,7 @@ struct Holders {
 /// Takes no lock. What is nested in a reservation is left out.
 Holders observe_holders(const Machine& host);
 
-/// The process behind a slot; nothing if it has left. A wrapper's command is given as the one that it runs.
+/// The process that owns a slot; nothing if it has left. A wrapper's command is given as the one that it runs.
 std::optional<ProcessFacts> observe_member(Ledger& ledger, LedgerSlot slot);
 
 }  // namespace gpuprep

@@ -90,11 +90,12 @@ Result<std::vector<int>> expand_task_counts(std::string_view text) {
   std::vector<int> counts;
   for (const std::string& field : split(text, ",")) {
     const std::string_view entry = field;
-    const size_t mark = entry.find("(x");
-    const auto tasks = parse_integer<uint16_t>(entry.substr(0, mark));
+    const size_t repeat_at = entry.find("(x");
+    const auto tasks = parse_integer<uint16_t>(entry.substr(0, repeat_at));
     std::optional<size_t> nodes = 1;
-    if (mark != std::string_view::npos) {
-      nodes = entry.ends_with(')') ? parse_integer<size_t>(entry.substr(mark + 2, entry.size() - mark - 3)) : 0;
+    if (repeat_at != std::string_view::npos) {
+      nodes =
+          entry.ends_with(')') ? parse_integer<size_t>(entry.substr(repeat_at + 2, entry.size() - repeat_at - 3)) : 0;
     }
     if (!tasks || nodes.value_or(0) == 0) return fail("`{}` is not a number of tasks", entry.substr(0, 40));
     if (*nodes > hostlist_limit_hosts - counts.size()) return too_many_hosts();

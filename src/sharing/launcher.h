@@ -10,7 +10,7 @@
 
 namespace gpuprep {
 
-/// A worker's place among those on its host.
+/// A worker's rank among those on its host.
 struct LocalRank {
   int index = 0;
   std::optional<int> count;  ///< Flux does not always say.

@@ -28,12 +28,12 @@ constexpr Milliseconds stall_time{5000};
 constexpr uint64_t low_bits(uint64_t value, unsigned bits) { return value & ((uint64_t{1} << bits) - 1); }
 constexpr uint64_t table_start(uint64_t table) { return (protocol_version << version_shift) + (table << table_shift); }
 
-uint64_t member_mark(LedgerSlot slot, uint64_t field, uint64_t value = 0) {
+uint64_t member_entry(LedgerSlot slot, uint64_t field, uint64_t value = 0) {
   return table_start(member_table) + (((static_cast<uint64_t>(slot) << field_bits) + field) << value_bits) +
          low_bits(value, value_bits);
 }
 
-uint64_t want_mark(LedgerSlot slot, uint64_t key) {
+uint64_t want_entry(LedgerSlot slot, uint64_t key) {
   return table_start(want_table) + (static_cast<uint64_t>(slot) << key_bits) + key;
 }
 
@@ -43,12 +43,12 @@ uint64_t amount_code(std::optional<uint64_t> bytes) {
   return mebibytes >> amount_bits == 0 ? mebibytes : 0;
 }
 
-std::optional<uint64_t> amount_in(uint64_t mark) {
-  const uint64_t mebibytes = low_bits(mark, amount_bits);
+std::optional<uint64_t> amount_in(uint64_t entry) {
+  const uint64_t mebibytes = low_bits(entry, amount_bits);
   return mebibytes == 0 ? std::nullopt : std::optional(mebibytes * mebibyte);
 }
 
-uint64_t claim_mark(const LedgerClaim& claim) {
+uint64_t claim_entry(const LedgerClaim& claim) {
   const uint64_t owner = (static_cast<uint64_t>(claim.key) << slot_bits) + static_cast<uint64_t>(claim.slot);
   return table_start(claim_table) + (owner << amount_bits) + amount_code(claim.bytes);
 }
@@ -85,9 +85,9 @@ LedgerKey ledger_key(const Uuid& uuid, std::string_view scope) {
 }
 
 Result<Ledger> Ledger::open(const std::string& directory) {
-  auto marks = ByteLocks::open(directory);
-  if (!marks) return failure_of(marks);
-  return Ledger(std::move(*marks));
+  auto locks = ByteLocks::open(directory);
+  if (!locks) return failure_of(locks);
+  return Ledger(std::move(*locks));
 }
 
 Result<void> Ledger::health() {
@@ -101,23 +101,23 @@ Result<void> Ledger::health() {
 
 std::vector<LedgerClaim> Ledger::claims() {
   std::vector<LedgerClaim> found;
-  for (const uint64_t mark : locks_.all(table_start(claim_table), table_start(claim_table + 1))) {
-    found.push_back({key_in(mark >> (amount_bits + slot_bits)), slot_in(mark >> amount_bits), amount_in(mark)});
+  for (const uint64_t entry : locks_.all(table_start(claim_table), table_start(claim_table + 1))) {
+    found.push_back({key_in(entry >> (amount_bits + slot_bits)), slot_in(entry >> amount_bits), amount_in(entry)});
   }
   return found;
 }
 
 std::optional<uint64_t> Ledger::field(LedgerSlot slot, uint64_t which) {
-  const auto mark = locks_.any(member_mark(slot, which), member_mark(slot, which + 1));
-  return mark ? std::optional(low_bits(*mark, value_bits)) : std::nullopt;
+  const auto entry = locks_.any(member_entry(slot, which), member_entry(slot, which + 1));
+  return entry ? std::optional(low_bits(*entry, value_bits)) : std::nullopt;
 }
 
 void Ledger::set_field(uint64_t which, uint64_t value) {
-  // The new value comes before the old one goes, so that a reader always finds one.
-  const uint64_t mark = member_mark(slot_, which, value);
-  locks_.add(mark);
-  locks_.remove(member_mark(slot_, which), mark);
-  locks_.remove(mark + 1, member_mark(slot_, which + 1));
+  // Add the new value before removing the old one, so that a reader always finds one.
+  const uint64_t entry = member_entry(slot_, which, value);
+  locks_.add(entry);
+  locks_.remove(member_entry(slot_, which), entry);
+  locks_.remove(entry + 1, member_entry(slot_, which + 1));
 }
 
 std::optional<LedgerMember> Ledger::member(LedgerSlot slot) {
@@ -133,7 +133,7 @@ std::optional<LedgerMember> Ledger::member(LedgerSlot slot) {
   return member;
 }
 
-std::optional<bool> Ledger::pulse(LedgerSlot slot) {
+std::optional<bool> Ledger::read_beat(LedgerSlot slot) {
   const auto beat = field(slot, beat_field);
   if (!beat || (*beat >> 1U) + stall_time.count() < clock_reading<Clock>()) return std::nullopt;
   return (*beat & 1U) != 0;
@@ -146,8 +146,8 @@ std::vector<LedgerWaiter> Ledger::waiters() {
     const auto request = field(slot, request_field);
     if (!request) continue;
     LedgerWaiter& waiter = found.emplace_back(LedgerWaiter{slot, *request >> amount_bits, amount_in(*request), {}});
-    waiter.stalled = !pulse(slot).has_value();
-    for (const uint64_t want : locks_.all(want_mark(slot, 0), want_mark(slot, uint64_t{1} << key_bits))) {
+    waiter.stalled = !read_beat(slot).has_value();
+    for (const uint64_t want : locks_.all(want_entry(slot, 0), want_entry(slot, uint64_t{1} << key_bits))) {
       waiter.wanted.push_back(key_in(want));
     }
   }
@@ -164,13 +164,13 @@ bool Ledger::co_hold(const std::string& token) {
   const auto slot = slot_of(token);
   const auto is_live = [&] { return slot && member(*slot).value_or(LedgerMember()).token == token; };
   if (!is_live()) return false;
-  std::vector<uint64_t> copies = locks_.all(member_mark(*slot, 0), member_mark(*slot, field_count));
+  std::vector<uint64_t> copies = locks_.all(member_entry(*slot, 0), member_entry(*slot, field_count));
   for (const LedgerClaim& claim : claims()) {
-    if (claim.slot == *slot) copies.push_back(claim_mark(claim));
+    if (claim.slot == *slot) copies.push_back(claim_entry(claim));
   }
-  for (const uint64_t mark : copies) locks_.add(mark);
+  for (const uint64_t entry : copies) locks_.add(entry);
   if (is_live()) return true;
-  for (const uint64_t mark : copies) locks_.remove(mark, mark + 1);
+  for (const uint64_t entry : copies) locks_.remove(entry, entry + 1);
   return false;
 }
 
@@ -179,9 +179,9 @@ bool Ledger::take_slot() {
   const uint64_t stride = (first >> slot_bits) | 1U;  // Odd, so every slot is tried.
   for (uint64_t attempt = 0; attempt >> slot_bits == 0; ++attempt) {
     slot_ = slot_in(first + attempt * stride);
-    const auto taken = [&] { return locks_.any(member_mark(slot_, 0), member_mark(slot_, field_count)); };
+    const auto taken = [&] { return locks_.any(member_entry(slot_, 0), member_entry(slot_, field_count)); };
     if (taken()) continue;
-    const uint64_t stamp = member_mark(slot_, stamp_field, new_stamp());
+    const uint64_t stamp = member_entry(slot_, stamp_field, new_stamp());
     locks_.add(stamp);
     if (!taken()) return true;
     locks_.remove(stamp, stamp + 1);
@@ -198,7 +198,7 @@ Result<void> Ledger::enqueue(const std::vector<LedgerKey>& wanted, size_t count,
   set_field(pid_field, (pid_namespace_code() << pid_bits) + static_cast<uint64_t>(getpid()));
   set_field(request_field, (count << amount_bits) + amount_code(bytes));
   beat(false);
-  for (const LedgerKey key : wanted) locks_.add(want_mark(slot_, static_cast<uint64_t>(key)));
+  for (const LedgerKey key : wanted) locks_.add(want_entry(slot_, static_cast<uint64_t>(key)));
   const uint64_t time = low_bits(clock_reading<Clock, std::chrono::microseconds>() / 100, ticket_time_bits);
   ticket_ = table_start(ticket_table) + (time << slot_bits) + static_cast<uint64_t>(slot_);
   locks_.add(ticket_);
@@ -216,12 +216,12 @@ QueueAhead Ledger::ahead(size_t enough) {
   QueueAhead queue;
   locks_.visit(table_start(ticket_table), ticket_, [&](uint64_t ticket) {
     const LedgerSlot slot = slot_in(ticket);
-    const auto blocked = pulse(slot);
+    const auto blocked = read_beat(slot);
     if (!blocked) return true;
     bool competes = false;
     for (const LedgerKey key : wanted_) {
       if (competes && queue.wanted.contains(key)) continue;
-      const uint64_t want = want_mark(slot, static_cast<uint64_t>(key));
+      const uint64_t want = want_entry(slot, static_cast<uint64_t>(key));
       if (!locks_.any(want, want + 1)) continue;
       competes = true;
       queue.wanted.insert(key);
@@ -234,11 +234,11 @@ QueueAhead Ledger::ahead(size_t enough) {
 }
 
 void Ledger::claim(LedgerKey key, std::optional<uint64_t> bytes) {
-  locks_.add(claims_.emplace_back(claim_mark({key, slot_, bytes})));
+  locks_.add(claims_.emplace_back(claim_entry({key, slot_, bytes})));
 }
 
 void Ledger::withdraw_claims() {
-  for (const uint64_t mark : claims_) locks_.remove(mark, mark + 1);
+  for (const uint64_t entry : claims_) locks_.remove(entry, entry + 1);
   claims_.clear();
 }
 
@@ -246,7 +246,7 @@ std::string Ledger::settle() {
   const uint64_t stamp = new_stamp();
   set_field(stamp_field, stamp);
   locks_.remove(table_start(ticket_table), table_start(table_count));
-  locks_.remove(member_mark(slot_, beat_field), member_mark(slot_, field_count));
+  locks_.remove(member_entry(slot_, beat_field), member_entry(slot_, field_count));
   return token_text(slot_, stamp);
 }
 

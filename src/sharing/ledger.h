@@ -15,7 +15,7 @@ namespace gpuprep {
 
 /// Tells one request's entries in the ledger from another's.
 enum class LedgerSlot : uint32_t {};
-/// Stands for a GPU, either on the host or inside one reservation.
+/// Identifies a GPU, either on the host or inside one reservation.
 enum class LedgerKey : uint32_t {};
 
 /// `scope` is the token of the enclosing reservation, or empty.
@@ -27,7 +27,7 @@ struct LedgerClaim {
   std::optional<uint64_t> bytes;  ///< None for the whole GPU.
 };
 
-/// Who is behind a slot.
+/// The process that owns a slot.
 struct LedgerMember {
   std::string token;  ///< Unlike the slot, never used again.
   uint32_t uid = 0;
@@ -51,7 +51,7 @@ struct QueueAhead {
 };
 
 /// Who holds and waits for a host's GPUs: version 1 of the protocol in docs/reservations.md. An object is one request,
-/// or an onlooker, and what it reads leaves out its own entries. Ask `health` before acting on what was read.
+/// or only a reader, and what it reads leaves out its own entries. Ask `health` before acting on what was read.
 class Ledger {
  public:
   static Result<Ledger> open(const std::string& directory = "/dev/shm");
@@ -84,12 +84,12 @@ class Ledger {
   Lease into_lease() { return Lease(locks_.take_descriptor()); }
 
  private:
-  explicit Ledger(ByteLocks marks) : locks_(std::move(marks)) {}
+  explicit Ledger(ByteLocks locks) : locks_(std::move(locks)) {}
   bool take_slot();
   std::optional<uint64_t> field(LedgerSlot slot, uint64_t which);
   void set_field(uint64_t which, uint64_t value);
   /// Whether a live waiter is blocked; nothing if it has stalled.
-  std::optional<bool> pulse(LedgerSlot slot);
+  std::optional<bool> read_beat(LedgerSlot slot);
 
   ByteLocks locks_;
   LedgerSlot slot_{};

@@ -19,7 +19,7 @@ struct Portion {
   std::optional<uint64_t> of(std::optional<uint64_t> total_bytes) const;
 };
 
-/// `Sharing`, with its texts read.
+/// `Sharing`, with its strings parsed.
 struct SharingOptions {
   Strings devices;  ///< Empty for all.
   bool per_rank = false;

@@ -12,7 +12,7 @@ namespace gpuprep {
 /// Compute processes that together use less than this leave a GPU free. It is less than one CUDA context.
 constexpr uint64_t idle_limit_bytes = 256 * mebibyte;
 
-/// What is done on a device, whether or not it was reserved.
+/// How a device is being used, whether or not it was reserved.
 struct DeviceUse {
   std::vector<GpuProcess> processes;  ///< Those that compute.
   uint64_t bytes = 0;                 ///< What they use, with any that the driver does not list.
@@ -44,8 +44,8 @@ struct PickCandidate {
   bool has_room() const;
 };
 
-/// The places of the best `count` candidates with room, in rising order; none if there are too few. The display's GPU
-/// comes last; then like cards are preferred, close ones, the fullest for a share, and the earliest.
+/// The indexes of the best `count` candidates with room, in rising order; none if there are too few. The display's GPU
+/// comes last; then identical models are preferred, close ones, the fullest for a share, and the earliest.
 std::vector<size_t> pick_devices(const std::vector<PickCandidate>& candidates, size_t count);
 
 }  // namespace gpuprep

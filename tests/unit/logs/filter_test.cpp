@@ -12,11 +12,11 @@
 namespace gpuprep {
 namespace {
 
-std::string filtered(std::string_view input, size_t piece_bytes = std::string::npos) {
+std::string filtered(std::string_view input, size_t chunk_bytes = std::string::npos) {
   LogFilter filter;
   std::string output;
-  for (size_t at = 0; at < input.size(); at += std::min(piece_bytes, input.size())) {
-    output += filter.feed(input.substr(at, piece_bytes));
+  for (size_t at = 0; at < input.size(); at += std::min(chunk_bytes, input.size())) {
+    output += filter.feed(input.substr(at, chunk_bytes));
   }
   return output.append(filter.flush());
 }
@@ -35,8 +35,8 @@ TEST(LogFilter, DropsNoiseWithItsContinuationLinesAndCountsIt) {
 
 TEST(LogFilter, DropsEveryNoticeAndNoneWithAnErrorGluedOn) {
   for (const Notice& notice : notices()) {
-    SCOPED_TRACE(notice.wording);
-    const std::string first = "I a/b.cc:1] " + samples::example_of(notice.wording);
+    SCOPED_TRACE(notice.pattern);
+    const std::string first = "I a/b.cc:1] " + samples::example_of(notice.pattern);
     const std::string second = notice.next_line.empty() ? "" : samples::example_of(notice.next_line) + "\n";
     EXPECT_EQ(filtered(first + "\n" + second), "");
     expect_unchanged(first + "RuntimeError: it broke\n");
@@ -46,7 +46,7 @@ TEST(LogFilter, DropsEveryNoticeAndNoneWithAnErrorGluedOn) {
 
 TEST(LogFilter, DropsTheNoticesThatHaveNoHeader) {
   for (const Notice& notice : bare_notices()) {
-    const std::string line = samples::example_of(notice.wording);
+    const std::string line = samples::example_of(notice.pattern);
     EXPECT_EQ(filtered(formatted("{0}\n{0}\nkept\n{0}\n", line)), "kept\n");
     expect_unchanged(line + " Killed\n");
   }
@@ -109,7 +109,7 @@ TEST(LogFilter, GivesTheSameHoweverTheStreamIsCut) {
     std::string input;
     for (int i = 0; i < 12; ++i) input += parts[random() % parts.size()];
     const std::string whole = filtered(input);
-    for (const size_t piece_bytes : {7U, 100U, 4096U}) ASSERT_EQ(filtered(input, piece_bytes), whole) << round;
+    for (const size_t chunk_bytes : {7U, 100U, 4096U}) ASSERT_EQ(filtered(input, chunk_bytes), whole) << round;
   }
 }
 

@@ -12,7 +12,7 @@ namespace gpuprep {
 namespace {
 
 Explanation explained(std::string_view log) {
-  static const LogReader unused;  // Under the sanitizers, a copy is far quicker to make than a lexicon.
+  static const LogReader unused;  // Under the sanitizers, a copy is far quicker to make than an index.
   LogReader reader = unused;
   return reader.feed(log).and_then([&] { return reader.finish(); }).value();
 }
@@ -30,7 +30,7 @@ bool suggests(const Explanation& explanation, FindingId id) {
 TEST(PatternIndex, EveryEntryOpensWithEnoughLettersToBeIndexed) {
   const PatternIndex index;
   for (const Entry& entry : index.entries()) {
-    EXPECT_GE(entry.wording.opening().size(), PatternIndex::key_letters) << entry.text;
+    EXPECT_GE(entry.pattern.prefix().size(), PatternIndex::key_chars) << entry.text;
     EXPECT_EQ(std::set(entry.causes.begin(), entry.causes.end()).size(), entry.causes.size()) << entry.text;
   }
 }
@@ -38,11 +38,11 @@ TEST(PatternIndex, EveryEntryOpensWithEnoughLettersToBeIndexed) {
 TEST(PatternIndex, EverySignatureHasASourceAndIsFoundInItsOwnWording) {
   for (const auto& table : {framework_signatures(), system_signatures()}) {
     for (const Signature& row : table) {
-      SCOPED_TRACE(row.wording);
+      SCOPED_TRACE(row.pattern);
       EXPECT_FALSE(row.source.empty());
       const bool numbered = row.detail == Detail::cuda_number || row.detail == Detail::nvml_number;
       ASSERT_EQ(row.causes.empty(), numbered);
-      std::string log = samples::example_of(row.wording);
+      std::string log = samples::example_of(row.pattern);
       if (row.detail == Detail::library_before) log.insert(0, "libcudnn.so.9: ");
       if (row.detail == Detail::library_after) log += " libcudnn.so.9";
       if (row.detail == Detail::empty_list) log += " []";
@@ -62,7 +62,7 @@ TEST(PatternIndex, EveryCodeIsKnownByNumberNameAndText) {
     if (!code.runtime_name.empty()) logs.push_back(formatted("cudaError{}", code.runtime_name));
     if (!code.text.empty()) logs.push_back(formatted("{} error: {}", library, code.text));
     for (const std::string& log : logs) EXPECT_EQ(likeliest(log), name_of(code.causes.front())) << log;
-    EXPECT_TRUE(!code.vague || explained(code.text).verdict == LogVerdict::unknown) << code.text;
+    EXPECT_TRUE(!code.ambiguous || explained(code.text).verdict == LogVerdict::unknown) << code.text;
   };
   for (const Code& code : cuda_codes()) check(code, "CUDA");
   for (const Code& code : nvml_codes()) check(code, "NVML");
@@ -70,9 +70,9 @@ TEST(PatternIndex, EveryCodeIsKnownByNumberNameAndText) {
 
 TEST(PatternIndex, EveryNoticeIsHarmlessEvenAsAnError) {
   for (const Notice& notice : notices()) {
-    const Explanation explanation = explained("E a.cc:1] " + samples::example_of(notice.wording));
-    EXPECT_EQ(explanation.verdict, LogVerdict::harmless) << notice.wording;
-    EXPECT_TRUE(suggests(explanation, notice.id)) << notice.wording;
+    const Explanation explanation = explained("E a.cc:1] " + samples::example_of(notice.pattern));
+    EXPECT_EQ(explanation.verdict, LogVerdict::harmless) << notice.pattern;
+    EXPECT_TRUE(suggests(explanation, notice.id)) << notice.pattern;
   }
 }
 
@@ -173,13 +173,13 @@ Report machine_with_a_gpu() {
   return report;
 }
 
-TEST(Narrowing, PrefersWhatTheDoctorFound) {
+TEST(RankCauses, PrefersWhatTheDoctorFound) {
   Report report;
   report.findings.push_back({FindingId::container_without_gpu, Severity::error, "no nodes"});
   EXPECT_EQ(likeliest_cause(explained("CUDA_ERROR_NO_DEVICE"), report)->message, "no nodes");
 }
 
-TEST(Narrowing, PassesOverWhatTheDoctorRuledOut) {
+TEST(RankCauses, PassesOverWhatTheDoctorRuledOut) {
   const Explanation busy = explained("CUDA-capable device(s) is/are busy or unavailable");
   Report report = machine_with_a_gpu();
   EXPECT_EQ(likeliest_cause(busy, report)->id, FindingId::memory_exhausted);
@@ -187,11 +187,11 @@ TEST(Narrowing, PassesOverWhatTheDoctorRuledOut) {
   EXPECT_EQ(likeliest_cause(busy, report)->id, FindingId::exclusive_mode);
 }
 
-TEST(Narrowing, BelievesALogThatNamesTheCause) {
+TEST(RankCauses, BelievesALogThatNamesTheCause) {
   EXPECT_EQ(likeliest_cause(explained("CUDA_ERROR_STUB_LIBRARY"), machine_with_a_gpu())->id, FindingId::driver_stub);
 }
 
-TEST(Narrowing, SaysNothingOfAFailureThatIsNotTheGpus) {
+TEST(RankCauses, SaysNothingOfAFailureThatIsNotTheGpus) {
   EXPECT_FALSE(likeliest_cause(explained(samples::noise + "KeyError: 1"), machine_with_a_gpu()));
   Report laptop;
   laptop.findings.push_back({FindingId::no_gpu, Severity::info, "none"});

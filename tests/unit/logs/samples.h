@@ -30,9 +30,9 @@ inline const std::string no_libraries =
     "Skipping registering GPU devices...\n";
 
 /// A text that has a signature's or notice's wording.
-inline std::string example_of(std::string_view wording) {
+inline std::string example_of(std::string_view pattern) {
   std::string text;
-  for (const char c : wording) {
+  for (const char c : pattern) {
     if (c != '|') text += c == '#' ? "12" : c == '?' ? "x1" : c == '*' ? "AVX2 FMA" : std::string(1, c);
   }
   return text;

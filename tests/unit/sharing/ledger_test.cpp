@@ -17,7 +17,7 @@ class LedgerTest : public testing::Test {
   void TearDown() override { EXPECT_EQ(rmdir(directory_.c_str()), 0) << "the ledger made a file"; }
 
   Ledger open() const { return std::move(Ledger::open(directory_).value()); }
-  ByteLocks marks() const { return std::move(ByteLocks::open(directory_).value()); }
+  ByteLocks locks() const { return std::move(ByteLocks::open(directory_).value()); }
   Lease hold(std::string* token = nullptr) const {
     Ledger ledger = open();
     EXPECT_TRUE(ledger.enqueue({key_}, 1, {}));
@@ -39,10 +39,10 @@ class LedgerTest : public testing::Test {
 };
 
 TEST_F(LedgerTest, NeighbouringMarksStayApart) {
-  ByteLocks writer = marks();
+  ByteLocks writer = locks();
   for (const uint64_t number : {uint64_t{6}, uint64_t{5}, uint64_t{7}, ByteLocks::end - 1}) writer.add(number);
   writer.remove(6, 7);
-  EXPECT_THAT(marks().all(0, ByteLocks::end), ElementsAre(5, 7, ByteLocks::end - 1));
+  EXPECT_THAT(locks().all(0, ByteLocks::end), ElementsAre(5, 7, ByteLocks::end - 1));
   EXPECT_THAT(writer.all(0, ByteLocks::end), ElementsAre());
   EXPECT_TRUE(writer.health());
 }
@@ -80,7 +80,7 @@ TEST_F(LedgerTest, ReleaseFreesEvenWhileACopyIsOpen) {
   Lease lease = hold();
   const Descriptor copy(dup(lease.descriptor()));
   lease.release();
-  EXPECT_THAT(marks().all(0, ByteLocks::end), ElementsAre());
+  EXPECT_THAT(locks().all(0, ByteLocks::end), ElementsAre());
 }
 
 TEST_F(LedgerTest, AForkedChildCannotReleaseItsParentsLease) {
