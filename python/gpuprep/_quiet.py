@@ -11,6 +11,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 
 from . import _native
+from ._errors import UsageError
 
 _STDERR = 2
 _DRAIN_SECONDS = 2
@@ -38,7 +39,11 @@ def native_logs(expected: Sequence[str] = ()) -> Iterator[None]:
     process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True)
     assert process.stdin and process.stdout
     with process.stdout:
-        process.stdout.read()
+        error = process.stdout.read()
+    if error:  # A file under GPUPREP_KNOWLEDGE is bad.
+        process.stdin.close()
+        process.wait()
+        raise UsageError(os.fsdecode(error))
     _flush()
     original = os.dup(_STDERR)
     try:

@@ -40,7 +40,7 @@ Result<int> dispatch(const Invocation& invocation, const Context& context, const
 int run_main(const Strings& arguments) {
   if (!arguments.empty() && arguments[0] == probe_argument) run_probe_helper({arguments.begin() + 1, arguments.end()});
   if (!arguments.empty() && arguments[0] == filter_argument) {
-    return run_filter_process({arguments.begin() + 1, arguments.end()});
+    return run_filter_process({arguments.begin() + 1, arguments.end()}, Environment::current());
   }
   Invocation invocation;
   const Result<void> parsed = parse_command_line(arguments, invocation);

@@ -11,10 +11,12 @@
 namespace gpuprep {
 namespace {
 
-std::string log_epilogue(const Ending& ending, const Report& report, const Console& console) {
+std::string log_epilogue(const Ending& ending, const KnowledgeFiles& files, const Report& report,
+                         const Console& console) {
   std::string text = console.verbose() ? console.saying(describe_dropped(ending.dropped)) : "";
   if (!ending.failed || console.quiet()) return text;
-  const auto explanation = explain_log(ending.log);
+  const auto explanation =
+      read_log_knowledge(files).and_then([&](const LogKnowledge& known) { return explain_log(ending.log, known); });
   const auto cause = explanation ? likeliest_cause(*explanation, report) : std::nullopt;
   if (!cause) return text;
   return text + console.saying("the command failed, and its log shows a known fault. The likeliest cause here:") +
@@ -49,6 +51,11 @@ Result<int> run_command(const Invocation& invocation, const Context& context, co
   };
   if (const auto found = real_filesystem().find_program(command[0], context.environment); !found)
     return cannot_start(found.error());
+  const auto files = KnowledgeFiles::find(real_filesystem(), context.environment);
+  if (!files) return failure_of(files);
+  if (const auto valid = files->has_site_files() ? check_log_knowledge(*files) : Result<void>(); !valid) {
+    return failure_of(valid);
+  }
   const auto setup = prepare(invocation.request, context);
   if (!setup) return failure_of(setup);
   announce(*setup, console);
@@ -61,7 +68,8 @@ Result<int> run_command(const Invocation& invocation, const Context& context, co
   }
   Supervision supervision;
   supervision.filter_logs = invocation.clean_logs && worth_filtering(command, setup->report);
-  supervision.epilogue = [&](const Ending& ending) { return log_epilogue(ending, setup->report, console); };
+  supervision.knowledge = *files;
+  supervision.epilogue = [&](const Ending& ending) { return log_epilogue(ending, *files, setup->report, console); };
   if (setup->lease) supervision.held.push_back(setup->lease.descriptor());
   return cannot_start(supervise(command, changed(context.environment, setup->plan.changes), supervision));
 }

@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "base/descriptor.h"
+#include "fs/real.h"
 #include "logs/filter.h"
 
 namespace gpuprep {
@@ -28,14 +29,19 @@ std::string without_expected_lines(std::string_view text, const Strings& expecte
 
 }  // namespace
 
-int run_filter_process(const Strings& expected) {
+int run_filter_process(const Strings& expected, const Environment& environment) {
+  const auto notices = KnowledgeFiles::find(real_filesystem(), environment).and_then(read_notices);
+  if (!notices) {
+    static_cast<void>(write_all(STDOUT_FILENO, printable(notices.error().message)));
+    return 2;
+  }
   // Exit only at end of input. Exiting sooner would lose the writers' last output, or kill them with SIGPIPE.
   for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGPIPE}) signal(number, SIG_IGN);
   close(STDOUT_FILENO);
   const auto pass = [&](std::string_view text) {
     static_cast<void>(write_all(STDERR_FILENO, without_expected_lines(text, expected)));
   };
-  LogFilter filter;
+  LogFilter filter(*notices);
   std::array<char, 16384> buffer{};
   while (true) {
     pollfd source{STDIN_FILENO, POLLIN, 0};

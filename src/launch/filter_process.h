@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "base/environment.h"
 #include "base/text.h"
 
 namespace gpuprep {
@@ -11,7 +12,7 @@ constexpr std::string_view filter_argument = "--internal-strain";
 
 /// Copies standard input to standard error, without the harmless messages and the lines that hold one of `expected`.
 /// The Python package puts it behind an import: being a process of its own, it outlives a crash there. It closes its
-/// standard output to say that it is ready. Returns the exit status.
-int run_filter_process(const Strings& expected);
+/// standard output to say that it is ready. If a site's data is bad, it first writes the error there, and exits with 2.
+int run_filter_process(const Strings& expected, const Environment& environment);
 
 }  // namespace gpuprep

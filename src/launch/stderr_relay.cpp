@@ -155,7 +155,7 @@ class StderrRelay {
   const Descriptor& signals_;
   const Supervision& supervision_;
   PtyInput pty_input_{channel_.reader};
-  LogFilter filter_;
+  LogFilter filter_{read_notices(supervision_.knowledge).value_or(Notices())};
   Transcript transcript_;
   Clock::time_point flush_at_;
   bool flooded_ = false;

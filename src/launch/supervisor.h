@@ -21,6 +21,8 @@ struct Ending {
 struct Supervision {
   /// Drop harmless messages from standard error. Otherwise the standard streams are the command's own.
   bool filter_logs = false;
+  /// Has the harmless messages, and has been validated. The relay parses them while the command starts.
+  KnowledgeFiles knowledge{};
   /// Descriptors that the command inherits, and that stay open until its last descendant has ended.
   std::vector<int> held{};
   /// What to write after the command's output, if that was filtered. It is called in a forked process.

@@ -4,7 +4,6 @@
 #include <span>
 
 #include "base/format.h"
-#include "knowledge/pages.h"
 
 namespace gpuprep {
 namespace {
@@ -79,11 +78,10 @@ double likelihood(FindingId id, std::span<const Evidence> all_evidence, const st
   return (best + agreement_share * std::max(0.0, total - best)) * (favoured ? clue_factor : 1);
 }
 
-LogFinding finding_from(FindingId id, std::span<const Evidence> all_evidence) {
+LogFinding finding_from(FindingId id, const Page& page, std::span<const Evidence> all_evidence) {
   const auto weaker = [&](const Evidence& a, const Evidence& b) { return support(a, id) < support(b, id); };
   const LogMessage& strongest = std::max_element(all_evidence.begin(), all_evidence.end(), weaker)->message;
-  const Page& page = page_of(id);
-  LogFinding result{{id, Severity::error, std::string(page.headline)}, strongest.line};
+  LogFinding result{{id, Severity::error, page.headline}, strongest.line};
   Finding& finding = result.finding;
   for (const Evidence& evidence : all_evidence) {
     if (!has(evidence.message.causes, id)) continue;
@@ -93,7 +91,7 @@ LogFinding finding_from(FindingId id, std::span<const Evidence> all_evidence) {
   if (strongest.verdict == LogVerdict::harmless) finding.severity = Severity::info;
   if (strongest.verdict == LogVerdict::unknown) finding.severity = Severity::warning;
   if (!finding.subjects.empty()) finding.notes.push_back("the log names " + listing(finding.subjects));
-  for (const std::string_view step : page.steps) finding.help.emplace_back(step);
+  finding.help = page.steps;
   return result;
 }
 
@@ -109,7 +107,7 @@ int Explanation::exit_status() const {
   return verdict == LogVerdict::fault ? 1 : 0;
 }
 
-Explanation explanation_of(const std::vector<LogMatch>& matches) {
+Explanation explanation_of(const std::vector<LogMatch>& matches, const Pages& pages) {
   const std::vector<Evidence> all_evidence = group_messages(matches);
   Explanation explanation;
   for (const Evidence& evidence : all_evidence) explanation.messages.push_back(evidence.message);
@@ -125,7 +123,7 @@ Explanation explanation_of(const std::vector<LogMatch>& matches) {
       ranked.emplace_back(verdict == LogVerdict::fault ? -likelihood(id, all_evidence, matches) : 0, id);
     }
     std::sort(ranked.begin(), ranked.end());
-    for (const auto& [rank, id] : ranked) explanation.findings.push_back(finding_from(id, all_evidence));
+    for (const auto& [rank, id] : ranked) explanation.findings.push_back(finding_from(id, pages.at(id), all_evidence));
   }
   // A message's causes are given in the order that the whole log suggests.
   for (LogMessage& message : explanation.messages) {

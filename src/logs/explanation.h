@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "knowledge/pages.h"
 #include "logs/scanner.h"
 #include "model/finding.h"
 
@@ -39,6 +40,6 @@ struct Explanation {
 };
 
 /// Groups matches into messages, and ranks their causes.
-Explanation explanation_of(const std::vector<LogMatch>& matches);
+Explanation explanation_of(const std::vector<LogMatch>& matches, const Pages& pages);
 
 }  // namespace gpuprep

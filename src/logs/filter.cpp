@@ -1,12 +1,10 @@
 #include "logs/filter.h"
 
 #include <array>
-#include <bitset>
 #include <cstring>
 #include <utility>
 
 #include "logs/header.h"
-#include "logs/notices.h"
 
 namespace gpuprep {
 namespace {
@@ -75,61 +73,54 @@ std::string_view without_labels(std::string_view line) {
   return line;
 }
 
-constexpr size_t notice_prefix_bytes = 8;
-constexpr unsigned prefix_hash_bits = 14;
-
-size_t prefix_hash(const char* message) {
-  uint64_t bits = 0;
-  std::memcpy(&bits, message, notice_prefix_bytes);
-  return static_cast<size_t>((bits * 0x9e3779b97f4a7c15U) >> (64 - prefix_hash_bits));
-}
-
-/// Whether some notice may start as the text after this `]` does.
-bool may_start_notice(std::string_view text, size_t bracket) {
-  static const auto prefixes = [] {
-    std::bitset<size_t{1} << prefix_hash_bits> hashes;
-    for (const Notice& notice : notices()) hashes.set(prefix_hash(notice.pattern.data()));
-    return hashes;
-  }();
-  return bracket > 0 && is_digit(text[bracket - 1]) && text.size() - bracket >= 2 + notice_prefix_bytes &&
-         text[bracket + 1] == ' ' && prefixes[prefix_hash(&text[bracket + 2])];
-}
-
-size_t next_header_candidate(std::string_view text, size_t from) {
-  size_t bracket = text.find(']', from);
-  while (bracket != nowhere && !may_start_notice(text, bracket)) bracket = text.find(']', bracket + 1);
-  return bracket;
-}
-
-size_t next_bare_candidate(std::string_view text, size_t from, const Notice& notice) {
-  return text.find(notice.pattern.substr(0, notice.pattern.find('|')), from);
-}
-
-/// The notice that ends a line, and where its header begins.
-std::pair<const Notice*, size_t> trailing_notice(std::string_view line) {
-  size_t bracket = nowhere;
-  for (size_t at = 0; (at = next_header_candidate(line, at)) != nowhere; ++at) bracket = at;
-  if (bracket != nowhere) {
-    const auto header = header_ending_at(line, bracket);
-    const std::string_view message = line.substr(bracket + 2);
-    for (const Notice& notice : notices()) {
-      if (!header || header->level == 'F' || notice.pattern[0] != message[0]) continue;
-      if (matches_whole(message, notice.pattern)) return {&notice, header->begin};
-    }
-  }
-  for (const Notice& notice : bare_notices()) {
-    const size_t at = line.size() - std::min(line.size(), notice.pattern.size() - 1);
-    if (matches_whole(line.substr(at), notice.pattern)) return {&notice, at};
-  }
-  return {nullptr, 0};
-}
-
 size_t after_last_newline(std::string_view text) {
   const void* found = text.empty() ? nullptr : memrchr(text.data(), '\n', text.size());
   return found == nullptr ? 0 : static_cast<size_t>(static_cast<const char*>(found) - text.data()) + 1;
 }
 
 }  // namespace
+
+LogFilter::LogFilter(const Notices& notices) {
+  for (const Notice& notice : notices) {
+    if (notice.bare) {
+      std::erase(bare_.emplace_back(notice).text, '|');
+    } else {
+      prefix_hashes_.set(prefix_hash(headed_.emplace_back(notice).text.data()));
+    }
+  }
+}
+
+size_t LogFilter::prefix_hash(const char* message) {
+  uint64_t bits = 0;
+  std::memcpy(&bits, message, prefix_bytes);
+  return static_cast<size_t>((bits * 0x9e3779b97f4a7c15U) >> (64 - prefix_hash_bits));
+}
+
+size_t LogFilter::next_header_candidate(std::string_view text, size_t from) const {
+  const auto may_start_notice = [&](size_t at) {
+    return at > 0 && is_digit(text[at - 1]) && text.size() - at >= 2 + prefix_bytes && text[at + 1] == ' ' &&
+           prefix_hashes_[prefix_hash(&text[at + 2])];
+  };
+  size_t bracket = text.find(']', from);
+  while (bracket != nowhere && !may_start_notice(bracket)) bracket = text.find(']', bracket + 1);
+  return bracket;
+}
+
+std::pair<const Notice*, size_t> LogFilter::trailing_notice(std::string_view line) const {
+  size_t bracket = nowhere;
+  for (size_t at = 0; (at = next_header_candidate(line, at)) != nowhere; ++at) bracket = at;
+  if (const auto header = bracket != nowhere ? header_ending_at(line, bracket) : std::nullopt;
+      header && header->level != 'F') {
+    const std::string_view message = line.substr(bracket + 2);
+    for (const Notice& notice : headed_) {
+      if (notice.text[0] == message[0] && matches_whole(message, notice.text)) return {&notice, header->begin};
+    }
+  }
+  for (const Notice& notice : bare_) {
+    if (line.ends_with(notice.text)) return {&notice, line.size() - notice.text.size()};
+  }
+  return {nullptr, 0};
+}
 
 std::string_view LogFilter::feed(std::string_view bytes) {
   output_.clear();
@@ -165,14 +156,13 @@ std::string_view LogFilter::flush() {
 
 void LogFilter::pass_lines(std::string_view lines) {
   // The next possible position of each bare notice, and lastly of a notice with a header.
-  std::array<size_t, bare_notice_count + 1> next{};
+  std::vector<size_t> next(bare_.size() + 1);
   for (size_t at = 0; at < lines.size();) {
     for (size_t i = 0; i < next.size(); ++i) {
       if (next[i] > at) continue;
-      next[i] =
-          i < bare_notice_count ? next_bare_candidate(lines, at, bare_notices()[i]) : next_header_candidate(lines, at);
+      next[i] = i < bare_.size() ? lines.find(bare_[i].text, at) : next_header_candidate(lines, at);
     }
-    const size_t candidate = previous_ != nullptr ? at : *std::min_element(next.begin(), next.end());
+    const size_t candidate = !next_line_.empty() ? at : *std::min_element(next.begin(), next.end());
     if (candidate == nowhere) return pass(lines.substr(at));
     const size_t begin = at + after_last_newline(lines.substr(at, candidate - at));
     const size_t end = lines.find('\n', candidate) + 1;
@@ -190,8 +180,8 @@ void LogFilter::pass_line(std::string_view line) {
   pass(line.substr(0, early));
   line.remove_prefix(early);
   const std::string_view text = line.substr(0, line.size() - ending);
-  const Notice* const previous = std::exchange(previous_, nullptr);
-  if (previous != nullptr && matches_whole(without_labels(text), previous->next_line)) return;
+  const std::string expected = std::exchange(next_line_, {});
+  if (!expected.empty() && matches_whole(without_labels(text), expected)) return;
 
   const auto [notice, begin] = trailing_notice(text);
   if (notice == nullptr) return pass(line);
@@ -200,14 +190,14 @@ void LogFilter::pass_line(std::string_view line) {
     pass(text.substr(0, begin));
     pass(line.substr(text.size()));
   }
-  if (!notice->next_line.empty()) previous_ = notice;
+  next_line_ = notice->next_line;
 }
 
 void LogFilter::pass(std::string_view bytes) {
   if (bytes.empty()) return;
   output_.append(bytes);
   mid_line_ = bytes.back() != '\n';
-  previous_ = nullptr;
+  next_line_.clear();
 }
 
 }  // namespace gpuprep

@@ -1,7 +1,8 @@
 #include "logs/notebook.h"
 
+#include <nlohmann/json.hpp>
+
 #include "base/text.h"
-#include "logs/decoder.h"
 
 namespace gpuprep {
 
@@ -79,14 +80,12 @@ void NotebookText::open_string() {
 void NotebookText::take_escaped(char c) {
   escape_ += c;
   if (escape_.size() < 2 || (escape_[1] == 'u' && escape_.size() < 6)) return;
-  std::string character;
-  if (escape_[1] == 'u') {
-    const unsigned unit = parse_integer<unsigned>(escape_.substr(2), 16).value_or(' ');
-    append_utf16_unit(character, unit == '\n' ? '\r' : unit);
-  } else {
-    character = c == 'n' || c == 'r' ? '\r' : c == 't' || c == 'b' || c == 'f' ? ' ' : c;
+  if (destination_ != nullptr) {
+    // An escape that does not parse, such as half of a surrogate pair, becomes a space.
+    const auto parsed = nlohmann::ordered_json::parse('"' + escape_ + '"', nullptr, false);
+    const std::string character = parsed.is_string() ? parsed.get<std::string>() : " ";
+    if (character[0] != '\0') put(character == "\n" ? "\r" : contains("\t\b\f", character) ? " " : character);
   }
-  put(character);
   escape_.clear();
 }
 

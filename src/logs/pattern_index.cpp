@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include "base/format.h"
-#include "logs/notices.h"
 
 namespace gpuprep {
 namespace {
@@ -26,22 +25,22 @@ uint32_t slot_of(const char* chars) {
 
 }  // namespace
 
-PatternIndex::PatternIndex() {
-  for (const auto& table : {framework_signatures(), system_signatures()}) {
-    for (const Signature& row : table) add_fault(std::string(row.pattern), row.weight, row.causes, row.detail);
-  }
-  for (const Code& code : cuda_codes_) add_spellings(code, "CUDA_ERROR_", cuda_contexts());
-  for (const Code& code : nvml_codes_) add_spellings(code, "NVML_ERROR_", nvml_contexts());
-  const auto add_notice = [&](std::string_view text, FindingId id, Weight weight) {
-    if (!text.empty()) entries_.push_back({Entry::Kind::notice, std::string(text), Pattern(text), weight, {id}});
+PatternIndex::PatternIndex(const LogRows& rows)
+    : cuda_codes_(rows.cuda.codes), nvml_codes_(rows.nvml.codes), library_kinds_(rows.libraries) {
+  std::sort(library_kinds_.begin(), library_kinds_.end(),
+            [](const LibraryKind& a, const LibraryKind& b) { return a.prefix.size() > b.prefix.size(); });
+  for (const Signature& row : rows.signatures) add_fault(row.text, row.weight, row.causes, row.detail);
+  for (const Code& code : cuda_codes_) add_spellings(code, "CUDA_ERROR_", rows.cuda.contexts);
+  for (const Code& code : nvml_codes_) add_spellings(code, "NVML_ERROR_", rows.nvml.contexts);
+  const auto add_notice = [&](const std::string& text, FindingId id, Weight weight) {
+    if (!text.empty()) entries_.push_back({Entry::Kind::notice, text, Pattern(text), weight, {id}});
   };
-  for (const Notice& notice : notices()) {
-    add_notice(notice.pattern, notice.id, Weight::proof);
+  for (const Notice& notice : rows.notices) {
+    add_notice(notice.text, notice.id, Weight::proof);
     add_notice(notice.next_line, notice.id, Weight::clue);
   }
-  for (const Notice& notice : bare_notices()) add_notice(notice.pattern, notice.id, Weight::proof);
-  for (const Alarm& alarm : alarms()) {
-    entries_.push_back({Entry::Kind::alarm, std::string(alarm.pattern), Pattern(alarm.pattern)});
+  for (const Alarm& alarm : rows.alarms) {
+    entries_.push_back({Entry::Kind::alarm, alarm.text, Pattern(alarm.text)});
     entries_.back().severe = alarm.severe;
   }
   index();
@@ -51,18 +50,18 @@ void PatternIndex::add_fault(const std::string& pattern, Weight weight, const Ca
   entries_.push_back({Entry::Kind::fault, pattern, Pattern(pattern), weight, causes, detail});
 }
 
-void PatternIndex::add_spellings(const Code& code, std::string_view prefix,
-                                 std::span<const std::string_view> contexts) {
+void PatternIndex::add_spellings(const Code& code, std::string_view prefix, const Strings& contexts) {
+  const auto add = [&](const std::string& text, Detail detail) { add_fault(text, code.weight, code.causes, detail); };
   // Once normalized, CUDA_ERROR_NO_DEVICE is cudaErrorNoDevice too.
-  for (const std::string_view name : {code.name, code.runtime_name}) {
-    if (!name.empty()) add_fault(formatted("{}{}", prefix, name), code.weight, code.causes, Detail::whole_name);
-  }
-  if (code.text.empty()) return;
-  // This one outranks a shorter name that it starts with: "CUDA error: invalid device function".
-  add_fault(formatted("{}{}", prefix, code.text), code.weight, code.causes);
-  if (!code.ambiguous) return add_fault(std::string(code.text), code.weight, code.causes);
-  for (const std::string_view context : contexts) {
-    add_fault(formatted("{}#{}", context, code.text), code.weight, code.causes);
+  for (const std::string& name : code.names) add(formatted("{}{}", prefix, name), Detail::whole_name);
+  for (const std::string& text : code.texts) {
+    // This one outranks a shorter name that it starts with: "CUDA error: invalid device function".
+    add(formatted("{}{}", prefix, text), Detail::none);
+    if (!code.ambiguous) {
+      add(text, Detail::none);
+      continue;
+    }
+    for (const std::string& context : contexts) add(formatted("{}#{}", context, text), Detail::none);
   }
 }
 
@@ -82,7 +81,8 @@ void PatternIndex::index() {
   std::stable_sort(prefixes_.begin(), prefixes_.end(),
                    [](const Prefix& a, const Prefix& b) { return a.slot < b.slot; });
   slots_.resize(size_t{1} << hash_bits);
-  for (size_t i = prefixes_.size(); i > 0; --i) slots_[prefixes_[i - 1].slot] = static_cast<uint16_t>(i);
+  for (size_t i = prefixes_.size(); i > 0; --i)
+    slots_[prefixes_[i - 1].slot] = static_cast<uint16_t>(std::min<size_t>(i, UINT16_MAX));
 }
 
 size_t PatternIndex::next_candidate(const NormalizedText& normalized, size_t at, size_t end) const {
@@ -100,7 +100,7 @@ void PatternIndex::candidates(const NormalizedText& normalized, size_t at, std::
   const uint32_t slot = slot_of(start);
   const uint64_t first = eight_chars(start);
   const uint64_t second = eight_chars(start + 8);
-  for (size_t i = size_t{slots_[slot]} - 1; i < prefixes_.size() && prefixes_[i].slot == slot; ++i) {
+  for (size_t i = size_t{slots_[slot]} - 1; i < prefixes_.size() && prefixes_[i].slot <= slot; ++i) {
     const Prefix& prefix = prefixes_[i];
     if ((first & prefix.mask[0]) == prefix.chars[0] && (second & prefix.mask[1]) == prefix.chars[1]) {
       found.push_back(&entries_[prefix.entry]);
@@ -117,7 +117,7 @@ const Code* PatternIndex::code(Detail kind, int number) const {
 const LibraryKind* PatternIndex::library_kind(std::string_view name) const {
   const std::string folded = lower(name);
   const auto found = std::find_if(library_kinds_.begin(), library_kinds_.end(),
-                                  [&](const LibraryKind& kind) { return folded.starts_with(kind.start); });
+                                  [&](const LibraryKind& kind) { return folded.starts_with(kind.prefix); });
   return found == library_kinds_.end() ? nullptr : &*found;
 }
 

@@ -2,12 +2,11 @@
 
 #include <array>
 #include <cstdint>
-#include <span>
 #include <string>
 #include <vector>
 
 #include "logs/normalized_text.h"
-#include "logs/signatures.h"
+#include "logs/rows.h"
 
 namespace gpuprep {
 
@@ -28,9 +27,8 @@ class PatternIndex {
  public:
   static constexpr size_t key_chars = 5;
 
-  PatternIndex();
+  explicit PatternIndex(const LogRows& rows);
 
-  std::span<const Entry> entries() const { return entries_; }
   /// The first index from `at` up to `end` where an entry may start, or else `end`.
   size_t next_candidate(const NormalizedText& normalized, size_t at, size_t end) const;
   /// Sets `found` to the entries that may start at an index, the longest prefix first.
@@ -48,16 +46,16 @@ class PatternIndex {
     uint32_t entry = 0;
   };
 
-  void add_fault(const std::string& pattern, Weight weight, const Causes& causes, Detail detail = Detail::none);
-  void add_spellings(const Code& code, std::string_view prefix, std::span<const std::string_view> contexts);
+  void add_fault(const std::string& pattern, Weight weight, const Causes& causes, Detail detail);
+  void add_spellings(const Code& code, std::string_view prefix, const Strings& contexts);
   void index();
 
-  std::vector<Code> cuda_codes_ = cuda_codes();
-  std::vector<Code> nvml_codes_ = nvml_codes();
-  std::vector<LibraryKind> library_kinds_ = library_kinds();
+  std::vector<Code> cuda_codes_;
+  std::vector<Code> nvml_codes_;
+  std::vector<LibraryKind> library_kinds_;  ///< The longest prefix first.
   std::vector<Entry> entries_;
   std::vector<Prefix> prefixes_;  ///< Sorted by slot.
-  std::vector<uint16_t> slots_;   ///< One more than the index of a slot's first prefix, or 0.
+  std::vector<uint16_t> slots_;   ///< One more than the index of a slot's first prefix, at most 65,535; or 0.
 };
 
 }  // namespace gpuprep

@@ -14,7 +14,7 @@ bool ruled_out(FindingId id, const Report& report) {
       fabric_manager, container_without_gpu, uvm_unavailable, device_permissions};
   constexpr std::array of_the_build{cpu_only_build,      driver_too_old,  gpu_arch_unsupported, library_not_on_path,
                                     library_missing,     library_corrupt, library_wrong_major,  library_shadowed,
-                                    mixed_cuda_packages, cudnn_too_old,   library_too_old};
+                                    mixed_cuda_packages, cudnn_too_old,   library_too_old,      library_unreadable};
   const Machine& host = report.host;
   const auto any_gpu = [&](auto test) { return std::any_of(host.gpus.begin(), host.gpus.end(), test); };
   if (id == wsl_libcuda) return !host.system.wsl;

@@ -25,58 +25,66 @@ constexpr std::array<Compression, 5> compressions{{{"\x1f\x8b", "zcat"},
 
 }  // namespace
 
+Result<LogKnowledge> read_log_knowledge(const KnowledgeFiles& files) {
+  const auto rows = read_log_rows(files);
+  if (!rows) return failure_of(rows);
+  return read_pages(files).map([&](Pages&& pages) { return LogKnowledge{PatternIndex(*rows), std::move(pages)}; });
+}
+
+Result<void> check_log_knowledge(const KnowledgeFiles& files) {
+  return read_log_knowledge(files).map([](const LogKnowledge& /*valid*/) {});
+}
+
 Result<void> LogReader::feed(std::string_view bytes) {
   while (!bytes.empty()) {
-    const std::string_view chunk = bytes.substr(0, begun_ ? read_bytes : read_bytes - start_.size());
+    const std::string_view chunk = bytes.substr(0, read_bytes - input_.size());
     bytes.remove_prefix(chunk.size());
-    Result<void> taken;
-    if (begun_) {
-      taken = pass(utf16_ ? utf16_->feed(chunk) : chunk);
-    } else if (start_.append(chunk).size() == read_bytes) {
-      taken = begin();
-    }
-    if (!taken) return taken;
+    // Patterns are ASCII, and ASCII in UTF-16 differs only by its zero bytes.
+    const auto added = input_.insert(input_.end(), chunk.begin(), chunk.end());
+    if (chunk.find('\0') != std::string_view::npos) input_.erase(std::remove(added, input_.end(), '\0'), input_.end());
+    if (!begun_ && input_.size() < read_bytes) continue;
+    if (auto passed = begun_ ? pass() : begin(); !passed) return passed;
   }
   return {};
 }
 
 Result<Explanation> LogReader::finish() {
   if (const auto begun = begun_ ? Result<void>() : begin(); !begun) return failure_of(begun);
-  return explanation_of(scanner_.finish());
+  return explanation_of(scanner_.finish(), pages_);
 }
 
 Result<void> LogReader::begin() {
   begun_ = true;
   for (const Compression& compression : compressions) {
-    if (!start_.starts_with(compression.magic)) continue;
+    if (!input_.starts_with(compression.magic)) continue;
     return fail("it is compressed; use `{} FILE | gpuprep explain -`", compression.reader);
   }
-  utf16_ = Utf16Decoder::detect(start_);
-  std::string_view text = utf16_ ? utf16_->feed(start_) : start_;
-  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
-  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
-  if (NotebookText::detect(text)) notebook_.emplace();
-  return pass(text);
+  for (const std::string_view byte_order_mark : {"\xef\xbb\xbf", "\xff\xfe", "\xfe\xff"}) {
+    if (input_.starts_with(byte_order_mark)) input_.erase(0, byte_order_mark.size());
+  }
+  if (NotebookText::detect(input_)) notebook_.emplace();
+  return pass();
 }
 
-Result<void> LogReader::pass(std::string_view text) {
-  const Result<std::string_view> printed = notebook_ ? notebook_->feed(text) : text;
+Result<void> LogReader::pass() {
+  const Result<std::string_view> printed = notebook_ ? notebook_->feed(input_) : std::string_view(input_);
   if (!printed) return failure_of(printed);
   scanner_.feed(escapes_.feed(*printed));
+  input_.clear();
   return {};
 }
 
-Result<Explanation> explain_log(std::string_view bytes) {
-  LogReader reader;
+Result<Explanation> explain_log(std::string_view bytes, const LogKnowledge& knowledge) {
+  LogReader reader(knowledge);
   return reader.feed(bytes).and_then([&] { return reader.finish(); });
 }
 
-Result<Explanation> explain_file(const std::string& path) {
+Result<Explanation> explain_file(const std::string& path, const LogKnowledge& knowledge) {
   const auto file = open_input(path);
   if (!file) return failure_of(file);
   const std::string name = path == "-" ? "standard input" : path;
   const auto named = [&](const Error& error) { return fail("cannot read {}: {}", name, error.message); };
-  LogReader reader;
+  LogReader reader(knowledge);
   std::string buffer(read_bytes, '\0');
   for (ssize_t count = 0; (count = read(file->get(), buffer.data(), buffer.size())) != 0;) {
     if (count > 0) {

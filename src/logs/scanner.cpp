@@ -134,7 +134,7 @@ bool Scanner::take_fault(const Entry& entry, size_t position) {
   if (library ? kind == nullptr : entry.detail == Detail::library_before) return false;
 
   if (entry.weight != Weight::clue) fault_positions_.push_back(position);
-  if (!counting_ || (kind != nullptr && kind->loss == LibraryKind::Loss::harmless)) return true;
+  if (!counting_ || (kind != nullptr && kind->harmless)) return true;
   const void* const key = code != nullptr ? static_cast<const void*>(code) : &entry;
   std::string subject = library.value_or("");
   if (!matches_.contains({key, subject})) {
@@ -144,7 +144,7 @@ bool Scanner::take_fault(const Entry& entry, size_t position) {
   LogMatch& match = count(key, subject, entry, position);
   if (match.count > 1) return true;
   if (code != nullptr) std::tie(match.weight, match.causes) = std::tie(code->weight, code->causes);
-  if (kind != nullptr && kind->loss == LibraryKind::Loss::special) match.causes = kind->causes;
+  if (kind != nullptr && !kind->causes.empty()) match.causes = kind->causes;
   return true;
 }
 

@@ -32,6 +32,9 @@ class Scanner {
   /// Libraries past this many are counted, but not named.
   static constexpr size_t subject_limit = 64;
 
+  /// The index must outlive the scanner.
+  explicit Scanner(const PatternIndex& index) : index_(index) {}
+
   void feed(std::string_view text);
   /// In the order of their first appearance.
   std::vector<LogMatch> finish();
@@ -54,7 +57,7 @@ class Scanner {
   LogMatch& count(const void* key, const std::string& subject, const Entry& entry, size_t position);
   LogMatch match_at(size_t position) const;
 
-  PatternIndex index_;
+  const PatternIndex& index_;
   std::string window_;
   size_t scanned_ = 0;         ///< The start of the window has been scanned, and is there to look back on.
   uint64_t first_offset_ = 0;  ///< Of the window, in the whole text.

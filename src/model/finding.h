@@ -18,6 +18,7 @@ namespace gpuprep {
   X(library_shadowed) \
   X(library_corrupt) \
   X(library_already_loaded) \
+  X(library_unreadable) \
   X(cudnn_too_old) \
   X(mixed_cuda_packages) \
   X(frameworks_conflict) \

@@ -1,7 +1,6 @@
 #include "report/explanation.h"
 
 #include "base/format.h"
-#include "knowledge/pages.h"
 
 namespace gpuprep {
 namespace {
@@ -49,7 +48,7 @@ std::string conclusion_of(const Explanation& explanation) {
 
 }  // namespace
 
-std::string render_explanation(const Explanation& explanation, const Style& style, bool verbose) {
+std::string render_explanation(const Explanation& explanation, const Pages& pages, const Style& style, bool verbose) {
   std::string text;
   size_t faults = 0;
   for (const LogMessage& message : explanation.messages) {
@@ -65,12 +64,12 @@ std::string render_explanation(const Explanation& explanation, const Style& styl
   for (const LogFinding& found : explanation.findings) {
     Finding finding = found.finding;
     if (finding.severity == Severity::error && ++causes > causes_shown && !found.certain && !verbose) continue;
-    // Beside something that matters, the harmless messages get their headline and no more.
+    // Beside something that matters, a harmless message gets only its headline.
     const bool aside = finding.severity == Severity::info && explanation.verdict != LogVerdict::harmless;
     if (finding.severity == Severity::info && &found != &explanation.findings.back()) finding.help.clear();
     if (aside) finding.help.clear();
     if (verbose || (&found == &explanation.findings.front() && finding.severity != Severity::warning)) {
-      finding.notes.emplace_back(page_of(finding.id).explanation);
+      finding.notes.emplace_back(pages.at(finding.id).explanation);
     }
     text += render_finding(finding, style);
   }
@@ -109,8 +108,7 @@ Json explanation_json(const Explanation& explanation) {
   return json;
 }
 
-std::string render_page(FindingId id, const Style& style) {
-  const Page& page = page_of(id);
+std::string render_page(FindingId id, const Page& page, const Style& style) {
   std::string text = style.paragraph(style.paint(Tone::info, name_of(id)) + ": ", page.headline, 2, Tone::strong);
   text += "\n" + style.paragraph("", page.explanation, 0) + "\n";
   for (const std::string_view step : page.steps) {
@@ -119,14 +117,13 @@ std::string render_page(FindingId id, const Style& style) {
   return text;
 }
 
-Json page_json(FindingId id) {
-  const Page& page = page_of(id);
+Json page_json(FindingId id, const Page& page) {
   Json json;
   json["schema"] = json_schema;
   json["id"] = name_of(id);
   json["message"] = page.headline;
   json["explanation"] = page.explanation;
-  json["help"] = Strings(page.steps.begin(), page.steps.end());
+  json["help"] = page.steps;
   return json;
 }
 

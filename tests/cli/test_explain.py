@@ -65,6 +65,7 @@ FORMS = {
     "utf-16 appended": lambda log: b"start\n" * 100 + log.encode("utf-16-le"),
     "json lines": each_line(lambda line: json.dumps({"log": line + "\n"})),
     "notebook": lambda log: notebook(log, indent=1),
+    "notebook in utf-16": lambda log: notebook(log, indent=1).encode("utf-16"),
     "notebook on one line": notebook,
     "notebook in a fence": lambda log: f"```json\n{notebook(log)}\n```\n",
     "a copy per worker": lambda log: "".join(each_line(f"{rank}: {{}}".format)(log) for rank in range(8)),
@@ -92,6 +93,12 @@ def test_a_log_means_the_same_in_every_form(gpuprep, form):
     for cause, line in FAULTS.items():
         fault = answer(gpuprep, arrive(NOISE + line + NOISE))
         assert (fault["verdict"], fault["findings"][0]["id"]) == ("fault", cause)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be"])
+def test_utf_16_gives_the_answer_of_plain_text(gpuprep, encoding):
+    log = (FAULTS["driver-stub"] + NOISE * 100 + "\x1b[31m" + FAULTS["cpu-only-build"]).replace("\n", "\r\n")
+    assert answer(gpuprep, log.encode(encoding)) == answer(gpuprep, log)
 
 
 def test_the_joined_factory_lines_are_no_version_mismatch(gpuprep):
@@ -188,7 +195,7 @@ def findings_page(gpuprep):
     names = re.findall(r"^  X\((\w+)\)", (ROOT / "src/model/finding.h").read_text(), re.MULTILINE)
     pages = [gpuprep.json("explain", name.replace("_", "-")) for name in names]
     lines = [
-        "<!-- Generated from src/model/catalogue.cpp: GPUPREP_WRITE_DOCS=1 ./dev test -k findings_page -->",
+        "<!-- Generated from knowledge/findings.toml: GPUPREP_WRITE_DOCS=1 ./dev test -k findings_page -->",
         "# Findings",
         "",
         "Every command uses these ids, and they never change. `gpuprep explain ID` prints one's page.",

@@ -107,25 +107,25 @@ void fuzz_hostlist(std::string_view bytes) {
 }
 
 void fuzz_log(std::string_view bytes) {
-  static const LogReader unused;  // A copy is quicker to make than a lexicon.
-  LogReader reader = unused;
+  static const LogKnowledge knowledge = read_log_knowledge(KnowledgeFiles()).value();
+  LogReader reader(knowledge);
   bool fed = true;
   in_pieces(bytes, [&](std::string_view piece) { fed = fed && reader.feed(piece); });
-  LogReader other = unused;
-  const auto whole = other.feed(bytes).and_then([&] { return other.finish(); });
+  const auto whole = explain_log(bytes, knowledge);
   const auto pieced = fed ? reader.finish() : fail("refused");
   require(whole.has_value() == pieced.has_value(), "a log is refused however it is cut");
   if (!whole) return;
   require(dump(explanation_json(*whole), false) == dump(explanation_json(*pieced), false),
           "a log means the same however it is cut");
-  require_plain(render_explanation(*whole, {false, 40}, true));
+  require_plain(render_explanation(*whole, knowledge.pages, {false, 40}, true));
 }
 
 void fuzz_filter(std::string_view bytes) {
-  LogFilter whole;
+  static const LogFilter unused(read_notices(KnowledgeFiles()).value());
+  LogFilter whole = unused;
   std::string expected(whole.feed(bytes));
   expected += whole.flush();
-  LogFilter pieced;
+  LogFilter pieced = unused;
   std::string output;
   in_pieces(bytes, [&](std::string_view piece) { output += pieced.feed(piece); });
   output += pieced.flush();

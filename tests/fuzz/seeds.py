@@ -98,8 +98,8 @@ READERS = {
     "mask": (mask, ["model/mask.cpp"]),
     "sizes": (sizes, ["base/units.cpp"]),
     "hostlist": (hostlist, []),
-    "log": (log, ["logs/*signatures.cpp", "logs/notebook.cpp", "logs/reader.cpp"]),
-    "filter": (log, ["logs/notices.cpp", "logs/header.cpp"]),
+    "log": (log, ["../knowledge/logs/*.toml", "logs/notebook.cpp", "logs/reader.cpp"]),
+    "filter": (log, ["../knowledge/logs/notices-*.toml", "logs/header.cpp"]),
     "compare": (compare, ["report/digest.cpp", "report/documents.cpp", "report/pieces.cpp"]),
     "report": (report, ["report/digest.cpp", "report/saved_host.cpp"]),
 }

@@ -5,10 +5,12 @@
 namespace gpuprep {
 namespace {
 
-TEST(Catalogue, EveryFindingHasAWellFormedPage) {
+TEST(Pages, EveryFindingHasAWellFormedPage) {
+  const auto pages = read_pages(KnowledgeFiles());
+  ASSERT_TRUE(pages) << pages.error().message;
   for (const FindingId id : all_finding_ids()) {
     SCOPED_TRACE(name_of(id));
-    const Page& page = page_of(id);
+    const Page& page = pages->at(id);
     EXPECT_FALSE(page.headline.empty() || page.headline.ends_with('.'));
     EXPECT_TRUE(page.explanation.ends_with('.'));
     ASSERT_FALSE(page.steps.empty());

@@ -5,15 +5,19 @@
 #include <random>
 
 #include "base/format.h"
-#include "logs/notices.h"
 #include "logs/samples.h"
 #include "logs/transcript.h"
 
 namespace gpuprep {
 namespace {
 
+const Notices& built_in_notices() {
+  static const Notices notices = read_notices(KnowledgeFiles()).value();
+  return notices;
+}
+
 std::string filtered(std::string_view input, size_t chunk_bytes = std::string::npos) {
-  LogFilter filter;
+  LogFilter filter(built_in_notices());
   std::string output;
   for (size_t at = 0; at < input.size(); at += std::min(chunk_bytes, input.size())) {
     output += filter.feed(input.substr(at, chunk_bytes));
@@ -24,7 +28,7 @@ std::string filtered(std::string_view input, size_t chunk_bytes = std::string::n
 void expect_unchanged(const std::string& input) { EXPECT_EQ(filtered(input), input); }
 
 TEST(LogFilter, DropsNoiseWithItsContinuationLinesAndCountsIt) {
-  LogFilter filter;
+  LogFilter filter(built_in_notices());
   EXPECT_EQ(filter.feed("one\n" + samples::noise + samples::no_libraries + samples::factory + "\r\ntwo\n"),
             "one\n" + samples::no_libraries + "two\n");
   EXPECT_EQ(filter.dropped(), (Dropped{{FindingId::noise_duplicate_registration, 2},
@@ -34,9 +38,10 @@ TEST(LogFilter, DropsNoiseWithItsContinuationLinesAndCountsIt) {
 }
 
 TEST(LogFilter, DropsEveryNoticeAndNoneWithAnErrorGluedOn) {
-  for (const Notice& notice : notices()) {
-    SCOPED_TRACE(notice.pattern);
-    const std::string first = "I a/b.cc:1] " + samples::example_of(notice.pattern);
+  for (const Notice& notice : built_in_notices()) {
+    if (notice.bare) continue;
+    SCOPED_TRACE(notice.text);
+    const std::string first = "I a/b.cc:1] " + samples::example_of(notice.text);
     const std::string second = notice.next_line.empty() ? "" : samples::example_of(notice.next_line) + "\n";
     EXPECT_EQ(filtered(first + "\n" + second), "");
     expect_unchanged(first + "RuntimeError: it broke\n");
@@ -45,8 +50,9 @@ TEST(LogFilter, DropsEveryNoticeAndNoneWithAnErrorGluedOn) {
 }
 
 TEST(LogFilter, DropsTheNoticesThatHaveNoHeader) {
-  for (const Notice& notice : bare_notices()) {
-    const std::string line = samples::example_of(notice.pattern);
+  for (const Notice& notice : built_in_notices()) {
+    if (!notice.bare) continue;
+    const std::string line = samples::example_of(notice.text);
     EXPECT_EQ(filtered(formatted("{0}\n{0}\nkept\n{0}\n", line)), "kept\n");
     expect_unchanged(line + " Killed\n");
   }
@@ -78,7 +84,7 @@ TEST(LogFilter, KeepsNearMisses) {
 }
 
 TEST(LogFilter, HoldsAPromptUntilFlushedButNotAProgressBar) {
-  LogFilter filter;
+  LogFilter filter(built_in_notices());
   EXPECT_EQ(filter.feed(">>> "), "");
   EXPECT_EQ(filter.flush(), ">>> ");
   EXPECT_EQ(filter.feed("\r1%\r2%"), "\r1%\r");
@@ -86,7 +92,7 @@ TEST(LogFilter, HoldsAPromptUntilFlushedButNotAProgressBar) {
 }
 
 TEST(LogFilter, HoldsOnlyTheEndOfALongLine) {
-  LogFilter filter;
+  LogFilter filter(built_in_notices());
   const std::string line(100000, 'x');
   EXPECT_EQ(filter.feed(line).size(), line.size() - LogFilter::line_limit_bytes);
   EXPECT_EQ(filter.feed(samples::factory + "\n"), line.substr(0, LogFilter::line_limit_bytes) + "\n");

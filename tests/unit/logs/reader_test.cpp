@@ -2,20 +2,23 @@
 
 #include <gtest/gtest.h>
 
-#include <set>
-
-#include "logs/notices.h"
 #include "logs/rank_causes.h"
 #include "logs/samples.h"
 
 namespace gpuprep {
 namespace {
 
-Explanation explained(std::string_view log) {
-  static const LogReader unused;  // Under the sanitizers, a copy is far quicker to make than an index.
-  LogReader reader = unused;
-  return reader.feed(log).and_then([&] { return reader.finish(); }).value();
+const LogRows& built_in_rows() {
+  static const LogRows rows = read_log_rows(KnowledgeFiles()).value();
+  return rows;
 }
+
+const LogKnowledge& built_in_log_knowledge() {
+  static const LogKnowledge knowledge = read_log_knowledge(KnowledgeFiles()).value();
+  return knowledge;
+}
+
+Explanation explained(std::string_view log) { return explain_log(log, built_in_log_knowledge()).value(); }
 
 std::string likeliest(std::string_view log) {
   const Explanation explanation = explained(log);
@@ -27,52 +30,66 @@ bool suggests(const Explanation& explanation, FindingId id) {
                      [&](const LogFinding& found) { return found.finding.id == id; });
 }
 
-TEST(PatternIndex, EveryEntryOpensWithEnoughLettersToBeIndexed) {
-  const PatternIndex index;
-  for (const Entry& entry : index.entries()) {
-    EXPECT_GE(entry.pattern.prefix().size(), PatternIndex::key_chars) << entry.text;
-    EXPECT_EQ(std::set(entry.causes.begin(), entry.causes.end()).size(), entry.causes.size()) << entry.text;
+TEST(LogRows, TheBuiltInDataIsValid) {
+  const auto valid = check_log_knowledge(KnowledgeFiles());
+  EXPECT_TRUE(valid) << valid.error().message;
+}
+
+TEST(LogRows, TheFilterReadsEveryBuiltInNotice) {
+  EXPECT_EQ(read_notices(KnowledgeFiles()).value().size(), built_in_rows().notices.size());
+}
+
+TEST(PatternIndex, FindsEntriesPastWhatASlotCanNumber) {
+  LogRows rows;
+  constexpr int count = 70000;
+  for (int i = 0; i < count; ++i) rows.alarms.push_back({formatted("{:05}", i), false});
+  const PatternIndex index(rows);
+  NormalizedText text;
+  std::vector<const Entry*> found;
+  for (int i = 0; i < count; i += 97) {
+    text.assign(rows.alarms[i].text);
+    index.candidates(text, 0, found);
+    ASSERT_EQ(found.size(), 1U) << i;
+    EXPECT_EQ(found[0]->text, rows.alarms[i].text);
   }
 }
 
-TEST(PatternIndex, EverySignatureHasASourceAndIsFoundInItsOwnWording) {
-  for (const auto& table : {framework_signatures(), system_signatures()}) {
-    for (const Signature& row : table) {
-      SCOPED_TRACE(row.pattern);
-      EXPECT_FALSE(row.source.empty());
-      const bool numbered = row.detail == Detail::cuda_number || row.detail == Detail::nvml_number;
-      ASSERT_EQ(row.causes.empty(), numbered);
-      std::string log = samples::example_of(row.pattern);
-      if (row.detail == Detail::library_before) log.insert(0, "libcudnn.so.9: ");
-      if (row.detail == Detail::library_after) log += " libcudnn.so.9";
-      if (row.detail == Detail::empty_list) log += " []";
-      if (numbered) log += row.detail == Detail::cuda_number ? " 803" : " 18";
-      const Explanation explanation = explained(log);
-      EXPECT_EQ(explanation.verdict == LogVerdict::fault, row.weight != Weight::clue);
-      if (row.weight == Weight::clue) continue;
-      EXPECT_TRUE(suggests(explanation, numbered ? FindingId::driver_mismatch : row.causes.front()));
-    }
+TEST(PatternIndex, EverySignatureIsFoundInItsOwnText) {
+  for (const Signature& row : built_in_rows().signatures) {
+    SCOPED_TRACE(row.text);
+    const bool numbered = row.detail == Detail::cuda_number || row.detail == Detail::nvml_number;
+    ASSERT_EQ(row.causes.empty(), numbered);
+    std::string log = samples::example_of(row.text);
+    if (row.detail == Detail::library_before) log.insert(0, "libcudnn.so.9: ");
+    if (row.detail == Detail::library_after) log += " libcudnn.so.9";
+    if (row.detail == Detail::empty_list) log += " []";
+    if (numbered) log += row.detail == Detail::cuda_number ? " 803" : " 18";
+    const Explanation explanation = explained(log);
+    EXPECT_EQ(explanation.verdict == LogVerdict::fault, row.weight != Weight::clue);
+    if (row.weight == Weight::clue) continue;
+    EXPECT_TRUE(suggests(explanation, numbered ? FindingId::driver_mismatch : row.causes.front()));
   }
 }
 
 TEST(PatternIndex, EveryCodeIsKnownByNumberNameAndText) {
   const auto check = [](const Code& code, const std::string& library) {
     Strings logs{formatted("{} error: {}", library, code.number)};
-    if (!code.name.empty()) logs.push_back(formatted("{}_ERROR_{}", library, code.name));
-    if (!code.runtime_name.empty()) logs.push_back(formatted("cudaError{}", code.runtime_name));
-    if (!code.text.empty()) logs.push_back(formatted("{} error: {}", library, code.text));
+    for (const std::string& name : code.names) logs.push_back(formatted("{}_ERROR_{}", library, name));
+    for (const std::string& text : code.texts) {
+      logs.push_back(formatted("{} error: {}", library, text));
+      EXPECT_TRUE(!code.ambiguous || explained(text).verdict == LogVerdict::unknown) << text;
+    }
     for (const std::string& log : logs) EXPECT_EQ(likeliest(log), name_of(code.causes.front())) << log;
-    EXPECT_TRUE(!code.ambiguous || explained(code.text).verdict == LogVerdict::unknown) << code.text;
   };
-  for (const Code& code : cuda_codes()) check(code, "CUDA");
-  for (const Code& code : nvml_codes()) check(code, "NVML");
+  for (const Code& code : built_in_rows().cuda.codes) check(code, "CUDA");
+  for (const Code& code : built_in_rows().nvml.codes) check(code, "NVML");
 }
 
 TEST(PatternIndex, EveryNoticeIsHarmlessEvenAsAnError) {
-  for (const Notice& notice : notices()) {
-    const Explanation explanation = explained("E a.cc:1] " + samples::example_of(notice.pattern));
-    EXPECT_EQ(explanation.verdict, LogVerdict::harmless) << notice.pattern;
-    EXPECT_TRUE(suggests(explanation, notice.id)) << notice.pattern;
+  for (const Notice& notice : built_in_rows().notices) {
+    const Explanation explanation = explained("E a.cc:1] " + samples::example_of(notice.text));
+    EXPECT_EQ(explanation.verdict, LogVerdict::harmless) << notice.text;
+    EXPECT_TRUE(suggests(explanation, notice.id)) << notice.text;
   }
 }
 
@@ -81,6 +98,7 @@ TEST(LogReader, NamesTheLikeliestCause) {
       {"failed call to cuInit: UNKNOWN ERROR (34)", "driver-stub"},
       {"failed call to cuInit: INTERNAL: CUDA error: Failed call to cuInit: UNKNOWN ERROR (303)", "driver-not-loaded"},
       {"failed call to cuInit: CUDA_ERROR_UNKNOWN: unknown error", "uvm-unavailable"},
+      {"cudaErrorMemoryAllocation", "memory-exhausted"},
       {"RuntimeError: CUDA error: invalid device function", "gpu-arch-unsupported"},
       {"RuntimeError: CUDA error: invalid device ordinal", "visible-devices-invalid"},
       {"failed call to cuDevicePrimaryCtxRetain: CUDA_ERROR_INVALID_DEVICE: invalid device ordinal", "exclusive-mode"},
@@ -147,7 +165,7 @@ TEST(LogReader, CountsEachMessageOnceWhereverWindowsEnd) {
   constexpr uint64_t copies = 700;
   std::string log;
   for (uint64_t i = 0; i < copies; ++i) log += samples::noise + std::string(i % 97, '.') + "\n";
-  LogReader reader;
+  LogReader reader(built_in_log_knowledge());
   for (size_t at = 0; at < log.size(); at += 999) ASSERT_TRUE(reader.feed(std::string_view(log).substr(at, 999)));
   const Explanation harmless = reader.finish().value();
   EXPECT_EQ(harmless.verdict, LogVerdict::harmless);

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "knowledge/files.h"
+#include "model/finding.h"
+
+// The rows of knowledge/logs/. The manual describes their keys and the wildcards of a `text`.
+namespace gpuprep {
+
+/// How much a message says about its causes.
+enum class Weight {
+  clue,      ///< No fault in itself. It favours causes that other messages suggest.
+  symptom,   ///< A consequence that many faults have.
+  evidence,  ///< It points to a few causes.
+  proof,     ///< It names the cause, or very nearly.
+};
+
+/// What is read beside a signature's text, and may change its causes.
+enum class Detail {
+  none,
+  whole_name,  ///< The text must not continue into a longer name.
+  empty_list,  ///< `[]` must follow.
+  library_before,
+  library_after,
+  cuda_number,  ///< The code that follows gives the causes.
+  nvml_number,
+};
+
+using Causes = std::vector<FindingId>;  ///< The likeliest first.
+
+/// A message that reports a fault.
+struct Signature {
+  std::string text;
+  Weight weight;
+  Causes causes;
+  Detail detail;
+};
+
+/// A message that is known to be harmless.
+struct Notice {
+  std::string text;
+  FindingId id;
+  std::string next_line;  ///< A line that belongs to it.
+  bool bare;              ///< It has no log header.
+};
+
+using Notices = std::vector<Notice>;
+
+/// An error code, which programs print by number, by name or as its text.
+struct Code {
+  int number;
+  Strings names;  ///< After `CUDA_ERROR_` or `NVML_ERROR_`.
+  Strings texts;
+  Weight weight;
+  Causes causes;
+  bool ambiguous;  ///< Other programs use the same texts, so they count only after a context.
+};
+
+struct CodeTable {
+  std::vector<Code> codes;
+  Strings contexts;
+};
+
+/// What it means that a library does not load. The longest prefix that fits counts, and a library that fits none has
+/// nothing to do with the GPU.
+struct LibraryKind {
+  std::string prefix;  ///< In lower case.
+  Causes causes;       ///< If there are any, they replace the signature's.
+  bool harmless;
+};
+
+/// Words that report an error of any kind.
+struct Alarm {
+  std::string text;
+  bool severe;  ///< Seldom a mere consequence of another message.
+};
+
+struct LogRows {
+  std::vector<Signature> signatures;
+  Notices notices;
+  CodeTable cuda;
+  CodeTable nvml;
+  std::vector<LibraryKind> libraries;
+  std::vector<Alarm> alarms;
+};
+
+/// The error is "PATH:LINE: cause". The rows keep every rule that the index and the filter rely on.
+Result<LogRows> read_log_rows(const KnowledgeFiles& files);
+/// The same notices, without parsing the other built-in files unless a site's files may refer to them.
+Result<Notices> read_notices(const KnowledgeFiles& files);
+
+}  // namespace gpuprep
