@@ -92,7 +92,7 @@ EXPORT int cuDeviceTotalMem_v2(size_t* bytes, int ordinal) {
   return kSuccess;
 }
 
-// Attributes that are the same on every pretend card, by their number in the driver API. The rest are 0.
+// Attributes that are the same on every simulated card, by their number in the driver API. The rest are 0.
 static const int kCommonAttributes[] = {
     [1] = 1024,        // threads per block
     [2] = 1024,        // block size: x

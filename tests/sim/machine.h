@@ -1,4 +1,4 @@
-// The pretend machine, read from SIM_* variables. README.md lists them; machine.py writes them.
+// The simulated machine, read from SIM_* variables. README.md lists them; machine.py writes them.
 #pragma once
 
 #include <stdbool.h>

@@ -252,3 +252,22 @@ EXPORT int nvmlDeviceGetTopologyCommonAncestor(const Handle* left, const Handle*
   return kSuccess;
 }
 #endif
+
+// No simulated card has NVLink. XLA logs an error if it cannot ask.
+EXPORT int nvmlDeviceGetNvLinkState(void) { return kNotSupported; }
+
+typedef struct {
+  unsigned id, scope;
+  int64_t timestamp, latency;
+  int type, error;
+  uint64_t value;
+} Field;
+
+EXPORT int nvmlDeviceGetFieldValues(const Handle* handle, int count, Field* fields) {
+  enum { kNvLinkCount = 91, kUnsignedInt = 1 };
+  for (Field* field = fields; field < fields + count; ++field) {
+    int error = field->id == kNvLinkCount ? kSuccess : kNotSupported;
+    *field = (Field){.id = field->id, .scope = field->scope, .type = kUnsignedInt, .error = error};
+  }
+  return kSuccess;
+}
