@@ -15,7 +15,7 @@ from lab.environments import ENVIRONMENTS, QUICK, Environment
 _COMMON = ("as-installed", "sound", "mask-empty", "old-driver", "driver-stub")
 # The quick lab has every case of QUICK, and these. The three environments share their NVIDIA wheels.
 _QUICK_CASES = {
-    "torch-cu13": (*_COMMON, "no-cudnn", "cudnn-in-cuda-home", "cudnn-old", "card-without-kernels"),
+    "torch-cu13": (*_COMMON, "no-cudnn", "cudnn-in-cuda-home", "card-without-kernels"),
     "jax-cu13": (*_COMMON, "no-cudnn", "cudnn-in-cuda-home", "cudnn-old-one-gpu", "cufft-empty"),
     "ort": (*_COMMON, "no-cublasLt", "curand-in-cuda-home", "cublas-behind-text", "card-without-kernels"),
 }

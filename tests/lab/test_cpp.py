@@ -118,6 +118,7 @@ def test_config_merges_and_a_session_of_the_cpp_interface_is_checked(scene, pref
         "-I",
         prefix / "include",
         f"-Wl,-rpath,{libraries[0].parent}",
+        "-Wl,--no-as-needed",  # Only libtensorflow_cc registers the session factory, and no symbol refers to it.
     ]
     tool("c++", *options, store.PROGRAMS / "session.cpp", *libraries, "-o", tmp_path / "session")
     threads = "intra_op_parallelism_threads: 3 inter_op_parallelism_threads: 3"

@@ -38,11 +38,6 @@ def script(scene, text):
     return run(scene, "-c", PRELUDE + textwrap.dedent(text))
 
 
-def said(done):
-    """The lines on stderr, less TensorFlow 2.21's complaint of NVML functions that only NVIDIA's own library has."""
-    return [line for line in done.stderr.splitlines() if "NVML library doesn't have required functions" not in line]
-
-
 def contexts(scene):
     return {event.uuid for event in read_record(scene.record, "context")}
 
@@ -65,7 +60,7 @@ def test_one_gpu_with_growth_and_one_line(scene):
         print(tf.__version__)
         """,
     )
-    assert said(done) == [f"gpuprep: TensorFlow {done.stdout.strip()}: 1 physical GPU, 1 logical GPU"] * 2
+    assert done.stderr.splitlines() == [f"gpuprep: TensorFlow {done.stdout.strip()}: 1 physical GPU, 1 logical GPU"] * 2
     assert len(contexts(scene)) == 1
     assert first_allocation(scene) <= 4 * MIB
 
@@ -88,7 +83,7 @@ def test_cpu_touches_no_gpu_and_serves_old_scripts(scene):
         assert tf.executing_eagerly() and tf.Session and tf.constant(2) * 3 == 6
         """,
     )
-    (line,) = said(done)
+    (line,) = done.stderr.splitlines()
     assert line.endswith(": 0 physical GPUs, 0 logical GPUs; using the CPU")
     assert contexts(scene) == set()
 
@@ -109,8 +104,10 @@ def test_repair_is_shown_and_serves_spawned_workers(scene):
             assert pool.apply(eval, ["len(__import__('tensorflow').config.list_physical_devices('GPU'))"]) == 2
         """,
     )
-    assert any(line.startswith("gpuprep: loaded /usr/local/cuda-") and "libcudnn" in line for line in said(done))
-    used = " ".join(line for line in said(done) if line.startswith("gpuprep: TensorFlow uses "))
+    assert any(
+        line.startswith("gpuprep: loaded /usr/local/cuda-") and "libcudnn" in line for line in done.stderr.splitlines()
+    )
+    used = " ".join(line for line in done.stderr.splitlines() if line.startswith("gpuprep: TensorFlow uses "))
     assert all(f"/lib{name}.so" in used for name in ("cuda", "cudart", "cublas", "cudnn", "cufft", "cusolver"))
     assert ": 2 physical GPUs, 3 logical GPUs\n" in done.stderr
 
@@ -172,7 +169,7 @@ def test_no_silent_fall_back_where_the_setup_could_not_know(scene):
 @on("sound")
 def test_runtime_is_left_unstarted_for_a_multi_worker_strategy(scene):
     scene.variables["TF_CONFIG"] = json.dumps({"cluster": {"worker": ["localhost:1", "localhost:2"]}})
-    assert said(script(scene, "gtf.initialize()"))[0].endswith(": 2 physical GPUs, 2 logical GPUs")
+    assert script(scene, "gtf.initialize()").stderr.splitlines()[0].endswith(": 2 physical GPUs, 2 logical GPUs")
     assert contexts(scene) == set()
 
 
@@ -185,8 +182,8 @@ def test_loss_helpers_under_a_mirrored_strategy(scene):
 def test_keras_example_learns_on_the_cpu_and_says_so(scene):
     done = run(scene, ROOT / "examples/train_keras.py")
     assert float(done.stdout.removeprefix("accuracy ")) > 0.9
-    assert "no NVIDIA GPU" in said(done)[0]
-    assert said(done)[1].endswith("; using the CPU")
+    assert "no NVIDIA GPU" in done.stderr.splitlines()[0]
+    assert done.stderr.splitlines()[1].endswith("; using the CPU")
 
 
 _EXECUTE = """

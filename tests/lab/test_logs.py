@@ -10,11 +10,10 @@ from lab import judge, product
 LISTING = (
     "import tensorflow as tf; print(len(tf.config.list_physical_devices('GPU')), len(tf.config.list_logical_devices()))"
 )
-# Lines that may go, by a looser account than the product's own.
+# Lines that may go, by a looser pattern than the product's own.
 HARMLESS = re.compile(
     "Unable to register cu.* factory|computation placer already|InitializeLog|oneDNN custom|binary is optimized|"
-    "rebuild TensorFlow with|Could not find TensorRT|NUMA|Created device|TF_FORCE_GPU_ALLOW_GROWTH|"
-    "have required functions"
+    "rebuild TensorFlow with|Could not find TensorRT|NUMA|Created device|TF_FORCE_GPU_ALLOW_GROWTH"
 )
 # What TensorFlow says when it is broken in each way. In the other cases it says nothing, or releases differ.
 REAL_ERRORS = {

@@ -69,7 +69,7 @@ def under(scene, module, *command):
         ("TensorFlow/with-stubs", ["driver-stub"]),
     ],
 )
-def test_the_login_node_foresees_what_the_compute_node_does(stage, module, ids):
+def test_the_login_node_predicts_what_the_compute_node_does(stage, module, ids):
     node = stage(ENVIRONMENTS[QUICK], [module_tree()])
     login = stage(ENVIRONMENTS[QUICK], [module_tree(), changes.cards(), changes.no_driver()])
     saved = login.root / "node.json"

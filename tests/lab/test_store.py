@@ -1,4 +1,4 @@
-"""The cache's eviction, on small pretend environments in a cache of their own."""
+"""The cache's eviction, on small simulated environments in a cache of their own."""
 
 import os
 

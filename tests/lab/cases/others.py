@@ -25,7 +25,6 @@ def pytorch(environment: Environment) -> list[Case]:
         harmless("cudnn-behind-text", c.shadow("cudnn", "text")),  # DT_RPATH beats LD_LIBRARY_PATH.
         fatal("cufft-empty", "library-corrupt", "fails", c.truncate("cufft", 0), names="libcufft.so"),
         fatal("cudnn-other-major", "library-wrong-major", "fails", c.other_major("cudnn", False), names="libcudnn.so"),
-        fatal("cudnn-old", "cudnn-too-old", "fails", c.old_cudnn()),
         fatal("card-without-kernels", "gpu-arch-unsupported", "fails", c.cards("K80")),
     ]
     if environment.installer == "conda":
@@ -49,6 +48,7 @@ def pytorch(environment: Environment) -> list[Case]:
         harmless("cublasLt-behind-old", c.shadow_with_old("cublasLt")),
         harmless("no-nvrtc", c.remove("nvrtc")),
         repairable("preload-cut-short", _SHADOWED, "fails", c.remove("nvrtc"), c.shadow_with_old("nvJitLink")),
+        fatal("cudnn-old", "cudnn-too-old", "fails", c.install_over("cudnn", "old-wheels")),
         fatal("nccl-downgraded", f"{_SHADOWED}|frameworks-conflict", "fails", c.install_over("nccl", "old-wheels")),
         reported("cudnn-of-cuda-13", "mixed-cuda-packages", c.install_over("cudnn", "cu13-wheels")),
     ]

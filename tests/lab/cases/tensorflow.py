@@ -83,6 +83,7 @@ def _wheels_only(environment: Environment) -> list[Case]:
     behind_old = repairable("nvJitLink-behind-old", "library-shadowed", "cpu", old_nvjitlink)
     if environment.name == "tf2.15":  # Its cuSPARSE needs nothing newer than nvJitLink 12.1.
         behind_old = harmless(behind_old.name, old_nvjitlink)
+    without_libstdcxx = "cpu" if environment.name == "tf-nightly" else "fails"  # In the nightly only cuDNN links it.
     return [
         guide,
         behind_old,
@@ -90,22 +91,25 @@ def _wheels_only(environment: Environment) -> list[Case]:
         repairable("cublas-behind-empty-file", "library-corrupt", "cpu", c.shadow("cublas", "empty")),
         repairable("nvJitLink-in-cuda-home", _ELSEWHERE, "cpu", c.move("nvJitLink", "cuda-home")),
         fatal("no-nvJitLink", "library-missing", "cpu", c.remove("nvJitLink"), names="libnvJitLink.so.12"),
-        fatal("old-libstdcxx", "libstdcxx-too-old", "fails", c.old_libstdcxx()).but(run="any"),
+        fatal("old-libstdcxx", "libstdcxx-too-old", without_libstdcxx, c.old_libstdcxx()).but(run="any"),
         fatal("card-without-kernels", "gpu-arch-unsupported", "fails", c.cards("K80")),
     ]
 
 
 def _toolchain(environment: Environment) -> list[Case]:
     missing = "xla-toolchain-missing"
+    no_ptxas = without_xla("no-ptxas", missing, c.remove_files("ptxas"))
+    too_old = without_xla("ptxas-older-than-card", "ptxas-shadowed", c.old_ptxas(), c.cards("RTX5090"))
     found = [
-        without_xla("no-ptxas", missing, c.remove_files("ptxas")),
         without_xla("no-libdevice", missing, c.remove_files("libdevice*.bc")),
         without_xla("toolchain-elsewhere", missing, c.move_toolchain()),
         harmless("ptxas-behind-old", c.old_ptxas()).but(compiles=True),
     ]
-    if environment.name in ("tf2.21", "tf2.22", "tf-nightly"):  # Their own ptxas knows the card.
-        found.append(without_xla("ptxas-older-than-card", "ptxas-shadowed", c.old_ptxas(), c.cards("RTX5090")))
-    return found
+    if environment.name == "tf-nightly":  # Its XLA compiles with nvJitLink.
+        return found + [case.but(finding="", compiles=True) for case in (no_ptxas, too_old)]
+    if environment.name in ("tf2.21", "tf2.22"):  # Their own ptxas knows the card.
+        found.append(too_old)
+    return [*found, no_ptxas]
 
 
 def cases(environment: Environment) -> list[Case]:
