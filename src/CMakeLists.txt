@@ -18,7 +18,7 @@ add_custom_command(
   DEPENDS ${knowledge})
 
 add_library(gpuprep_engine STATIC preloader.inc knowledge.inc)
-gpuprep_add_folders(gpuprep_engine base fs model knowledge loader python vendors/nvidia packages diagnosis remedy logs sharing launch engine report compare)
+gpuprep_add_folders(gpuprep_engine base fs model knowledge loader python vendors/nvidia packages packages/hooks diagnosis remedy logs sharing launch engine report compare)
 set_source_files_properties(base/format.cpp knowledge/files.cpp knowledge/row.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(gpuprep_engine PUBLIC . PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(gpuprep_engine PUBLIC GPUPREP_VERSION="${PROJECT_VERSION}")

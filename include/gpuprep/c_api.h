@@ -36,7 +36,7 @@ GPUPREP_EXPORT void gpuprep_setup(const struct gpuprep_field* request, struct gp
                                   struct gpuprep_reply** reply);
 /* Gives the variables that show only the request's "devices". Changes nothing. */
 GPUPREP_EXPORT void gpuprep_choose_devices(const struct gpuprep_field* request, struct gpuprep_reply** reply);
-/* Fails, with the doctor's cause, unless the "gpu_count" that TensorFlow lists suits the "backend". */
+/* Fails, with the doctor's cause, unless the "gpu_count" that a framework lists suits the "backend". */
 GPUPREP_EXPORT void gpuprep_check_gpu_count(const struct gpuprep_field* request, struct gpuprep_reply** reply);
 /* Gives the "path" of the executable that was installed with the library. */
 GPUPREP_EXPORT void gpuprep_find_executable(const struct gpuprep_field* request, struct gpuprep_reply** reply);

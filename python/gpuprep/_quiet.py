@@ -64,7 +64,7 @@ def _is_no_deprecation(record: logging.LogRecord) -> bool:
 
 
 @contextlib.contextmanager
-def python_logs() -> Iterator[None]:
+def python_logs(name: str) -> Iterator[None]:
     """Silences deprecation warnings, and log records below a warning. Settings made meanwhile are kept."""
     pattern = "(?#gpuprep)"  # Matches every message, and tells these filters from others.
     for category in (DeprecationWarning, PendingDeprecationWarning, FutureWarning):
@@ -73,7 +73,7 @@ def python_logs() -> Iterator[None]:
     # Abseil's logger is not asked for by name: it must be the first to make it, since it has a class of its own.
     disabled = logging.root.manager.disable
     logging.disable(max(disabled, logging.INFO))
-    logger = logging.getLogger("tensorflow")
+    logger = logging.getLogger(name)
     logger.addFilter(_is_no_deprecation)
     try:
         yield

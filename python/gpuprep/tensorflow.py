@@ -66,7 +66,7 @@ def initialize(
     checked = options.get("check", True)
     meant_for_cpu = done.device == "/cpu:0" and checked
     with _quiet.native_logs(_NO_GPU_LOGS if meant_for_cpu else ()):
-        with _quiet.python_logs():
+        with _quiet.python_logs("tensorflow"):
             tf = importlib.import_module("tensorflow")
             module = _version_1() if compat_v1 else tf
             physical = tf.config.list_physical_devices("GPU")
@@ -145,7 +145,7 @@ def _worker_count() -> int:
 
 def _tensorflow() -> Any:
     if "tensorflow" not in sys.modules:
-        with _quiet.native_logs(), _quiet.python_logs():
+        with _quiet.native_logs(), _quiet.python_logs("tensorflow"):
             importlib.import_module("tensorflow")
     return sys.modules["tensorflow"]
 

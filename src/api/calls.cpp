@@ -4,23 +4,17 @@
 #include "engine/admission.h"
 #include "engine/assign.h"
 #include "engine/engine.h"
+#include "knowledge/packages.h"
 #include "report/terminal.h"
 #include "sharing/options.h"
 #include "vendors/nvidia/mask.h"
-#include "vendors/nvidia/probe.h"
+#include "vendors/nvidia/presence.h"
 
 namespace gpuprep {
 namespace {
 
 bool names_finding(const Findings& findings, FindingId id) {
   return std::any_of(findings.begin(), findings.end(), [id](const Finding& finding) { return finding.id == id; });
-}
-
-/// Whether the machine is known to have none, as against one that is out of reach.
-bool has_no_gpu(const Report& report) {
-  const Machine& host = report.host;
-  return names_finding(report.findings, FindingId::no_gpu) ||
-         (host.gpus.empty() && host.system.nvidia_cards.empty() && host.cuda.probe.state == ProbeState::absent);
 }
 
 std::string_view kind_of_refusal(const SetupResult& setup) {
@@ -112,7 +106,7 @@ Result<void> answer_choose_devices(const ApiRequest& call, gpuprep_reply& reply)
   if (auto sound = check_sharing(sharing, Backend::automatic); !sound) return sound;
   if (!sharing.devices) return fail_as(EINVAL, "devices: it is required");
   const Context& context = call.context;
-  const Machine host = MachineProbe(context.helper, context.environment).finish();
+  const Machine host = MachineProbe(context).finish();
   if (host.gpus.empty() && host.cuda.probe.state == ProbeState::absent) {
     reply.say(formatted("there is no NVIDIA driver here, so {} shows no GPU", mask_variable));
     return unchecked_mask(sharing, context.environment).map([&](const VariableChanges& mask) {
@@ -130,7 +124,7 @@ Result<void> answer_check_gpu_count(const ApiRequest& call, gpuprep_reply& reply
   if (!call.gpu_count) return fail_as(EINVAL, "gpu_count: it is required");
   const Backend backend = call.request.backend;
   if (backend == Backend::cpu && *call.gpu_count > 0) {
-    return fail_as(EINVAL, "the backend is cpu, but TensorFlow lists {}", counted(*call.gpu_count, "GPU"));
+    return fail_as(EINVAL, "the backend is cpu, but the framework lists {}", counted(*call.gpu_count, "GPU"));
   }
   if (backend == Backend::cpu || *call.gpu_count > 0) return {};
   const auto report = examine({.target = call.request.target, .backend = backend}, call.context);
@@ -138,12 +132,15 @@ Result<void> answer_check_gpu_count(const ApiRequest& call, gpuprep_reply& reply
   if (backend == Backend::automatic && cpu_is_expected(*report)) return {};
   Findings causes = report->findings;
   if (has_error(causes)) std::erase_if(causes, [](const Finding& cause) { return cause.severity != Severity::error; });
-  if (has_no_gpu(*report)) {
+  if (!has_gpu(report->host)) {
     reply.refuse("no-gpu", "this machine has no GPU", causes);
   } else {
-    const std::string_view hint =
-        has_error(causes) ? "" : "; gpuprep finds no fault, so look at TensorFlow's configuration and its log";
-    reply.refuse("unusable", formatted("the machine has a GPU, but TensorFlow does not see it{}", hint), causes);
+    const std::string title = report->frameworks.size() == 1 && !report->frameworks[0].build.data->title.empty()
+                                  ? report->frameworks[0].build.title
+                                  : "the framework";
+    const std::string hint =
+        has_error(causes) ? "" : "; gpuprep finds no fault, so look at " + title + "'s configuration and its log";
+    reply.refuse("unusable", formatted("the machine has a GPU, but {} does not see it{}", title, hint), causes);
   }
   return {};
 }

@@ -1,6 +1,7 @@
 #include "api/reply.h"
 
 #include "api/self.h"
+#include "remedy/help.h"
 #include "report/doctor.h"
 #include "report/json.h"
 #include "report/terminal.h"
@@ -21,7 +22,7 @@ void gpuprep_reply::add_findings(const Findings& findings) {
     if (finding.framework) add("finding.framework", *finding.framework);
     add("finding.repairable", finding.repairable ? "1" : "0");
     for (const std::string& note : finding.notes) add("finding.note", note);
-    for (const std::string& help : finding.help) add("finding.help", help);
+    for (const std::string& help : help_lines(finding)) add("finding.help", help);
     add("finding.text", render_finding(finding, {}));
   }
 }
@@ -70,7 +71,7 @@ void gpuprep_reply::refuse(const Error& error) {
 Result<void> gpuprep_reply::apply() {
   if (!before_) before_ = Environment::current();
   for (const VariableChange& change : changes_) {
-    if (auto done = set_variable(change.name, change.value); !done) return done;
+    if (auto done = set_own_variable(change.name, change.value); !done) return done;
   }
   return {};
 }
@@ -79,7 +80,8 @@ void gpuprep_reply::undo() {
   if (!before_) return;
   const Environment now = Environment::current();
   for (const VariableChange& change : changes_) {
-    if (now.get(change.name) == change.value) static_cast<void>(set_variable(change.name, before_->get(change.name)));
+    if (now.get(change.name) == change.value)
+      static_cast<void>(set_own_variable(change.name, before_->get(change.name)));
   }
   before_.reset();
 }

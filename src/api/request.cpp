@@ -4,23 +4,22 @@
 #include <map>
 
 #include "api/self.h"
-#include "packages/framework.h"
 #include "sharing/options.h"
 
 namespace gpuprep {
 namespace {
 
-using FieldReader = std::function<Result<void>(const std::string&)>;
+using OptionReader = std::function<Result<void>(const std::string&)>;
 
 template <typename Text>
-FieldReader text_into(Text& place) {
+OptionReader text_into(Text& place) {
   return [&place](const std::string& value) {
     place = value;
     return Result<void>();
   };
 }
 
-FieldReader item_into(Strings& items) {
+OptionReader item_into(Strings& items) {
   return [&items](const std::string& value) {
     items.push_back(value);
     return Result<void>();
@@ -28,7 +27,7 @@ FieldReader item_into(Strings& items) {
 }
 
 template <typename Value>
-FieldReader choice_into(Value& place, std::vector<std::pair<std::string, Value>> choices) {
+OptionReader choice_into(Value& place, std::vector<std::pair<std::string, Value>> choices) {
   return [&place, choices = std::move(choices)](const std::string& value) -> Result<void> {
     Strings names;
     for (const auto& [name, meaning] : choices) {
@@ -40,16 +39,16 @@ FieldReader choice_into(Value& place, std::vector<std::pair<std::string, Value>>
   };
 }
 
-FieldReader flag_into(bool& place) { return choice_into(place, {{"0", false}, {"1", true}}); }
+OptionReader flag_into(bool& place) { return choice_into(place, {{"0", false}, {"1", true}}); }
 
-FieldReader path_into(Strings& paths) {
+OptionReader path_into(Strings& paths) {
   return [&paths](const std::string& path) {
     paths.push_back(path);
     return real_filesystem().status(path).map([](const FileStatus&) {});
   };
 }
 
-FieldReader count_into(std::optional<size_t>& count) {
+OptionReader count_into(std::optional<size_t>& count) {
   return [&count](const std::string& value) -> Result<void> {
     count = parse_integer<size_t>(value);
     if (!count) return fail("`{}` is not a count", value);
@@ -58,7 +57,7 @@ FieldReader count_into(std::optional<size_t>& count) {
 }
 
 /// "NAME=value", or "NAME" to unset it.
-FieldReader variable_into(Environment& environment) {
+OptionReader variable_into(Environment& environment) {
   return [&environment](const std::string& entry) {
     const size_t equals = entry.find('=');
     environment.set(entry.substr(0, equals),
@@ -75,7 +74,7 @@ struct Interpreter {
   Strings modules;
 };
 
-std::map<std::string_view, FieldReader> field_readers(ApiRequest& call, Interpreter& interpreter) {
+std::map<std::string_view, OptionReader> field_readers(ApiRequest& call, Interpreter& interpreter) {
   SetupRequest& request = call.request;
   return {
       {"python", text_into(request.target.python)},
@@ -107,15 +106,12 @@ std::map<std::string_view, FieldReader> field_readers(ApiRequest& call, Interpre
 
 LiveProcess describe_caller(const Interpreter& interpreter) {
   LiveProcess live{.cuda_started = cuda_started()};
-  // To load its native library is as good as to import it: either way it has looked for the CUDA runtime.
-  if (!loaded_libraries("libtensorflow_framework").empty()) live.imported.emplace_back("tensorflow");
+
   if (!interpreter.prefix) return live;
   live.python_path = interpreter.path;
   live.python_prefix = *interpreter.prefix;
   live.python_executable = interpreter.executable;
-  for (const Framework& framework : python_frameworks()) {
-    if (has(interpreter.modules, framework.module)) add_once(live.imported, std::string(framework.module));
-  }
+  live.imported = interpreter.modules;
   return live;
 }
 
@@ -123,7 +119,7 @@ LiveProcess describe_caller(const Interpreter& interpreter) {
 
 Result<ApiRequest> read_request(const gpuprep_field* fields) {
   ApiRequest call;
-  call.context.environment = Environment::current();
+
   Interpreter interpreter;
   const auto readers = field_readers(call, interpreter);
   for (const gpuprep_field* field = fields; field != nullptr && field->name != nullptr; ++field) {

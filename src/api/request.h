@@ -16,7 +16,7 @@ struct ApiRequest {
   Scope scope = Scope::here;
   bool verify = false;
   bool verbose = false;
-  std::optional<size_t> gpu_count;  ///< What TensorFlow has listed.
+  std::optional<size_t> gpu_count;  ///< What the caller's framework has listed.
 };
 
 /// Fails with `EINVAL` on an unknown name or a bad value.

@@ -10,6 +10,8 @@
 
 #include "fs/real.h"
 #include "knowledge/nvidia.h"
+#include "loader/live.h"
+#include "vendors/nvidia/presence.h"
 
 namespace gpuprep {
 namespace {
@@ -59,27 +61,15 @@ Result<std::string> find_helper() {
               listing(tried));
 }
 
-Strings loaded_libraries(std::string_view stem) {
-  Strings paths;
-  const auto note = [](dl_phdr_info* object, size_t, void* found) {
-    static_cast<Strings*>(found)->emplace_back(object->dlpi_name);
-    return 0;
-  };
-  dl_iterate_phdr(note, &paths);
-  std::erase_if(paths, [stem](const std::string& path) { return stem_of(path) != stem; });
-  return paths;
-}
-
 bool cuda_started() {
-  constexpr int not_initialized = 3;
-  constexpr int stub_library = 34;
-  const Strings drivers = loaded_libraries("libcuda");
-  return std::any_of(drivers.begin(), drivers.end(), [](const std::string& path) {
+  const Strings objects = loaded_objects();
+  return std::any_of(objects.begin(), objects.end(), [](const std::string& path) {
+    if (!is_driver(Soname(path))) return false;
     const LibraryHandle driver = if_loaded(path.c_str());
     const auto get_count = reinterpret_cast<int (*)(int*)>(driver ? dlsym(driver.get(), "cuDeviceGetCount") : nullptr);
     int count = 0;
-    const int code = get_count != nullptr ? get_count(&count) : not_initialized;
-    return code != not_initialized && code != stub_library;
+    const int code = get_count != nullptr ? get_count(&count) : cuda_error::not_initialized;
+    return code != cuda_error::not_initialized && code != cuda_error::stub;
   });
 }
 
@@ -90,7 +80,7 @@ Result<void> load_libraries(const Strings& paths) {
   return {};
 }
 
-Result<void> set_variable(const std::string& name, const std::optional<std::string>& value) {
+Result<void> set_own_variable(const std::string& name, const std::optional<std::string>& value) {
   if ((value ? setenv(name.c_str(), value->c_str(), 1) : unsetenv(name.c_str())) != 0) return fail_system("set", name);
   return {};
 }

@@ -11,9 +11,6 @@ namespace gpuprep {
 /// The `gpuprep` executable that was built or installed with this library.
 Result<std::string> find_helper();
 
-/// The paths of the loaded libraries with this stem, such as "libcuda".
-Strings loaded_libraries(std::string_view stem);
-
 /// Whether the driver is loaded and initialised. Asking neither loads nor initialises it.
 bool cuda_started();
 
@@ -21,6 +18,6 @@ bool cuda_started();
 Result<void> load_libraries(const Strings& paths);
 
 /// Sets or unsets a variable of this process.
-Result<void> set_variable(const std::string& name, const std::optional<std::string>& value);
+Result<void> set_own_variable(const std::string& name, const std::optional<std::string>& value);
 
 }  // namespace gpuprep

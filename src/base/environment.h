@@ -23,6 +23,7 @@ class Environment {
   std::string text(std::string_view name) const { return get(name).value_or(""); }
   /// No value unsets the variable.
   void set(const std::string& name, const std::optional<std::string>& value);
+  const std::map<std::string, std::string, std::less<>>& values() const { return values_; }
   /// "NAME=value" entries.
   Strings entries() const;
 

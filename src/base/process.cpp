@@ -9,16 +9,39 @@
 #include <array>
 #include <csignal>
 #include <cstring>
+#include <memory>
 
 namespace gpuprep {
 namespace {
+
+constexpr size_t output_limit_bytes = size_t{8} << 20U;
+
+class ChildProcess {
+ public:
+  ChildProcess(pid_t pid, Descriptor output, Descriptor errors, Milliseconds allowed)
+      : pid_(pid), output_(std::move(output)), errors_(std::move(errors)), deadline_(Clock::now() + allowed) {}
+  ChildProcess(const ChildProcess&) = delete;
+  ChildProcess& operator=(const ChildProcess&) = delete;
+  ~ChildProcess() { stop(); }
+
+  Finished finish(std::string_view last_words);
+
+ private:
+  bool reap(Finished& finished);
+  void stop();
+
+  pid_t pid_;
+  Descriptor output_;
+  Descriptor errors_;
+  Clock::time_point deadline_;
+};
 
 /// Reads what is there. Closes the descriptor at its end, and drops what lies past the limit.
 void drain_into(Descriptor& source, std::string& text) {
   std::array<char, 16384> buffer;  // NOLINT(cppcoreguidelines-pro-type-member-init)
   const ssize_t count = read(source.get(), buffer.data(), buffer.size());
   if (count == 0 || (count < 0 && errno != EINTR)) source.reset();
-  if (count > 0 && text.size() < Child::output_limit_bytes) text.append(buffer.data(), static_cast<size_t>(count));
+  if (count > 0 && text.size() < output_limit_bytes) text.append(buffer.data(), static_cast<size_t>(count));
 }
 
 }  // namespace
@@ -29,7 +52,7 @@ std::string Finished::describe() const {
   return exit_status ? formatted("exited with status {}", *exit_status) : "ended";
 }
 
-Result<Child> Child::start(const Strings& command, const Environment& environment, Milliseconds allowed) {
+Result<Child> spawn_child(const Strings& command, const Environment& environment, Milliseconds allowed) {
   auto output = make_pipe();
   auto errors = make_pipe();
   if (!output || !errors) return failure_of(output ? errors : output);
@@ -55,23 +78,11 @@ Result<Child> Child::start(const Strings& command, const Environment& environmen
   posix_spawn_file_actions_destroy(&actions);
   if (code != 0) return fail_system("run", command.front(), code);
 
-  Child child;
-  child.pid_ = pid;
-  child.output_ = std::move(output->reader);
-  child.errors_ = std::move(errors->reader);
-  child.deadline_ = Clock::now() + allowed;
-  return child;
+  const auto child = std::make_shared<ChildProcess>(pid, std::move(output->reader), std::move(errors->reader), allowed);
+  return [child](std::string_view last_words) { return child->finish(last_words); };
 }
 
-Child::Child(Child&& other) noexcept
-    : pid_(std::exchange(other.pid_, -1)),
-      output_(std::move(other.output_)),
-      errors_(std::move(other.errors_)),
-      deadline_(other.deadline_) {}
-
-Child::~Child() { stop(); }
-
-bool Child::reap(Finished& finished) {
+bool ChildProcess::reap(Finished& finished) {
   if (pid_ < 0) return true;
   int status = 0;
   const pid_t reaped = waitpid(pid_, &status, WNOHANG);
@@ -82,7 +93,7 @@ bool Child::reap(Finished& finished) {
   return true;
 }
 
-void Child::stop() {
+void ChildProcess::stop() {
   Finished ignored;
   if (reap(ignored)) return;
   kill(-pid_, SIGKILL);
@@ -94,7 +105,7 @@ void Child::stop() {
   pid_ = -1;
 }
 
-Finished Child::finish(std::string_view last_words) {
+Finished ChildProcess::finish(std::string_view last_words) {
   Finished finished;
   useconds_t pause = 50;
   while (last_words.empty() || !finished.output.ends_with(last_words)) {
@@ -119,10 +130,8 @@ Finished Child::finish(std::string_view last_words) {
   return finished;
 }
 
-Result<Finished> run_child(const Strings& command, const Environment& environment, Milliseconds allowed) {
-  auto child = Child::start(command, environment, allowed);
-  if (!child) return failure_of(child);
-  return child->finish();
+Milliseconds time_allowed(const Environment& environment, Milliseconds usual) {
+  return parse_duration(environment.text("GPUPREP_TIMEOUT")).value_or(usual);
 }
 
 std::vector<char*> c_strings(const Strings& strings) {

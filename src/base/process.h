@@ -1,7 +1,6 @@
 #pragma once
 
-#include <sys/types.h>
-
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -23,33 +22,19 @@ struct Finished {
   std::string describe() const;
 };
 
-/// A helper process with no input and captured output, killed with its process group when dropped.
-class Child {
- public:
-  static constexpr size_t output_limit_bytes = size_t{8} << 20U;
+/// Waits until a child ends, its time is up, or its output ends with `last_words`, unless that is empty. When the last
+/// copy is dropped, the child is killed with its process group.
+using Child = std::function<Finished(std::string_view last_words)>;
 
-  /// `command[0]` is a path. The time allowed counts from now.
-  static Result<Child> start(const Strings& command, const Environment& environment, Milliseconds allowed);
-  Child(Child&& other) noexcept;
-  Child& operator=(Child&&) = delete;
-  ~Child();
+/// Starts a helper process with no input and captured output. `command[0]` is a path. The time allowed counts from now.
+using Spawn =
+    std::function<Result<Child>(const Strings& command, const Environment& environment, Milliseconds allowed)>;
 
-  /// Waits until the child ends, its time is up, or its output ends with a `last_words` that is not empty.
-  Finished finish(std::string_view last_words = {});
+/// The `Spawn` that starts real processes.
+Result<Child> spawn_child(const Strings& command, const Environment& environment, Milliseconds allowed);
 
- private:
-  Child() = default;
-  bool reap(Finished& finished);
-  void stop();
-
-  pid_t pid_ = -1;
-  Descriptor output_;
-  Descriptor errors_;
-  Clock::time_point deadline_;
-};
-
-/// Starts a child and waits for it.
-Result<Finished> run_child(const Strings& command, const Environment& environment, Milliseconds allowed);
+/// The time that a driver or an interpreter gets: `GPUPREP_TIMEOUT`, else `usual`.
+Milliseconds time_allowed(const Environment& environment, Milliseconds usual);
 
 /// Pointers into `strings`, ended by null, for the exec family.
 std::vector<char*> c_strings(const Strings& strings);

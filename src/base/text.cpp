@@ -51,11 +51,12 @@ std::string join(const Strings& parts, std::string_view separator) {
   return text;
 }
 
-std::string listing(const Strings& items, size_t most) {
+std::string listing(const Strings& items, size_t most, std::string_view conjunction) {
   if (items.size() < 2) return join(items, "");
   const size_t named = items.size() > most ? most : items.size() - 1;
   const Strings head(items.begin(), items.begin() + static_cast<std::ptrdiff_t>(named));
-  return join(head, ", ") + " and " + (items.size() > most ? formatted("{} more", items.size() - most) : items.back());
+  const std::string last = items.size() > most ? formatted("{} more", items.size() - most) : items.back();
+  return formatted("{} {} {}", join(head, ", "), conjunction, last);
 }
 
 std::string counted(size_t count, std::string_view noun) {

@@ -18,7 +18,7 @@ Strings split(std::string_view text, std::string_view separators);
 Strings words(std::string_view text, std::string_view separators = " \t\r\n");
 std::string join(const Strings& parts, std::string_view separator);
 /// "a", "a and b", "a, b and c"; past `most` items, "a, b and 4 more".
-std::string listing(const Strings& items, size_t most = 8);
+std::string listing(const Strings& items, size_t most = 8, std::string_view conjunction = "and");
 /// "1 GPU", "2 GPUs".
 std::string counted(size_t count, std::string_view noun);
 

@@ -28,4 +28,39 @@ std::strong_ordering Version::operator<=>(const Version& other) const {
   return std::strong_ordering::equal;
 }
 
+bool Version::starts_with(const Version& start) const {
+  for (size_t i = 0; i < start.size(); ++i) {
+    if (part(i) != start.part(i)) return false;
+  }
+  return true;
+}
+
+std::optional<VersionRange> VersionRange::parse(std::string_view text) {
+  VersionRange range;
+  for (const std::string& clause : words(replace_all(text, " ", ""), ",")) {
+    const std::string comparison = clause.substr(0, clause.find_first_of("0123456789"));
+    const auto version = Version::parse(clause.substr(comparison.size()));
+    // conda writes "9.3.*" or "=9.3" for "==9.3".
+    if (!version || !has(Strings{"", "=", "==", "!=", "<", "<=", ">", ">=", "~="}, comparison)) return std::nullopt;
+    range.clauses_.emplace_back(comparison.empty() || comparison == "=" ? "==" : comparison, *version);
+  }
+  return range;
+}
+
+bool VersionRange::contains(const Version& version) const {
+  return std::all_of(clauses_.begin(), clauses_.end(), [&](const auto& clause) {
+    const auto& [comparison, bound] = clause;
+    if (comparison == "==" || comparison == "!=") return version.starts_with(bound) == (comparison == "==");
+    if (version == bound) return comparison.ends_with('=');
+    return (version < bound) == comparison.starts_with('<');
+  });
+}
+
+std::optional<Version> VersionRange::least() const {
+  for (const auto& [comparison, bound] : clauses_) {
+    if (comparison[0] != '<' && comparison[0] != '!') return bound;
+  }
+  return std::nullopt;
+}
+
 }  // namespace gpuprep

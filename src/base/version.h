@@ -20,6 +20,8 @@ class Version {
   size_t size() const { return parts_.size(); }
   /// The major and minor numbers alone.
   Version release() const { return {part(0), part(1)}; }
+  /// Whether it starts with all of `start`'s parts.
+  bool starts_with(const Version& start) const;
   std::string str() const;
 
   std::strong_ordering operator<=>(const Version& other) const;
@@ -27,6 +29,20 @@ class Version {
 
  private:
   std::vector<int> parts_;
+};
+
+/// Comparisons with commas between, as in PEP 440: ">=2.5,<2.9". `==` and `!=` look only at the parts that they give.
+class VersionRange {
+ public:
+  /// The empty text gives the range of all versions.
+  static std::optional<VersionRange> parse(std::string_view text);
+
+  bool contains(const Version& version) const;
+  /// The lowest version that it allows, if it has a lower bound.
+  std::optional<Version> least() const;
+
+ private:
+  std::vector<std::pair<std::string, Version>> clauses_;
 };
 
 }  // namespace gpuprep

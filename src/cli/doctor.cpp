@@ -1,25 +1,16 @@
-#include <unistd.h>
-
-#include "cli/commands.h"
-#include "fs/real.h"
 #include "report/doctor.h"
-#include "report/json_splitter.h"
+#include "cli/commands.h"
+#include "report/saved_report.h"
 
 namespace gpuprep {
 namespace {
 
-Result<Report> read_node(const std::string& source) {
-  const auto input = open_input(source);
-  if (!input) return failure_of(input);
-  std::string text(document_limit_bytes + 1, '\0');
-  size_t size = 0;
-  for (ssize_t count = 1; count != 0 && size < text.size(); size += static_cast<size_t>(std::max<ssize_t>(count, 0))) {
-    count = read(input->get(), text.data() + size, text.size() - size);
-    if (count < 0 && errno != EINTR) return fail_system("read", source);
-  }
-  if (size == text.size()) return fail("{} is longer than {}", source, format_bytes(document_limit_bytes));
-  text.resize(size);
-  return read_saved_report(text).map_error([&](const Error& error) { return Error{source + " " + error.message}; });
+Result<SavedReport> read_node(const std::string& source) {
+  std::vector<FoundDocument> documents;
+  const auto read =
+      split_input(source, document_limit_bytes, [&](FoundDocument found) { documents.push_back(std::move(found)); });
+  if (!read) return failure_of(read);
+  return read_node_report(documents).map_error([&](const Error& error) { return Error{source + " " + error.message}; });
 }
 
 std::string doctor_output(const Report& report, const Invocation& invocation, const Context& context,

@@ -2,8 +2,17 @@
 
 #include <CLI/CLI.hpp>
 
+#include "fs/real.h"
+#include "packages/hooks/hooks.h"
+
 namespace gpuprep {
 namespace {
+
+/// Only for the help, so that no other command reads the data twice.
+std::string framework_choices() {
+  const auto knowledge = load_knowledge(real_filesystem(), Environment::current());
+  return knowledge ? join((*knowledge)->all(&PackageData::name), "|") : "NAME";
+}
 
 /// Declares the options, and stores their values in an `Invocation`.
 class Parser {
@@ -112,11 +121,10 @@ class Parser {
     command.add_option("--library", target.libraries, "A shared library that the program will dlopen; may be repeated")
         ->type_name("PATH")
         ->allow_extra_args(false);
-    const Strings frameworks{"tensorflow", "pytorch", "jax", "onnxruntime"};
+
     command.add_option("--framework", target.frameworks, "Examine only this framework; may be repeated")
-        ->type_name(join(frameworks, "|"))
-        ->allow_extra_args(false)
-        ->check(one_of(frameworks));
+        ->type_name_fn(framework_choices)
+        ->allow_extra_args(false);
     const auto store = [this](const std::string& name) {
       to_.request.backend = name == "gpu" ? Backend::gpu : name == "cpu" ? Backend::cpu : Backend::automatic;
     };
@@ -132,7 +140,7 @@ class Parser {
     add_text(command, "--rank", "I/N", sharing.rank, "Be worker I of the N on this host, counted from 0");
     add_text(command, "--tf-config", "[=PORT]", sharing.tf_config, "Also write TF_CONFIG from the Slurm step");
     command.add_flag_callback(
-        "--no-growth", [this] { to_.request.growth = false; }, "Let TensorFlow and JAX take GPU memory up front");
+        "--no-growth", [this] { to_.request.growth = false; }, "Let a framework take GPU memory up front");
   }
 
   void add_json(CLI::App& command) { command.add_flag("--json", to_.json, "Print JSON"); }

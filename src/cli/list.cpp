@@ -5,7 +5,7 @@
 namespace gpuprep {
 
 Result<int> list_command(const Invocation& invocation, const Context& context, const Console& console) {
-  const Machine host = MachineProbe(context.helper, context.environment).finish();
+  const Machine host = MachineProbe(context).finish();
   const Holders holders_now = observe_holders(host);
   const auto failure = listing_failure(host);
   Result<void> printed;

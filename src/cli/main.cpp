@@ -44,7 +44,7 @@ int run_main(const Strings& arguments) {
   }
   Invocation invocation;
   const Result<void> parsed = parse_command_line(arguments, invocation);
-  Context context{Environment::current(), own_executable()};
+  Context context(own_executable());
   const Console console(invocation, context.environment);
   if (!console.quiet()) context.progress = [&](const std::string& line) { console.say(line); };
 

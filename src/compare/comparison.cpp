@@ -6,11 +6,10 @@
 namespace gpuprep {
 namespace {
 
-bool is_sound(const ReportSummary& summary) { return !summary.has_error && !summary.undecided; }
-
-/// Equal for digests with the same facts, in whatever order.
+/// Equal for summaries with the same facts, in whatever order.
 std::string facts_identity(const ReportSummary& summary) {
-  std::vector<std::pair<std::string_view, std::string_view>> facts(summary.facts.begin(), summary.facts.end());
+  std::vector<std::pair<std::string_view, std::string_view>> facts;
+  for (const Fact& fact : summary.facts) facts.emplace_back(fact.name, fact.value);
   std::sort(facts.begin(), facts.end());
   facts.erase(std::unique(facts.begin(), facts.end()), facts.end());
   std::string identity;
@@ -22,7 +21,8 @@ std::string facts_identity(const ReportSummary& summary) {
 
 /// A name may repeat, as when one finding is made twice.
 std::map<std::string_view, std::string> values_by_name(const ReportSummary& summary) {
-  const std::set<std::pair<std::string_view, std::string_view>> facts(summary.facts.begin(), summary.facts.end());
+  std::set<std::pair<std::string_view, std::string_view>> facts;
+  for (const Fact& fact : summary.facts) facts.emplace(fact.name, fact.value);
   std::map<std::string_view, std::string> values;
   for (const auto& [name, value] : facts) {
     std::string& text = values[name];
@@ -40,15 +40,12 @@ std::vector<FactDifference> differences_from(const ReportSummary& baseline, cons
   std::vector<FactDifference> differences;
   std::set<std::string_view> seen;
   for (const ReportSummary* summary : {&baseline, &other}) {
-    for (const auto& [name, value] : summary->facts) {
-      if (!seen.insert(name).second) continue;
-      // Where one side lacks a framework altogether, its libraries are no news.
-      const std::string_view subject = std::string_view(name).substr(0, name.find(' '));
-      if (subject != name && usual.contains(subject) != odd.contains(subject) && subject != "driver" &&
-          subject != "GPUs") {
+    for (const Fact& fact : summary->facts) {
+      // Where one side lacks a framework altogether, its details are left out.
+      if (!seen.insert(fact.name).second ||
+          has(baseline.frameworks, fact.framework) != has(other.frameworks, fact.framework))
         continue;
-      }
-      FactDifference difference{name, value_in(odd, name), value_in(usual, name)};
+      FactDifference difference{fact.kind, fact.name, value_in(odd, fact.name), value_in(usual, fact.name)};
       if (difference.value != difference.baseline) differences.push_back(std::move(difference));
     }
   }
@@ -58,7 +55,7 @@ std::vector<FactDifference> differences_from(const ReportSummary& baseline, cons
 }  // namespace
 
 bool Comparison::sound() const {
-  return std::all_of(groups.begin(), groups.end(), [](const ReportGroup& group) { return is_sound(group.summary); });
+  return std::all_of(groups.begin(), groups.end(), [](const ReportGroup& group) { return group.summary.sound(); });
 }
 
 bool Comparison::passes() const {
@@ -66,7 +63,8 @@ bool Comparison::passes() const {
 }
 
 bool Comparer::add(const std::string& source, const FoundDocument& document) {
-  auto summary = document.text.and_then([&](const std::string& text) { return summarizer_.summary(text); });
+  auto summary =
+      document.text.and_then(read_saved_report).map([](const SavedReport& report) { return ReportSummary(report); });
   if (!summary) {
     if (result_.unread_count++ < Comparison::unread_limit) {
       result_.unread.push_back({source, document.line, summary.error().message});
@@ -91,7 +89,7 @@ Comparison Comparer::finish(std::optional<size_t> expected) {
   }
   std::vector<ReportGroup>& groups = result_.groups;
   std::stable_sort(groups.begin(), groups.end(), [](const ReportGroup& a, const ReportGroup& b) {
-    return std::pair(a.members.size(), is_sound(a.summary)) > std::pair(b.members.size(), is_sound(b.summary));
+    return std::pair(a.members.size(), a.summary.sound()) > std::pair(b.members.size(), b.summary.sound());
   });
   for (size_t i = 1; i < groups.size(); ++i)
     groups[i].differences = differences_from(groups[0].summary, groups[i].summary);

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "compare/report_summary.h"
-#include "report/json_splitter.h"
+#include "report/saved_report.h"
 
 namespace gpuprep {
 
@@ -17,6 +17,7 @@ struct ReportOrigin {
 };
 
 struct FactDifference {
+  Fact::Kind kind;
   std::string name;
   std::optional<std::string> value;
   std::optional<std::string> baseline;
@@ -58,7 +59,6 @@ class Comparer {
   Comparison finish(std::optional<size_t> expected);
 
  private:
-  ReportSummarizer summarizer_;
   Comparison result_;
   std::map<std::string, size_t> installs_;  ///< Of the groups, by their facts.
 };

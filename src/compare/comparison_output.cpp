@@ -45,18 +45,6 @@ std::string comparison_headline(const Comparison& comparison) {
   return text + (comparison.sound() ? ", all alike and sound" : ", all alike");
 }
 
-std::string group_summary(const ReportSummary& summary) {
-  std::map<std::string_view, std::string_view> facts(summary.facts.begin(), summary.facts.end());
-  Strings parts{facts.contains("GPUs") ? std::string(facts["GPUs"]) : "no GPU"};
-  if (facts.contains("driver")) parts.push_back(formatted("driver {}", facts["driver"]));
-  for (const auto& [name, value] : summary.facts) {
-    if (!name.ends_with(" verdict")) continue;
-    const std::string_view framework = std::string_view(name).substr(0, name.rfind(' '));
-    parts.push_back(formatted("{} {}: {}", framework, facts[framework], value));
-  }
-  return join(parts, "; ");
-}
-
 std::string render_group(const ReportGroup& group, const std::string& name, bool is_baseline, const Style& style) {
   const ReportSummary& summary = group.summary;
   const std::string state = summary.has_error   ? style.paint(Tone::error, "has errors")
@@ -64,15 +52,15 @@ std::string render_group(const ReportGroup& group, const std::string& name, bool
                                                 : style.paint(Tone::good, "sound");
   std::string text =
       formatted("\n{} ({}): {}\n", style.paint(Tone::strong, name), counted(group.members.size(), "report"), state);
-  if (is_baseline) text += style.paragraph("  ", group_summary(summary), 4);
+  if (is_baseline) text += style.paragraph("  ", summary.description, 4);
   for (const FactDifference& difference : group.differences) {
-    const std::string absent = difference.name.starts_with('$') ? "unset" : "none";
-    if (difference.name.starts_with("finding ") && !difference.baseline && difference.value != "info") continue;
+    const std::string absent = difference.kind == Fact::Kind::variable ? "unset" : "none";
+    if (difference.kind == Fact::Kind::finding && !difference.baseline && difference.value != "info") continue;
     text += style.paragraph(
         "  " + style.paint(Tone::info, difference.name + ":") + " ",
         formatted("{} instead of {}", difference.value.value_or(absent), difference.baseline.value_or(absent)), 4);
   }
-  for (const SavedFinding& finding : summary.findings) {
+  for (const SavedReport::Finding& finding : summary.findings) {
     if (finding.severity == "info") continue;
     const std::string label = formatted("{}[{}]", finding.severity, finding.id);
     text += style.paragraph("  " + style.paint(finding.severity == "error" ? Tone::error : Tone::warning, label) + ": ",
@@ -84,7 +72,7 @@ std::string render_group(const ReportGroup& group, const std::string& name, bool
 Json group_json(const ReportGroup& group) {
   Json json;
   json["count"] = group.members.size();
-  json["sound"] = !group.summary.has_error && !group.summary.undecided;
+  json["sound"] = group.summary.sound();
   for (const ReportOrigin& member : group.members) {
     json["reports"].push_back({{"host", or_null(member.host)}, {"source", member.source}, {"line", member.line}});
   }
@@ -94,7 +82,7 @@ Json group_json(const ReportGroup& group) {
         {{"name", difference.name}, {"value", or_null(difference.value)}, {"baseline", or_null(difference.baseline)}});
   }
   json["findings"] = Json::array();
-  for (const SavedFinding& finding : group.summary.findings) {
+  for (const SavedReport::Finding& finding : group.summary.findings) {
     json["findings"].push_back({{"id", finding.id},
                                 {"severity", finding.severity},
                                 {"framework", or_null(finding.framework)},

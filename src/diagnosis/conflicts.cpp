@@ -2,19 +2,18 @@
 #include <set>
 
 #include "base/format.h"
-#include "diagnosis/install.h"
+#include "diagnosis/install_advice.h"
 #include "diagnosis/rules.h"
-#include "knowledge/nvidia.h"
-
 namespace gpuprep {
 namespace {
 
 /// The wheels of one library for different CUDA majors, where they write the same file into the same directory.
-std::map<int, const Distribution*> colliding_wheels(const NvidiaLibrary& row, const Python& python) {
+std::map<int, const Distribution*> colliding_wheels(const NvidiaLibrary& row, const Report& report) {
+  const NvidiaData& nvidia = report.knowledge->nvidia;
   std::map<int, const Distribution*> wheels;
-  for (const int major : {11, 12, 13}) {
-    const Distribution* package = major < 13 || row.apart ? python.package(row.wheel_for(major)) : nullptr;
-    if (package != nullptr) wheels[major] = package;
+  for (const Distribution& package : report.python->packages) {
+    const auto major = wheel_cuda_major(package);
+    if (major && package.name == nvidia.wheel_for(row, *major)) wheels.emplace(*major, &package);
   }
   if (wheels.size() < 2) return {};
   const Distribution& first = *wheels.begin()->second;
@@ -38,11 +37,13 @@ Findings wheel_findings(const Report& report) {
   Strings unwanted;
   Strings wanted;
   Strings contested;
-  for (const NvidiaLibrary& row : nvidia_libraries()) {
+  Strings seen;  // Several libraries may share a wheel.
+  for (const auto& [stem, row] : report.knowledge->nvidia.libraries) {
     Strings names;
     size_t in_use = 0;
-    for (const auto& [major, package] :
-         row.stem == row.head ? colliding_wheels(row, *report.python) : std::map<int, const Distribution*>()) {
+    if (row.stem != row.head || has(seen, row.wheel)) continue;
+    seen.push_back(row.wheel);
+    for (const auto& [major, package] : colliding_wheels(row, report)) {
       names.push_back(package->name);
       in_use += users.count(major);
       (users.contains(major) ? wanted : unwanted)
@@ -55,8 +56,9 @@ Findings wheel_findings(const Report& report) {
     if (in_use > 1) contested.emplace_back(row.title);
   }
   if (mixed.subjects.empty()) return {};
-  const std::string apart = "give each framework an environment of its own, or install builds for one CUDA version";
-  mixed.help = {!contested.empty() || wanted.empty() ? apart : untangle_wheels(*report.python, unwanted, wanted)};
+  const Remedy apart = manual("give each framework an environment of its own, or install builds for one CUDA version");
+  mixed.remedies =
+      !contested.empty() || wanted.empty() ? Remedies{apart} : keep_one_family(*report.python, unwanted, wanted);
   if (contested.empty()) return {mixed};
   Finding conflict{FindingId::frameworks_conflict,
                    Severity::warning,
@@ -70,7 +72,7 @@ Findings wheel_findings(const Report& report) {
 
 }  // namespace
 
-Findings package_findings(const Report& report) {
+Findings conflict_findings(const Report& report) {
   Findings findings = wheel_findings(report);
   for (const FrameworkReport& framework : report.frameworks) {
     for (const FrameworkReport& other : report.frameworks) {
@@ -86,7 +88,8 @@ Findings package_findings(const Report& report) {
            Severity::warning,
            formatted("{} loses its GPU in a process that has used {} first", framework.build.title, other.build.title),
            {clash->detail},
-           {either_order ? "use them in separate processes" : formatted("import {} first", framework.build.title)},
+           {manual(either_order ? "use them in separate processes"
+                                : formatted("import {} first", framework.build.title))},
            framework.build.name});
     }
   }

@@ -1,22 +1,20 @@
 #include "diagnosis/diagnose.h"
 
 #include "base/format.h"
-#include "diagnosis/install.h"
+#include "diagnosis/install_advice.h"
 #include "diagnosis/rules.h"
-#include "knowledge/nvidia.h"
-
 namespace gpuprep {
 namespace {
 
 Findings target_findings(const Report& report) {
   const bool needs_one = report.scope == Scope::build_only;
   if (!report.python_problem.empty()) {
-    return {
-        {FindingId::interpreter_unusable,
-         Severity::warning,
-         "the interpreter does not work, so no framework was checked",
-         {report.python_problem},
-         {"name a working one with `--python PATH`; if it is only slow, allow it longer with `GPUPREP_TIMEOUT=2m`"}}};
+    return {{FindingId::interpreter_unusable,
+             Severity::warning,
+             "the interpreter does not work, so no framework was checked",
+             {report.python_problem},
+             {manual("name a working one with `--python PATH`; if it is only slow, allow it longer with "
+                     "`GPUPREP_TIMEOUT=2m`")}}};
   }
   if (report.absent_frameworks.empty() && !report.frameworks.empty()) return {};
   Finding finding{FindingId::no_framework,
@@ -28,9 +26,10 @@ Findings target_findings(const Report& report) {
     finding.message = report.python ? "no framework is installed" : "there is no Python or CUDA program to examine";
   }
   if (report.python)
-    finding.notes = {formatted("{} was asked for {}", report.python->executable,
-                               report.absent_frameworks.empty() ? "TensorFlow, PyTorch, JAX and ONNX Runtime" : "it")};
-  finding.help = {"activate the environment that you mean, or name it with `--python PATH`"};
+    finding.notes = {
+        formatted("{} was asked for {}", report.python->executable,
+                  report.absent_frameworks.empty() ? listing(report.knowledge->all(&PackageData::title)) : "it")};
+  finding.remedies = {manual("activate the environment that you mean, or name it with `--python PATH`")};
   return {finding};
 }
 
@@ -38,11 +37,18 @@ Findings target_findings(const Report& report) {
 Finding build_finding(const FrameworkReport& framework, const Report& report) {
   const Build& build = framework.build;
   if (build.kind == BuildKind::unreadable) {
+    return {FindingId::library_unreadable,
+            Severity::error,
+            "this user may not read the files of " + build.title,
+            {build.remark},
+            {manual("ask their owner to make them readable: `chmod -R a+rX " + shell_quote(build.path) + "`")}};
+  }
+  if (build.kind == BuildKind::broken) {
     return {FindingId::installation_broken,
             Severity::error,
             "the installation of " + build.title + " is incomplete",
             {build.remark},
-            {reinstall_framework(report, build)}};
+            reinstall_framework(report, build)};
   }
   if (build.kind != BuildKind::cpu) {
     const bool rocm = build.kind == BuildKind::rocm;
@@ -50,7 +56,7 @@ Finding build_finding(const FrameworkReport& framework, const Report& report) {
             Severity::warning,
             formatted("{} was not checked", build.title),
             {rocm ? "it is a ROCm build, and gpuprep knows only NVIDIA's GPUs" : build.remark},
-            {"ask the framework itself: `gpuprep doctor --verify`"}};
+            {manual("ask the framework itself: `gpuprep doctor --verify`")}};
   }
   const bool another_works = std::any_of(report.frameworks.begin(), report.frameworks.end(),
                                          [](const auto& f) { return f.build.kind == BuildKind::cuda; });
@@ -58,29 +64,59 @@ Finding build_finding(const FrameworkReport& framework, const Report& report) {
   if (!gpu_matters(report)) severity = Severity::info;
   Finding finding{
       FindingId::cpu_only_build, severity, formatted("this build of {} cannot use a GPU", build.title), {build.remark}};
-  if (gpu_matters(report))
-    finding.help = {install_other_build(report, build).value_or("use a CUDA build of " + build.title)};
+  if (!gpu_matters(report)) return finding;
+  finding.remedies = install_other_build(report, build);
+  if (finding.remedies.empty()) finding.remedies = {manual("use a CUDA build of " + build.title)};
   return finding;
 }
 
 Findings framework_findings(FrameworkReport& framework, const Report& report) {
-  std::vector<Fault> faults = library_faults(framework, report.host);
+  std::vector<Fault> faults = library_faults(framework, report);
   Findings findings = judge_framework(framework, faults, report);
   if (!gpu_matters(report)) std::erase_if(faults, [](const Fault& fault) { return fault.lost != Need::start; });
   append(findings, library_findings(framework, faults, report));
   if (framework.build.kind != BuildKind::cuda) {
     findings.push_back(build_finding(framework, report));
   } else if (gpu_matters(report)) {
-    append(findings, toolchain_findings(framework, report));
+    const Findings toolchain = toolchain_findings(framework, report);
+    if (has_error(toolchain) && framework.verdict == Verdict::gpu) {
+      framework.verdict = Verdict::fails;
+      framework.usable.clear();
+    }
+    append(findings, toolchain);
     if (framework.own_driver) append(findings, driver_findings(*framework.own_driver, report));
   }
   for (Finding& finding : findings) finding.framework = framework.build.name;
   return findings;
 }
 
-bool loads_from_wheel(const Report& report, const std::string& soname) {
+/// A file that gpuprep could not read may be sound, so no verdict rests on the others.
+Findings withhold_verdicts(Report& report) {
+  for (FrameworkReport& framework : report.frameworks) {
+    framework.verdict = Verdict::unknown;
+    framework.gpu_count.reset();
+    framework.usable.clear();
+  }
+  Strings notes = report.unread;
+  notes.resize(std::min<size_t>(notes.size(), 3));
+  return {{FindingId::not_checked,
+           Severity::warning,
+           "some of the program's files could not be read, so it was not checked",
+           notes,
+           {manual("if a limit is the cause, raise it; `ulimit -a` shows them")}}};
+}
+
+Findings host_findings(const Report& report) {
+  if (report.scope == Scope::build_only || report.backend == Backend::cpu) return {};
+  if (report.saved_host_findings) return *report.saved_host_findings;
+  Findings findings = driver_findings(report.host.cuda, report);
+  append(findings, device_findings(report.host.cuda, report));
+  return findings;
+}
+
+bool loads_from_wheel(const Report& report, const Soname& soname) {
   return std::all_of(report.frameworks.begin(), report.frameworks.end(), [&](const FrameworkReport& framework) {
-    const Library* library = framework.library(stem_of(soname));
+    const Library* library = framework.library(soname.stem());
     return library == nullptr || !library->file || contains(library->file->path, "-packages/nvidia/");
   });
 }
@@ -93,10 +129,9 @@ void fold_into_wheels(Findings& findings, const Report& report) {
   Finding cause = *mixed;
   findings.erase(mixed);
   std::erase_if(findings, [&](const Finding& finding) {
-    const auto overwritten = [&](const std::string& soname) {
-      return loads_from_wheel(report, soname) &&
-             std::any_of(cause.subjects.begin(), cause.subjects.end(),
-                         [&](const std::string& stem) { return soname.starts_with(stem); });
+    const auto overwritten = [&](const std::string& subject) {
+      const NvidiaLibrary* row = report.knowledge->nvidia.library(Soname(subject));
+      return row != nullptr && has(cause.subjects, row->head) && loads_from_wheel(report, Soname(subject));
     };
     const bool follows = (finding.id == FindingId::library_wrong_major || finding.id == FindingId::library_shadowed) &&
                          std::all_of(finding.subjects.begin(), finding.subjects.end(), overwritten);
@@ -111,29 +146,13 @@ void fold_into_wheels(Findings& findings, const Report& report) {
 
 }  // namespace
 
-bool has_gpu(const Machine& host) {
-  const Probe& cuda = host.cuda.probe;
-  const bool driver_objects = (cuda.state == ProbeState::failed && cuda.code >= 800) ||
-                              cuda.state == ProbeState::hung ||
-                              (cuda.state == ProbeState::crashed && host.cuda.damage.empty());
-  // NVML's 4 and 18: no permission, and a version mismatch with a module that is therefore loaded.
-  const bool nvml_objects = host.nvml.state == ProbeState::failed && (host.nvml.code == 4 || host.nvml.code == 18);
-  return !host.gpus.empty() || !host.cuda.devices.empty() || host.inaccessible_gpus > 0 ||
-         !host.system.nvidia_cards.empty() || !host.working_driver.empty() || driver_objects || nvml_objects;
-}
-
-bool gpu_matters(const Report& report) {
-  return report.backend != Backend::cpu && (report.scope == Scope::build_only || has_gpu(report.host));
-}
-
 void diagnose(Report& report) {
-  Findings findings = target_findings(report);
-  if (report.scope != Scope::build_only && report.backend != Backend::cpu) {
-    append(findings, driver_findings(report.host.cuda, report));
-    append(findings, device_findings(report.host.cuda, report));
+  Findings findings = report.unread.empty() ? target_findings(report) : withhold_verdicts(report);
+  append(findings, host_findings(report));
+  if (report.unread.empty()) {
+    for (FrameworkReport& framework : report.frameworks) append(findings, framework_findings(framework, report));
+    if (gpu_matters(report)) append(findings, conflict_findings(report));
   }
-  for (FrameworkReport& framework : report.frameworks) append(findings, framework_findings(framework, report));
-  if (gpu_matters(report)) append(findings, package_findings(report));
   fold_into_wheels(findings, report);
   std::stable_sort(findings.begin(), findings.end(),
                    [](const Finding& a, const Finding& b) { return a.severity > b.severity; });

@@ -1,82 +1,89 @@
 #include "diagnosis/faults.h"
 
-#include "base/format.h"
-#include "knowledge/nvidia.h"
+#include "knowledge/knowledge.h"
 
 namespace gpuprep {
 namespace {
-
-std::string base_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 
 /// `cublas` is the version that serves several GPUs, if one does.
 const VersionRule* broken_rule(const LibraryFile& file, const Build& build, const std::optional<Version>& cublas = {}) {
   const VersionRule* worst = nullptr;
   for (const VersionRule& rule : build.version_rules) {
-    if (stem_of(file.soname) != rule.stem || !file.version || cublas < rule.beside_cublas) continue;
-    const bool refused =
-        rule.refused && Version{file.version->part(0), file.version->part(1), file.version->part(2)} == *rule.refused;
+    if (file.soname.stem() != rule.stem || !file.version || cublas < rule.beside_cublas) continue;
+    const bool refused = rule.refused && file.version->starts_with(*rule.refused);
     if ((refused || *file.version < rule.least) && (worst == nullptr || rule.lost > worst->lost)) worst = &rule;
   }
   return worst;
 }
 
-/// cuRAND stands alone, and keeps its interface from one CUDA to the next.
-bool is_for_other_cuda(const LibraryFile& file, const Build& build) {
-  return file.cuda && build.cuda && file.cuda->part(0) != build.cuda->part(0) && !file.soname.starts_with("libcurand");
+bool is_for_other_cuda(const LibraryFile& file, const Build& build, const NvidiaData& nvidia) {
+  const NvidiaLibrary* row = nvidia.library(file.soname);
+  return file.cuda && build.cuda && file.cuda->part(0) != build.cuda->part(0) && (row == nullptr || !row->any_cuda);
 }
 
-std::optional<Fault> loading_fault(const Library& library) {
+const CudnnPart* cudnn_part(const Soname& soname, const NvidiaData& nvidia) {
+  const auto& parts = nvidia.cudnn_parts;
+  const auto found =
+      std::find_if(parts.begin(), parts.end(), [&](const CudnnPart& part) { return part.stem == soname.stem(); });
+  return found == parts.end() ? nullptr : &*found;
+}
+
+std::optional<Fault> loading_fault(const Library& library, const NvidiaData& nvidia) {
   const auto fault = [&](FaultKind kind, std::string detail) {
     return Fault{&library, kind, library.need, std::move(detail)};
   };
   if (library.state == LibraryState::missing) return fault(FaultKind::absent, library.problem);
+  if (library.state == LibraryState::unreadable) return fault(FaultKind::unreadable, library.problem);
   const LibraryFile& file = *library.file;
   if (library.state == LibraryState::corrupt || library.state == LibraryState::fatal) {
     return fault(FaultKind::corrupt, formatted("{} cannot be loaded: {}", file.path, library.problem));
   }
-  if (nvidia_library(library.soname) != nullptr && !file.soname.empty() && file.soname != library.soname) {
+  if (nvidia.library(library.soname) != nullptr && !file.soname.empty() && !library.soname.extends(file.soname) &&
+      !library.soname.suffix().empty()) {
     // If it loads all the same, the GPU is listed and the first call goes wrong.
     const Need lost = library.state == LibraryState::found ? std::min(library.need, Need::feature) : library.need;
-    return Fault{&library, FaultKind::mislinked, lost, formatted("{} is really {}", file.path, file.soname)};
+    return Fault{&library, FaultKind::mislinked, lost, formatted("{} is really {}", file.path, file.soname.str())};
   }
   if (library.state == LibraryState::incompatible) {
     return fault(FaultKind::incompatible,
-                 formatted("{} cannot use {}: {}", base_name(library.needed_by), file.path, library.problem));
+                 formatted("{} cannot use {}: {}", paths::name(library.needed_by), file.path, library.problem));
   }
   return std::nullopt;
 }
 
-/// cuDNN's front library only passes calls on, so the part that it opens first decides the version. A mere mixture is
-/// a risk and no more: a real H200 ran convolutions on several mixtures of 9.14 and 9.19.
-Need lost_to_stray(const LibraryFile& file, const Build& build) {
-  if (!has(Strings{"libcudnn_graph", "libcudnn_ops_infer"}, stem_of(file.soname))) return Need::optional;
-  const VersionRule* rule = broken_rule({file.path, "libcudnn.so", file.version, {}}, build);
+/// cuDNN's front library only passes calls on, so the part that it opens first decides the version. Any other mixture
+/// is only a risk: a real H200 ran convolutions on several mixtures of 9.14 and 9.19.
+Need lost_to_mixture(const LibraryFile& file, const Build& build, const NvidiaData& nvidia) {
+  const CudnnPart* part = cudnn_part(file.soname, nvidia);
+  if (part == nullptr || part->version_symbol.empty()) return Need::optional;
+  const VersionRule* rule = broken_rule({file.path, Soname("libcudnn.so"), file.version}, build);
   return rule != nullptr ? rule->lost : Need::optional;
 }
 
-std::optional<Fault> release_fault(const Library& library, const FrameworkReport& framework, const CudaDriver& driver) {
+std::optional<Fault> release_fault(const Library& library, const FrameworkReport& framework, const CudaDriver& driver,
+                                   const NvidiaData& nvidia) {
   const Build& build = framework.build;
   const Library* cublas = framework.library("libcublas");
   const bool several = driver.devices.size() > 1 && cublas != nullptr && cublas->file;
   const LibraryFile& file = *library.file;
-  const bool cudnn = library.soname.starts_with("libcudnn");
   if (const VersionRule* rule = broken_rule(file, build, several ? cublas->file->version : std::nullopt)) {
-    std::string wish = rule->refused ? "refuses that release" : formatted("needs {} or later", rule->least.str());
-    if (rule->beside_cublas) wish += " to use several GPUs with this cuBLAS";
+    std::string demand = rule->refused ? "refuses that release" : formatted("needs {} or later", rule->least.str());
+    if (rule->beside_cublas) demand += " to use several GPUs with this cuBLAS";
     return Fault{&library, FaultKind::too_old, rule->lost,
-                 formatted("{} is version {}; {} {}", file.path, file.version->str(), build.title, wish)};
+                 formatted("{} is version {}; {} {}", file.path, file.version->str(), build.title, demand)};
   }
   // A native program may link a library of any CUDA on purpose, and a part of cuDNN follows its front.
-  if (is_for_other_cuda(file, build) && !build.native && !library.soname.starts_with("libcudnn_")) {
+  if (is_for_other_cuda(file, build, nvidia) && !build.native && cudnn_part(library.soname, nvidia) == nullptr) {
     const bool driver_lacks_it = driver.cuda_version && driver.cuda_version->part(0) < file.cuda->part(0);
-    return Fault{&library, FaultKind::other_cuda, cudnn && driver_lacks_it ? Need::feature : Need::optional,
+    return Fault{&library, FaultKind::other_cuda,
+                 library.soname.stem() == "libcudnn" && driver_lacks_it ? Need::feature : Need::optional,
                  formatted("{} was built for CUDA {}, and {} for CUDA {}", file.path, file.cuda->part(0), build.title,
                            build.cuda->part(0))};
   }
-  if (library.stray) {
+  if (library.mixed_release) {
     return Fault{
-        &library, FaultKind::stray, lost_to_stray(file, build),
-        formatted("{} is of another release than the {} that loads", file.path, nvidia_library(library.soname)->head)};
+        &library, FaultKind::mixed_release, lost_to_mixture(file, build, nvidia),
+        formatted("{} is of another release than the {} that loads", file.path, nvidia.library(library.soname)->head)};
   }
   return std::nullopt;
 }
@@ -86,58 +93,56 @@ bool is_first_choice(const Library& library) {
          (library.file && library.elsewhere.front().file.identity == library.file->identity);
 }
 
+void add_cures(Fault& fault, const Build& build, const NvidiaData& nvidia) {
+  const auto suits = [&](const LibraryFile& file) {
+    return broken_rule(file, build) == nullptr && !is_for_other_cuda(file, build, nvidia);
+  };
+  const auto& current = fault.library->file;
+  for (const Candidate& candidate : fault.library->elsewhere) {
+    // In a mixture this file may be the right one, and the rest of its family the wrong ones.
+    const bool same = current && current->identity == candidate.file.identity && fault.kind != FaultKind::mixed_release;
+    if (!same && suits(candidate.file) && suits(candidate.head)) fault.cures.push_back(&candidate);
+  }
+}
+
 }  // namespace
 
 const CudaDriver& driver_of(const FrameworkReport& framework, const Machine& host) {
   return framework.own_driver ? *framework.own_driver : host.cuda;
 }
 
-const Library* requester_of(const Library& library, const FrameworkReport& framework) {
+const Library* requester_of(const Library& library, const FrameworkReport& framework, const Report& report) {
   for (const Library& other : framework.libraries) {
-    if (&other != &library && other.file && other.file->path == library.needed_by &&
-        nvidia_library(other.soname) != nullptr)
-      return &other;
+    const bool needs_it = &other != &library && other.file && other.file->path == library.needed_by;
+    if (needs_it && report.knowledge->nvidia.library(other.soname) != nullptr) return &other;
   }
   return nullptr;
 }
 
-std::vector<Fault> library_faults(const FrameworkReport& framework, const Machine& host) {
+std::vector<Fault> library_faults(const FrameworkReport& framework, const Report& report) {
+  const NvidiaData& nvidia = report.knowledge->nvidia;
+  const CudaDriver& driver = driver_of(framework, report.host);
   std::vector<Fault> faults;
   for (const Library& library : framework.libraries) {
-    if (stem_of(library.soname) == "libcuda") continue;
-    // Most programs never ask for an optional library, so its state is only listed. A cuDNN in pieces is a sign of
-    // harm.
-    if (library.need == Need::optional && !library.soname.starts_with("libcudnn_")) continue;
-    auto fault = loading_fault(library);
-    if (!fault) fault = release_fault(library, framework, driver_of(framework, host));
+    // Most programs never ask for an optional library, so its state is only listed. But an incomplete cuDNN is damaged.
+    if (is_driver(library.soname) || (library.need == Need::optional && cudnn_part(library.soname, nvidia) == nullptr))
+      continue;
+    auto fault = loading_fault(library, nvidia);
+    if (!fault) fault = release_fault(library, framework, driver, nvidia);
     if (!fault) continue;
-    if (library.crashes_with_gpu && !driver_of(framework, host).devices.empty()) fault->lost = Need::start;
-    // An intruder is at fault for what it brings along, and where the environment's own library does not satisfy it.
-    const Library* requester = requester_of(library, framework);
+    if (library.crashes_with_gpu && !driver.devices.empty()) fault->lost = Need::start;
+    // Blame the library from the other installation, not its dependencies.
+    const Library* requester = requester_of(library, framework, report);
     if (fault->kind == FaultKind::other_cuda && requester != nullptr && requester->file->cuda == library.file->cuda)
       continue;
     if (fault->kind == FaultKind::incompatible && requester != nullptr && is_first_choice(library) &&
         !is_first_choice(*requester)) {
       fault->library = requester;
     }
+    add_cures(*fault, framework.build, nvidia);
     faults.push_back(std::move(*fault));
   }
   return faults;
-}
-
-bool suits(const LibraryFile& file, const Build& build) {
-  return broken_rule(file, build) == nullptr && !is_for_other_cuda(file, build);
-}
-
-std::vector<const Candidate*> cures_for(const Fault& fault, const Build& build) {
-  std::vector<const Candidate*> cures;
-  const auto& current = fault.library->file;
-  for (const Candidate& candidate : fault.library->elsewhere) {
-    // A stray member may be the right one, in the wrong company.
-    const bool same = current && current->identity == candidate.file.identity && fault.kind != FaultKind::stray;
-    if (!same && suits(candidate.file, build) && suits(candidate.head, build)) cures.push_back(&candidate);
-  }
-  return cures;
 }
 
 }  // namespace gpuprep

@@ -9,12 +9,13 @@ namespace gpuprep {
 
 enum class FaultKind {
   absent,
+  unreadable,
   corrupt,
   incompatible,  ///< A symbol or version is not there.
   mislinked,     ///< The file is another library, or another major version.
   other_cuda,    ///< The right soname, built for another CUDA.
   too_old,
-  stray,  ///< Of another release than the rest of its family.
+  mixed_release,  ///< Of another release than the rest of its family.
 };
 
 /// What is wrong with one of a framework's libraries.
@@ -23,16 +24,17 @@ struct Fault {
   FaultKind kind;
   Need lost;
   std::string detail;  ///< A whole clause, which names the file.
+  /// The files that pass every test that can be made without loading the rest, the best first.
+  std::vector<const Candidate*> cures{};
+
+  /// The search found no file that it could open.
+  bool is_unreached() const { return kind == FaultKind::absent || kind == FaultKind::unreadable; }
 };
 
 /// The driver's own library is left to the driver's rules.
-std::vector<Fault> library_faults(const FrameworkReport& framework, const Machine& host);
+std::vector<Fault> library_faults(const FrameworkReport& framework, const Report& report);
 /// The entry of the NVIDIA library that needs `library`, if it is one.
-const Library* requester_of(const Library& library, const FrameworkReport& framework);
-/// Whether a file passes every test that can be made without loading the rest.
-bool suits(const LibraryFile& file, const Build& build);
-/// The files that might cure a fault, the best first.
-std::vector<const Candidate*> cures_for(const Fault& fault, const Build& build);
+const Library* requester_of(const Library& library, const FrameworkReport& framework, const Report& report);
 
 /// The answer of the `libcuda.so.1` that this framework loads.
 const CudaDriver& driver_of(const FrameworkReport& framework, const Machine& host);

@@ -1,26 +1,36 @@
 #include "base/format.h"
-#include "diagnosis/install.h"
+#include "diagnosis/install_advice.h"
 #include "diagnosis/rules.h"
 
 namespace gpuprep {
 
-std::string why_unfit(const Tool& ptxas, const Build& build, const Machine& host) {
+std::string why_unfit(const Tool& ptxas, const Build& build, const Report& report) {
+  const Machine& host = report.host;
+  const NvidiaData& nvidia = report.knowledge->nvidia;
   if (!ptxas.version) return "it does not say which version it is";
   const Version& version = *ptxas.version;
-  if (version == Version{12, 3, 103}) return "XLA refuses that release, which miscompiles";
-  if (version.release() < build.cuda->release())
+  if (has(nvidia.refused_ptxas, version.str())) return "XLA refuses that release, which miscompiles";
+  if (version.part(0) < build.cuda->part(0))
     return formatted("{} was built for CUDA {}", build.title, build.cuda->str());
   if (host.cuda.cuda_version && host.cuda.cuda_version->part(0) < version.part(0) &&
       version.part(0) > build.cuda->part(0)) {
     return formatted("the driver cannot load code from CUDA {}", version.part(0));
   }
   for (const CudaDevice& device : host.cuda.devices) {
-    if (version.part(0) >= 13 && version.part(0) > build.cuda->part(0) && device.capability &&
-        device.capability < Version{7, 5}) {
+    for (const auto& [capability, first] : nvidia.least_ptxas) {
+      if (device.capability < capability || version >= first || build.quirks.survives_old_ptxas) continue;
+      return formatted("only {} or later compiles for the {}", first.str(), device.name);
+    }
+    if (version.part(0) > build.cuda->part(0) && device.capability &&
+        device.capability < nvidia.release(version.part(0)).least_capability) {
       return "it no longer compiles for the " + device.name;
     }
   }
   return "";
+}
+
+bool has_fit_ptxas(const Toolchain& toolchain, const Build& build, const Report& report) {
+  return build.quirks.compiles_without_ptxas || (toolchain.ptxas && why_unfit(*toolchain.ptxas, build, report).empty());
 }
 
 Findings toolchain_findings(const FrameworkReport& framework, const Report& report) {
@@ -28,21 +38,25 @@ Findings toolchain_findings(const FrameworkReport& framework, const Report& repo
   const Toolchain& toolchain = *framework.toolchain;
   const Build& build = framework.build;
   const auto fit = std::find_if(toolchain.other_ptxas.begin(), toolchain.other_ptxas.end(),
-                                [&](const Tool& tool) { return why_unfit(tool, build, report.host).empty(); });
+                                [&](const Tool& tool) { return why_unfit(tool, build, report).empty(); });
   Findings findings;
-  Finding missing{FindingId::xla_toolchain_missing, Severity::warning, "", {}, {install_toolchain(report, build)}};
-  if (!toolchain.ptxas) {
+  // A framework that compiles every operation cannot do without.
+  const Severity severity = build.quirks.compiles_for_card ? Severity::error : Severity::warning;
+  Finding missing{FindingId::xla_toolchain_missing, severity, "", {}, install_toolchain(report, build)};
+  const bool ptxas_fits = has_fit_ptxas(toolchain, build, report);
+  if (!ptxas_fits && !toolchain.ptxas) {
     missing.subjects.emplace_back("ptxas");
     if (fit != toolchain.other_ptxas.end()) missing.notes.push_back("there is one at " + fit->path);
-  } else if (const std::string why = why_unfit(*toolchain.ptxas, build, report.host); !why.empty()) {
+  } else if (!ptxas_fits) {
+    const std::string why = why_unfit(*toolchain.ptxas, build, report);
     const Tool& ptxas = *toolchain.ptxas;
     Finding& finding = findings.emplace_back(
-        Finding{FindingId::ptxas_shadowed, Severity::warning, "XLA will compile with an unsuitable ptxas"});
+        Finding{FindingId::ptxas_shadowed, severity, "XLA will compile with an unsuitable ptxas"});
     finding.notes = {formatted("{}{} wins by {}, and {}", ptxas.path,
-                               ptxas.version ? " (" + ptxas.version->str() + ")" : "", ptxas.rule, why)};
+                               ptxas.version ? " (" + ptxas.version->str() + ")" : "", ptxas.found_by.describe(), why)};
     if (fit != toolchain.other_ptxas.end()) finding.notes.push_back("the one to use is " + fit->path);
-    finding.help = {fit != toolchain.other_ptxas.end() ? formatted("put {} first on PATH", paths::parent(fit->path))
-                                                       : install_toolchain(report, build)};
+    finding.remedies = fit != toolchain.other_ptxas.end() ? Remedies{prepend_to_path("PATH", paths::parent(fit->path))}
+                                                          : install_toolchain(report, build);
     finding.subjects = {"ptxas"};
   }
   if (!toolchain.libdevice) {
@@ -52,9 +66,7 @@ Findings toolchain_findings(const FrameworkReport& framework, const Report& repo
   }
   if (!missing.subjects.empty()) {
     missing.message = formatted("XLA will not find {}", listing(missing.subjects));
-    missing.notes.push_back(build.quirks.compiles_for_card
-                                ? "JAX compiles every operation with XLA"
-                                : "only code that XLA compiles fails on this, but Keras does so by default");
+    if (!build.data->xla_note.empty()) missing.notes.push_back(build.data->xla_note);
     findings.push_back(missing);
   }
   return findings;

@@ -1,9 +1,7 @@
 // Sources: "GPU compilation" in the nvcc manual, NVIDIA's notes on minor-version compatibility, cuDNN's support matrix.
 #include "base/format.h"
-#include "diagnosis/diagnose.h"
-#include "diagnosis/install.h"
+#include "diagnosis/install_advice.h"
 #include "diagnosis/rules.h"
-#include "knowledge/nvidia.h"
 #include "vendors/nvidia/mask.h"
 
 namespace gpuprep {
@@ -14,9 +12,22 @@ bool runs_on(const Architecture& code, const Version& card) {
   return card >= code.capability && ((code.ptx && code.suffix == 0) || card.part(0) == code.capability.part(0));
 }
 
-Version cudnn_least_capability(const Version& cudnn) {
-  if (cudnn >= Version{9, 12}) return {7, 5};
-  return cudnn >= Version{9, 11} ? Version{7, 0} : cudnn >= Version{9} ? Version{5, 0} : Version{3, 5};
+Version cudnn_least_capability(const Version& cudnn, const NvidiaData& nvidia) {
+  Version least{0};
+  for (const CudnnRelease& release : nvidia.cudnn_releases) {
+    if (release.versions.contains(cudnn)) least = release.least_capability;
+  }
+  return least;
+}
+
+/// The newest cuDNN of the same major version that supports a card; empty if there is none.
+std::string last_cudnn_for(const Version& card, const Version& cudnn, const NvidiaData& nvidia) {
+  std::string last;
+  for (const CudnnRelease& release : nvidia.cudnn_releases) {
+    const auto version = Version::parse(release.last);
+    if (version && version->part(0) == cudnn.part(0) && card >= release.least_capability) last = release.last;
+  }
+  return last;
 }
 
 /// How one card suits a build.
@@ -24,11 +35,12 @@ struct Suitability {
   bool listed = true;
   bool works = true;
   FindingId id = FindingId::gpu_arch_unsupported;
-  std::string note{};  ///< Empty if all is well.
-  bool by_cudnn = false;
+  std::string note{};         ///< Empty if all is well.
+  std::string older_cudnn{};  ///< Set if that is all it takes.
 };
 
-Suitability code_suitability(const CudaDevice& device, const FrameworkReport& framework, const CudaDriver& driver) {
+Suitability code_suitability(const CudaDevice& device, const FrameworkReport& framework, const CudaDriver& driver,
+                             const NvidiaData& nvidia) {
   const Build& build = framework.build;
   const Version& card = *device.capability;
   const std::string subject = formatted("the {} has compute capability {}", device.name, card.str());
@@ -52,10 +64,11 @@ Suitability code_suitability(const CudaDevice& device, const FrameworkReport& fr
                        : "the build has code for " + listing(names, 16));
   }
   const Library* cudnn = framework.library("libcudnn");
-  if (cudnn != nullptr && cudnn->file && cudnn->file->version && card < cudnn_least_capability(*cudnn->file->version)) {
-    Suitability result = refusal(formatted("cuDNN {} needs {} or more", cudnn->file->version->str(),
-                                           cudnn_least_capability(*cudnn->file->version).str()));
-    result.by_cudnn = card >= Version{5, 0};
+  const auto version = cudnn != nullptr && cudnn->file ? cudnn->file->version : std::nullopt;
+  if (version && card < cudnn_least_capability(*version, nvidia)) {
+    Suitability result =
+        refusal(formatted("cuDNN {} needs {} or more", version->str(), cudnn_least_capability(*version, nvidia).str()));
+    result.older_cudnn = last_cudnn_for(card, *version, nvidia);
     return result;
   }
   if (cubin || build.quirks.compiles_for_card) return {};
@@ -68,10 +81,12 @@ Suitability code_suitability(const CudaDevice& device, const FrameworkReport& fr
                     subject, listing(names, 16))};
 }
 
-Suitability suitability(const CudaDevice& device, const FrameworkReport& framework, const CudaDriver& driver) {
+Suitability suitability(const CudaDevice& device, const FrameworkReport& framework, const CudaDriver& driver,
+                        const Report& report) {
   const Quirks& quirks = framework.build.quirks;
-  int least = quirks.least_multiprocessors.value_or(0);
-  if (quirks.keeps_largest) {
+  int least = parse_integer<int>(trim(report.variables.text(quirks.multiprocessors_variable))).value_or(-1);
+  if (least < 0) {  // Unless it is told a bound, it always keeps the largest card.
+    least = quirks.least_multiprocessors;
     int largest = 0;
     for (const CudaDevice& other : driver.devices) largest = std::max(largest, other.multiprocessors.value_or(0));
     least = std::min(least, largest);
@@ -81,7 +96,7 @@ Suitability suitability(const CudaDevice& device, const FrameworkReport& framewo
         false, false, FindingId::gpu_ignored,
         formatted("the {} has {} multiprocessors, and the least is {}", device.name, *device.multiprocessors, least)};
   }
-  return device.capability ? code_suitability(device, framework, driver) : Suitability();
+  return device.capability ? code_suitability(device, framework, driver, report.knowledge->nvidia) : Suitability();
 }
 
 void note_unsuited(Findings& findings, const Suitability& card, const FrameworkReport& framework,
@@ -93,26 +108,21 @@ void note_unsuited(Findings& findings, const Suitability& card, const FrameworkR
                                         Severity::warning,
                                         formatted("{} passes over a small GPU", build.title),
                                         {},
-                                        {"to use it: `export TF_MIN_GPU_MULTIPROCESSOR_COUNT=1`"}});
+                                        {set_variable("to use it", build.quirks.multiprocessors_variable, "1")}});
   }
   add_once(finding->notes, card.note);
   if (card.id == FindingId::gpu_ignored || (card.works && finding->notes.size() > 1)) return;
   finding->message = formatted("this build of {} has no {}code for a GPU", build.title, card.works ? "ready " : "");
-  if (card.by_cudnn) {
-    Build older = build;
-    older.pins = {
-        {build.conda ? "cudnn" : nvidia_library("libcudnn")->wheel_for(build.cuda.value_or(Version{12}).part(0)),
-         "==9.10.2.21"}};
-    older.version_rules = {{"libcudnn", {99}, Need::feature}};
+  if (!card.older_cudnn.empty()) {
     finding->message = "this cuDNN no longer supports a GPU";
-    finding->help = {replace_all(install_libraries(report, older, {"libcudnn.so.9"}),
-                                 "install it:", "install the last one that does:")};
+    finding->remedies = install_cudnn(report, build, card.older_cudnn);
   } else if (card.works) {
-    finding->help = {
-        "keep what it compiles: `export CUDA_CACHE_MAXSIZE=4294967296`; or use a build made for this card"};
+    finding->remedies = {set_variable("keep what it compiles", "CUDA_CACHE_MAXSIZE", "4294967296")};
+    add_alternatives(finding->remedies, {manual("use a build made for this card")});
   } else {
-    finding->help = {install_other_build(report, build)
-                         .value_or("build it for this card, or choose another with `gpuprep run --devices`")};
+    finding->remedies = install_other_build(report, build);
+    if (finding->remedies.empty())
+      finding->remedies = {manual("build it for this card, or choose another with `gpuprep run --devices`")};
   }
 }
 
@@ -123,17 +133,19 @@ Finding old_driver_finding(const Build& build, const CudaDriver& driver, const R
   finding.notes = {formatted("driver {}supports CUDA {}; {} was built for CUDA {}",
                              report.host.driver_version ? *report.host.driver_version + " " : "",
                              driver.cuda_version->str(), build.title, build.cuda->str())};
-  finding.help = {formatted("upgrade the driver to {} or later", least_driver(major))};
-  if (const auto other = install_other_build(report, build)) finding.help.push_back("or " + *other);
+  const std::string least = report.knowledge->nvidia.release(major).least_driver;
+  finding.remedies = {manual(
+      formatted("upgrade the driver to {} or later", least.empty() ? formatted("one for CUDA {}", major) : least))};
+  add_alternatives(finding.remedies, install_other_build(report, build));
   return finding;
 }
 
-/// PyTorch counts with NVML and its own reading of the mask, unless that meets MIG.
+/// A framework that counts with NVML reads the mask itself, unless that names MIG instances.
 int count_by_nvml(const Report& report, int otherwise) {
   const Machine& host = report.host;
   const auto mask = report.variables.get(mask_variable);
   if (host.nvml.state != ProbeState::ready || (mask && mask->starts_with("MIG-"))) return otherwise;
-  return static_cast<int>(mask ? count_as_pytorch(*mask, host.gpus) : host.gpus.size());
+  return static_cast<int>(mask ? count_without_driver(*mask, host.gpus) : host.gpus.size());
 }
 
 Findings judge_devices(FrameworkReport& framework, const CudaDriver& driver, const Report& report) {
@@ -142,7 +154,7 @@ Findings judge_devices(FrameworkReport& framework, const CudaDriver& driver, con
   bool first_works = false;
   bool first_suits = false;
   for (const CudaDevice& device : driver.devices) {
-    const Suitability card = suitability(device, framework, driver);
+    const Suitability card = suitability(device, framework, driver, report);
     if (!card.note.empty()) note_unsuited(findings, card, framework, report);
     if (card.works) framework.usable.push_back(device.uuid);
     // Programs compute on the first device unless told otherwise.
@@ -176,7 +188,7 @@ Findings judge_cuda(FrameworkReport& framework, const Report& report) {
                         Severity::error,
                         formatted("{} finds no NVIDIA device file, and so does not try the GPU", build.title),
                         {"the driver works, but there is no /dev/nvidiactl, /dev/nvidia0 or /dev/dxg"},
-                        {"make /dev/nvidiactl visible in this sandbox"}});
+                        {manual("make /dev/nvidiactl visible in this sandbox")}});
     framework.verdict = Verdict::cpu;
     framework.gpu_count = 0;
   }
@@ -204,7 +216,7 @@ Findings judge_framework(FrameworkReport& framework, const std::vector<Fault>& f
   settle(Verdict::cpu, 0);
   if (build.kind == BuildKind::cuda && report.scope != Scope::build_only && report.backend != Backend::cpu)
     findings = judge_cuda(framework, report);
-  if (lost == Need::start || build.kind == BuildKind::unreadable) {
+  if (lost == Need::start || build.kind == BuildKind::broken || build.kind == BuildKind::unreadable) {
     settle(Verdict::fails, 0);
   } else if (build.kind == BuildKind::rocm || build.kind == BuildKind::unknown) {
     settle(Verdict::unknown, std::nullopt);
@@ -217,17 +229,17 @@ Findings judge_framework(FrameworkReport& framework, const std::vector<Fault>& f
              probe.state == ProbeState::crashed) {
     settle(probe.state == ProbeState::unasked ? Verdict::unknown : Verdict::fails, std::nullopt);
   } else {
-    if (!build.quirks.declined.empty() && has_gpu(report.host)) {
+    if (build.cpu_setting && has_gpu(report.host)) {
+      const auto& [name, value] = *build.cpu_setting;
       findings.push_back({FindingId::gpus_hidden,
                           Severity::error,
                           formatted("{} is told to use the CPU", build.title),
-                          {build.quirks.declined},
-                          {formatted("let it choose: `unset {}`", split(build.quirks.declined, "=")[0])}});
+                          {name + "=" + value},
+                          {unset_variable("let it choose", name)}});
     }
-    if (lost == Need::gpu || !build.quirks.declined.empty()) settle(Verdict::cpu, 0);
+    if (lost == Need::gpu || build.cpu_setting) settle(Verdict::cpu, 0);
     if (lost == Need::feature && framework.verdict == Verdict::gpu) settle(Verdict::fails, framework.gpu_count);
-    if (build.quirks.insists && build.quirks.declined.empty() && framework.verdict == Verdict::cpu)
-      framework.verdict = Verdict::fails;
+    if (build.insists && !build.cpu_setting && framework.verdict == Verdict::cpu) framework.verdict = Verdict::fails;
     if (build.quirks.counts_by_nvml) framework.gpu_count = count_by_nvml(report, framework.gpu_count.value_or(0));
   }
   return findings;

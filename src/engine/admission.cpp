@@ -29,8 +29,7 @@ const Finding* absence_of_gpus(const Report& report) {
 }
 
 bool wants_no_gpu(const FrameworkReport& framework) {
-  return framework.verdict == Verdict::cpu &&
-         (framework.build.kind == BuildKind::cpu || !framework.build.quirks.declined.empty());
+  return framework.verdict == Verdict::cpu && (framework.build.kind == BuildKind::cpu || framework.build.cpu_setting);
 }
 
 std::string framework_notice(const FrameworkReport& framework, const Report& report, bool only_a_guess) {

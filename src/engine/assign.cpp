@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include "fs/real.h"
 #include "sharing/options.h"
 #include "sharing/ranks.h"
 #include "vendors/nvidia/probe.h"
@@ -90,10 +89,10 @@ Result<void> check_sharing(const Sharing& sharing, Backend backend) {
 }
 
 bool may_mask_by_number(const Machine& host, const Context& context) {
-  if (real_filesystem().exists("/tmp/nvidia-mps/control")) return false;  // An MPS daemon at its default address.
+  if (context.files->exists("/tmp/nvidia-mps/control")) return false;  // An MPS daemon at its default address.
   if (const auto known = numbers_agree(host, context.environment)) return *known;
   const GivenDevices shown = shown_devices(host, context.environment);
-  const CudaDriver trial = probe_cuda(context.helper, changed(context.environment, mask_changes(shown, true, "")));
+  const CudaDriver trial = probe_cuda(context.with(changed(context.environment, mask_changes(shown, true, ""))));
   return std::equal(shown.begin(), shown.end(), trial.devices.begin(), trial.devices.end(),
                     [](const GivenDevice& meant, const CudaDevice& got) { return meant.uuid == got.uuid; });
 }

@@ -3,14 +3,25 @@
 #include <functional>
 #include <string>
 
-#include "base/environment.h"
+#include "fs/real.h"
+#include "loader/platform.h"
+#include "vendors/nvidia/probe.h"
 
 namespace gpuprep {
 
 /// What the engine needs from whoever calls it.
-struct Context {
-  Environment environment;
-  std::string helper;  ///< The `gpuprep` executable, which runs the driver probes.
+struct Context : MachineAccess {
+  /// For this process, on this machine. `executable` is `gpuprep`.
+  explicit Context(std::string executable = "")
+      : MachineAccess{Environment::current(), std::move(executable), &real_filesystem(), spawn_child, this_platform()} {
+  }
+
+  Context with(Environment other) const {
+    Context copy = *this;
+    copy.environment = std::move(other);
+    return copy;
+  }
+
   /// Told, a line at a time, what a long wait is for.
   std::function<void(const std::string&)> progress = [](const std::string&) {};
   /// Asked during a long wait; true gives it up.

@@ -1,7 +1,8 @@
 #include "engine/drivers.h"
 
-#include "knowledge/nvidia.h"
+#include "knowledge/knowledge.h"
 #include "vendors/nvidia/cuda_installs.h"
+#include "vendors/nvidia/presence.h"
 #include "vendors/nvidia/system.h"
 
 namespace gpuprep {
@@ -11,8 +12,8 @@ Lookup driver_lookup(LoaderModel process) { return process.open(std::string(driv
 
 std::optional<Lookup> driver_lookup(const FrameworkReport& framework) {
   for (const Library& library : framework.libraries) {
-    if (library.soname != driver_soname) continue;
-    return Lookup{library.soname, "", library.state, library.file ? library.file->path : "", library.rule,
+    if (library.soname.str() != driver_soname) continue;
+    return Lookup{library.soname.str(), "", library.state, library.file ? library.file->path : "", library.found_by,
                   library.problem};
   }
   return std::nullopt;
@@ -22,13 +23,19 @@ bool is_damaged(const Lookup& lookup) {
   return lookup.state == LibraryState::corrupt || lookup.state == LibraryState::fatal;
 }
 
-bool is_stub(const CudaDriver& driver) { return driver.probe.state == ProbeState::failed && driver.probe.code == 34; }
+bool is_stub(const CudaDriver& driver) { return failed_with(driver.probe, cuda_error::stub); }
 
-/// Whether the failure may be the file's rather than the machine's. 803 and 804 are mismatches with the kernel module.
+/// Whether the failure may be the file's rather than the machine's.
 bool another_may_work(const CudaDriver& driver) {
   const Probe& probe = driver.probe;
   return probe.state == ProbeState::absent || !driver.damage.empty() || is_stub(driver) ||
-         (probe.state == ProbeState::failed && (probe.code == 803 || probe.code == 804));
+         failed_with(probe, cuda_error::mismatch) || failed_with(probe, cuda_error::compat_unsupported);
+}
+
+bool lacks_plain_name(const FrameworkReport& framework) {
+  return std::any_of(framework.libraries.begin(), framework.libraries.end(), [](const Library& library) {
+    return is_driver(library.soname) && library.soname.suffix().empty() && library.state != LibraryState::found;
+  });
 }
 
 Environment searching_first(Environment environment, const std::string& directory) {
@@ -39,67 +46,68 @@ Environment searching_first(Environment environment, const std::string& director
 
 }  // namespace
 
-Drivers::Drivers(const Context& context, FileStore& store, bool asked, bool distances)
-    : context_(&context), store_(&store), distances_(distances) {
+Drivers::Drivers(const Context& context, ObjectCache& cache, bool asked, bool distances)
+    : context_(&context), cache_(&cache), distances_(distances) {
   if (!asked) return;
   const Environment& environment = context.environment;
-  probe_.emplace(context.helper, environment, distances);
-  usual_ = driver_lookup({store, {"", environment.text("LD_LIBRARY_PATH"), environment.text("LD_PRELOAD")}});
+  probe_.emplace(context, distances);
+  usual_ = driver_lookup({cache, {"", environment.text("LD_LIBRARY_PATH"), environment.text("LD_PRELOAD")}});
   if (is_damaged(usual_)) probe_->forgo_cuda();
 }
 
 const Machine& Drivers::host() {
   if (!host_) {
     host_ = probe_ ? probe_->finish() : Machine();
-    if (!probe_) host_->name = host_name(context_->environment);
+    host_->name = host_name(context_->environment);
+    host_->platform = context_->platform;
   }
   return *host_;
 }
 
 CudaDriver Drivers::answer(const Lookup& lookup) {
-  const StoredFile* file = lookup.path.empty() ? nullptr : &store_->file(lookup.path);
+  const ObjectFile* file = lookup.path.empty() ? nullptr : &cache_->file(lookup.path);
   CudaDriver driver;
   if (is_damaged(lookup)) {
     driver.probe = {lookup.state == LibraryState::fatal ? ProbeState::crashed : ProbeState::absent, 0, lookup.path,
                     lookup.problem};
     driver.damage = lookup.problem;
-  } else if (probe_ && file == (usual_.path.empty() ? nullptr : &store_->file(usual_.path))) {
+  } else if (probe_ && file == (usual_.path.empty() ? nullptr : &cache_->file(usual_.path))) {
     driver = host().cuda;
   } else if (file == nullptr) {
     driver.probe = {ProbeState::absent, 0, "", formatted("the program's search finds no {}", driver_soname)};
   } else {
-    if (!answers_.contains(file)) answers_[file] = probe_cuda(context_->helper, context_->environment, lookup.path);
+    if (!answers_.contains(file)) answers_[file] = probe_cuda(*context_, lookup.path);
     driver = answers_[file];
   }
-  driver.rule = lookup.rule;
+  driver.found_by = lookup.found_by;
   return driver;
 }
 
-void Drivers::find_spare(Machine& host, const Lookup& failing, const LoaderModel& process) {
-  for (const std::string& path : std::exchange(sought_spare_, true) ? Strings() : find_drivers(process, *store_)) {
-    if (!failing.path.empty() && &store_->file(path) == &store_->file(failing.path)) continue;
-    spare_host_ =
-        MachineProbe(context_->helper, searching_first(context_->environment, paths::parent(path)), distances_)
-            .finish();
-    // 100 is a working driver's answer to a mask that hides every card.
-    if (spare_host_.cuda.devices.empty() && (spare_host_.cuda.probe.code != 100 || spare_host_.gpus.empty())) continue;
-    answers_[&store_->file(path)] = spare_host_.cuda;
-    spare_ = path;
+void Drivers::find_working_driver(Report& report, const Lookup& failing, const LoaderModel& process) {
+  const NvidiaData& nvidia = report.knowledge->nvidia;
+  for (const std::string& path : std::exchange(searched_, true) ? Strings() : find_drivers(process, nvidia, *cache_)) {
+    if (!failing.path.empty() && &cache_->file(path) == &cache_->file(failing.path)) continue;
+    working_host_ =
+        MachineProbe(context_->with(searching_first(context_->environment, paths::parent(path))), distances_).finish();
+    const bool all_hidden = failed_with(working_host_.cuda.probe, cuda_error::no_device) && !working_host_.gpus.empty();
+    if (working_host_.cuda.devices.empty() && !all_hidden) continue;
+    answers_[&cache_->file(path)] = working_host_.cuda;
+    working_ = path;
     break;
   }
-  host.working_driver = spare_;
-  if (spare_.empty() || host.nvml.state == ProbeState::ready) return;
-  for (const char* name : {"libnvidia-ml.so.1", "libnvidia-ptxjitcompiler.so.1", "libnvidia-nvvm.so.4"}) {
-    const std::string path = paths::parent(spare_) + "/" + name;
-    if (store_->file(path).fits()) host.working_driver_libraries.push_back(path);
+  report.host.working_driver = working_;
+  if (working_.empty() || report.host.nvml.state == ProbeState::ready) return;
+  for (const std::string& name : nvidia.driver_libraries) {
+    const std::string path = paths::parent(working_) + "/" + name;
+    if (cache_->file(path).fits()) add_once(report.host.working_driver_libraries, path);
   }
 }
 
 void Drivers::settle(Report& report, const LoaderModel& process, bool repaired) {
-  report.host = repaired ? spare_host_ : host();
+  report.host = repaired ? working_host_ : host();
   if (!probe_) return;
   const auto same = [&](const Lookup& one, const Lookup& other) {
-    return &store_->file(one.path) == &store_->file(other.path);
+    return &cache_->file(one.path) == &cache_->file(other.path);
   };
   // Where every framework loads one file, that file is the host's driver as far as this program goes.
   const Lookup bare = driver_lookup(process);
@@ -109,29 +117,28 @@ void Drivers::settle(Report& report, const LoaderModel& process, bool repaired) 
   }
   const Lookup shared = common.value_or(bare);
   set_cuda(report.host, answer(shared));
-  if (another_may_work(report.host.cuda)) find_spare(report.host, shared, process);
+  if (another_may_work(report.host.cuda)) find_working_driver(report, shared, process);
+  report.host.cuda.plain_name_missing =
+      std::any_of(report.frameworks.begin(), report.frameworks.end(), lacks_plain_name);
   for (FrameworkReport& framework : report.frameworks) {
     const auto own = driver_lookup(framework);
     if (!own || same(*own, shared)) continue;
     framework.own_driver = answer(*own);
-    if (another_may_work(*framework.own_driver)) find_spare(report.host, *own, process);
+    if (another_may_work(*framework.own_driver)) find_working_driver(report, *own, process);
   }
 }
 
 void Drivers::note_stubs(Report& report) {
   for (FrameworkReport& framework : report.frameworks) {
     const auto own = driver_lookup(framework);
-    // The system's directories are the other machine's own affair.
-    if (!own || own->state != LibraryState::found || own->rule == "ld.so.cache" || own->rule == "default folder")
-      continue;
+    // The other machine has system directories of its own.
+    if (!own || own->state != LibraryState::found || own->found_by.is_system()) continue;
     if (CudaDriver driver = answer(*own); is_stub(driver)) framework.own_driver = std::move(driver);
   }
 }
 
 Context Drivers::repaired_context() const {
-  Context context = *context_;
-  if (!spare_.empty()) context.environment = searching_first(context.environment, paths::parent(spare_));
-  return context;
+  return working_.empty() ? *context_ : context_->with(searching_first(context_->environment, paths::parent(working_)));
 }
 
 }  // namespace gpuprep

@@ -16,7 +16,7 @@ namespace gpuprep {
 class Drivers {
  public:
   /// Starts the probe of the host, if it is to be `asked`.
-  Drivers(const Context& context, FileStore& store, bool asked, bool distances);
+  Drivers(const Context& context, ObjectCache& cache, bool asked, bool distances);
 
   /// Waits for the probe.
   const Machine& host();
@@ -29,18 +29,18 @@ class Drivers {
 
  private:
   CudaDriver answer(const Lookup& lookup);
-  void find_spare(Machine& host, const Lookup& failing, const LoaderModel& process);
+  void find_working_driver(Report& report, const Lookup& failing, const LoaderModel& process);
 
   const Context* context_;
-  FileStore* store_;
+  ObjectCache* cache_;
   bool distances_;
   Lookup usual_;  ///< What the helper's search finds.
   std::optional<MachineProbe> probe_;
   std::optional<Machine> host_;
-  std::map<const StoredFile*, CudaDriver> answers_;
-  bool sought_spare_ = false;
-  std::string spare_;
-  Machine spare_host_;
+  std::map<const ObjectFile*, CudaDriver> answers_;
+  bool searched_ = false;
+  std::string working_;   ///< Another `libcuda.so.1`, which answers.
+  Machine working_host_;  ///< As seen through that.
 };
 
 }  // namespace gpuprep

@@ -18,7 +18,7 @@ struct DoctorRequest {
   Target target{};
   Backend backend = Backend::automatic;
   Scope scope = Scope::here;
-  std::optional<Report> saved{};  ///< For `Scope::against`: its host and variables are used.
+  std::optional<SavedReport> saved{};  ///< For `Scope::against`.
   bool verify = false;
 };
 

@@ -2,8 +2,8 @@
 
 #include "diagnosis/diagnose.h"
 #include "diagnosis/rules.h"
-#include "knowledge/nvidia.h"
 #include "loader/live.h"
+#include "packages/replay.h"
 #include "vendors/nvidia/mask.h"
 
 namespace gpuprep {
@@ -15,47 +15,59 @@ constexpr const char* planned_path = "/proc/self/links";
 /// These say which GPUs a job was given, so a saved host brings its own.
 constexpr std::array<const char*, 5> grant_variables{mask_variable, "CUDA_DEVICE_ORDER", "SLURM_JOB_ID",
                                                      "NVIDIA_VISIBLE_DEVICES", "NVIDIA_DRIVER_CAPABILITIES"};
-constexpr std::array<const char*, 8> program_variables{"LD_LIBRARY_PATH",
-                                                       "LD_PRELOAD",
-                                                       "CUDA_HOME",
-                                                       "XLA_FLAGS",
-                                                       "JAX_PLATFORMS",
-                                                       "TF_FORCE_GPU_ALLOW_GROWTH",
-                                                       "TF_MIN_GPU_MULTIPROCESSOR_COUNT",
-                                                       "XLA_PYTHON_CLIENT_PREALLOCATE"};
+constexpr std::array<const char*, 3> program_variables{"LD_LIBRARY_PATH", "LD_PRELOAD", "CUDA_HOME"};
 
-/// TensorFlow tries the runtime during its import, and never again.
-void keep_failed_runtime(FrameworkReport& framework, const LiveProcess& live) {
-  if (framework.build.name != "tensorflow" || !has(live.imported, "tensorflow")) return;
+/// A library that is tried only during the import can no longer be given to a process that has imported the framework.
+void pin_library_tried_once(FrameworkReport& framework) {
   for (Library& library : framework.libraries) {
-    if (stem_of(library.soname) == "libcudart") library.resident = true;
+    if (library.soname.stem() == framework.build.quirks.tries_once) library.resident = true;
   }
 }
 
-bool loads_other_files(const Loading& one, const Loading& other, FileStore& store) {
+/// The node's findings of its own machine, as against those of the program that was examined there.
+Findings host_findings_of(const SavedReport& saved) {
+  using enum FindingId;
+  Findings findings;
+  for (const SavedReport::Finding& one : saved.findings) {
+    const auto id = finding_id_named(one.id);
+    if (!id || !one.framework.empty() ||
+        has(std::array{no_framework, interpreter_unusable, mixed_cuda_packages, frameworks_conflict}, *id))
+      continue;
+    const Severity severity = one.severity == "error"     ? Severity::error
+                              : one.severity == "warning" ? Severity::warning
+                                                          : Severity::info;
+    Finding& finding = findings.emplace_back(Finding{*id, severity, one.message, one.notes});
+    for (const std::string& line : one.help) finding.remedies.push_back(manual(line));
+  }
+  return findings;
+}
+
+bool loads_other_files(const Loading& one, const Loading& other, ObjectCache& cache) {
   return std::any_of(one.paths().begin(), one.paths().end(), [&](const auto& entry) {
     const auto twin = other.paths().find(entry.first);
-    return twin != other.paths().end() && &store.file(twin->second) != &store.file(entry.second);
+    return twin != other.paths().end() && &cache.file(twin->second) != &cache.file(entry.second);
   });
 }
 
 }  // namespace
 
 Examination::Examination(const DoctorRequest& question, const Context& context, const Program& subject,
-                         FileStore& store, Drivers& drivers)
+                         ObjectCache& cache, Drivers& drivers)
     : request_(&question),
       context_(&context),
       program_(&subject),
-      store_(&store),
+      cache_(&cache),
       drivers_(&drivers),
-      identifier_(store, subject.python ? &*subject.python : nullptr,
+      nvidia_(&subject.knowledge->nvidia),
+      identifier_(cache, *nvidia_, subject.python ? &*subject.python : nullptr,
                   [&context](const std::string& path, const std::string& function) {
-                    return probe_number(context.helper, context.environment, path, function);
+                    return probe_number(context, path, function);
                   }),
-      toolchains_(store) {}
+      toolchains_(cache.files(), context.spawn) {}
 
 Report Examination::blank_report() const {
   Report report;
+  report.knowledge = program_->knowledge;
   report.scope = request_->scope;
   report.backend = request_->backend;
   report.python = program_->python;
@@ -64,12 +76,23 @@ Report Examination::blank_report() const {
   const Environment& grant = request_->saved ? request_->saved->variables : here;
   for (const char* name : grant_variables) report.variables.set(name, grant.get(name));
   for (const char* name : program_variables) report.variables.set(name, here.get(name));
+  for (const PackageData& data : report.knowledge->packages) {
+    for (const std::string& name : data.variables) report.variables.set(name, here.get(name));
+  }
+  for (const Build& build : program_->builds) {
+    report.variables.set(build.quirks.multiprocessors_variable, here.get(build.quirks.multiprocessors_variable));
+  }
+  const auto& saved = request_->saved;
+  report.host = saved ? saved->host : drivers_->host();
+  if (saved && !saved->whole_host && saved->host.cuda.devices.empty())
+    report.saved_host_findings = host_findings_of(*saved);
   return report;
 }
 
 const std::vector<CudaInstall>& Examination::installs() {
   if (!installs_)
-    installs_ = find_cuda_installs(program_->python ? &*program_->python : nullptr, context_->environment, *store_);
+    installs_ = find_cuda_installs(program_->python ? &*program_->python : nullptr, context_->environment, *nvidia_,
+                                   cache_->files());
   return *installs_;
 }
 
@@ -77,14 +100,14 @@ Strings Examination::load_order(const Repair& repair, bool everything) const {
   Strings order;
   Strings begun;
   const std::function<void(const std::string&)> visit = [&](const std::string& path) {
-    if (has(begun, path) || !store_->file(path).fits()) return;
+    if (has(begun, path) || !cache_->file(path).fits()) return;
     begun.push_back(path);
-    for (const std::string& name : store_->file(path).elf->needed) {
+    for (const std::string& name : cache_->file(path).elf->needed) {
       const auto link = repair.links.find(name);
-      const auto usual = usual_paths_.find(name);
+      const auto usual = usual_paths_.find(Soname(name));
       // Loading early would settle on the system's C++ runtime, where the framework has a newer one of its own.
-      const bool matters =
-          nvidia_library(name) != nullptr || has(Strings{"libstdc++", "libgcc_s", "libz"}, stem_of(name));
+      const bool matters = nvidia_->library(Soname(name)) != nullptr ||
+                           has(Strings{"libstdc++", "libgcc_s", "libz"}, Soname(name).stem());
       if (link != repair.links.end()) {
         visit(link->second.target);
       } else if (matters && usual != usual_paths_.end()) {
@@ -100,7 +123,7 @@ Strings Examination::load_order(const Repair& repair, bool everything) const {
 }
 
 Loading Examination::start_process(const Repair& repair, bool running, LinkDirectory& directory) {
-  ProcessStart start = running ? live_process(*store_) : program_->start;
+  ProcessStart start = running ? live_process(*cache_) : program_->start;
   directory.path = planned_path;
   for (const auto& [name, link] : repair.links) directory.links.push_back(link);
   if (!running && !program_->wrapped && !directory.links.empty()) {
@@ -108,20 +131,20 @@ Loading Examination::start_process(const Repair& repair, bool running, LinkDirec
     start.planned_links = directory.links;
     start.library_path = directory.path + (start.library_path.empty() ? "" : ":" + start.library_path);
   }
-  Loading loading(*store_, start);
+  Loading loading(*cache_, *nvidia_, start);
   for (const std::string& path : start.executable.empty() ? Strings() : load_order(repair, running)) {
     // One that does not load is left out. If the framework needs it, its own attempt shows the fault.
     const Loaded loaded = loading.attempt(path);
-    if (loaded.ok() && !loaded.lookups.front().resident) directory.preload.push_back(path);
+    if (loaded.ok() && !loaded.lookups.front().resident()) directory.preload.push_back(path);
   }
-  if (!directory.preload.empty()) directory.preload_program = store_->real_path(start.executable);
+  if (!directory.preload.empty()) directory.preload_program = cache_->files().real_path(start.executable);
   return loading;
 }
 
 FrameworkReport Examination::replay(const Build& build, Loading& loading, const Machine& host) {
-  const Installation installation{program_->python ? &*program_->python : nullptr, context_->environment, *store_};
-  if (build.kind == BuildKind::cuda || build.kind == BuildKind::cpu)
-    framework_of(build).replay(build, installation, loading);
+  replay_loads(build,
+               {program_->python ? &*program_->python : nullptr, context_->environment, *program_->knowledge, *cache_},
+               loading);
   if (host.system.wsl && request_->scope == Scope::here && loading.has_loaded("libcudnn.so")) {
     loading.open("libcuda.so", "libcudnn.so", Need::optional);
   }
@@ -132,23 +155,23 @@ FrameworkReport Examination::replay(const Build& build, Loading& loading, const 
   return framework;
 }
 
-void Examination::add_candidates(FrameworkReport& framework, const LoaderModel& model, const Machine& host) {
+void Examination::add_candidates(FrameworkReport& framework, const LoaderModel& model, const Report& report) {
   std::set<const Library*> suspects;
-  for (const Fault& fault : library_faults(framework, host)) {
-    suspects.insert({fault.library, requester_of(*fault.library, framework)});
+  for (const Fault& fault : library_faults(framework, report)) {
+    suspects.insert({fault.library, requester_of(*fault.library, framework, report)});
   }
   for (Library& library : framework.libraries) {
-    if (suspects.contains(&library)) find_candidates(library, installs(), model, *store_, identifier_);
+    if (suspects.contains(&library)) CandidateFinder{*nvidia_, *cache_, identifier_}.find(library, installs(), model);
   }
 }
 
-void Examination::add_toolchain(FrameworkReport& framework, const LinkDirectory& directory, const Machine& host) {
+void Examination::add_toolchain(FrameworkReport& framework, const LinkDirectory& directory, const Report& report) {
   const Build& build = framework.build;
-  if (build.kind != BuildKind::cuda || !build.xla_roots) return;
+  if (build.kind != BuildKind::cuda || build.xla_roots.empty()) return;
   const Environment& environment = context_->environment;
   Toolchain toolchain =
       toolchains_.find(build, changed(environment, directory_changes(directory, environment)), directory);
-  if (!toolchain.libdevice || !toolchain.ptxas || !why_unfit(*toolchain.ptxas, build, host).empty()) {
+  if (!toolchain.libdevice || !has_fit_ptxas(toolchain, build, report)) {
     toolchains_.add_candidates(toolchain, installs(), environment);
   }
   framework.toolchain = std::move(toolchain);
@@ -159,14 +182,14 @@ void Examination::add_clashes(Report& report, const std::vector<Loading>& loadin
     FrameworkReport& framework = report.frameworks[second];
     for (size_t first = 0; first < loadings.size(); ++first) {
       if (first == second || framework.build.kind != BuildKind::cuda ||
-          !loads_other_files(loadings[first], loadings[second], *store_) ||
-          !library_faults(framework, report.host).empty()) {
+          !loads_other_files(loadings[first], loadings[second], *cache_) ||
+          !library_faults(framework, report).empty()) {
         continue;
       }
       Loading both = loadings[first];
       both.forget();
       const FrameworkReport after = replay(framework.build, both, report.host);
-      for (const Fault& fault : library_faults(after, report.host)) {
+      for (const Fault& fault : library_faults(after, report)) {
         if (fault.lost == Need::optional) continue;
         framework.clashes.push_back({report.frameworks[first].build.name, fault.detail});
         break;
@@ -178,12 +201,11 @@ void Examination::add_clashes(Report& report, const std::vector<Loading>& loadin
 Prediction Examination::evaluate(const Repair& repair, bool running) {
   Prediction outcome{blank_report(), {}};
   Report& report = outcome.report;
-  report.host = request_->saved ? request_->saved->host : drivers_->host();
   const Loading process = start_process(repair, running, outcome.directory);
   std::vector<Loading> loadings(program_->builds.size(), process);
   for (size_t i = 0; i < loadings.size(); ++i) {
     FrameworkReport& framework = report.frameworks.emplace_back(replay(program_->builds[i], loadings[i], report.host));
-    if (running) keep_failed_runtime(framework, *request_->target.live);
+    if (running && has(program_->imported, framework.build.name)) pin_library_tried_once(framework);
     if (repair.links.empty()) usual_paths_.insert(loadings[i].paths().begin(), loadings[i].paths().end());
   }
   if (report.scope == Scope::here) {
@@ -192,10 +214,11 @@ Prediction Examination::evaluate(const Repair& repair, bool running) {
     drivers_->note_stubs(report);
   }
   for (size_t i = 0; i < loadings.size(); ++i) {
-    add_candidates(report.frameworks[i], loadings[i].model(), report.host);
-    add_toolchain(report.frameworks[i], outcome.directory, report.host);
+    add_candidates(report.frameworks[i], loadings[i].model(), report);
+    add_toolchain(report.frameworks[i], outcome.directory, report);
   }
   add_clashes(report, loadings);
+  for (const Error& failure : cache_->files().failures()) add_once(report.unread, failure.message);
   diagnose(report);
   outcome.directory.path.clear();
   return outcome;

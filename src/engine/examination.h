@@ -6,7 +6,7 @@
 #include "engine/drivers.h"
 #include "engine/engine.h"
 #include "engine/program.h"
-#include "packages/framework.h"
+#include "packages/loading.h"
 #include "packages/xla_toolchain.h"
 #include "remedy/repair.h"
 
@@ -22,7 +22,7 @@ struct Prediction {
 class Examination {
  public:
   /// The arguments must outlive it.
-  Examination(const DoctorRequest& question, const Context& context, const Program& subject, FileStore& store,
+  Examination(const DoctorRequest& question, const Context& context, const Program& subject, ObjectCache& cache,
               Drivers& drivers);
 
   /// Of a new process, or of the `running` one, which can only be given files by their full path.
@@ -34,19 +34,20 @@ class Examination {
   Strings load_order(const Repair& repair, bool everything) const;
   Loading start_process(const Repair& repair, bool running, LinkDirectory& directory);
   FrameworkReport replay(const Build& build, Loading& loading, const Machine& host);
-  void add_candidates(FrameworkReport& framework, const LoaderModel& model, const Machine& host);
-  void add_toolchain(FrameworkReport& framework, const LinkDirectory& directory, const Machine& host);
+  void add_candidates(FrameworkReport& framework, const LoaderModel& model, const Report& report);
+  void add_toolchain(FrameworkReport& framework, const LinkDirectory& directory, const Report& report);
   void add_clashes(Report& report, const std::vector<Loading>& loadings);
 
   const DoctorRequest* request_;
   const Context* context_;
   const Program* program_;
-  FileStore* store_;
+  ObjectCache* cache_;
   Drivers* drivers_;
+  const NvidiaData* nvidia_;
   Identifier identifier_;
   ToolchainFinder toolchains_;
   std::optional<std::vector<CudaInstall>> installs_;
-  std::map<std::string, std::string> usual_paths_;  ///< The file that each name leads to with no repair.
+  std::map<Soname, std::string> usual_paths_;  ///< The file that each name leads to with no repair.
 };
 
 }  // namespace gpuprep

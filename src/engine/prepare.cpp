@@ -3,6 +3,7 @@
 #include "engine/assign.h"
 #include "engine/engine.h"
 #include "engine/repair_loop.h"
+#include "packages/memory.h"
 #include "vendors/nvidia/mask.h"
 
 namespace gpuprep {
@@ -51,17 +52,18 @@ bool frameworks_guessed(const Program& subject, const Target& target) {
   return target.frameworks.empty() && (subject.only_a_guess || !subject.python_problem.empty());
 }
 
-/// The builds whose variables to set. An unknown program may start either framework that takes a whole GPU unasked.
+/// The builds whose variables to set. An unknown program may start any framework that takes a whole GPU unasked.
 std::vector<Build> steered_builds(const RepairResult& repaired_program, const Target& target) {
   std::vector<Build> builds;
   for (const FrameworkReport& framework : repaired_program.after.frameworks) builds.push_back(framework.build);
   if (frameworks_guessed(repaired_program.subject, target)) {
-    for (const Framework& framework : {tensorflow_framework(), jax_framework()}) {
-      if (std::any_of(builds.begin(), builds.end(), [&](const Build& one) { return one.name == framework.name; }))
-        continue;
+    for (const PackageData& data : repaired_program.subject.knowledge->packages) {
+      const auto same = [&](const Build& one) { return one.data == &data; };
+      if (data.growth_variables.empty() || std::any_of(builds.begin(), builds.end(), same)) continue;
       Build& build = builds.emplace_back();
-      build.name = framework.name;
-      build.title = framework.title;
+      build.data = &data;
+      build.name = data.name;
+      build.title = data.title;
       build.kind = BuildKind::cuda;
     }
   }
@@ -73,7 +75,9 @@ std::vector<Build> steered_builds(const RepairResult& repaired_program, const Ta
 void hide_gpus(VariableChanges& changes, const std::vector<Build>& builds) {
   changes.push_back({mask_variable, "-1", "the backend is the CPU"});
   for (const Build& build : builds) {
-    if (build.name == "jax") changes.push_back({"JAX_PLATFORMS", "cpu", "JAX complains of a GPU that it cannot see"});
+    for (const auto& [name, value] : build.data->cpu_variables) {
+      changes.push_back({name, value, build.title + " complains of a GPU that it cannot see"});
+    }
   }
 }
 
@@ -83,7 +87,7 @@ void limit_memory(SetupResult& setup, const std::vector<Build>& builds, bool gue
   Strings held;
   Strings unheld = builds.empty() ? Strings{"this program"} : Strings();
   for (const Build& build : builds) {
-    const MemorySettings settings = framework_of(build).memory(build, policy, environment);
+    const MemorySettings settings = memory_settings(build, policy, environment);
     append(setup.plan.changes, settings.changes);
     (settings.enforced ? held : unheld).push_back(build.title);
   }
@@ -104,38 +108,39 @@ SetupResult refused(Report report, std::string why) {
 }
 
 SetupResult too_late(Report report, const std::string& what) {
-  report.findings.insert(report.findings.begin(),
-                         {FindingId::configured_too_late,
-                          Severity::error,
-                          "CUDA has already started in this process",
-                          {what + " can no longer take effect"},
-                          {"restart the process, and call gpuprep's setup() before any framework uses the GPU"}});
+  report.findings.insert(
+      report.findings.begin(),
+      {FindingId::configured_too_late,
+       Severity::error,
+       "CUDA has already started in this process",
+       {what + " can no longer take effect"},
+       {manual("restart the process, and call gpuprep's setup() before any framework uses the GPU")}});
   return refused(std::move(report), "it is too late to set this process up");
 }
 
 /// A wrong driver library that is loaded already would have been repaired, had the setup come first.
 void note_pinned_driver(Report& report) {
   const Machine& host = report.host;
-  if (host.working_driver.empty() || host.cuda.rule != "loaded already") return;
-  report.findings.insert(report.findings.begin(),
-                         {FindingId::library_already_loaded,
-                          Severity::error,
-                          "it is too late to give this process the right libcuda.so.1",
-                          {host.cuda.probe.path + " is loaded already"},
-                          {"restart the process, and call gpuprep's setup() before any framework is imported"}});
+  if (host.working_driver.empty() || host.cuda.found_by.kind != FoundBy::Kind::resident) return;
+  report.findings.insert(
+      report.findings.begin(),
+      {FindingId::library_already_loaded,
+       Severity::error,
+       "it is too late to give this process the right libcuda.so.1",
+       {host.cuda.probe.path + " is loaded already"},
+       {manual("restart the process, and call gpuprep's setup() before any framework is imported")}});
 }
 
 /// What a process in which CUDA has started would have to do again; empty if nothing.
-std::string overtaken_part(const Plan& plan, const std::vector<Build>& builds, const SetupRequest& request,
-                           const Environment& environment) {
+std::string overtaken_part(const Plan& plan, const std::vector<Build>& builds, const Strings& imported,
+                           const SetupRequest& request, const Environment& environment) {
   if (!request.target.live || !request.target.live->cuda_started) return "";
   if (!plan.load_now.empty()) return "loading " + paths::name(plan.load_now.back());
   if (changed(environment, plan.changes).get(mask_variable) != environment.get(mask_variable))
     return "a choice of GPUs";
   for (const Build& build : builds) {
-    const Framework framework = framework_of(build);
-    if (!build.native && !has(request.target.live->imported, framework.module)) continue;
-    for (const VariableChange& change : framework.memory(build, {request.growth, plan.devices}, environment).changes) {
+    if (!build.native && !has(imported, build.name)) continue;
+    for (const VariableChange& change : memory_settings(build, {request.growth, plan.devices}, environment).changes) {
       if (environment.get(change.name) != change.value) return change.name;
     }
   }
@@ -190,7 +195,8 @@ Result<SetupResult> prepare(const SetupRequest& request, const Context& context)
     limit_memory(setup, builds, frameworks_guessed(repaired_program->subject, request.target),
                  {request.growth, plan.devices}, environment);
   }
-  if (const std::string part = overtaken_part(plan, builds, request, environment); !part.empty() && request.check) {
+  if (const std::string part = overtaken_part(plan, builds, repaired_program->subject.imported, request, environment);
+      !part.empty() && request.check) {
     return too_late(std::move(report), part);
   }
   const auto repairs = place_directory(plan.directory, environment, request.dry_run);

@@ -1,136 +1,131 @@
 #include "engine/program.h"
 
 #include "loader/live.h"
-#include "packages/framework.h"
+#include "packages/hooks/hooks.h"
 #include "python/distributions.h"
 
 namespace gpuprep {
 namespace {
 
-Strings framework_modules() {
-  Strings modules;
-  for (const Framework& framework : python_frameworks()) modules.emplace_back(framework.module);
-  return modules;
-}
+class ProgramFinder {
+ public:
+  ProgramFinder(Program& program, const Context& context, ObjectCache& cache)
+      : program_(program), context_(context), cache_(cache), files_(cache.files()), knowledge_(*program.knowledge) {}
 
-const Distribution* wheel_of(const Framework& framework, const Python& python) {
-  for (const char* suffix : {"", "-cpu", "-gpu"}) {
-    if (const Distribution* package = python.package(std::string(framework.module) + suffix)) return package;
+  void add_live_process(const LiveProcess& live) {
+    const ProcessStart running = live_process(cache_);
+    program_.start.executable = running.executable;
+    for (const PackageData& data : knowledge_.packages) {
+      // To load a framework's native library is as good as to import it: either way it has looked for the CUDA runtime.
+      const auto is_core = [&](const std::string& path) { return Soname(path).stem() == data.core_library; };
+      if (has(live.imported, data.module) || std::any_of(running.resident.begin(), running.resident.end(), is_core)) {
+        program_.imported.push_back(data.name);
+      }
+    }
+    if (live.python_path) return add_python(live_python(files_, live, knowledge_.all(&PackageData::module)));
+    add_native(running.executable, running);
   }
-  return nullptr;
-}
 
-std::optional<Build> installed_build(const Framework& framework, const Installation& installation) {
-  const Python& python = *installation.python;
-  const std::string module(framework.module);
-  const auto found = python.modules.find(module);
-  const Distribution* wheel = wheel_of(framework, python);
-  // Python takes any directory of that name for a package, such as the one that an uninstall leaves behind.
-  const bool importable = found != python.modules.end() && real_filesystem().exists(found->second + "/__init__.py");
-  if (!importable && wheel == nullptr) return std::nullopt;
-  Build build;
-  build.name = framework.name;
-  build.title = framework.title;
-  build.path = importable ? found->second : paths::parent(wheel->record) + "/" + module;
-  framework.describe(build, installation);
-  if (!importable && found != python.modules.end() && real_filesystem().is_file(found->second)) {
-    mark_unreadable(build, formatted("`import {}` gets {} instead; rename that file", module, found->second));
+  Result<void> add_named_program(const Target& target) {
+    const Environment& environment = context_.environment;
+    if (!target.command.empty()) {
+      const auto path = files_.find_program(target.command[0], environment);
+      if (!path) return failure_of(path);
+      program_.call = python_of_command(files_, *path, target.command, environment);
+      if (!program_.call && cache_.file(*path).fits()) program_.start.executable = files_.real_path(*path);
+    }
+    if (target.python) {
+      const auto named = python_named(files_, *target.python, environment);
+      if (!named) return failure_of(named);
+      if (!program_.call || program_.call->executable != *named) program_.call = PythonCall{*named};
+    } else if (!add_native(program_.start.executable, program_.start) && !program_.call && target.libraries.empty()) {
+      if (const auto python = default_python(files_, environment)) program_.call = PythonCall{*python};
+      program_.only_a_guess = !target.command.empty();
+    }
+    if (program_.call) ask_interpreter();
+    return {};
   }
-  return build;
-}
 
-void add_python(Program& subject, Python python, const Environment& environment, FileStore& store) {
-  read_packages(python, environment, store);
-  subject.python = std::move(python);
-  for (const Framework& framework : python_frameworks()) {
-    if (auto build = installed_build(framework, {&*subject.python, environment, store})) {
-      subject.builds.push_back(std::move(*build));
+  Result<void> add_library(const std::string& name) {
+    const std::string path = files_.normalized(name);
+    const ObjectFile& file = cache_.file(path);
+    if (file.error != 0) return fail_system("read the library", name, file.error);
+    if (!file.fits())
+      return fail_as(EINVAL, "cannot load {}: {}", name, file.elf ? file.elf->problem : "it is not a regular file");
+    if (!add_native(path, program_.start))
+      return fail_as(EINVAL, "{} neither links CUDA or a framework's library, nor holds GPU code", name);
+    return {};
+  }
+
+ private:
+  Installation installation() const {
+    return {program_.python ? &*program_.python : nullptr, context_.environment, knowledge_, cache_};
+  }
+
+  void add_python(Python python) {
+    read_distributions(python, context_.environment, files_);
+    program_.python = std::move(python);
+    for (const PackageData& data : knowledge_.packages) {
+      if (auto build = describe_package(data, installation())) program_.builds.push_back(std::move(*build));
     }
   }
-}
 
-void ask_interpreter(Program& subject, const Environment& environment, FileStore& store) {
-  auto child = ask_python(*subject.call, framework_modules(), environment);
-  auto answer = child ? read_python_answer(*subject.call, *child) : failure_of(child);
-  if (!answer) {
-    subject.python_problem = answer.error().message;
-    return;
+  bool add_native(const std::string& path, const ProcessStart& start) {
+    if (!cache_.file(path).fits()) return false;
+    auto build = describe_native(path, Loading(cache_, knowledge_.nvidia, start), installation());
+    if (build) program_.builds.push_back(std::move(*build));
+    return build.has_value();
   }
-  subject.wrapped = answer->library_path != subject.start.library_path;
-  subject.start = {answer->binary, answer->library_path, answer->preload};
-  // What start-up alone does not account for was loaded by a .pth file or by sitecustomize.
-  const LoaderModel started(store, subject.start);
-  for (const std::string& path : answer->gpu_libraries) {
-    const StoredFile& file = store.file(path);
-    if (file.fits() && !started.loaded_path(file.elf->soname)) subject.start.resident.push_back(path);
-  }
-  add_python(subject, std::move(answer->python), environment, store);
-}
 
-std::optional<Build> native_build(const std::string& path, const ProcessStart& start, const Program& subject,
-                                  const Environment& environment, FileStore& store) {
-  if (!store.file(path).fits()) return std::nullopt;
-  return describe_native(path, Loading(store, start),
-                         {subject.python ? &*subject.python : nullptr, environment, store});
-}
+  void ask_interpreter() {
+    auto answer =
+        ask_python(files_, context_.spawn, *program_.call, knowledge_.all(&PackageData::module), context_.environment);
+    if (!answer) {
+      program_.python_problem = answer.error().message;
+      return;
+    }
+    program_.wrapped = answer->library_path != program_.start.library_path;
+    program_.start = {answer->binary, answer->library_path, answer->preload};
+    // What start-up alone does not account for was loaded by a .pth file or by sitecustomize.
+    const LoaderModel started(cache_, program_.start);
+    for (const std::string& path : answer->libraries) {
+      const Soname name(path);
+      if (knowledge_.nvidia.library(name) == nullptr && !is_driver(name) && name.stem() != "libstdc++") continue;
+      const ObjectFile& file = cache_.file(path);
+      if (file.fits() && !started.loaded_path(file.elf->soname)) program_.start.resident.push_back(path);
+    }
+    add_python(std::move(answer->python));
+  }
 
-Result<void> add_library(Program& subject, const std::string& name, const Environment& environment, FileStore& store) {
-  const std::string path = real_filesystem().normalized(name);
-  const StoredFile& file = store.file(path);
-  if (file.error != 0) return fail_system("read the library", name, file.error);
-  if (!file.fits()) {
-    return fail_as(EINVAL, "cannot load {}: {}", name, file.elf ? file.elf->problem : "it is not a regular file");
-  }
-  auto build = native_build(path, subject.start, subject, environment, store);
-  if (!build) return fail_as(EINVAL, "{} neither links CUDA or libtensorflow, nor holds GPU code", name);
-  subject.builds.push_back(std::move(*build));
-  return {};
-}
-
-void add_live_process(Program& subject, const LiveProcess& live, const Environment& environment, FileStore& store) {
-  const std::string program = subject.start.executable = store.real_path("/proc/self/exe");
-  if (live.python_path) return add_python(subject, live_python(live, framework_modules()), environment, store);
-  if (auto build = native_build(program, live_process(store), subject, environment, store)) {
-    subject.builds.push_back(std::move(*build));
-  }
-}
-
-Result<void> add_named_program(Program& subject, const Target& target, const Environment& environment,
-                               FileStore& store) {
-  if (!target.command.empty()) {
-    const auto path = real_filesystem().find_program(target.command[0], environment);
-    if (!path) return fail_system("run", target.command[0], path.error().system_code);
-    subject.call = python_of_command(*path, target.command, environment);
-    if (!subject.call && store.file(*path).fits()) subject.start.executable = store.real_path(*path);
-  }
-  if (target.python) {
-    const auto named = python_named(*target.python, environment);
-    if (!named) return failure_of(named);
-    if (!subject.call || subject.call->executable != *named) subject.call = PythonCall{*named};
-  } else if (auto build = native_build(subject.start.executable, subject.start, subject, environment, store)) {
-    subject.builds.push_back(std::move(*build));
-  } else if (!subject.call && target.libraries.empty()) {
-    if (const auto python = default_python(environment)) subject.call = PythonCall{*python};
-    subject.only_a_guess = !target.command.empty();
-  }
-  if (subject.call) ask_interpreter(subject, environment, store);
-  return {};
-}
+  Program& program_;
+  const Context& context_;
+  ObjectCache& cache_;
+  const CachedFilesystem& files_;
+  const Knowledge& knowledge_;
+};
 
 }  // namespace
 
-Result<Program> find_program_to_examine(const Target& target, const Environment& environment, FileStore& store) {
-  Program subject;
-  subject.start = {"", environment.text("LD_LIBRARY_PATH"), environment.text("LD_PRELOAD")};
+Result<Program> find_program_to_examine(const Target& target, const Context& context, ObjectCache& cache) {
+  const auto knowledge = load_knowledge(*context.files, context.environment);
+  if (!knowledge) return failure_of(knowledge);
+  for (const std::string& name : target.frameworks) {
+    if ((*knowledge)->package(name) != nullptr) continue;
+    return fail_as(EINVAL, "`{}` is not one of {}", name, join((*knowledge)->all(&PackageData::name), ", "));
+  }
+  Program program;
+  program.knowledge = *knowledge;
+  program.start = {"", context.environment.text("LD_LIBRARY_PATH"), context.environment.text("LD_PRELOAD")};
+  ProgramFinder finder(program, context, cache);
   if (target.live) {
-    add_live_process(subject, *target.live, environment, store);
-  } else if (const auto added = add_named_program(subject, target, environment, store); !added) {
+    finder.add_live_process(*target.live);
+  } else if (const auto added = finder.add_named_program(target); !added) {
     return failure_of(added);
   }
   for (const std::string& library : target.libraries) {
-    if (const auto added = add_library(subject, library, environment, store); !added) return failure_of(added);
+    if (const auto added = finder.add_library(library); !added) return failure_of(added);
   }
-  return subject;
+  return program;
 }
 
 }  // namespace gpuprep

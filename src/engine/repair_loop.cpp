@@ -48,8 +48,9 @@ Report asked_part(Report report, const Target& target) {
   return report;
 }
 
-std::string repair_advice(const Target& target, const Report& report) {
-  if (target.live) return "call gpuprep's setup() first, which repairs this";
+/// The command that would apply the repairs to this program.
+Strings run_command_for(const Target& target, const Report& report) {
+  if (target.live) return {};
   Strings call{"gpuprep", "run"};
   if (target.python && !target.command.empty()) append(call, {"--python", *target.python});
   for (const std::string& library : target.libraries) append(call, {"--library", library});
@@ -60,17 +61,38 @@ std::string repair_advice(const Target& target, const Report& report) {
     const std::string& python = report.python->executable;
     append(call, {target.python ? python : paths::name(python), "train.py"});
   }
-  for (std::string& word : call) word = shell_quote(word);
-  return formatted("let gpuprep repair it: `{}`", join(call, " "));
+  return call;
 }
 
-/// Marks what the repairs cure, and adds the faults that they bring to light, such as a found library's missing one.
-void compare_findings(Report& before, const Report& after, const Target& target) {
+Remedies repair_remedies(const LinkDirectory& directory) {
+  Remedies remedies;
+  for (const Symlink& link : directory.links) remedies.push_back({Remedy::Link{link.name, link.target}, link.reason});
+  for (const std::string& path : directory.preload) remedies.push_back({Remedy::Preload{path}});
+  for (size_t i = 1; i < remedies.size(); ++i) remedies[i].relation = Remedy::Relation::next_step;
+  return remedies;
+}
+
+/// Only the node could try a repair of its own driver.
+void mark_repaired_on_node(Report& report, const SavedReport& node) {
+  for (Finding& finding : report.findings) {
+    const auto repaired = [&](const SavedReport::Finding& saved) {
+      return saved.repairable && saved.framework.empty() && saved.id == name_of(finding.id);
+    };
+    if (finding.framework || std::none_of(node.findings.begin(), node.findings.end(), repaired)) continue;
+    finding.repairable = true;
+    if (report.saved_host_findings) continue;  // Its help is the node's own already.
+    add_alternatives(finding.remedies,
+                     std::exchange(finding.remedies, {manual("let `gpuprep run` repair it on the node")}));
+  }
+}
+
+/// Marks what the repairs cure, and adds the faults that they reveal, such as a found library's missing dependency.
+void compare_findings(Report& before, const Report& after, const Remedies& repairs, const Target& target) {
   for (Finding& finding : before.findings) {
     finding.repairable = finding.severity != Severity::info && cures(after, finding);
     if (!finding.repairable) continue;
-    for (std::string& help : finding.help) help.insert(0, "or ");
-    finding.help.insert(finding.help.begin(), repair_advice(target, before));
+    add_alternatives(finding.remedies, std::exchange(finding.remedies, repairs));
+    finding.run_command = run_command_for(target, before);
   }
   for (const Finding& left : after.findings) {
     if (left.severity != Severity::error) continue;
@@ -90,20 +112,24 @@ void compare_findings(Report& before, const Report& after, const Target& target)
 
 Result<RepairResult> prove_repairs(const DoctorRequest& question, const Context& context, bool distances) {
   const Target& target = question.target;
-  for (const std::string& name : target.frameworks) {
-    Strings known;
-    for (const Framework& framework : python_frameworks()) known.emplace_back(framework.name);
-    if (!has(known, name)) return fail_as(EINVAL, "`{}` is not one of {}", name, join(known, ", "));
-  }
+
   if (const auto timeout = context.environment.text("GPUPREP_TIMEOUT"); !timeout.empty() && !parse_duration(timeout)) {
     return fail_as(EINVAL, "GPUPREP_TIMEOUT: {}", parse_duration(timeout).error().message);
   }
-  FileStore store;
-  Drivers drivers(context, store, question.scope == Scope::here && question.backend != Backend::cpu, distances);
-  auto subject = find_program_to_examine(target, context.environment, store);
+  Platform platform = context.platform;
+  if (question.saved && question.saved->whole_host) {
+    // The files and their glibc are this machine's, and the processor is the node's.
+    const Platform& node = question.saved->host.platform;
+    if (node.cpu != platform.cpu)
+      return fail_as(EINVAL, "the node's processor is {}, and this environment is for {}", node.cpu, platform.cpu);
+    platform.hwcaps = node.hwcaps;
+  }
+  ObjectCache cache(*context.files, platform);
+  Drivers drivers(context, cache, question.scope == Scope::here && question.backend != Backend::cpu, distances);
+  auto subject = find_program_to_examine(target, context, cache);
   if (!subject) return failure_of(subject);
 
-  Examination examination(question, context, *subject, store, drivers);
+  Examination examination(question, context, *subject, cache, drivers);
   Repair repair;
   Prediction before = examination.evaluate(repair, false);
   Prediction after = grow_repair(examination, before, repair, target, false);
@@ -119,7 +145,8 @@ Result<RepairResult> prove_repairs(const DoctorRequest& question, const Context&
   }
   repaired_program.before = asked_part(std::move(before.report), target);
   repaired_program.after = asked_part(std::move(after.report), target);
-  compare_findings(repaired_program.before, repaired_program.after, target);
+  compare_findings(repaired_program.before, repaired_program.after, repair_remedies(after.directory), target);
+  if (question.saved) mark_repaired_on_node(repaired_program.before, *question.saved);
   repaired_program.probing = drivers.repaired_context();
   repaired_program.subject = std::move(*subject);
   return repaired_program;

@@ -194,7 +194,7 @@ Result<GivenDevices> win_gpus(PendingRequest& pending, const Context& context, b
 /// `host`, with the distances between its cards where they could change the choice.
 Machine with_distances(Machine host, const Context& context, bool needed) {
   if (!needed || host.nvml.state != ProbeState::ready || !host.gpus.front().distances.empty()) return host;
-  const Machine measured = MachineProbe(context.helper, context.environment, true).finish();
+  const Machine measured = MachineProbe(context, true).finish();
   for (Gpu& gpu : host.gpus) {
     if (const Gpu* same = card_numbered(measured, gpu.index)) gpu.distances = same->distances;
   }
@@ -223,9 +223,8 @@ Result<void> reserve_in(Ledger& ledger, const SharingOptions& options, const Mac
   const bool by_number = may_mask_by_number(host, context);  // Before the wait, since it may ask the driver.
 
   const bool surveyable = host.nvml.state == ProbeState::ready;
-  Acquisition acquisition(ledger, host, pool, count, outer.scope(), [&] {
-    return surveyable ? probe_nvml(context.helper, context.environment).gpus : std::vector<Gpu>();
-  });
+  Acquisition acquisition(ledger, host, pool, count, outer.scope(),
+                          [&] { return surveyable ? probe_nvml(context).gpus : std::vector<Gpu>(); });
   PendingRequest pending{ledger, acquisition,       options, request_text(count, options.portion),
                          nested, assignment.notices};
   auto won = win_gpus(pending, context, dry_run);

@@ -1,5 +1,6 @@
 #include "engine/verify.h"
 
+#include "packages/memory.h"
 #include "vendors/nvidia/mask.h"
 
 namespace gpuprep {
@@ -31,14 +32,16 @@ except BaseException as error:
 os._exit(0)
 )";
 
-Trial run_trial(const FrameworkReport& predicted, const PythonCall& call, Environment environment) {
-  const Framework framework = framework_of(predicted.build);
+Trial run_trial(const FrameworkReport& predicted, const PythonCall& call, Environment environment, const Spawn& spawn) {
   // The GPUs may be someone else's too.
-  environment = changed(environment, framework.memory(predicted.build, {}, environment).changes);
+  environment = changed(environment, memory_settings(predicted.build, {}, environment).changes);
   Strings command{call.executable, "-B"};
   append(command, call.options);
-  append(command, {"-c", trial_frame, std::string(framework.trial)});
-  const auto finished = run_child(command, environment, time_allowed(environment, trial_patience));
+  append(command, {"-c", trial_frame, predicted.build.data->trial});
+  const auto finished =
+      spawn(command, environment, time_allowed(environment, trial_patience)).map([](const Child& child) {
+        return child({});
+      });
 
   Trial trial;
   trial.predicted = predicted.verdict;
@@ -63,14 +66,15 @@ std::string outcome_words(Verdict verdict, std::optional<int> count) {
 void judge_trial(Findings& findings, const Trial& trial, const FrameworkReport& predicted, const std::string& when) {
   const Build& build = predicted.build;
   Finding finding{FindingId::not_checked, Severity::warning, formatted("{} could not be tried{}", build.title, when)};
-  finding.help = {"if it is only slow, allow it longer with `GPUPREP_TIMEOUT=10m`"};
+  finding.remedies = {manual("if it is only slow, allow it longer with `GPUPREP_TIMEOUT=10m`")};
   if (trial.verdict != Verdict::unknown) {
     if (trial.held != false) return;
     finding = {FindingId::prediction_wrong, Severity::error,
                formatted("{} did not do as predicted{}", build.title, when)};
     finding.notes = {"predicted: " + outcome_words(predicted.verdict, predicted.gpu_count),
                      "observed: " + outcome_words(trial.verdict, trial.gpu_count)};
-    finding.help = {"believe the framework, and report this with the output of `gpuprep doctor --verify --json`"};
+    finding.remedies = {
+        manual("believe the framework, and report this with the output of `gpuprep doctor --verify --json`")};
   }
   if (!trial.detail.empty()) finding.notes.push_back(trial.detail);
   finding.framework = build.name;
@@ -88,23 +92,24 @@ Result<void> verify(RepairResult& repaired_program, const Context& context) {
   for (size_t i = 0; i < report.frameworks.size(); ++i) {
     FrameworkReport& framework = report.frameworks[i];
     const Build& build = framework.build;
-    if (build.native) {
+    if (build.native || build.data->trial.empty()) {
       report.findings.push_back({FindingId::not_checked,
                                  Severity::warning,
                                  formatted("{} was not tried", build.title),
-                                 {"--verify tries Python frameworks, and never starts your own program"},
+                                 {build.native ? "--verify tries Python frameworks, and never starts your own program"
+                                               : "its data file has no `trial`"},
                                  {},
                                  build.name});
       continue;
     }
     const PythonCall call = repaired_program.subject.call.value_or(PythonCall{report.python->executable});
     context.progress(formatted("trying {}", build.title));
-    framework.trial = run_trial(framework, call, plain);
+    framework.trial = run_trial(framework, call, plain, context.spawn);
     judge_trial(report.findings, *framework.trial, framework, "");
     if (repairs->empty()) continue;
     context.progress(formatted("trying {} with the repairs", build.title));
     const FrameworkReport& repaired = repaired_program.after.frameworks[i];
-    framework.repaired_trial = run_trial(repaired, call, changed(plain, *repairs));
+    framework.repaired_trial = run_trial(repaired, call, changed(plain, *repairs), context.spawn);
     judge_trial(report.findings, *framework.repaired_trial, repaired, " with the repairs");
   }
   return {};

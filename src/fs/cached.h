@@ -1,5 +1,7 @@
 #pragma once
 
+#include <fnmatch.h>
+
 #include <map>
 
 #include "fs/filesystem.h"
@@ -41,6 +43,20 @@ class CachedFilesystem : public Filesystem {
   const Strings& entries(const std::string& directory) const {
     const Result<Strings>& names = listing_of(directory);
     return names ? *names : none_;
+  }
+  /// The paths under `directory` that match a shell pattern, in order. `directory` is no pattern, and may be empty.
+  Strings glob(const std::string& directory, const std::string& pattern) const {
+    Strings found{directory};
+    for (const std::string& part : words(pattern, "/")) {
+      Strings deeper;
+      for (const std::string& parent : found) {
+        for (const std::string& name : entries(parent.empty() ? "/" : parent)) {
+          if (fnmatch(part.c_str(), name.c_str(), FNM_PERIOD) == 0) deeper.push_back(parent + "/" + name);
+        }
+      }
+      found = std::move(deeper);
+    }
+    return found;
   }
   /// The reads that failed for a reason that says nothing of the file, such as a limit on this process.
   const std::vector<Error>& failures() const { return failures_; }

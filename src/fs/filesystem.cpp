@@ -38,7 +38,7 @@ std::string Filesystem::normalized(const std::string& path) const {
   std::string result = "/" + join(kept, "/");
   const auto meant = folded ? status(path) : fail("");
   if (!meant || status(result).value_or(FileStatus()).identity == meant->identity) return result;
-  return real_path(paths::parent(path)) + "/" + paths::name(path);
+  return paths::name(path) == ".." ? real_path(path) : real_path(paths::parent(path)) + "/" + paths::name(path);
 }
 
 Result<std::string> Filesystem::find_program(const std::string& name, const Environment& environment) const {

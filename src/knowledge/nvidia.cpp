@@ -1,72 +1,123 @@
-// Names are those of NVIDIA's wheels and conda-forge's packages; drivers are from the CUDA toolkit's release notes.
 #include "knowledge/nvidia.h"
-
-#include <array>
-
-#include "base/format.h"
 
 namespace gpuprep {
 namespace {
 
-// clang-format off
-constexpr std::array<NvidiaLibrary, 17> nvidia_rows{{
-    {"libcudart", "CUDA", "libcudart", "cuda_runtime", "nvidia-cuda-runtime", "cuda-cudart", false, "cuda"},
-    {"libcublas", "cuBLAS", "libcublas", "cublas", "nvidia-cublas", "libcublas", false, "cublas"},
-    {"libcublasLt", "cuBLAS", "libcublas", "cublas", "nvidia-cublas", "libcublas", false, "cublas"},
-    {"libcufft", "cuFFT", "libcufft", "cufft", "nvidia-cufft", "libcufft", false, "cufft"},
-    {"libcurand", "cuRAND", "libcurand", "curand", "nvidia-curand", "libcurand", false, "curand"},
-    {"libcusolver", "cuSOLVER", "libcusolver", "cusolver", "nvidia-cusolver", "libcusolver", false, "cusolver"},
-    {"libcusparse", "cuSPARSE", "libcusparse", "cusparse", "nvidia-cusparse", "libcusparse", false, "cusparse"},
-    {"libnvJitLink", "nvJitLink", "libnvJitLink", "nvjitlink", "nvidia-nvjitlink", "libnvjitlink", false, "__nvJitLink"},
-    {"libnvrtc", "NVRTC", "libnvrtc", "cuda_nvrtc", "nvidia-cuda-nvrtc", "cuda-nvrtc", false, "nvrtc"},
-    {"libnvrtc-builtins", "NVRTC", "libnvrtc", "cuda_nvrtc", "nvidia-cuda-nvrtc", "cuda-nvrtc", false, "nvrtc"},
-    {"libcupti", "CUPTI", "libcupti", "cuda_cupti", "nvidia-cuda-cupti", "cuda-cupti", false, "cupti"},
-    {"libcufile", "cuFile", "libcufile", "cufile", "nvidia-cufile", "libcufile", false, "cuFile"},
-    {"libnvToolsExt", "NVTX", "libnvToolsExt", "nvtx", "nvidia-nvtx", "cuda-nvtx", false, "nvtx"},
-    {"libcudnn", "cuDNN", "libcudnn", "cudnn", "nvidia-cudnn", "cudnn", true, "cudnn"},
-    {"libnccl", "NCCL", "libnccl", "nccl", "nvidia-nccl", "nccl", true, "nccl"},
-    {"libcusparseLt", "cuSPARSELt", "libcusparseLt", "cusparselt", "nvidia-cusparselt", "cusparselt", true, "cusparseLt"},
-    {"libnvshmem", "NVSHMEM", "libnvshmem", "nvshmem", "nvidia-nvshmem", "libnvshmem3", true, "nvshmem"},
-}};
-// clang-format on
+/// Libraries that ship together share a row.
+void read_library_row(Row& row, NvidiaData& data) {
+  NvidiaLibrary library;
+  const Strings stems = row.texts("stems");
+  if (stems.empty()) row.reject("stems", "it is required");
+  library.title = row.text("title");
+  library.head = row.text_or("head", "");
+  library.directory = row.text_or("directory", "");
+  library.wheel = row.text_or("wheel", "");
+  library.conda = row.text_or("conda", "");
+  library.symbol_prefix = row.text_or("symbol_prefix", "");
+  library.suffixes = row.text_table("suffix");
+  library.suffixes.emplace("default", "{cuda}");
+  library.opens = row.texts("opens");
+  library.separate = row.flag("separate");
+  library.has_parts = row.flag("has_parts");
+  library.names_cuda = row.flag("names_cuda");
+  library.any_cuda = row.flag("any_cuda");
+  for (const std::string& stem : stems) {
+    if (Soname(stem).stem() != stem) row.reject("stems", formatted("`{}` must end before .so", stem));
+    NvidiaLibrary& added = data.libraries[stem] = library;
+    added.stem = stem;
+    if (added.head.empty()) added.head = stem;
+  }
+  for (const std::string& other : library.opens) {
+    if (!data.libraries.contains(other)) row.reject("opens", formatted("no earlier row has `{}`", other));
+  }
+  if (!library.head.empty() && !data.libraries.contains(library.head)) {
+    row.reject("head", formatted("neither this row nor an earlier one has `{}`", library.head));
+  }
+}
+
+void read_cuda_row(Row& row, NvidiaData& data) {
+  const int major = row.integer("major").value_or(0);
+  if (major <= 0) row.reject("major", "it is required");
+  data.cuda_releases[major] = {major,
+                               row.text("least_driver"),
+                               row.version("least_capability").value_or(Version{0}),
+                               row.text_or("shared_directory", ""),
+                               row.text_or("conda_toolkit", ""),
+                               row.text("compiler_directory"),
+                               row.texts("compiler_wheels"),
+                               row.texts("compiler_conda")};
+}
 
 }  // namespace
 
-std::string NvidiaLibrary::wheel_for(int cuda_major) const {
-  return cuda_major >= 13 && !apart ? std::string(wheel) : formatted("{}-cu{}", wheel, cuda_major);
+Need read_need(Row& row, std::string_view key, Need otherwise) {
+  return row.choice<Need>(key, {"optional", "feature", "gpu", "import"}, otherwise);
 }
 
-std::span<const NvidiaLibrary> nvidia_libraries() { return nvidia_rows; }
-
-std::string stem_of(std::string_view name) {
-  name.remove_prefix(name.rfind('/') + 1);
-  return std::string(name.substr(0, name.find(".so")));
+VersionRange read_range(Row& row, std::string_view key) {
+  const std::string text = row.text_or(key, "");
+  const auto range = VersionRange::parse(text);
+  if (!range) row.reject(key, formatted("`{}` is not a range such as \">=2.5,<2.9\"", text));
+  return range.value_or(VersionRange());
 }
 
-const NvidiaLibrary* nvidia_library(std::string_view name) {
-  const std::string stem = stem_of(name);
-  for (const NvidiaLibrary& row : nvidia_rows) {
-    if (stem == row.stem || (row.apart && stem.starts_with(std::string(row.stem) + "_"))) return &row;
+void NvidiaData::read(Row& file) {
+  file.each("library", [&](Row& row) { read_library_row(row, *this); });
+  file.each("cuda", [&](Row& row) { read_cuda_row(row, *this); });
+  file.each("cudnn", [&](Row& row) {
+    cudnn_releases.push_back(
+        {read_range(row, "versions"), row.version("least_capability").value_or(Version{0}), row.text_or("last", "")});
+  });
+  file.each("cudnn_part", [&](Row& row) {
+    CudnnPart part{read_range(row, "versions"), "", row.text_or("opened_by", "libcudnn"),
+                   row.text_or("version_symbol", ""), read_need(row, "need", Need::feature)};
+    for (const std::string& stem : row.texts("stems")) cudnn_parts.emplace_back(part).stem = stem;
+  });
+  file.each("ptxas", [&](Row& row) {
+    if (const auto refused = row.version("refused")) refused_ptxas.push_back(refused->str());
+    for (const auto& [capability, release] : row.text_table("first_for")) {
+      if (!Version::parse(capability) || !Version::parse(release))
+        return row.reject("first_for", "it must map capabilities to releases");
+      least_ptxas.emplace_back(*Version::parse(capability), *Version::parse(release));
+    }
+  });
+  file.each("search", [&](Row& row) {
+    append(toolkit_variables, row.texts("toolkit_variables"));
+    append(toolkit_directories, row.texts("toolkit_directories"));
+    append(wheel_directories, row.texts("wheel_directories"));
+    append(driver_directories, row.texts("driver_directories"));
+    append(driver_libraries, row.texts("driver_libraries"));
+  });
+}
+
+Soname NvidiaLibrary::soname_for(const Version& cuda) const {
+  const std::string major = std::to_string(cuda.part(0));
+  auto suffix = suffixes.find(cuda.size() > 1 ? cuda.release().str() : major);
+  if (suffix == suffixes.end()) suffix = suffixes.find(suffixes.contains(major) ? major : "default");
+  return {stem, replace_all(replace_all(suffix->second, "{cuda}", major), "{cuda_release}", cuda.release().str())};
+}
+
+const NvidiaLibrary* NvidiaData::library(const Soname& soname) const {
+  const std::string_view stem = soname.stem();
+  if (const auto row = libraries.find(stem); row != libraries.end()) return &row->second;
+  const auto whole = libraries.find(stem.substr(0, stem.find('_')));
+  return whole != libraries.end() && whole->second.has_parts ? &whole->second : nullptr;
+}
+
+CudaRelease NvidiaData::release(int cuda_major) const {
+  auto row = cuda_releases.upper_bound(cuda_major);
+  CudaRelease nearest = (row == cuda_releases.begin() ? row : --row)->second;
+  if (nearest.major != cuda_major) nearest.least_driver.clear();
+  nearest.major = cuda_major;
+  for (std::string* text : {&nearest.shared_directory, &nearest.compiler_directory}) {
+    *text = replace_all(*text, "{cuda}", std::to_string(cuda_major));
   }
-  return nullptr;
+  return nearest;
 }
 
-std::string toolkit_soname(std::string_view stem, const Version& cuda) {
-  const int major = cuda.part(0);
-  std::string suffix = std::to_string(major);
-  if (stem == "libcufft") suffix = std::to_string(std::max(major - 1, 10));
-  if (stem == "libcusolver") suffix = cuda < Version{11, 1} && cuda.size() > 1 ? "10" : major <= 12 ? "11" : "12";
-  if (stem == "libcusparse") suffix = std::to_string(std::min(major, 12));
-  if (stem == "libcurand") suffix = "10";
-  if (stem == "libcudart" && major == 11) suffix = "11.0";
-  if (stem == "libnvrtc" && major == 11) suffix = "11.2";
-  if (stem == "libcupti" && major == 11) suffix = cuda.release().str();
-  return formatted("{}.so.{}", stem, suffix);
-}
-
-std::string least_driver(int cuda_major) {
-  if (cuda_major > 13) return formatted("one for CUDA {}", cuda_major);
-  return cuda_major == 13 ? "580" : cuda_major == 12 ? "525.60.13" : "450.80.02";
+std::string NvidiaData::wheel_for(const NvidiaLibrary& row, int cuda_major) const {
+  const bool plain = row.wheel.empty() || (!row.separate && !release(cuda_major).shared_directory.empty());
+  return plain ? row.wheel : formatted("{}-cu{}", row.wheel, cuda_major);
 }
 
 }  // namespace gpuprep

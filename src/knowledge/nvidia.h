@@ -1,38 +1,94 @@
 #pragma once
 
+#include <map>
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
-#include "base/version.h"
+#include "knowledge/row.h"
+#include "model/package.h"
 
+// The rows of knowledge/vendors/nvidia.toml. docs/knowledge.md describes each key.
 namespace gpuprep {
 
-/// One of NVIDIA's libraries, and how it is packaged.
 struct NvidiaLibrary {
-  std::string_view stem;  ///< The soname up to ".so". "libcudnn" also stands for "libcudnn_ops".
-  std::string_view title;
-  std::string_view head;       ///< The stem of the library that it must match in release; its own if none.
-  std::string_view directory;  ///< Under `site-packages/nvidia`.
-  std::string_view wheel;      ///< Without "-cu12".
-  std::string_view conda;
-  bool apart;  ///< Not part of the toolkit: it keeps its directory and its wheel's suffix under CUDA 13.
-  std::string_view symbol_prefix;
+  std::string stem;
+  std::string title;
+  std::string head;  ///< The stem of the library that it must match in release; its own if none.
+  std::string directory;
+  std::string wheel;
+  std::string conda;
+  std::string symbol_prefix;
+  std::map<std::string, std::string> suffixes;  ///< Of its soname: by CUDA release or major, and by "default".
+  Strings opens;
+  bool separate = false;
+  bool has_parts = false;
+  bool names_cuda = false;
+  bool any_cuda = false;
 
-  std::string wheel_for(int cuda_major) const;
+  /// "libcufft.so.11" for CUDA 12.
+  Soname soname_for(const Version& cuda) const;
+};
+
+/// How one major version of CUDA is packaged, and what it needs.
+struct CudaRelease {
+  int major = 0;
+  std::string least_driver;
+  Version least_capability{0};
+  std::string shared_directory;
+  std::string conda_toolkit;
+  std::string compiler_directory;
+  Strings compiler_wheels;
+  Strings compiler_conda;
+};
+
+struct CudnnRelease {
+  VersionRange versions;
+  Version least_capability{0};
+  std::string last;
+};
+
+/// A library that cuDNN opens for itself at first use.
+struct CudnnPart {
+  VersionRange versions;
+  std::string stem;
+  std::string opened_by;
+  std::string version_symbol;
+  Need need = Need::feature;
+};
+
+struct NvidiaData {
+  std::map<std::string, NvidiaLibrary, std::less<>> libraries;  ///< By stem.
+  std::map<int, CudaRelease> cuda_releases;
+  std::vector<CudnnRelease> cudnn_releases;
+  std::vector<CudnnPart> cudnn_parts;
+  Strings refused_ptxas;
+  std::vector<std::pair<Version, Version>> least_ptxas;  ///< A capability, and the first release that compiles for it.
+  Strings toolkit_variables;
+  Strings toolkit_directories;
+  Strings wheel_directories;
+  Strings driver_directories;
+  Strings driver_libraries;
+
+  /// Adds one file's rows.
+  void read(Row& file);
+
+  /// The driver's own libraries have no row.
+  const NvidiaLibrary* library(const Soname& soname) const;
+  /// For a stem that the built-in data has.
+  const NvidiaLibrary& at(std::string_view stem) const { return libraries.find(stem)->second; }
+  /// A major version without a row is taken to be packaged like the nearest one, and has no `least_driver`.
+  CudaRelease release(int cuda_major) const;
+  /// "nvidia-cublas-cu12"; empty if the library has no wheel.
+  std::string wheel_for(const NvidiaLibrary& row, int cuda_major) const;
 };
 
 constexpr std::string_view driver_soname = "libcuda.so.1";
+/// The driver's library, under any name.
+inline bool is_driver(const Soname& soname) { return soname.stem() == "libcuda"; }
 
-std::span<const NvidiaLibrary> nvidia_libraries();
-/// The row for a soname, a stem or a path. The driver's own libraries have none.
-const NvidiaLibrary* nvidia_library(std::string_view name);
-/// "libcudnn" for "/usr/lib/libcudnn.so.9".
-std::string stem_of(std::string_view name);
-/// "libcufft.so.11" for "libcufft" and CUDA 12.
-std::string toolkit_soname(std::string_view stem, const Version& cuda);
-/// The first driver that runs programs of a CUDA major version.
-std::string least_driver(int cuda_major);
+Need read_need(Row& row, std::string_view key, Need otherwise);
+VersionRange read_range(Row& row, std::string_view key);
 
 }  // namespace gpuprep

@@ -1,6 +1,6 @@
 #include "launch/policy.h"
 
-#include "fs/real.h"
+#include "base/paths.h"
 
 namespace gpuprep {
 namespace {
@@ -40,11 +40,7 @@ Strings without_env(const Strings& command) {
   return program == command.end() ? command : Strings(program, command.end());
 }
 
-bool is_noisy(const FrameworkReport& framework) {
-  // JAX shares XLA's logging. A native program is noisy if it uses TensorFlow's library.
-  return has(Names{"tensorflow", "jax"}, framework.build.name) || framework.library("libtensorflow") != nullptr ||
-         framework.library("libtensorflow_framework") != nullptr;
-}
+bool is_noisy(const FrameworkReport& framework) { return framework.build.quirks.noisy; }
 
 }  // namespace
 

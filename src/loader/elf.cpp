@@ -9,17 +9,7 @@
 namespace gpuprep {
 namespace {
 
-#if defined(__x86_64__)
-constexpr uint16_t native_machine = EM_X86_64;
-#elif defined(__aarch64__)
-constexpr uint16_t native_machine = EM_AARCH64;
-#elif defined(__powerpc64__)
-constexpr uint16_t native_machine = EM_PPC64;
-#else
-#error "CUDA runs on x86-64, AArch64 and POWER"
-#endif
-
-/// TensorFlow 2.21's DT_RUNPATH alone is over 100 KB.
+/// Bazel writes a DT_RUNPATH of over 100 KB.
 constexpr uint64_t search_path_limit_bytes = uint64_t{4} << 20U;
 constexpr uint16_t version_index_mask = 0x7fff;
 
@@ -51,21 +41,25 @@ uint32_t word_at(std::string_view table, uint64_t index) { return record_at<uint
 
 }  // namespace
 
-ElfFile::ElfFile(std::string_view bytes) : bytes_(bytes) {
-  if (!read_headers()) return;
+ElfFile::ElfFile(std::string_view bytes, uint16_t machine)
+    : ElfFile([bytes](uint64_t offset, uint64_t count) { return slice(bytes, offset, count); }, bytes.size(), machine) {
+}
+
+ElfFile::ElfFile(Reader read, uint64_t size_bytes, uint16_t machine) : read_(std::move(read)) {
+  if (!read_headers(size_bytes, machine)) return;
   bool dynamic = false;
   for (const Elf64_Phdr& segment : segments_) {
-    if (segment.p_type == PT_LOAD && slice(bytes_, segment.p_offset, segment.p_filesz).size() < segment.p_filesz) {
+    if (segment.p_type == PT_LOAD && segment.p_filesz > size_bytes - std::min(segment.p_offset, size_bytes)) {
       fit = ElfFit::truncated;
-      problem = formatted("it is cut short, at {} bytes", bytes_.size());
+      problem = formatted("it is cut short, at {} bytes", size_bytes);
       return;
     }
   }
   for (const Elf64_Phdr& segment : segments_) {
-    if (segment.p_type == PT_INTERP) interpreter = string_at(bytes_, segment.p_offset);
+    if (segment.p_type == PT_INTERP) interpreter = string_at(read_(segment.p_offset, entry_limit), 0);
     if (segment.p_type == PT_DYNAMIC && segment.p_filesz > 0 && !dynamic) {
       dynamic = true;
-      read_dynamic(at_address(segment.p_vaddr));
+      read_dynamic(at_address(segment.p_vaddr, entry_limit * sizeof(Elf64_Dyn)));
     }
   }
   if (dynamic || is_program) {
@@ -76,19 +70,20 @@ ElfFile::ElfFile(std::string_view bytes) : bytes_(bytes) {
 }
 
 // The tests and their order are those of open_verify in glibc's dl-load.c.
-bool ElfFile::read_headers() {
+bool ElfFile::read_headers(uint64_t size_bytes, uint16_t machine) {
+  const std::string_view start = read_(0, sizeof(Elf64_Ehdr));
   const auto stop = [this](ElfFit outcome, std::string why) {
     fit = outcome;
     problem = std::move(why);
     return false;
   };
-  const auto header = record_at<Elf64_Ehdr>(bytes_, 0);
-  if (!header) return stop(ElfFit::refused, formatted("it is only {} bytes long", bytes_.size()));
+  const auto header = record_at<Elf64_Ehdr>(start, 0);
+  if (!header) return stop(ElfFit::refused, formatted("it is only {} bytes long", size_bytes));
   header_ = *header;
-  if (!bytes_.starts_with(ELFMAG)) return stop(ElfFit::refused, "it is not an ELF file");
+  if (!start.starts_with(ELFMAG)) return stop(ElfFit::refused, "it is not an ELF file");
   if (header_.e_ident[EI_CLASS] != ELFCLASS64) return stop(ElfFit::foreign, "it is not a 64-bit file");
-  const bool known = is_linux_identity(bytes_.substr(0, EI_NIDENT));
-  if (header_.e_machine != native_machine && (!known || header_.e_version == EV_CURRENT)) {
+  const bool known = is_linux_identity(start.substr(0, EI_NIDENT));
+  if (header_.e_machine != machine && (!known || header_.e_version == EV_CURRENT)) {
     return stop(ElfFit::foreign, "it is for another processor");
   }
   if (!known || header_.e_version != EV_CURRENT || (header_.e_type != ET_DYN && header_.e_type != ET_EXEC) ||
@@ -97,17 +92,19 @@ bool ElfFile::read_headers() {
   }
   is_program = header_.e_type == ET_EXEC;
   for (size_t i = 0; i < std::min<size_t>(header_.e_phnum, entry_limit); ++i) {
-    const auto segment = record_at<Elf64_Phdr>(slice(bytes_, header_.e_phoff), i * sizeof(Elf64_Phdr));
-    if (!segment) return stop(ElfFit::refused, formatted("it is cut short, at {} bytes", bytes_.size()));
+    const auto segment =
+        record_at<Elf64_Phdr>(read_(header_.e_phoff, entry_limit * sizeof(Elf64_Phdr)), i * sizeof(Elf64_Phdr));
+    if (!segment) return stop(ElfFit::refused, formatted("it is cut short, at {} bytes", size_bytes));
     segments_.push_back(*segment);
   }
   return true;
 }
 
-std::string_view ElfFile::at_address(uint64_t address) const {
+std::string_view ElfFile::at_address(uint64_t address, uint64_t count) const {
   for (const Elf64_Phdr& segment : segments_) {
     if (segment.p_type == PT_LOAD && address >= segment.p_vaddr && address - segment.p_vaddr < segment.p_filesz) {
-      return slice(slice(bytes_, segment.p_offset, segment.p_filesz), address - segment.p_vaddr);
+      const uint64_t inside = address - segment.p_vaddr;
+      return read_(segment.p_offset + inside, std::min({count, segment.p_filesz - inside, table_limit_bytes}));
     }
   }
   return {};
@@ -122,7 +119,16 @@ void ElfFile::read_dynamic(std::string_view table) {
     if (entry->d_tag == DT_NEEDED) needed_offsets.push_back(entry->d_un.d_val);
     values[entry->d_tag] = entry->d_un.d_val;
   }
-  const auto pointed = [&](int64_t tag) { return values.contains(tag) ? at_address(values[tag]) : std::string_view(); };
+  // Most tables do not give their size, but none reaches into the next.
+  const auto pointed = [&](int64_t tag) {
+    if (!values.contains(tag)) return std::string_view();
+    uint64_t size = UINT64_MAX;
+    for (const int64_t other :
+         {DT_STRTAB, DT_SYMTAB, DT_VERSYM, DT_GNU_HASH, DT_HASH, DT_VERNEED, DT_VERDEF, DT_RELA, DT_JMPREL, DT_INIT}) {
+      if (values.contains(other) && values[other] > values[tag]) size = std::min(size, values[other] - values[tag]);
+    }
+    return at_address(values[tag], size);
+  };
   const auto named = [&](int64_t tag) -> std::optional<std::string> {
     if (!values.contains(tag)) return std::nullopt;
     return std::string(string_at(strings_, values[tag], search_path_limit_bytes));
@@ -231,7 +237,7 @@ bool ElfFile::exports(std::string_view name, std::string_view version) const {
 
 std::string_view ElfFile::variable(std::string_view name) const {
   const auto symbol = find_export(name, {});
-  return symbol ? slice(at_address(symbol->st_value), 0, symbol->st_size) : std::string_view();
+  return symbol ? at_address(symbol->st_value, symbol->st_size) : std::string_view();
 }
 
 void ElfFile::for_each_import(const std::function<bool(const VersionNeed&)>& wanted,
@@ -257,12 +263,13 @@ void ElfFile::for_each_import(const std::function<bool(const VersionNeed&)>& wan
 }
 
 std::string_view ElfFile::section(std::string_view name) const {
-  const std::string_view table = slice(bytes_, header_.e_shoff);
+  const std::string_view table = read_(header_.e_shoff, header_.e_shnum * sizeof(Elf64_Shdr));
   const auto names = record_at<Elf64_Shdr>(table, uint64_t{header_.e_shstrndx} * sizeof(Elf64_Shdr));
   for (size_t i = 0; fit == ElfFit::fits && names && i < header_.e_shnum; ++i) {
     const auto entry = record_at<Elf64_Shdr>(table, i * sizeof(Elf64_Shdr));
-    if (entry && string_at(slice(bytes_, names->sh_offset), entry->sh_name, name.size() + 1) == name) {
-      return slice(bytes_, entry->sh_offset, entry->sh_size);
+    if (entry && string_at(read_(names->sh_offset, std::min(names->sh_size, table_limit_bytes)), entry->sh_name,
+                           name.size() + 1) == name) {
+      return read_(entry->sh_offset, std::min(entry->sh_size, table_limit_bytes));
     }
   }
   return {};

@@ -31,9 +31,15 @@ class ElfFile {
  public:
   /// The most entries read from any one table.
   static constexpr size_t entry_limit = 4096;
+  static constexpr size_t table_limit_bytes = size_t{128} << 20U;
   static constexpr size_t symbol_limit = size_t{1} << 22U;
 
-  explicit ElfFile(std::string_view bytes);
+  /// Gives up to `count` bytes from `offset`, which stay readable.
+  using Reader = std::function<std::string_view(uint64_t offset, uint64_t count)>;
+
+  /// `machine` is the `e_machine` that the loader accepts.
+  ElfFile(Reader read, uint64_t size_bytes, uint16_t machine);
+  ElfFile(std::string_view bytes, uint16_t machine);
 
   ElfFit fit = ElfFit::refused;
   std::string problem;  ///< Unless it fits.
@@ -58,18 +64,18 @@ class ElfFile {
   /// Visits each undefined symbol that is not weak and whose version, if any, `wanted` accepts.
   void for_each_import(const std::function<bool(const VersionNeed&)>& wanted,
                        const std::function<void(std::string_view, const VersionNeed*)>& visit) const;
-  /// Sections are no concern of the loader's, but CUDA's code is found by their names.
+  /// The start of a section, up to `table_limit_bytes`. The loader ignores sections, but CUDA's code is found by name.
   std::string_view section(std::string_view name) const;
 
  private:
-  bool read_headers();
+  bool read_headers(uint64_t size_bytes, uint16_t machine);
   void read_dynamic(std::string_view table);
   void read_versions(std::string_view needs, std::string_view definitions);
-  std::string_view at_address(uint64_t address) const;
+  std::string_view at_address(uint64_t address, uint64_t count) const;
   std::optional<Elf64_Sym> find_export(std::string_view name, std::string_view version) const;
   std::optional<Elf64_Sym> matching_export(uint64_t index, std::string_view name, std::string_view version) const;
 
-  std::string_view bytes_;
+  Reader read_;
   Elf64_Ehdr header_{};
   std::vector<Elf64_Phdr> segments_;
   std::string_view strings_;

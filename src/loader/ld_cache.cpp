@@ -2,17 +2,10 @@
 #include "loader/ld_cache.h"
 
 #include "loader/bytes.h"
+#include "loader/platform.h"
 
 namespace gpuprep {
 namespace {
-
-#if defined(__x86_64__)
-constexpr int32_t native_cache_flags = 0x0303;
-#elif defined(__aarch64__)
-constexpr int32_t native_cache_flags = 0x0a03;
-#else
-constexpr int32_t native_cache_flags = 0x0503;
-#endif
 
 /// The marks of the old subdirectories "tls" and "x86_64", which suit every processor.
 constexpr uint64_t common_capabilities = (uint64_t{1} << 63U) | 2U;
@@ -36,7 +29,8 @@ std::string_view current_format(std::string_view cache) {
 
 }  // namespace
 
-Strings cached_paths(std::string_view cache, std::string_view soname, const Strings& subdirectories) {
+Strings cached_paths(std::string_view cache, std::string_view soname, const Platform& platform) {
+  const int32_t flags = cpu_codes(platform).cache_flags;
   constexpr uint64_t header_bytes = 48;
   constexpr size_t most_paths = 64;
   cache = current_format(cache);
@@ -46,7 +40,7 @@ Strings cached_paths(std::string_view cache, std::string_view soname, const Stri
   for (uint64_t i = 0; i < count && plain.size() + special.size() < most_paths; ++i) {
     const auto entry = record_at<CacheEntry>(cache, header_bytes + i * sizeof(CacheEntry));
     if (!entry) break;
-    if (entry->flags != native_cache_flags || string_at(cache, entry->name, soname.size() + 1) != soname) continue;
+    if (entry->flags != flags || string_at(cache, entry->name, soname.size() + 1) != soname) continue;
     const std::string_view path = string_at(cache, entry->path);
     if (contains(path, "/glibc-hwcaps/")) {
       special.emplace_back(path);
@@ -55,7 +49,7 @@ Strings cached_paths(std::string_view cache, std::string_view soname, const Stri
     }
   }
   Strings paths;
-  for (const std::string& subdirectory : subdirectories) {
+  for (const std::string& subdirectory : platform.glibc >= Version{2, 33} ? platform.hwcaps : Strings()) {
     for (const std::string& path : special) {
       if (contains(path, "/glibc-hwcaps/" + subdirectory + "/")) paths.push_back(path);
     }

@@ -22,17 +22,21 @@ Strings loader_directories() {
 
 }  // namespace
 
-ProcessStart live_process(FileStore& store) {
-  ProcessStart start;
-  start.executable = store.real_path("/proc/self/exe");
+Strings loaded_objects() {
+  Strings objects;
   const auto note = [](dl_phdr_info* object, size_t, void* paths) {
     if (contains(object->dlpi_name, "/")) static_cast<Strings*>(paths)->emplace_back(object->dlpi_name);
     return 0;
   };
-  dl_iterate_phdr(note, &start.resident);
+  dl_iterate_phdr(note, &objects);
+  return objects;
+}
+
+ProcessStart live_process(ObjectCache& cache) {
+  ProcessStart start{.executable = cache.files().real_path("/proc/self/exe"), .resident = loaded_objects()};
 
   Strings directories = loader_directories();
-  const LoaderModel bare(store, {start.executable});
+  const LoaderModel bare(cache, {start.executable});
   for (Strings defaults = bare.default_directories(); !defaults.empty(); defaults.pop_back()) {
     if (!directories.empty() && directories.back() == defaults.back()) directories.pop_back();
   }

@@ -4,7 +4,10 @@
 
 namespace gpuprep {
 
-/// This very process: what it has loaded, and the `LD_LIBRARY_PATH` that it started with.
-ProcessStart live_process(FileStore& store);
+/// The paths of the objects that this process has loaded.
+Strings loaded_objects();
+
+/// This process: what it has loaded, and the `LD_LIBRARY_PATH` that it started with.
+ProcessStart live_process(ObjectCache& cache);
 
 }  // namespace gpuprep

@@ -4,7 +4,7 @@ namespace gpuprep {
 namespace {
 
 /// Why the loader cannot use the file that it found, if so.
-void judge_file(const StoredFile& file, bool by_dlopen, Lookup& lookup) {
+void judge_file(const ObjectFile& file, bool by_dlopen, Lookup& lookup) {
   const auto reject = [&](LibraryState state, const std::string& why) {
     lookup.state = state;
     lookup.problem = why;
@@ -42,27 +42,23 @@ bool Loaded::ok() const {
   return std::all_of(lookups.begin(), lookups.end(), [](const Lookup& l) { return l.state == LibraryState::found; });
 }
 
-LoaderModel::LoaderModel(FileStore& store, ProcessStart start) : store_(&store), start_(std::move(start)) {
-  const std::string executable = store.real_path(start_.executable);
-  const StoredFile& program = store.file(executable);
+LoaderModel::LoaderModel(ObjectCache& cache, ProcessStart start) : cache_(&cache), start_(std::move(start)) {
+  const std::string executable = cache.files().real_path(start_.executable);
+  const ObjectFile& program = cache.file(executable);
   std::string interpreter = program.fits() ? program.elf->interpreter : "";
-  if (const StoredFile* own = interpreter.empty() ? &store.file("/proc/self/exe") : nullptr;
-      own != nullptr && own->fits()) {
-    interpreter = own->elf->interpreter;
-  }
+  if (interpreter.empty()) interpreter = cache.platform().loader;
   choose_default_directories(interpreter);
   library_directories_ = expand(start_.library_path, ":;", paths::parent(executable));
 
   std::vector<size_t> scope;
-  if (program.fits()) scope.push_back(*(program_ = add({executable, "the program"}, std::nullopt)));
-  if (store.file(interpreter).fits()) add({interpreter, "the program's loader"}, std::nullopt);
+  if (program.fits()) scope.push_back(*(program_ = add({executable, {FoundBy::Kind::program}}, std::nullopt)));
+  if (cache.file(interpreter).fits()) add({interpreter, {FoundBy::Kind::loader}}, std::nullopt);
   for (const std::string& path : start_.resident) {
-    if (!store.file(path).fits()) continue;
-    scope.push_back(add({path, "loaded already"}, std::nullopt));
-    objects_.back().resident = true;
+    if (!cache.file(path).fits()) continue;
+    scope.push_back(add({path, {FoundBy::Kind::resident}}, std::nullopt));
   }
   std::string preloads = start_.preload;
-  for (const std::string& line : words(real_filesystem().read("/etc/ld.so.preload").value_or(""), "\n")) {
+  for (const std::string& line : words(cache_->files().read("/etc/ld.so.preload").value_or(""), "\n")) {
     preloads += " " + line.substr(0, line.find('#'));
   }
   for (const std::string& name : words(preloads, " :\n\t")) {
@@ -70,7 +66,7 @@ LoaderModel::LoaderModel(FileStore& store, ProcessStart start) : store_(&store),
     Loaded attempt;
     const size_t fresh = objects_.size();
     const auto index = map(name, program_, true, attempt);
-    if (index == fresh) attempt.lookups[0].rule = objects_[fresh].rule = "LD_PRELOAD";
+    if (index == fresh) attempt.lookups[0].found_by = objects_[fresh].found_by = {FoundBy::Kind::preload};
     if (index) add_once(scope, *index);
     if (index || attempt.lookups[0].state == LibraryState::fatal) startup_.lookups.push_back(attempt.lookups[0]);
   }
@@ -93,12 +89,12 @@ std::optional<std::string> LoaderModel::loaded_path(std::string_view start) cons
 }
 
 size_t LoaderModel::add(const Hit& hit, std::optional<size_t> loader) {
-  const StoredFile& file = store_->file(followed(hit.path));
+  const ObjectFile& file = cache_->file(followed(hit.path));
   // $ORIGIN is the directory of the name that was opened: a link's own, not its target's.
-  const std::string path = real_filesystem().absolute(hit.path);
+  const std::string path = cache_->files().absolute(hit.path);
   const auto& list = file.elf->runpath ? file.elf->runpath : file.elf->rpath;
   auto directories = std::make_shared<const Strings>(list ? expand(*list, ":", paths::parent(path)) : Strings());
-  objects_.push_back({&file, path, hit.rule, {hit.path}, loader, std::move(directories)});
+  objects_.push_back({&file, path, hit.found_by, {hit.path}, loader, std::move(directories)});
   if (!file.elf->soname.empty()) objects_.back().names.push_back(file.elf->soname);
   return objects_.size() - 1;
 }
@@ -111,8 +107,8 @@ std::optional<size_t> LoaderModel::map(const std::string& name, std::optional<si
     const auto hit = objects_.size() < object_limit ? search(from, lookup) : std::nullopt;
     if (!hit) return std::nullopt;
     lookup.path = followed(hit->path);
-    lookup.rule = hit->rule;
-    const StoredFile& file = store_->file(lookup.path);
+    lookup.found_by = hit->found_by;
+    const ObjectFile& file = cache_->file(lookup.path);
     judge_file(file, started_, lookup);
     if (lookup.state != LibraryState::found) return std::nullopt;
     for (size_t i = 0; i < objects_.size() && !index; ++i) {
@@ -122,7 +118,7 @@ std::optional<size_t> LoaderModel::map(const std::string& name, std::optional<si
     add_once(objects_[*index].names, name);
   }
   const Object& object = objects_[*index];
-  lookup = {name, lookup.needed_by, LibraryState::found, followed(object.path), object.rule, "", object.resident};
+  lookup = {name, lookup.needed_by, LibraryState::found, followed(object.path), object.found_by};
   return index;
 }
 
@@ -132,7 +128,7 @@ std::vector<size_t> LoaderModel::map_dependencies(std::vector<size_t> scope, siz
     const size_t index = scope[i];
     for (const std::string& name : objects_[index].file->elf->needed) {
       if (index >= first_new) {
-        if (objects_[index].resident && !named(name, true)) continue;  // It was loaded under a name now forgotten.
+        if (objects_[index].resident() && !named(name, true)) continue;  // It was loaded under a name now forgotten.
         const std::string wanted = with_tokens(name, paths::parent(objects_[index].path));
         if (const auto found = map(wanted, index, true, loaded)) objects_[index].needs[name] = *found;
       }
@@ -142,7 +138,7 @@ std::vector<size_t> LoaderModel::map_dependencies(std::vector<size_t> scope, siz
   }
   const bool complete = loaded.ok();
   for (size_t index = first_new; complete && index < objects_.size(); ++index) {
-    if (!objects_[index].resident) check_imports(objects_[index], scope, loaded);
+    if (!objects_[index].resident()) check_imports(objects_[index], scope, loaded);
   }
   return scope;
 }
@@ -156,8 +152,7 @@ void LoaderModel::check_imports(const Object& object, const std::vector<size_t>&
     const auto need = object.needs.find(soname);
     const Object& culprit = need != object.needs.end() ? objects_[need->second] : object;
     loaded.lookups.push_back({soname.empty() ? paths::name(object.path) : soname, followed(object.path),
-                              LibraryState::incompatible, followed(culprit.path), culprit.rule, problem,
-                              culprit.resident});
+                              LibraryState::incompatible, followed(culprit.path), culprit.found_by, problem});
   };
   for (const VersionNeed& version : elf.version_needs) {
     const auto need = object.needs.find(version.file);
@@ -184,9 +179,9 @@ void LoaderModel::check_imports(const Object& object, const std::vector<size_t>&
     blame(provider, formatted("undefined symbol: {}", name));
   };
   elf.for_each_import([&](const VersionNeed& version) { return start_.watches_library(version.file); }, visit);
-  object.file->shed();
+  object.file->release_pages();
   for (const auto& [name, index] : object.needs) {
-    if (start_.watches_library(name)) objects_[index].file->shed();
+    if (start_.watches_library(name)) objects_[index].file->release_pages();
   }
 }
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "loader/store.h"
+#include "loader/object_cache.h"
 #include "model/package.h"
 #include "model/plan.h"
 
@@ -18,9 +18,10 @@ struct Lookup {
   std::string needed_by;  ///< A path; empty for the program itself.
   LibraryState state = LibraryState::missing;
   std::string path{};  ///< The file that won. For a planned link, its target.
-  std::string rule{};
+  FoundBy found_by{};
   std::string problem{};
-  bool resident = false;  ///< It was there before the model began.
+  /// It was there before the model began.
+  bool resident() const { return found_by.kind == FoundBy::Kind::resident; }
 };
 
 /// The outcome of a start or a `dlopen`. Unlike glibc it goes on past a failure, so that every fault is listed.
@@ -40,8 +41,8 @@ struct ProcessStart {
   std::vector<Symlink> planned_links{};
   /// Imports are checked only in objects that need a watched library, and only those that bear a version of one or a
   /// watched name. Checking the rest would mean reading tens of megabytes of C++ names.
-  bool (*watches_library)(std::string_view soname) = [](std::string_view) { return true; };
-  bool (*watches_symbol)(std::string_view name) = [](std::string_view) { return true; };
+  std::function<bool(std::string_view soname)> watches_library = [](std::string_view) { return true; };
+  std::function<bool(std::string_view name)> watches_symbol = [](std::string_view) { return true; };
 };
 
 /// Which files glibc would load into a process, and by which rule. Nothing is loaded or run. A copy is a fork.
@@ -49,7 +50,7 @@ class LoaderModel {
  public:
   static constexpr size_t object_limit = 8192;
 
-  LoaderModel(FileStore& store, ProcessStart start);
+  LoaderModel(ObjectCache& cache, ProcessStart start);
 
   /// The executable, `LD_PRELOAD`, and their dependencies.
   const Loaded& startup() const { return startup_; }
@@ -60,7 +61,7 @@ class LoaderModel {
   std::optional<std::string> loaded_path(std::string_view start) const;
   /// Every file of this name on the search paths of the process and of what it has loaded, whichever would win.
   Strings reachable(const std::string& name) const;
-  bool is_program(const StoredFile& file) const { return program_ && objects_[*program_].file == &file; }
+  bool is_program(const ObjectFile& file) const { return program_ && objects_[*program_].file == &file; }
   const Strings& default_directories() const { return default_directories_; }
   Strings program_rpath() const {
     return program_ && objects_[*program_].file->elf->rpath ? *objects_[*program_].directories : Strings();
@@ -68,18 +69,18 @@ class LoaderModel {
 
  private:
   struct Object {
-    const StoredFile* file;
+    const ObjectFile* file;
     std::string path;
-    std::string rule;
+    FoundBy found_by;
     Strings names;
     std::optional<size_t> loader;                ///< Whose DT_NEEDED brought it in. A `dlopen` ends the chain.
     std::shared_ptr<const Strings> directories;  ///< Its DT_RPATH or DT_RUNPATH, expanded.
     std::map<std::string, size_t> needs{};
-    bool resident = false;
+    bool resident() const { return found_by.kind == FoundBy::Kind::resident; }
   };
   struct Hit {
     std::string path;
-    std::string rule;
+    FoundBy found_by;
   };
 
   // search.cpp
@@ -87,7 +88,7 @@ class LoaderModel {
   Strings expand(std::string_view list, std::string_view separators, const std::string& origin) const;
   std::string followed(const std::string& path) const;
   bool stops_search(const std::string& path, Lookup& lookup) const;
-  std::optional<Hit> search_in(const Strings& directories, const std::string& rule, Lookup& lookup) const;
+  std::optional<Hit> search_in(const Strings& directories, const FoundBy& rule, Lookup& lookup) const;
   std::optional<Hit> search(std::optional<size_t> from, Lookup& lookup) const;
   void choose_default_directories(const std::string& interpreter);
 
@@ -98,7 +99,7 @@ class LoaderModel {
   std::vector<size_t> map_dependencies(std::vector<size_t> scope, size_t first_new, Loaded& loaded);
   void check_imports(const Object& object, const std::vector<size_t>& scope, Loaded& loaded) const;
 
-  FileStore* store_;
+  ObjectCache* cache_;
   ProcessStart start_;
   Strings library_directories_;
   Strings default_directories_;

@@ -1,6 +1,4 @@
 // The search order of ld.so(8), with the details of _dl_map_object and open_path in glibc's dl-load.c.
-#include <sys/auxv.h>
-
 #include <cctype>
 #include <set>
 
@@ -21,16 +19,11 @@ bool take_token(std::string_view& text, const std::string& name) {
   return true;
 }
 
-std::string platform_name() {
-  const auto* name = reinterpret_cast<const char*>(getauxval(AT_PLATFORM));  // NOLINT(performance-no-int-to-ptr)
-  return name != nullptr ? name : "";
-}
-
 }  // namespace
 
 // They are compiled into ld.so, and follow from where it is installed.
 void LoaderModel::choose_default_directories(const std::string& interpreter) {
-  const std::string home = paths::parent(store_->real_path(interpreter));
+  const std::string home = paths::parent(cache_->files().real_path(interpreter));
   if (const std::string triplet = paths::name(home); contains(triplet, "-linux-gnu")) {
     default_directories_ = {"/lib/" + triplet, "/usr/lib/" + triplet, "/lib", "/usr/lib"};
   } else if (home == "/lib64" || home == "/usr/lib64") {
@@ -51,7 +44,7 @@ std::string LoaderModel::with_tokens(std::string_view text, const std::string& o
     } else if (take_token(text, "LIB")) {
       result += slice(default_directories_.front(), 1);
     } else {
-      result += take_token(text, "PLATFORM") ? platform_name() : "$";
+      result += take_token(text, "PLATFORM") ? cache_->platform().platform_token : "$";
     }
   }
   return result.append(text);
@@ -79,25 +72,25 @@ std::string LoaderModel::followed(const std::string& path) const {
 }
 
 bool LoaderModel::stops_search(const std::string& path, Lookup& lookup) const {
-  const StoredFile& file = store_->file(followed(path));
+  const ObjectFile& file = cache_->file(followed(path));
   const bool foreign = file.elf && file.elf->fit == ElfFit::foreign;
-  if (foreign)
-    lookup.problem = formatted("{} is passed over: {}", real_filesystem().normalized(path), file.elf->problem);
+  if (foreign) lookup.problem = formatted("{} is passed over: {}", cache_->files().normalized(path), file.elf->problem);
   if (file.error != 0 && file.error != ENOENT && file.error != ENOTDIR) {
-    lookup.problem = fail_system("open", real_filesystem().normalized(path), file.error).value().message;
+    lookup.problem = fail_system("open", cache_->files().normalized(path), file.error).value().message;
+    if (file.error != ELOOP && file.error != ENAMETOOLONG) lookup.state = LibraryState::unreadable;
   }
   return file.error == 0 && !foreign;
 }
 
-std::optional<LoaderModel::Hit> LoaderModel::search_in(const Strings& directories, const std::string& rule,
+std::optional<LoaderModel::Hit> LoaderModel::search_in(const Strings& directories, const FoundBy& rule,
                                                        Lookup& lookup) const {
   for (const std::string& directory : directories) {
     const bool planned = !start_.planned_links.empty() && directory == start_.planned_directory;
     int error = ENOENT;
-    for (const std::string& place : planned ? Strings{directory} : store_->searched_in(directory)) {
+    for (const std::string& place : planned ? Strings{directory} : cache_->searched_in(directory)) {
       const std::string path = place + "/" + lookup.name;
       if (stops_search(path, lookup)) return Hit{path, rule};
-      error = store_->file(followed(path)).error;
+      error = cache_->file(followed(path)).error;
     }
     // Any other error, such as a link loop, makes glibc abandon this list, though not the later ones.
     if (error != 0 && error != ENOENT && error != EACCES) break;
@@ -109,7 +102,7 @@ std::optional<LoaderModel::Hit> LoaderModel::search(std::optional<size_t> from, 
   const Object* caller = from ? &objects_[*from] : nullptr;
   if (contains(lookup.name, "/")) {
     const std::string path = with_tokens(lookup.name, caller != nullptr ? paths::parent(caller->path) : ".");
-    return stops_search(path, lookup) ? std::optional(Hit{path, "full path"}) : std::nullopt;
+    return stops_search(path, lookup) ? std::optional(Hit{path, {FoundBy::Kind::full_path}}) : std::nullopt;
   }
   const bool has_runpath = caller != nullptr && caller->file->elf->runpath;
   std::vector<size_t> chain;
@@ -118,35 +111,36 @@ std::optional<LoaderModel::Hit> LoaderModel::search(std::optional<size_t> from, 
   for (const size_t link : chain) {
     const Object& object = objects_[link];
     if (!object.file->elf->rpath) continue;
-    if (auto hit = search_in(*object.directories, "DT_RPATH of " + paths::name(object.path), lookup)) return hit;
+    if (auto hit = search_in(*object.directories, {FoundBy::Kind::rpath, paths::name(object.path)}, lookup)) return hit;
   }
-  if (auto hit = search_in(library_directories_, "LD_LIBRARY_PATH", lookup)) return hit;
+  if (auto hit = search_in(library_directories_, {FoundBy::Kind::library_path}, lookup)) return hit;
   if (has_runpath) {
-    if (auto hit = search_in(*caller->directories, "DT_RUNPATH of " + paths::name(caller->path), lookup)) return hit;
+    if (auto hit = search_in(*caller->directories, {FoundBy::Kind::runpath, paths::name(caller->path)}, lookup))
+      return hit;
   }
   const bool skips_defaults = caller != nullptr && caller->file->elf->skips_default_directories;
   // Only the cache's first answer is tried, even if that file is gone.
-  if (const Strings& cached = store_->cached(lookup.name); uses_cache_ && !cached.empty()) {
+  if (const Strings& cached = cache_->cached(lookup.name); uses_cache_ && !cached.empty()) {
     const bool barred = skips_defaults && std::any_of(default_directories_.begin(), default_directories_.end(),
                                                       [&](const std::string& directory) {
                                                         return cached[0].starts_with(directory + "/");
                                                       });
-    if (!barred && stops_search(cached[0], lookup)) return Hit{cached[0], "ld.so.cache"};
+    if (!barred && stops_search(cached[0], lookup)) return Hit{cached[0], {FoundBy::Kind::cache}};
   }
-  return skips_defaults ? std::nullopt : search_in(default_directories_, "default folder", lookup);
+  return skips_defaults ? std::nullopt : search_in(default_directories_, {FoundBy::Kind::default_directory}, lookup);
 }
 
 Strings LoaderModel::reachable(const std::string& name) const {
   Strings paths;
   const auto look_in = [&](const Strings& directories) {
     for (const std::string& directory : directories) {
-      if (directory == start_.planned_directory || store_->searched_in(directory).empty()) continue;
-      if (store_->file(directory + "/" + name).fits()) add_once(paths, directory + "/" + name);
+      if (directory == start_.planned_directory || cache_->searched_in(directory).empty()) continue;
+      if (cache_->file(directory + "/" + name).fits()) add_once(paths, directory + "/" + name);
     }
   };
   for (const Object& object : objects_) look_in(*object.directories);
   look_in(library_directories_);
-  append(paths, store_->cached(name));
+  append(paths, cache_->cached(name));
   look_in(default_directories_);
   return paths;
 }

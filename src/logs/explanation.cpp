@@ -91,7 +91,7 @@ LogFinding finding_from(FindingId id, const Page& page, std::span<const Evidence
   if (strongest.verdict == LogVerdict::harmless) finding.severity = Severity::info;
   if (strongest.verdict == LogVerdict::unknown) finding.severity = Severity::warning;
   if (!finding.subjects.empty()) finding.notes.push_back("the log names " + listing(finding.subjects));
-  finding.help = page.steps;
+  for (const std::string& step : page.steps) finding.remedies.push_back(manual(step));
   return result;
 }
 

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/format.h"
+#include "vendors/nvidia/presence.h"
 
 namespace gpuprep {
 namespace {
@@ -19,7 +20,7 @@ bool ruled_out(FindingId id, const Report& report) {
   const auto any_gpu = [&](auto test) { return std::any_of(host.gpus.begin(), host.gpus.end(), test); };
   if (id == wsl_libcuda) return !host.system.wsl;
   if (id == container_without_gpu && !host.system.container) return true;
-  if (id == no_gpu && !(host.gpus.empty() && host.system.nvidia_cards.empty())) return true;
+  if (id == no_gpu && has_gpu(host)) return true;
   if (host.cuda.probe.state != ProbeState::ready || host.cuda.devices.empty()) return false;
   if (id == mig) return !any_gpu([](const Gpu& gpu) { return gpu.mig_enabled.value_or(false); });
   if (id == exclusive_mode) return !any_gpu([](const Gpu& gpu) { return gpu.compute_mode != ComputeMode::shared; });

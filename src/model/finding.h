@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/text.h"
+#include "model/remedy.h"
 
 namespace gpuprep {
 
@@ -85,10 +86,11 @@ struct Finding {
   Severity severity = Severity::error;
   std::string message;  ///< Stands alone: lower case, no full stop, no advice.
   Strings notes{};      ///< What was observed.
-  Strings help{};       ///< Next steps. What is to be pasted stands in backticks.
+  Remedies remedies{};  ///< The best first.
   std::optional<std::string> framework{};
   bool repairable = false;  ///< `run` would cure it.
   Strings subjects{};       ///< The sonames that it is about.
+  Strings run_command{};    ///< What applies its links and preloads; empty where `setup()` does.
 };
 
 using Findings = std::vector<Finding>;

@@ -1,13 +1,13 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "base/text.h"
 #include "base/version.h"
+#include "model/found_by.h"
 
 namespace gpuprep {
 
@@ -30,6 +30,7 @@ struct GpuProcess {
   std::optional<uint64_t> memory_bytes;
   std::optional<int> gpu_instance;  ///< Under MIG.
   bool admits_others = false;       ///< The MPS server, or the asking process itself: exclusive mode is no bar then.
+  bool operator==(const GpuProcess&) const = default;
 };
 
 struct MigInstance {
@@ -39,9 +40,17 @@ struct MigInstance {
   std::optional<uint64_t> memory_total_bytes;
   std::optional<uint64_t> memory_free_bytes;
   std::optional<uint64_t> memory_used_bytes;
+  bool operator==(const MigInstance&) const = default;
 };
 
 enum class ComputeMode { shared, exclusive, prohibited };
+
+/// NVML's common-ancestor level with another GPU: 0 on one board, up to 50 across sockets.
+struct GpuDistance {
+  NvmlIndex index{};
+  int level = 0;
+  bool operator==(const GpuDistance&) const = default;
+};
 
 /// A card as NVML describes it, or as CUDA does where NVML is absent.
 struct Gpu {
@@ -59,8 +68,8 @@ struct Gpu {
   std::optional<bool> mig_enabled;
   std::vector<MigInstance> mig_instances;
   std::optional<std::vector<GpuProcess>> processes;
-  /// NVML's common-ancestor level with each other GPU: 0 on one board, up to 50 across sockets. Only on request.
-  std::map<NvmlIndex, int> distances;
+  std::vector<GpuDistance> distances;  ///< Only on request.
+  bool operator==(const Gpu&) const = default;
 };
 
 /// A device that CUDA shows under the environment that it was asked in.
@@ -72,6 +81,7 @@ struct CudaDevice {
   std::optional<Version> capability;
   std::optional<int> multiprocessors;
   std::optional<uint64_t> memory_total_bytes;
+  bool operator==(const CudaDevice&) const = default;
 };
 
 enum class ProbeState {
@@ -89,19 +99,23 @@ struct Probe {
   int code = 0;
   std::string path;    ///< The file that loaded, with links resolved.
   std::string detail;  ///< The loader's error, or how the helper ended.
+  bool operator==(const Probe&) const = default;
 };
 
 struct CudaDriver {
   Probe probe;
   std::optional<Version> cuda_version;  ///< The newest CUDA that it supports.
   std::vector<CudaDevice> devices;
-  std::string rule;    ///< How the loader comes to this `libcuda.so.1`.
-  std::string damage;  ///< What is wrong with the file itself.
+  FoundBy found_by;                 ///< How the loader comes to this `libcuda.so.1`.
+  std::string damage;               ///< What is wrong with the file itself.
+  bool plain_name_missing = false;  ///< A library opens it as `libcuda.so`, and will not find that.
+  bool operator==(const CudaDriver&) const = default;
 };
 
 struct PciGpu {
   std::string address;
   std::string driver;  ///< The kernel driver bound to it, if any.
+  bool operator==(const PciGpu&) const = default;
 };
 
 /// What /proc, /sys and /dev say. They explain a failure; their absence is not one.
@@ -117,11 +131,23 @@ struct System {
   bool nvswitch = false;
   bool wsl = false;
   std::optional<std::string> container;  ///< "docker", "podman", "apptainer", "kubernetes" or "container".
+  bool operator==(const System&) const = default;
 };
 
-/// A machine as one environment sees it.
+/// What the dynamic loader's choices depend on, apart from files.
+struct Platform {
+  std::string cpu;  ///< As `uname -m` names it.
+  std::optional<Version> glibc;
+  Strings hwcaps;              ///< The `glibc-hwcaps` subdirectories that the processor can use, the best first.
+  std::string platform_token;  ///< What `$PLATFORM` stands for.
+  std::string loader;          ///< The ELF interpreter, for libraries that are examined without a program.
+  bool operator==(const Platform&) const = default;
+};
+
+/// A machine as one environment sees it. A saved report gives it back whole.
 struct Machine {
   std::string name;
+  Platform platform;
   std::optional<std::string> driver_version;
   Probe nvml;
   std::vector<Gpu> gpus;      ///< Every card, whatever the mask.
@@ -135,6 +161,7 @@ struct Machine {
   const Gpu* gpu_of(const CudaDevice& device) const;
   /// The number that CUDA gives to a card or instance, if it shows it.
   std::optional<CudaOrdinal> ordinal_of(const Uuid& uuid) const;
+  bool operator==(const Machine&) const = default;
 };
 
 }  // namespace gpuprep

@@ -7,9 +7,14 @@
 
 #include "base/text.h"
 #include "base/version.h"
-#include "fs/real.h"
+#include "fs/filesystem.h"
+#include "model/found_by.h"
+#include "model/remedy.h"
+#include "model/soname.h"
 
 namespace gpuprep {
+
+struct PackageData;
 
 /// What is lost when a library does not load, the least first.
 enum class Need {
@@ -25,40 +30,42 @@ enum class LibraryState {
   corrupt,       ///< The loader refuses the file.
   fatal,         ///< The loader crashes or hangs on the file.
   incompatible,  ///< It lacks a symbol or version that `needed_by` imports.
+  unreadable,    ///< The search met a file or directory that could not be opened, and found no other.
 };
 
 /// A library's file, and what can be read from it.
 struct LibraryFile {
   std::string path;
-  std::string soname;  ///< The file's own, which a wrong link does not change.
-  std::optional<Version> version;
-  std::optional<Version> cuda;  ///< The CUDA that it was built for; perhaps the major alone.
+  Soname soname{};  ///< The file's own, which a wrong symlink does not change.
+  std::optional<Version> version{};
+  std::optional<Version> cuda{};  ///< The CUDA that it was built for; perhaps the major alone.
   FileIdentity identity{};
 };
 
 /// A file that a repair could use instead.
 struct Candidate {
   LibraryFile file;
-  std::string place;   ///< The installation that holds it: "the environment's NVIDIA wheels", "CUDA_HOME".
-  LibraryFile head{};  ///< The head of its family, which comes along.
-  std::map<std::string, std::string> family{};        ///< By soname: the files that must come from the same release.
-  std::map<std::string, std::string> dependencies{};  ///< By soname: what it needs, as its own place has them.
+  std::string install;  ///< The installation that holds it: "the NVIDIA wheels in …", "$CUDA_HOME".
+  LibraryFile head{};   ///< The head of its family, which comes along.
+  std::map<Soname, std::string> family{};        ///< The files that must come from the same release.
+  std::map<Soname, std::string> dependencies{};  ///< What it needs, as its own installation has them.
 };
 
 /// One name that the program asks the loader for, and the outcome.
 struct Library {
-  std::string soname;
+  Soname soname;
   Need need = Need::gpu;
   LibraryState state = LibraryState::missing;
-  std::optional<LibraryFile> file;  ///< The one that wins the search.
-  std::string rule;                 ///< How it was found: "DT_RUNPATH of libfoo.so", "ld.so.cache".
-  std::string needed_by;            ///< A path.
-  std::string problem;
-  bool crashes_with_gpu = false;     ///< The loader crashes on it, but is asked for it only if the driver shows a GPU.
-  bool resident = false;             ///< A live process has loaded it already.
-  bool stray = false;                ///< It is of another release than the head of its family.
-  std::vector<Candidate> elsewhere;  ///< Where it is at fault: other files of this soname, the best first,
-  Strings relatives;                 ///< and the paths of other major versions.
+  std::optional<LibraryFile> file{};  ///< The one that wins the search.
+  FoundBy found_by{};
+  std::string needed_by{};  ///< A path.
+  std::string problem{};
+  bool by_path = false;           ///< It is opened by its path, with no search.
+  bool crashes_with_gpu = false;  ///< The loader crashes on it, but is asked for it only if the driver shows a GPU.
+  bool resident = false;          ///< A live process has loaded it already.
+  bool mixed_release = false;     ///< It is of another release than the head of its family.
+  std::vector<Candidate> elsewhere{};  ///< Where it is at fault: other files of this soname, the best first,
+  Strings other_majors{};              ///< and the paths of other major versions.
 };
 
 /// Compiled GPU code: `sm_80` (a cubin) or `compute_90` (PTX).
@@ -66,8 +73,10 @@ struct Architecture {
   Version capability{0};
   bool ptx = false;
   char suffix = 0;  ///< 'a' for that exact card, 'f' for its family.
-  bool operator==(const Architecture&) const = default;
+
+  static std::optional<Architecture> parse(std::string_view name);
   std::string str() const;
+  bool operator==(const Architecture&) const = default;
 };
 
 /// What a framework refuses in a library: a version below `least`, or exactly `refused`.
@@ -89,18 +98,20 @@ struct AlternativeBuild {
   Strings replaces{};  ///< Wheels that must be removed first.
 };
 
-/// How a framework behaves where frameworks differ.
+/// How a framework behaves where frameworks differ. docs/knowledge.md describes each.
 struct Quirks {
-  std::optional<Version> least_capability{};   ///< It does not list older cards,
-  std::optional<int> least_multiprocessors{};  ///< nor smaller ones,
-  bool keeps_largest = false;                  ///< except that the largest is always listed.
-  bool lists_with_old_driver = false;          ///< It lists GPUs that the runtime then refuses.
-  bool raises_with_old_driver = false;         ///< It lists none, and does not use the CPU either.
-  bool counts_by_nvml = false;                 ///< Its count ignores whether CUDA works.
+  std::optional<Version> least_capability;
+  int least_multiprocessors = 0;
+  std::string multiprocessors_variable;
+  std::string tries_once;
+  bool lists_with_old_driver = false;
+  bool raises_with_old_driver = false;
+  bool counts_by_nvml = false;
   bool needs_device_node = false;
-  bool compiles_for_card = false;  ///< It makes its own kernels, so a card newer than the build costs nothing.
-  bool insists = false;            ///< It raises rather than use the CPU.
-  std::string declined{};          ///< The setting that tells it to use the CPU.
+  bool compiles_for_card = false;
+  bool compiles_without_ptxas = false;
+  bool survives_old_ptxas = false;
+  bool noisy = false;
 };
 
 enum class BuildKind {
@@ -108,26 +119,34 @@ enum class BuildKind {
   cpu,
   rocm,
   unknown,     ///< Its files are in a form that gpuprep does not know.
-  unreadable,  ///< Half-installed, or not readable.
+  broken,      ///< Half-installed.
+  unreadable,  ///< This user may not read its files.
 };
 
-/// An installed framework, or a native program, as its files describe it.
+/// An installed framework, or a native program, as its files and its data describe it.
 struct Build {
-  std::string name;   ///< "tensorflow", "pytorch", "jax", "onnxruntime" or "native".
-  std::string title;  ///< "TensorFlow".
+  const PackageData* data = nullptr;  ///< Owned by the `Knowledge` that it was described with.
+  std::string name;                   ///< That of its data.
+  std::string title;
   std::optional<std::string> version;
   std::string path;  ///< The package's directory, or the program.
-  BuildKind kind = BuildKind::unreadable;
+  BuildKind kind = BuildKind::broken;
   std::string remark;  ///< Why it is of that kind, if not CUDA.
   std::optional<Version> cuda;
   std::vector<Architecture> architectures;
   std::vector<VersionRule> version_rules;
-  std::map<std::string, std::string> facts;  ///< For the framework's own file alone.
-
-  /// Set if it compiles with XLA: the directories where it looks for `ptxas` and `libdevice` by itself.
-  std::optional<Strings> xla_roots;
-  std::optional<std::string> xla_data_dir;  ///< What it uses where `XLA_FLAGS` names none.
   Quirks quirks;
+  std::map<std::string, Soname> sonames;  ///< By stem, where its files say which it opens.
+  Strings preloads;                       ///< The stems of the wheels' libraries that it loads by full path,
+  bool always_preloads = false;           ///< even where the search would have found them.
+
+  std::string xla_directory;  ///< Of the library that holds XLA.
+  std::string toolkit;        ///< The toolkit that it was built with, which XLA looks in.
+  Strings xla_roots;          ///< Where XLA looks for `ptxas` and `libdevice` by itself. None without XLA.
+  std::optional<std::string> xla_data_dir;  ///< What it uses where `XLA_FLAGS` names none.
+
+  bool insists = false;                                            ///< It is told to raise rather than use the CPU.
+  std::optional<std::pair<std::string, std::string>> cpu_setting;  ///< A variable that tells it to use the CPU.
 
   bool native = false;                         ///< A program or library rather than a Python package.
   bool conda = false;                          ///< Installed by conda rather than from a wheel.
@@ -135,15 +154,22 @@ struct Build {
   std::string with_cuda;                       ///< The requirement that installs this release with its CUDA wheels.
   std::map<std::string, std::string> pins;     ///< The versions that it asks of other packages, such as "==9.3.0.75".
   std::vector<AlternativeBuild> alternatives;  ///< The best first.
+
+  std::optional<Version> release() const { return Version::parse(version.value_or("")); }
+  /// Gives it a kind other than CUDA.
+  void set_kind(BuildKind other, std::string why) {
+    kind = other;
+    remark = std::move(why);
+  }
 };
 
 struct Tool {
   std::string path;
-  std::string rule;
+  FoundBy found_by;
   std::optional<Version> version;
 };
 
-/// What XLA will compile with, and what else the program's places hold.
+/// What XLA will compile with, and what else the CUDA installations hold.
 struct Toolchain {
   std::optional<Tool> ptxas;
   std::optional<Tool> libdevice;
@@ -158,8 +184,6 @@ struct Distribution {
   std::string record;  ///< Its `dist-info` directory or `conda-meta` file.
   bool conda = false;
 };
-
-enum class Installer { pip, uv, conda };
 
 /// A Python interpreter's installation.
 struct Python {

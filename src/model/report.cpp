@@ -10,9 +10,8 @@ std::string_view name_of(Verdict verdict) {
 }
 
 const Library* FrameworkReport::library(std::string_view stem) const {
-  const std::string start = std::string(stem) + ".so";
   const auto found = std::find_if(libraries.begin(), libraries.end(),
-                                  [&](const Library& library) { return library.soname.starts_with(start); });
+                                  [&](const Library& library) { return library.soname.stem() == stem; });
   return found == libraries.end() ? nullptr : &*found;
 }
 

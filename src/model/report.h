@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,6 +12,8 @@
 #include "model/request.h"
 
 namespace gpuprep {
+
+struct Knowledge;
 
 enum class Verdict { gpu, cpu, fails, unknown };
 std::string_view name_of(Verdict verdict);
@@ -56,18 +59,58 @@ enum class Scope {
 
 /// The doctor's answer.
 struct Report {
+  std::shared_ptr<const Knowledge> knowledge;  ///< What it was judged by.
   Scope scope = Scope::here;
   Backend backend = Backend::automatic;
   std::optional<Python> python;
   std::string python_problem;  ///< Why the interpreter could not be asked.
   Strings absent_frameworks;   ///< Asked for by name, and not installed.
+  Strings unread;              ///< Why files that a verdict may rest on could not be read.
   Machine host;
+  /// What a saved node found of itself, where its report is too old to hold the facts behind that.
+  std::optional<Findings> saved_host_findings;
   Environment variables;  ///< Only those that bear on the GPU: reports get pasted in public.
   std::vector<FrameworkReport> frameworks;
   Findings findings;
 
   /// The doctor's exit status: 0 sound, 1 an error finding, 3 could not tell.
   int exit_status() const;
+};
+
+/// What `doctor --json` printed, in any release. A later one may know ids and values that this one does not.
+struct SavedReport {
+  struct File {
+    std::string name;  ///< A soname, "ptxas" or "libdevice".
+    std::string state;
+    std::string version;
+    std::string path;
+  };
+  struct Framework {
+    std::string name;
+    std::string version;
+    std::string verdict;
+    std::optional<int> gpu_count;
+    std::string build;
+    std::string cuda_version;
+    std::vector<File> files;
+  };
+  struct Finding {
+    std::string id;
+    std::string severity;
+    std::string framework;
+    std::string message;
+    Strings notes;
+    Strings help;
+    bool repairable = false;
+  };
+
+  std::string scope;
+  std::string python;
+  Machine host;
+  bool whole_host = false;  ///< The first release saved only a part of it.
+  Environment variables;
+  std::vector<Framework> frameworks;
+  std::vector<Finding> findings;
 };
 
 }  // namespace gpuprep

@@ -16,7 +16,7 @@ struct LiveProcess {
   std::optional<Strings> python_path{};  ///< `sys.path`; none in a native program.
   std::string python_prefix{};           ///< `sys.prefix`.
   std::string python_executable{};       ///< Only for install commands; empty in an embedded interpreter.
-  Strings imported{};                    ///< Those of the frameworks' top-level modules that are in `sys.modules`.
+  Strings imported{};                    ///< The top-level modules in `sys.modules`.
   bool cuda_started = false;             ///< It has initialised the driver, which reads the mask only then.
 };
 

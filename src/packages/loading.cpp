@@ -1,35 +1,37 @@
 #include "packages/loading.h"
 
-#include "knowledge/nvidia.h"
 #include "vendors/nvidia/identify.h"
 
 namespace gpuprep {
 namespace {
 
-ProcessStart watching_nvidia(ProcessStart start) {
-  start.watches_library = [](std::string_view soname) { return nvidia_library(soname) != nullptr; };
-  start.watches_symbol = [](std::string_view name) {
-    if (name.starts_with("_Z")) return name.starts_with("_ZN5cudnn");
-    const auto rows = nvidia_libraries();
-    return std::any_of(rows.begin(), rows.end(),
-                       [&](const NvidiaLibrary& row) { return name.starts_with(row.symbol_prefix); });
+ProcessStart watching_nvidia(ProcessStart start, const NvidiaData& nvidia) {
+  Strings prefixes{"_ZN5cudnn"};  // cuDNN's parts call each other by C++ names.
+  for (const auto& [stem, row] : nvidia.libraries) {
+    if (!row.symbol_prefix.empty()) add_once(prefixes, row.symbol_prefix);
+  }
+  start.watches_library = [&nvidia](std::string_view soname) { return nvidia.library(Soname(soname)) != nullptr; };
+  start.watches_symbol = [prefixes](std::string_view name) {
+    return std::any_of(prefixes.begin(), prefixes.end(),
+                       [&](const std::string& prefix) { return name.starts_with(prefix); });
   };
   return start;
 }
 
 }  // namespace
 
-Loading::Loading(FileStore& store, const ProcessStart& start) : store_(&store), model_(store, watching_nvidia(start)) {
+Loading::Loading(ObjectCache& cache, const NvidiaData& nvidia, const ProcessStart& start)
+    : cache_(&cache), nvidia_(&nvidia), model_(cache, watching_nvidia(start, nvidia)) {
   record(model_.startup(), Need::start);
 }
 
 void Loading::record(const Loaded& loaded, Need need) {
   bool first_failure = true;  // glibc stops at the first failure.
   for (const Lookup& lookup : loaded.lookups) {
-    const std::string soname = paths::name(lookup.name);
+    const Soname soname(lookup.name);
     const bool found = lookup.state == LibraryState::found;
     if (found) paths_.emplace(soname, lookup.path);
-    if (found && nvidia_library(soname) == nullptr && stem_of(soname) != "libcuda") continue;
+    if (found && nvidia_->library(soname) == nullptr && !is_driver(soname)) continue;
 
     Library library;
     library.soname = soname;
@@ -39,12 +41,13 @@ void Loading::record(const Loaded& loaded, Need need) {
     library.crashes_with_gpu = crashes && reach_ == Reach::with_gpu;
     first_failure = first_failure && found;
     library.state = lookup.state;
-    if (!lookup.path.empty()) library.file = LibraryFile{lookup.path, "", {}, {}};
-    library.rule = lookup.rule;
+    if (!lookup.path.empty()) library.file = LibraryFile{lookup.path};
+    library.found_by = lookup.found_by;
     library.needed_by = lookup.needed_by;
+    library.by_path = contains(lookup.name, "/");
     library.problem =
-        lookup.problem.empty() && !found && soname != lookup.name ? "there is no " + lookup.name : lookup.problem;
-    library.resident = lookup.resident;
+        lookup.problem.empty() && !found && library.by_path ? "there is no " + lookup.name : lookup.problem;
+    library.resident = lookup.resident();
 
     const auto known =
         std::find_if(libraries_.begin(), libraries_.end(), [&](const Library& l) { return l.soname == soname; });
@@ -75,42 +78,28 @@ Loaded Loading::attempt(const std::string& name, std::string_view caller, bool g
 
 bool Loading::call(const std::string& soname, std::string_view caller, const std::string& function, Need need) {
   const auto path = open(soname, caller, need) ? model_.loaded_path(soname) : std::nullopt;
-  if (!path || store_->file(*path).elf->exports(function)) return path.has_value();
+  if (!path || cache_->file(*path).elf->exports(function)) return path.has_value();
   const std::string user = model_.loaded_path(caller).value_or("");
-  const std::string rule = model_.open(soname).lookups.front().rule;
+  const FoundBy rule = model_.open(soname).lookups.front().found_by;
   record({{{soname, user, LibraryState::incompatible, *path, rule, "undefined symbol: " + function}}}, need);
   return false;
 }
 
 void Loading::open_cudnn_parts() {
   const auto front = model_.loaded_path("libcudnn.so");
-  if (!front || !has_cudnn_parts(*store_, *front)) return;
-  const std::string soname = store_->file(*front).elf->soname;
-  const std::string suffix = soname.substr(std::min(soname.find(".so"), soname.size()));
-  const Strings parts =
-      suffix == ".so.8"
-          ? Strings{"ops_infer", "ops_train", "cnn_infer", "cnn_train", "adv_infer", "adv_train"}
-          : Strings{"graph", "ops", "cnn", "adv", "engines_precompiled", "heuristic", "engines_runtime_compiled"};
-  for (const std::string& part : parts) {
-    // In cuDNN 9 the graph library opens the engines. Each caller tries its own full version, and then its minor one.
-    const bool engine = part.starts_with("engines") || part == "heuristic";
-    const char* caller = engine && has_loaded("libcudnn_graph") ? "libcudnn_graph" : "libcudnn.so";
-    if (const auto version = cudnn_version(*store_, *model_.loaded_path(caller)); version >= Version{9}) {
+  if (!front || !has_cudnn_parts(*cache_, *front)) return;
+  const Soname soname(cache_->file(*front).elf->soname);
+  for (const CudnnPart& part : nvidia_->cudnn_parts) {
+    if (!part.versions.contains(soname.version().value_or(Version{0}))) continue;
+    const std::string caller = has_loaded(part.opened_by + ".so") ? part.opened_by + ".so" : "libcudnn.so";
+    // From cuDNN 9 on, the caller tries its own full version, and then its minor one.
+    if (const auto version = cudnn_version(*cache_, *nvidia_, *model_.loaded_path(caller)); version >= Version{9}) {
       for (const Version& longer : {*version, version->release()}) {
-        if (model_.open(formatted("libcudnn_{}.so.{}", part, longer.str()), caller).ok()) break;
+        if (model_.open(Soname(part.stem, longer.str()).str(), caller).ok()) break;
       }
     }
-    // Convolutions, which nearly every model has, need neither the recurrent layers nor the runtime compiler.
-    const bool rare = part.starts_with("adv") || part == "engines_runtime_compiled";
-    open("libcudnn_" + part + suffix, caller, rare ? Need::optional : Need::feature);
+    open(Soname(part.stem, soname.suffix()).str(), caller, part.need);
   }
-}
-
-std::string file_like(FileStore& store, const std::string& directory, const std::string& start, std::string_view end) {
-  for (const std::string& name : store.names_in(directory)) {
-    if (name.starts_with(start) && name.ends_with(end)) return directory + "/" + name;
-  }
-  return directory + "/" + start + std::string(end.substr(start.ends_with('.') ? 1 : 0));
 }
 
 }  // namespace gpuprep

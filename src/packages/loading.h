@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "knowledge/nvidia.h"
 #include "loader/model.h"
-#include "model/package.h"
 
 namespace gpuprep {
 
@@ -15,13 +15,13 @@ enum class Reach { always, with_gpu, never };
 /// every NVIDIA library, and any other that fails.
 class Loading {
  public:
-  Loading(FileStore& store, const ProcessStart& start);
+  Loading(ObjectCache& cache, const NvidiaData& nvidia, const ProcessStart& start);
 
   /// A `dlopen` whose failure loses what `need` says. `caller` is the start of a loaded object's name.
   bool open(const std::string& name, std::string_view caller, Need need, bool global = false);
   /// The same, after which the program calls one of the library's functions.
   bool call(const std::string& soname, std::string_view caller, const std::string& function, Need need);
-  /// A `dlopen` whose failure the program shrugs off, unless it crashes.
+  /// A `dlopen` whose failure the program ignores, unless it crashes.
   Loaded attempt(const std::string& name, std::string_view caller = {}, bool global = false);
   /// Records the outcome of an `attempt` after all.
   void record(const Loaded& loaded, Need need);
@@ -32,7 +32,6 @@ class Loading {
 
   bool has_loaded(std::string_view start) const { return model_.loaded_path(start).has_value(); }
   const LoaderModel& model() const { return model_; }
-  FileStore& store() const { return *store_; }
   const std::vector<Library>& libraries() const { return libraries_; }
   /// Starts a new record in the same process, as a second import does.
   void forget() {
@@ -40,18 +39,15 @@ class Loading {
     reach_ = Reach::always;
   }
   /// The file that each name led to, whatever the library.
-  const std::map<std::string, std::string>& paths() const { return paths_; }
+  const std::map<Soname, std::string>& paths() const { return paths_; }
 
  private:
-  FileStore* store_;
+  ObjectCache* cache_;
+  const NvidiaData* nvidia_;
   LoaderModel model_;
   Reach reach_ = Reach::always;
   std::vector<Library> libraries_;
-  std::map<std::string, std::string> paths_;
+  std::map<Soname, std::string> paths_;
 };
-
-/// The first file in `directory` that starts with `start` and ends with `end`; else a path that stands for it.
-std::string file_like(FileStore& store, const std::string& directory, const std::string& start,
-                      std::string_view end = ".so");
 
 }  // namespace gpuprep

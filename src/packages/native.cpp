@@ -1,67 +1,54 @@
-// Programs and libraries that link CUDA or libtensorflow.
-#include "knowledge/nvidia.h"
-#include "packages/framework.h"
+// Programs and libraries that link CUDA, or a framework's native library.
+#include "packages/describe.h"
+#include "packages/hooks/hooks.h"
+#include "packages/replay.h"
 
 namespace gpuprep {
-namespace {
-
-/// Everything that loading `path` asks for, found or not.
-Loaded native_lookups(const std::string& path, Loading& loading) {
-  const bool is_program = loading.model().is_program(loading.store().file(path));
-  Loaded loaded = is_program ? loading.model().startup() : loading.attempt(path);
-  if (!is_program) loading.record(loaded, Need::start);
-  return loaded;
-}
-
-void replay_native(const Build& build, const Installation& /*installation*/, Loading& loading) {
-  if (!native_lookups(build.path, loading).ok() || build.kind != BuildKind::cuda) return;
-  if (build.name == "tensorflow") return replay_tensorflow_cuda(build, loading);
-  loading.open(std::string(driver_soname),
-               loading.has_loaded("libcudart") ? "libcudart" : paths::name(loading.store().real_path(build.path)),
-               Need::gpu);
-  loading.open_cudnn_parts();
-}
-
-}  // namespace
 
 std::optional<Build> describe_native(const std::string& path, Loading loading, const Installation& installation) {
+  const Knowledge& knowledge = installation.knowledge;
   Build build;
-  build.name = "native";
+  build.data = &knowledge.native;
+  build.name = knowledge.native.name;
   build.title = paths::name(path);
   build.path = path;
   build.native = true;
   build.kind = BuildKind::cuda;
-  Loaded loaded = native_lookups(path, loading);
+  Loaded loaded = load_native(path, installation.cache, loading);
   loaded.lookups.push_back({paths::name(path), "", LibraryState::found, path});
   bool uses_gpu = false;
-  for (const Lookup& lookup : loaded.lookups) {
-    const std::string stem = stem_of(lookup.name);
-    const bool tensorflow = stem == "libtensorflow" || stem == "libtensorflow_cc";
-    if (tensorflow && lookup.state == LibraryState::found) {
-      describe_libtensorflow(build, loading.model().loaded_path("libtensorflow_cc").value_or(lookup.path),
-                             installation);
+  for (const PackageData& data : knowledge.packages) {
+    for (const std::string& stem : data.native_libraries) {
+      const auto named = [&](const Lookup& lookup) { return Soname(lookup.name).stem() == stem; };
+      const auto library = std::find_if(loaded.lookups.begin(), loaded.lookups.end(), named);
+      uses_gpu = uses_gpu || library != loaded.lookups.end();
+      if (library == loaded.lookups.end() || library->state != LibraryState::found ||
+          hooks_of(data).describe_native == nullptr)
+        continue;
+      build.data = &data;
+      build.name = data.name;
+      build.title = data.title;
+      hooks_of(data).describe_native(build, library->path, installation);
+      apply_data(build, installation);
       return build;
     }
-    uses_gpu = uses_gpu || tensorflow || stem == "libcuda" || nvidia_library(stem) != nullptr;
-    if (stem == "libcudart" || (stem == "libcublas" && !build.cuda)) {
-      build.cuda = Version::parse(text_after(lookup.name, ".so.").value_or(""));
-      if (build.cuda) build.cuda = Version{build.cuda->part(0)};
+  }
+  for (const Lookup& lookup : loaded.lookups) {
+    const Soname soname(lookup.name);
+    const NvidiaLibrary* row = knowledge.nvidia.library(soname);
+    uses_gpu = uses_gpu || is_driver(soname) || row != nullptr;
+    if (row != nullptr && row->names_cuda && soname.major() && (!build.cuda || row->stem == "libcudart")) {
+      build.cuda = Version{*soname.major()};
     }
   }
   // nvcc links the runtime statically, so GPU code may be the only sign. It may also be in a library of the program's.
-  read_architectures(build, path, installation.store);
+  read_architectures(build, path, installation.cache);
   for (const Lookup& lookup : loaded.lookups) {
-    const bool system =
-        lookup.rule == "ld.so.cache" || lookup.rule == "default folder" || nvidia_library(lookup.name) != nullptr;
-    if (build.architectures.empty() && !system) read_architectures(build, lookup.path, installation.store);
+    const bool system = lookup.found_by.is_system() || knowledge.nvidia.library(Soname(lookup.name)) != nullptr;
+    if (build.architectures.empty() && !system) read_architectures(build, lookup.path, installation.cache);
   }
   if (!uses_gpu && build.architectures.empty()) return std::nullopt;
   return build;
-}
-
-Framework native_framework() {
-  const auto memory = [](const Build&, const MemoryPolicy&, const Environment&) { return MemorySettings(); };
-  return {"native", "", "", nullptr, replay_native, memory, ""};
 }
 
 }  // namespace gpuprep

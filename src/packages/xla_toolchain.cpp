@@ -1,8 +1,5 @@
 #include "packages/xla_toolchain.h"
 
-#include "base/process.h"
-#include "vendors/nvidia/probe.h"
-
 namespace gpuprep {
 namespace {
 
@@ -20,23 +17,23 @@ std::optional<std::string> flagged_data_dir(const Environment& environment) {
 
 }  // namespace
 
-std::optional<Tool> ToolchainFinder::ptxas_at(const std::string& path, const std::string& rule,
+std::optional<Tool> ToolchainFinder::ptxas_at(const std::string& path, const FoundBy& rule,
                                               const Environment& environment) {
-  if (!real_filesystem().is_executable(path)) return std::nullopt;
-  const std::string& real = store_->real_path(path);
+  if (!files_->is_executable(path)) return std::nullopt;
+  const std::string real = files_->real_path(path);
   const auto [entry, fresh] = versions_.try_emplace(real);
   if (const size_t at = real.rfind("/nvidia/cu"); fresh && at != std::string::npos) {
     // A wheel's version saves starting the program.
     const std::string start = contains(real, "/cuda_nvcc/") ? "nvidia_cuda_nvcc_cu" : "nvidia_cuda_nvcc-";
-    Strings names = store_->names_in(real.substr(0, at));
+    Strings names = files_->entries(real.substr(0, at));
     std::erase_if(names, [&](const std::string& name) { return !name.starts_with(start); });
     if (names.size() == 1) entry->second = Version::parse(text_after(names[0], "-").value_or(""));
   }
   if (fresh && !entry->second) {
-    const auto answer = run_child({path, "--version"}, environment, time_allowed(environment, std::chrono::seconds(5)));
-    if (answer) entry->second = Version::parse(text_after(answer->output, ", V").value_or(""));
+    const auto child = (*spawn_)({path, "--version"}, environment, time_allowed(environment, std::chrono::seconds(5)));
+    if (child) entry->second = Version::parse(text_after((*child)({}).output, ", V").value_or(""));
   }
-  return Tool{real_filesystem().normalized(path), rule, entry->second};
+  return Tool{files_->normalized(path), rule, entry->second};
 }
 
 Toolchain ToolchainFinder::find(const Build& build, const Environment& environment, const LinkDirectory& planned) {
@@ -47,16 +44,16 @@ Toolchain ToolchainFinder::find(const Build& build, const Environment& environme
     return path;
   };
   const auto flagged = flagged_data_dir(environment);
-  std::vector<std::pair<std::string, std::string>> roots{
-      {flagged.value_or(build.xla_data_dir.value_or("./cuda_sdk_lib")),
-       flagged ? "XLA_FLAGS" : "the framework's data folder"}};
-  for (const std::string& root : *build.xla_roots) roots.emplace_back(root, "one of XLA's own folders");
+  using enum FoundBy::Kind;
+  std::vector<std::pair<std::string, FoundBy>> roots{
+      {flagged.value_or(build.xla_data_dir.value_or("./cuda_sdk_lib")), {flagged ? xla_flags : data_directory}}};
+  for (const std::string& root : build.xla_roots) roots.emplace_back(root, FoundBy{xla_root});
 
-  std::vector<std::pair<std::string, std::string>> programs;
+  std::vector<std::pair<std::string, FoundBy>> programs;
   for (const auto& [root, rule] : roots) {
     programs.emplace_back(root + "/bin/ptxas", rule);
     for (const std::string& directory : programs.size() == 1 ? words(environment.text("PATH"), ":") : Strings()) {
-      programs.emplace_back(directory + "/ptxas", "PATH");
+      programs.emplace_back(directory + "/ptxas", FoundBy{path_variable});
     }
   }
   Toolchain toolchain;
@@ -66,22 +63,23 @@ Toolchain ToolchainFinder::find(const Build& build, const Environment& environme
   // XLA settles on the first root that has the directory, whether or not the file is in it.
   for (const auto& [root, rule] : roots) {
     const std::string path = followed(root + libdevice_file);
-    if (real_filesystem().is_file(path)) toolchain.libdevice = Tool{real_filesystem().normalized(path), rule, {}};
-    if (toolchain.libdevice || real_filesystem().is_directory(paths::parent(path))) return toolchain;
+    if (files_->is_file(path)) toolchain.libdevice = Tool{files_->normalized(path), rule, {}};
+    if (toolchain.libdevice || files_->is_directory(paths::parent(path))) return toolchain;
   }
-  if (real_filesystem().is_file("libdevice.10.bc"))
-    toolchain.libdevice = Tool{real_filesystem().normalized("libdevice.10.bc"), "the working folder", {}};
+  if (files_->is_file("libdevice.10.bc"))
+    toolchain.libdevice = Tool{files_->normalized("libdevice.10.bc"), {working_directory}, {}};
   return toolchain;
 }
 
 void ToolchainFinder::add_candidates(Toolchain& toolchain, const std::vector<CudaInstall>& installs,
                                      const Environment& environment) {
-  for (const CudaInstall& place : installs) {
-    for (const std::string& root : place.roots) {
-      if (auto tool = ptxas_at(root + "/bin/ptxas", place.title, environment)) toolchain.other_ptxas.push_back(*tool);
+  for (const CudaInstall& cuda_install : installs) {
+    const FoundBy rule{FoundBy::Kind::install, cuda_install.title};
+    for (const std::string& root : cuda_install.roots) {
+      if (auto tool = ptxas_at(root + "/bin/ptxas", rule, environment)) toolchain.other_ptxas.push_back(*tool);
       // conda's cudatoolkit keeps it in lib.
       for (const std::string& path : {root + libdevice_file, root + "/lib/libdevice.10.bc"}) {
-        if (real_filesystem().is_file(path)) toolchain.other_libdevice.push_back({path, place.title, {}});
+        if (files_->is_file(path)) toolchain.other_libdevice.push_back({path, rule, {}});
       }
     }
   }

@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 
+#include "base/process.h"
 #include "model/plan.h"
 #include "vendors/nvidia/cuda_installs.h"
 
@@ -13,16 +14,18 @@ constexpr std::string_view xla_data_flag = "--xla_gpu_cuda_data_dir=";
 /// Finds `ptxas` and `libdevice` as XLA does (cuda_root_path.cc, subprocess_compilation.cc, nvptx_libdevice_path.cc).
 class ToolchainFinder {
  public:
-  explicit ToolchainFinder(FileStore& store) : store_(&store) {}
+  /// Both must outlive it.
+  ToolchainFinder(const CachedFilesystem& files, const Spawn& spawn) : files_(&files), spawn_(&spawn) {}
 
   /// `planned` is searched as if its links existed.
   Toolchain find(const Build& build, const Environment& environment, const LinkDirectory& planned);
   void add_candidates(Toolchain& toolchain, const std::vector<CudaInstall>& installs, const Environment& environment);
 
  private:
-  std::optional<Tool> ptxas_at(const std::string& path, const std::string& rule, const Environment& environment);
+  std::optional<Tool> ptxas_at(const std::string& path, const FoundBy& rule, const Environment& environment);
 
-  FileStore* store_;
+  const CachedFilesystem* files_;
+  const Spawn* spawn_;
   std::map<std::string, std::optional<Version>> versions_;
 };
 

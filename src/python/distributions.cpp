@@ -1,5 +1,7 @@
 #include "python/distributions.h"
 
+#include <nlohmann/json.hpp>
+
 namespace gpuprep {
 namespace {
 
@@ -7,9 +9,9 @@ constexpr size_t metadata_read_bytes = 32768;
 
 std::string package_name(std::string_view name) { return replace_all(replace_all(lower(name), "_", "-"), ".", "-"); }
 
-void read_conda_packages(Python& python, FileStore& store) {
+void read_conda_packages(Python& python, const CachedFilesystem& files) {
   const std::string directory = python.prefix + "/conda-meta";
-  for (const std::string& file : store.names_in(directory)) {
+  for (const std::string& file : files.entries(directory)) {
     Strings fields = split(file, "-");  // NAME-VERSION-BUILD.json
     if (!file.ends_with(".json") || fields.size() < 3) continue;
     const std::string version = fields[fields.size() - 2];
@@ -29,9 +31,9 @@ void add_pin(std::map<std::string, std::string>& pins, std::string_view requirem
 
 }  // namespace
 
-void read_packages(Python& python, const Environment& environment, FileStore& store) {
+void read_distributions(Python& python, const Environment& environment, const CachedFilesystem& files) {
   for (const std::string& directory : python.path) {
-    for (const std::string& entry : store.names_in(directory)) {
+    for (const std::string& entry : files.entries(directory)) {
       constexpr std::string_view suffix = ".dist-info";
       const size_t dash = entry.find('-');
       if (!entry.ends_with(suffix) || dash >= entry.size() - suffix.size()) continue;
@@ -40,15 +42,15 @@ void read_packages(Python& python, const Environment& environment, FileStore& st
                                  directory + "/" + entry, false});
     }
   }
-  read_conda_packages(python, store);
+  read_conda_packages(python, files);
   if (!python.packages.empty() && python.packages.back().conda) {
     python.installer = Installer::conda;
-    const std::string history = real_filesystem().read_start(python.prefix + "/conda-meta/history", 4096).value_or("");
+    const std::string history = files.read_start(python.prefix + "/conda-meta/history", 4096).value_or("");
     const std::string_view command = text_after(history, "# cmd: ", " \n").value_or("");
     python.conda_program = "conda";
     if (command.ends_with("mamba")) python.conda_program = paths::name(command);
     if (environment.get("CONDA_EXE")) python.conda_program = "conda";
-  } else if (contains(real_filesystem().read_start(python.prefix + "/pyvenv.cfg", 4096).value_or(""), "\nuv = ")) {
+  } else if (contains(files.read_start(python.prefix + "/pyvenv.cfg", 4096).value_or(""), "\nuv = ")) {
     python.installer = Installer::uv;
   }
 }
@@ -56,8 +58,15 @@ void read_packages(Python& python, const Environment& environment, FileStore& st
 std::map<std::string, std::string> parse_pins(std::string_view text, bool conda) {
   std::map<std::string, std::string> pins;
   if (conda) {
-    const Strings pieces = split(text_after(text, "\"depends\"", "]").value_or(""), "\"");
-    for (size_t i = 1; i < pieces.size(); i += 2) add_pin(pins, pieces[i], true);
+    // The list of files that follows is long, and the text may end inside it.
+    using Record = nlohmann::json;
+    bool depends = false;
+    const auto visit = [&](int depth, Record::parse_event_t event, const Record& value) {
+      if (depth == 1 && event == Record::parse_event_t::key) depends = value == "depends";
+      if (depends && depth == 2 && value.is_string()) add_pin(pins, value.get<std::string>(), true);
+      return depends || depth == 0;
+    };
+    std::ignore = Record::parse(text, visit, false);
     return pins;
   }
   constexpr std::string_view field = "Requires-Dist:";
@@ -67,11 +76,9 @@ std::map<std::string, std::string> parse_pins(std::string_view text, bool conda)
   return pins;
 }
 
-std::optional<Version> least_version(std::string_view specifier) {
-  for (const std::string& clause : words(specifier, ",")) {
-    if (!clause.starts_with('<') && !clause.starts_with('!')) return Version::parse(trim(clause, "=>~"));
-  }
-  return std::nullopt;
+std::map<std::string, std::string> read_pins(const Filesystem& files, const Distribution& distribution) {
+  const std::string path = distribution.record + (distribution.conda ? "" : "/METADATA");
+  return parse_pins(files.read_start(path, metadata_read_bytes).value_or(""), distribution.conda);
 }
 
 std::optional<std::string> assigned_value(std::string_view text, std::string_view name) {
@@ -87,8 +94,7 @@ std::optional<std::string> assigned_value(std::string_view text, std::string_vie
   return std::nullopt;
 }
 
-void identify_package(Build& build, const Python& python, const Strings& names) {
-  const std::string site = paths::parent(build.path);
+const Distribution* distribution_in(const Python& python, const std::string& site, const Strings& names) {
   const auto find = [&](bool conda) -> const Distribution* {
     for (const std::string& name : names) {
       for (const Distribution& package : python.packages) {
@@ -101,14 +107,9 @@ void identify_package(Build& build, const Python& python, const Strings& names) 
   const Distribution* wheel = find(false);
   const Distribution* package = find(true);
   // pip may have installed over conda's copy. Otherwise conda's record is the truth, and the wheel's pins are stale.
-  if (package == nullptr || (wheel != nullptr && Version::parse(wheel->version) != Version::parse(package->version)))
-    package = wheel;
-  build.package = package != nullptr ? package->name : names.front();
-  if (package == nullptr) return;
-  build.conda = package->conda;
-  build.version = package->version;
-  const std::string path = package->conda ? package->record : package->record + "/METADATA";
-  build.pins = parse_pins(real_filesystem().read_start(path, metadata_read_bytes).value_or(""), package->conda);
+  const bool replaced =
+      package == nullptr || (wheel != nullptr && Version::parse(wheel->version) != Version::parse(package->version));
+  return replaced ? wheel : package;
 }
 
 }  // namespace gpuprep

@@ -4,23 +4,21 @@
 #include <string>
 #include <string_view>
 
-#include "base/environment.h"
-#include "loader/store.h"
+#include "fs/cached.h"
 #include "model/package.h"
 
 namespace gpuprep {
 
 /// Lists the wheels and conda packages from their names alone, and decides which package manager is in charge.
-void read_packages(Python& python, const Environment& environment, FileStore& store);
+void read_distributions(Python& python, const Environment& environment, const CachedFilesystem& files);
 
-/// The versions that a package asks of others, from a wheel's `METADATA` or a `conda-meta` record.
+/// The versions that a distribution asks of others, from a wheel's `METADATA` or a `conda-meta` record.
 std::map<std::string, std::string> parse_pins(std::string_view text, bool conda);
-/// The lowest version that a specifier such as "<10,>=9.8" allows.
-std::optional<Version> least_version(std::string_view specifier);
+std::map<std::string, std::string> read_pins(const Filesystem& files, const Distribution& distribution);
 /// The text assigned to `name` in a Python module or by a C `#define`, without quotes. None for `None`.
 std::optional<std::string> assigned_value(std::string_view text, std::string_view name);
 
-/// Fills in the package, version and pins of a build, from the first of `names` that is installed beside its module.
-void identify_package(Build& build, const Python& python, const Strings& names);
+/// The first of `names` that is installed in the directory `site`.
+const Distribution* distribution_in(const Python& python, const std::string& site, const Strings& names);
 
 }  // namespace gpuprep

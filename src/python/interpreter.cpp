@@ -1,9 +1,5 @@
 #include "python/interpreter.h"
 
-#include "fs/real.h"
-#include "knowledge/nvidia.h"
-#include "vendors/nvidia/probe.h"
-
 namespace gpuprep {
 namespace {
 
@@ -65,13 +61,13 @@ bool is_python_name(const std::string& path) {
 }
 
 /// Reads the interpreter's own options, up to the script.
-PythonCall parse_python_call(const std::string& executable, const Strings& arguments) {
+PythonCall parse_python_call(const Filesystem& files, const std::string& executable, const Strings& arguments) {
   PythonCall call{executable, {}, "."};
   for (size_t i = 0; i < arguments.size() && arguments[i] != "-"; ++i) {
     const std::string& argument = arguments[i];
     if (!argument.starts_with('-')) {
-      const std::string script = real_filesystem().real_path(argument);
-      call.first_path = real_filesystem().is_directory(script) ? script : paths::parent(script);
+      const std::string script = files.real_path(argument);
+      call.first_path = files.is_directory(script) ? script : paths::parent(script);
       break;
     }
     if (argument.starts_with("--")) {
@@ -91,13 +87,13 @@ PythonCall parse_python_call(const std::string& executable, const Strings& argum
 
 /// The words of a script's `#!` line, seen through `env` and through the /bin/sh launcher that pip writes for long
 /// paths.
-Strings script_interpreter(const std::string& path) {
-  const std::string start = real_filesystem().read_start(path, 4096).value_or("");
+Strings script_interpreter(const Filesystem& files, const std::string& path) {
+  const std::string start = files.read_start(path, 4096).value_or("");
   if (!start.starts_with("#!")) return {};
   if (const auto line = text_after(start, "\n'''exec' ")) {
     std::string program(trim(line->substr(0, line->find(" \"$0\"")), "'\""));
     if (contains(program, "$(dirname"))
-      program = paths::parent(real_filesystem().real_path(path)) + "/" + std::string(trim(paths::name(program), "'\""));
+      program = paths::parent(files.real_path(path)) + "/" + std::string(trim(paths::name(program), "'\""));
     return {program};
   }
   Strings parts = words(*text_after(start, "#!"));
@@ -111,55 +107,53 @@ Strings script_interpreter(const std::string& path) {
 
 }  // namespace
 
-std::optional<PythonCall> python_of_command(const std::string& path, const Strings& command,
+std::optional<PythonCall> python_of_command(const Filesystem& files, const std::string& path, const Strings& command,
                                             const Environment& environment) {
-  if (is_python_name(path) || is_python_name(real_filesystem().real_path(path))) {
-    return parse_python_call(real_filesystem().normalized(path), {command.begin() + 1, command.end()});
+  if (is_python_name(path) || is_python_name(files.real_path(path))) {
+    return parse_python_call(files, files.normalized(path), {command.begin() + 1, command.end()});
   }
-  Strings parts = script_interpreter(path);
+  Strings parts = script_interpreter(files, path);
   if (parts.empty() || !is_python_name(parts[0])) return std::nullopt;
-  const auto executable = real_filesystem().find_program(parts[0], environment);
+  const auto executable = files.find_program(parts[0], environment);
   if (!executable) return std::nullopt;
   parts.push_back(path);
-  return parse_python_call(real_filesystem().normalized(*executable), {parts.begin() + 1, parts.end()});
+  return parse_python_call(files, files.normalized(*executable), {parts.begin() + 1, parts.end()});
 }
 
-Result<std::string> python_named(const std::string& name, const Environment& environment) {
-  if (real_filesystem().is_directory(name)) {
+Result<std::string> python_named(const Filesystem& files, const std::string& name, const Environment& environment) {
+  if (files.is_directory(name)) {
     for (const char* inside : {"/bin/python", "/bin/python3", "/python", "/python3"}) {
-      if (real_filesystem().is_executable(name + inside)) return real_filesystem().normalized(name + inside);
+      if (files.is_executable(name + inside)) return files.normalized(name + inside);
     }
     // A directory that merely shares a command's name gives way to the command.
-    if (contains(name, "/") || !real_filesystem().find_program(name, environment))
+    if (contains(name, "/") || !files.find_program(name, environment))
       return fail("the folder {} holds no working bin/python", name);
   }
-  const auto found = real_filesystem().find_program(name, environment);
+  const auto found = files.find_program(name, environment);
   if (!found) return fail_system("run the interpreter", name, found.error().system_code);
-  return real_filesystem().normalized(*found);
+  return files.normalized(*found);
 }
 
-std::optional<std::string> default_python(const Environment& environment) {
+std::optional<std::string> default_python(const Filesystem& files, const Environment& environment) {
   for (const std::string& directory : words(environment.get("PATH").value_or("/usr/bin:/bin"), ":")) {
     for (const char* name : {"/python", "/python3"}) {
-      if (real_filesystem().is_executable(directory + name)) return real_filesystem().normalized(directory + name);
+      if (files.is_executable(directory + name)) return files.normalized(directory + name);
     }
   }
   return std::nullopt;
 }
 
-Result<Child> ask_python(const PythonCall& call, const Strings& modules, const Environment& environment) {
+Result<PythonAnswer> ask_python(const Filesystem& files, const Spawn& spawn, const PythonCall& call,
+                                const Strings& modules, const Environment& environment) {
   const bool safe_path = !environment.text("PYTHONSAFEPATH").empty() && !has(call.options, "-E");
   Strings command{call.executable, "-B"};
   append(command, call.options);
-  append(command,
-         {"-c", python_question, call.first_path && !safe_path ? real_filesystem().normalized(*call.first_path) : ""});
+  append(command, {"-c", python_question, call.first_path && !safe_path ? files.normalized(*call.first_path) : ""});
   append(command, modules);
   // Long enough for a cold start from a busy shared disk.
-  return Child::start(command, environment, time_allowed(environment, std::chrono::seconds(20)));
-}
-
-Result<PythonAnswer> read_python_answer(const PythonCall& call, Child& child) {
-  const Finished finished = child.finish(answer_end);
+  const auto child = spawn(command, environment, time_allowed(environment, std::chrono::seconds(20)));
+  if (!child) return failure_of(child);
+  const Finished finished = (*child)(answer_end);
   const size_t start = finished.output.find(answer_start);
   if (start == std::string::npos || !finished.output.ends_with(answer_end)) {
     const Strings lines = words(finished.errors, "\n");
@@ -181,32 +175,28 @@ Result<PythonAnswer> read_python_answer(const PythonCall& call, Child& child) {
     if (key == "executable" && !value.empty()) python.executable = value;
     if (key == "prefix") python.prefix = value;
     if (key == "base_prefix") python.base_prefix = value;
-    if (key == "path") python.path.push_back(real_filesystem().normalized(value));
-    if (key == "module") python.modules[name] = real_filesystem().normalized(assigned);
+    if (key == "path") python.path.push_back(files.normalized(value));
+    if (key == "module") python.modules[name] = files.normalized(assigned);
     if (key == "binary") answer.binary = value;
     if (key == "variable" && name == "LD_LIBRARY_PATH") answer.library_path = assigned;
     if (key == "variable" && name == "LD_PRELOAD") answer.preload = assigned;
-    if (key == "mapped" &&
-        (nvidia_library(value) != nullptr || stem_of(value) == "libcuda" || stem_of(value) == "libstdc++")) {
-      add_once(answer.gpu_libraries, value);
-    }
+    if (key == "mapped") add_once(answer.libraries, value);
   }
   return answer;
 }
 
-Python live_python(const LiveProcess& live, const Strings& modules) {
+Python live_python(const Filesystem& files, const LiveProcess& live, const Strings& modules) {
   Python python;
   python.prefix = python.base_prefix = live.python_prefix;
   python.executable = live.python_executable.empty() ? live.python_prefix + "/bin/python3" : live.python_executable;
   for (const std::string& entry : live.python_path.value_or(Strings()))
-    python.path.push_back(real_filesystem().normalized(entry.empty() ? "." : entry));
+    python.path.push_back(files.normalized(entry.empty() ? "." : entry));
   // As Python does, a package anywhere on the path comes before a mere directory of that name.
   for (const char* mark : {"/__init__.py", "/"}) {
     for (const std::string& module : modules) {
       for (const std::string& directory : python.path) {
         if (python.modules.contains(module)) break;
-        if (real_filesystem().exists(directory + "/" + module + mark))
-          python.modules[module] = directory + "/" + module;
+        if (files.exists(directory + "/" + module + mark)) python.modules[module] = directory + "/" + module;
       }
     }
   }

@@ -17,12 +17,12 @@ struct PythonCall {
 };
 
 /// The interpreter that the command at `path` is, or that its `#!` line names.
-std::optional<PythonCall> python_of_command(const std::string& path, const Strings& command,
+std::optional<PythonCall> python_of_command(const Filesystem& files, const std::string& path, const Strings& command,
                                             const Environment& environment);
 /// The interpreter that `--python` names: a file, a name on `PATH` or an environment's directory.
-Result<std::string> python_named(const std::string& name, const Environment& environment);
+Result<std::string> python_named(const Filesystem& files, const std::string& name, const Environment& environment);
 /// The first `python` or `python3` on `PATH`.
-std::optional<std::string> default_python(const Environment& environment);
+std::optional<std::string> default_python(const Filesystem& files, const Environment& environment);
 
 /// What an interpreter says of itself.
 struct PythonAnswer {
@@ -30,14 +30,14 @@ struct PythonAnswer {
   std::string binary;        ///< The executable that really runs, behind any link or wrapper script.
   std::string library_path;  ///< The loader's variables as it received them, which a wrapper may have changed.
   std::string preload;
-  Strings gpu_libraries;  ///< NVIDIA's libraries that it has loaded before any import.
+  Strings libraries;  ///< Those that it has loaded before any import.
 };
 
-/// Starts asking where `modules` are. It imports none of them and writes nothing.
-Result<Child> ask_python(const PythonCall& call, const Strings& modules, const Environment& environment);
-Result<PythonAnswer> read_python_answer(const PythonCall& call, Child& child);
+/// Asks where `modules` are. It imports none of them and writes nothing.
+Result<PythonAnswer> ask_python(const Filesystem& files, const Spawn& spawn, const PythonCall& call,
+                                const Strings& modules, const Environment& environment);
 
 /// The calling interpreter, from its own `sys.path`.
-Python live_python(const LiveProcess& live, const Strings& modules);
+Python live_python(const Filesystem& files, const LiveProcess& live, const Strings& modules);
 
 }  // namespace gpuprep

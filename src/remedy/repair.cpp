@@ -1,9 +1,7 @@
 #include "remedy/repair.h"
 
 #include "base/format.h"
-#include "diagnosis/diagnose.h"
 #include "diagnosis/rules.h"
-#include "knowledge/nvidia.h"
 #include "packages/xla_toolchain.h"
 
 namespace gpuprep {
@@ -13,8 +11,9 @@ constexpr const char* ptxas_link = "cuda/bin/ptxas";
 constexpr const char* libdevice_link = "cuda/nvvm/libdevice/libdevice.10.bc";
 
 /// Links reach every child process, so beside NVIDIA's libraries only these, of which a newer one serves any program.
-bool may_link(const std::string& soname) {
-  return nvidia_library(soname) != nullptr || stem_of(soname) == "libstdc++" || stem_of(soname) == "libgcc_s";
+bool may_link(const Soname& soname, const Report& report) {
+  return report.knowledge->nvidia.library(soname) != nullptr || soname.stem() == "libstdc++" ||
+         soname.stem() == "libgcc_s";
 }
 
 void set_link(Repair& repair, const std::string& name, const std::string& target, const std::string& reason) {
@@ -23,18 +22,20 @@ void set_link(Repair& repair, const std::string& name, const std::string& target
 
 void link_candidate(Repair& repair, const Fault& fault, const Candidate& candidate, const FrameworkReport& framework,
                     const std::vector<Fault>& faults) {
-  const std::string& soname = fault.library->soname;
-  for (const auto& [name, path] : candidate.family) {
+  const std::string& soname = fault.library->soname.str();
+  for (const auto& [member, path] : candidate.family) {
+    const std::string& name = member.str();
     const bool same = repair.links.contains(name) && repair.links[name].target == path;
     if (name != soname && !same) set_link(repair, name, path, "of one release with " + soname);
   }
   set_link(repair, soname, candidate.file.path,
            fault.kind == FaultKind::absent ? "not on the search path of " + framework.build.title : fault.detail);
-  for (const auto& [name, path] : candidate.dependencies) {
+  for (const auto& [dependency, path] : candidate.dependencies) {
+    const std::string& name = dependency.str();
     // A dependency that the framework already gets is kept, and linked so that the new library finds it too.
-    const Library* present = framework.library(stem_of(name));
+    const Library* present = framework.library(dependency.stem());
     const bool sound =
-        present != nullptr && present->soname == name && present->state == LibraryState::found &&
+        present != nullptr && present->soname == dependency && present->state == LibraryState::found &&
         std::none_of(faults.begin(), faults.end(), [&](const Fault& other) { return other.library == present; });
     if (!repair.links.contains(name)) set_link(repair, name, sound ? present->file->path : path, "needed by " + soname);
   }
@@ -42,8 +43,8 @@ void link_candidate(Repair& repair, const Fault& fault, const Candidate& candida
 
 int verdict_rank(Verdict verdict) { return verdict == Verdict::gpu ? 2 : verdict == Verdict::unknown ? 1 : 0; }
 
-bool starts(const FrameworkReport& framework, const Machine& host) {
-  const auto faults = library_faults(framework, host);
+bool starts(const FrameworkReport& framework, const Report& report) {
+  const auto faults = library_faults(framework, report);
   return std::none_of(faults.begin(), faults.end(), [](const Fault& fault) { return fault.lost == Need::start; });
 }
 
@@ -55,7 +56,7 @@ std::string prepended(const std::string& entry, const std::string& list) {
 }  // namespace
 
 bool repair_driver(Repair& repair, const Report& now) {
-  if (now.backend == Backend::cpu) return false;
+  if (now.backend == Backend::cpu || now.scope != Scope::here) return false;
   const std::string soname(driver_soname);
   // By its soname's path, so that the link outlives a driver upgrade.
   if (!now.host.working_driver.empty() && !repair.links.contains(soname)) {
@@ -68,37 +69,36 @@ bool repair_driver(Repair& repair, const Report& now) {
   if (!now.host.working_driver.empty()) return repair.by_full_path.insert(soname).second;
   for (const FrameworkReport& framework : now.frameworks) {
     const Library* driver = framework.library("libcuda");
-    for (const Library& library : framework.libraries) {
-      if (library.soname != "libcuda.so" || library.state == LibraryState::found || !driver->file ||
-          repair.links.contains(library.soname))
-        continue;
-      set_link(repair, library.soname, driver->file->path, "cuDNN opens the driver by this name");
-      return true;
-    }
+    if (!driver_of(framework, now.host).plain_name_missing || driver == nullptr || !driver->file ||
+        repair.links.contains("libcuda.so"))
+      continue;
+    set_link(repair, "libcuda.so", driver->file->path, "cuDNN opens the driver by this name");
+    return true;
   }
   return false;
 }
 
 bool repair_libraries(Repair& repair, const Report& now, size_t framework) {
   const FrameworkReport& subject = now.frameworks[framework];
-  const std::vector<Fault> faults = library_faults(subject, now.host);
+  const std::vector<Fault> faults = library_faults(subject, now);
   const Repair before = repair;
   bool grew = false;
   for (const Fault& fault : faults) {
     const Library& library = *fault.library;
-    if (library.resident || !may_link(library.soname) || (fault.lost != Need::start && !gpu_matters(now))) continue;
-    const auto link = repair.links.find(library.soname);
+    if (library.resident || !may_link(library.soname, now) || (fault.lost != Need::start && !gpu_matters(now)))
+      continue;
+    const auto link = repair.links.find(library.soname.str());
     if (link != repair.links.end()) {
-      const auto earlier = before.links.find(library.soname);
+      const auto earlier = before.links.find(library.soname.str());
       if (earlier == before.links.end() || earlier->second.target != link->second.target)
         continue;  // Chosen in this very step.
       if ((!library.file || library.file->path != link->second.target) &&
-          repair.by_full_path.insert(library.soname).second) {
+          repair.by_full_path.insert(library.soname.str()).second) {
         grew = true;
         continue;
       }
     }
-    for (const Candidate* candidate : cures_for(fault, subject.build)) {
+    for (const Candidate* candidate : fault.cures) {
       if (!repair.tried.insert(candidate->file.path).second) continue;
       link_candidate(repair, fault, *candidate, subject, faults);
       grew = true;
@@ -114,9 +114,9 @@ bool repair_toolchain(Repair& repair, const Report& now, size_t framework) {
       repair.links.contains(libdevice_link))
     return false;
   const Toolchain& toolchain = *subject.toolchain;
-  const auto fits = [&](const Tool& tool) { return why_unfit(tool, subject.build, now.host).empty(); };
+  const auto fits = [&](const Tool& tool) { return why_unfit(tool, subject.build, now).empty(); };
   const auto other = std::find_if(toolchain.other_ptxas.begin(), toolchain.other_ptxas.end(), fits);
-  const bool new_ptxas = !(toolchain.ptxas && fits(*toolchain.ptxas)) && other != toolchain.other_ptxas.end();
+  const bool new_ptxas = !has_fit_ptxas(toolchain, subject.build, now) && other != toolchain.other_ptxas.end();
   const bool new_libdevice = !toolchain.libdevice && !toolchain.other_libdevice.empty();
   if (!new_ptxas && !new_libdevice) return false;
   // The directory replaces any that XLA_FLAGS named, so it also holds whichever of the two was in order.
@@ -144,9 +144,9 @@ bool is_improvement(const Report& before, const Report& after) {
   for (size_t i = 0; i < before.frameworks.size(); ++i) {
     const FrameworkReport& was = before.frameworks[i];
     const FrameworkReport& is = after.frameworks[i];
-    const size_t faults_before = library_faults(was, before.host).size();
-    const size_t faults_after = library_faults(is, after.host).size();
-    if (verdict_rank(is.verdict) < verdict_rank(was.verdict) || (starts(was, before.host) && !starts(is, after.host)))
+    const size_t faults_before = library_faults(was, before).size();
+    const size_t faults_after = library_faults(is, after).size();
+    if (verdict_rank(is.verdict) < verdict_rank(was.verdict) || (starts(was, before) && !starts(is, after)))
       return false;
     if (was.verdict == Verdict::gpu && (is.gpu_count < was.gpu_count || faults_after > faults_before)) return false;
     better = better || verdict_rank(is.verdict) > verdict_rank(was.verdict);

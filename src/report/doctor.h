@@ -16,7 +16,4 @@ Json report_json(const Report& report);
 /// As both forms spell it.
 std::string_view name_of(LibraryState state);
 
-/// The host and the variables of a report that `doctor --json` printed. Nothing else is filled in.
-Result<Report> read_saved_report(std::string_view text);
-
 }  // namespace gpuprep

@@ -1,24 +1,25 @@
 #include <array>
 
 #include "report/doctor.h"
+#include "report/machine_json.h"
 
 namespace gpuprep {
 namespace {
 
 Json library_json(const Library& library) {
   Json json;
-  json["soname"] = library.soname;
+  json["soname"] = library.soname.str();
   json["state"] = name_of(library.state);
   json["path"] = library.file ? Json(library.file->path) : Json();
   json["version"] = library.file ? or_null(library.file->version) : Json();
-  json["rule"] = or_null(library.rule);
+  json["rule"] = or_null(library.found_by.describe());
   json["required"] = library.need != Need::optional;
   return json;
 }
 
 Json tool_json(const std::optional<Tool>& tool) {
   if (!tool) return nullptr;
-  return {{"path", tool->path}, {"version", or_null(tool->version)}, {"rule", tool->rule}};
+  return {{"path", tool->path}, {"version", or_null(tool->version)}, {"rule", tool->found_by.describe()}};
 }
 
 Json trial_json(const std::optional<Trial>& trial) {
@@ -30,7 +31,7 @@ Json trial_json(const std::optional<Trial>& trial) {
 }
 
 Json framework_json(const FrameworkReport& framework) {
-  constexpr std::array<std::string_view, 5> kinds{"cuda", "cpu", "rocm", "unknown", "broken"};
+  constexpr std::array<std::string_view, 6> kinds{"cuda", "cpu", "rocm", "unknown", "broken", "broken"};
   const Build& build = framework.build;
   Json json;
   json["name"] = build.name;
@@ -54,7 +55,8 @@ Json framework_json(const FrameworkReport& framework) {
 }  // namespace
 
 std::string_view name_of(LibraryState state) {
-  constexpr std::array<std::string_view, 5> names{"found", "missing", "corrupt", "corrupt", "incompatible"};
+  constexpr std::array<std::string_view, 6> names{"found",   "missing",      "corrupt",
+                                                  "corrupt", "incompatible", "unreadable"};
   return names.at(static_cast<size_t>(state));
 }
 
@@ -66,10 +68,7 @@ Json report_json(const Report& report) {
   json["python"] = report.python ? Json(report.python->executable) : Json();
   json["host"] = host_json(report.host);
   json["variables"] = Json::object();
-  for (const std::string& entry : report.variables.entries()) {
-    const std::string name = entry.substr(0, entry.find('='));
-    json["variables"][name] = report.variables.text(name);
-  }
+  for (const auto& [name, value] : report.variables.values()) json["variables"][name] = value;
   json["frameworks"] = Json::array();
   for (const FrameworkReport& framework : report.frameworks) json["frameworks"].push_back(framework_json(framework));
   json["findings"] = Json::array();

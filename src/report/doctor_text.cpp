@@ -1,5 +1,6 @@
 #include "base/units.h"
 #include "report/doctor.h"
+#include "vendors/nvidia/presence.h"
 
 namespace gpuprep {
 namespace {
@@ -18,7 +19,8 @@ std::string driver_summary(const Machine& host) {
   if (probe.state == ProbeState::absent)
     return host.driver_version ? version + ", with no usable libcuda.so.1" : "none";
   if (probe.state == ProbeState::hung || probe.state == ProbeState::crashed) return version + ", not answering";
-  if (probe.state == ProbeState::failed && probe.code != 100) return version + ", but CUDA does not start";
+  if (probe.state == ProbeState::failed && probe.code != cuda_error::no_device)
+    return version + ", but CUDA does not start";
   return host.cuda.cuda_version ? formatted("{}, for CUDA up to {}", version, host.cuda.cuda_version->str()) : version;
 }
 
@@ -29,7 +31,7 @@ std::string card_summary(const Gpu& gpu, const Machine& host) {
   if (gpu.mig_enabled == true) {
     parts.push_back(counted(gpu.mig_instances.size(), "MIG instance"));
   } else if (!host.ordinal_of(gpu.uuid) &&
-             (host.cuda.probe.state == ProbeState::ready || host.cuda.probe.code == 100)) {
+             (host.cuda.probe.state == ProbeState::ready || failed_with(host.cuda.probe, cuda_error::no_device))) {
     parts.emplace_back("hidden");
   }
   return join(parts, ", ");
@@ -37,8 +39,7 @@ std::string card_summary(const Gpu& gpu, const Machine& host) {
 
 /// Like cards with consecutive numbers share a line.
 std::string card_lines(const Machine& host, const Style& style) {
-  if (host.gpus.empty())
-    return labelled_line("GPUs", host.system.nvidia_cards.empty() ? "none" : "none that answers", style);
+  if (host.gpus.empty()) return labelled_line("GPUs", has_gpu(host) ? "none that answers" : "none", style);
   std::string text;
   for (size_t first = 0, last = 0; first < host.gpus.size(); first = ++last) {
     const std::string summary = card_summary(host.gpus[first], host);
@@ -83,7 +84,7 @@ std::string version_words(const FrameworkReport& framework) {
     if (library == nullptr) continue;
     const bool found = library->state == LibraryState::found;
     auto version = found ? library->file->version : std::nullopt;
-    if (!version) version = Version::parse(text_after(library->soname, ".so.").value_or(""));
+    if (!version) version = library->soname.version();
     loaded.push_back(found ? formatted("{} {}", title, version ? version->str() : "of unknown version")
                            : formatted("no {}", title));
   }
@@ -115,16 +116,16 @@ std::string file_lines(const FrameworkReport& framework, const Style& style) {
     const bool optional = library.need == Need::optional;
     Strings state{found ? "" : std::string(name_of(library.state)), !found && optional ? "optional" : "",
                   library.file && library.file->version ? library.file->version->str() : "",
-                  library.rule.empty() ? "" : "by " + library.rule};
+                  library.found_by == FoundBy() ? "" : "by " + library.found_by.describe()};
     std::erase(state, "");
-    add(library.soname, found || optional ? Tone::plain : Tone::error, join(state, ", "),
+    add(library.soname.str(), found || optional ? Tone::plain : Tone::error, join(state, ", "),
         library.file ? library.file->path : "");
   }
   if (!framework.toolchain) return text;
   for (const auto& [name, tool] :
        {std::pair{"ptxas", framework.toolchain->ptxas}, std::pair{"libdevice", framework.toolchain->libdevice}}) {
     const std::string version = tool && tool->version ? tool->version->str() + ", " : "";
-    add(name, tool ? Tone::plain : Tone::warning, tool ? version + "by " + tool->rule : "missing",
+    add(name, tool ? Tone::plain : Tone::warning, tool ? version + "by " + tool->found_by.describe() : "missing",
         tool ? tool->path : "");
   }
   return text;

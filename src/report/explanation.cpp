@@ -2,6 +2,8 @@
 
 #include "base/format.h"
 
+#include "remedy/help.h"
+
 namespace gpuprep {
 namespace {
 
@@ -66,8 +68,8 @@ std::string render_explanation(const Explanation& explanation, const Pages& page
     if (finding.severity == Severity::error && ++causes > causes_shown && !found.certain && !verbose) continue;
     // Beside something that matters, a harmless message gets only its headline.
     const bool aside = finding.severity == Severity::info && explanation.verdict != LogVerdict::harmless;
-    if (finding.severity == Severity::info && &found != &explanation.findings.back()) finding.help.clear();
-    if (aside) finding.help.clear();
+    if (finding.severity == Severity::info && &found != &explanation.findings.back()) finding.remedies.clear();
+    if (aside) finding.remedies.clear();
     if (verbose || (&found == &explanation.findings.front() && finding.severity != Severity::warning)) {
       finding.notes.emplace_back(pages.at(finding.id).explanation);
     }
@@ -94,7 +96,7 @@ Json explanation_json(const Explanation& explanation) {
     entry["certain"] = found.certain;
     entry["message"] = found.finding.message;
     entry["notes"] = found.finding.notes;
-    entry["help"] = found.finding.help;
+    entry["help"] = help_lines(found.finding);
   }
   json["messages"] = Json::array();
   for (const LogMessage& message : explanation.messages) {

@@ -2,40 +2,30 @@
 
 #include <array>
 
+#include "remedy/help.h"
+
 namespace gpuprep {
 namespace {
 
-constexpr std::array<std::string_view, 6> probe_state_names{"absent", "failed", "ready", "hung", "crashed", "unasked"};
-
-Json ordinal_json(const Machine& host, const Uuid& uuid) {
-  const auto ordinal = host.ordinal_of(uuid);
-  return ordinal ? Json(static_cast<int>(*ordinal)) : Json();
-}
-
-Json gpu_json(const Machine& host, const Gpu& gpu) {
-  constexpr std::array<std::string_view, 3> modes{"default", "exclusive", "prohibited"};
-  Json json;
-  json["index"] = static_cast<int>(gpu.index);
-  json["cuda_index"] = ordinal_json(host, gpu.uuid);
-  json["uuid"] = or_null(gpu.uuid.text);
-  json["name"] = or_null(gpu.name);
-  json["compute_capability"] = or_null(gpu.capability);
-  json["memory_total_bytes"] = or_null(gpu.memory_total_bytes);
-  json["memory_free_bytes"] = or_null(gpu.memory_free_bytes);
-  json["pci_bus_id"] = or_null(gpu.pci_bus_id);
-  json["multiprocessors"] = nullptr;
-  for (const CudaDevice& device : host.cuda.devices) {
-    if (device.uuid == gpu.uuid) json["multiprocessors"] = or_null(device.multiprocessors);
-  }
-  json["compute_mode"] = gpu.compute_mode ? Json(modes.at(static_cast<size_t>(*gpu.compute_mode))) : Json();
-  json["mig_enabled"] = or_null(gpu.mig_enabled);
-  json["mig_instances"] = Json::array();
-  for (const MigInstance& instance : gpu.mig_instances) {
-    Json& entry = json["mig_instances"].emplace_back();
-    entry["cuda_index"] = ordinal_json(host, instance.uuid);
-    entry["uuid"] = or_null(instance.uuid.text);
-    entry["name"] = or_null(instance.name);
-    entry["memory_total_bytes"] = or_null(instance.memory_total_bytes);
+Json remedy_json(const Remedy& remedy) {
+  constexpr std::array kinds{"install", "uninstall", "link", "preload", "set-variable", "manual"};
+  constexpr std::array relations{"separate", "alternative", "next-step"};
+  constexpr std::array operations{"set", "unset", "prepend", "remove"};
+  Json json{{"kind", kinds.at(remedy.action.index())},
+            {"relation", relations.at(static_cast<size_t>(remedy.relation))},
+            {"purpose", or_null(remedy.purpose)}};
+  if (const auto* install = std::get_if<Remedy::Install>(&remedy.action)) {
+    json.update({{"requirements", install->requirements}, {"force", install->force}, {"command", command_of(remedy)}});
+  } else if (const auto* uninstall = std::get_if<Remedy::Uninstall>(&remedy.action)) {
+    json.update({{"packages", uninstall->packages}, {"command", command_of(remedy)}});
+  } else if (const auto* link = std::get_if<Remedy::Link>(&remedy.action)) {
+    json.update({{"name", link->name}, {"target", link->target}});
+  } else if (const auto* preload = std::get_if<Remedy::Preload>(&remedy.action)) {
+    json["path"] = preload->path;
+  } else if (const auto* change = std::get_if<Remedy::SetVariable>(&remedy.action)) {
+    json.update({{"operation", operations.at(static_cast<size_t>(change->operation))},
+                 {"name", change->name},
+                 {"value", or_null(change->value)}});
   }
   return json;
 }
@@ -58,30 +48,9 @@ Json finding_json(const Finding& finding) {
   json["repairable"] = finding.repairable;
   json["message"] = finding.message;
   json["notes"] = finding.notes;
-  json["help"] = finding.help;
-  return json;
-}
-
-std::optional<ProbeState> probe_state_named(std::string_view name) {
-  const auto* found = std::find(probe_state_names.begin(), probe_state_names.end(), name);
-  if (found == probe_state_names.end()) return std::nullopt;
-  return static_cast<ProbeState>(found - probe_state_names.begin());
-}
-
-Json host_json(const Machine& host) {
-  const Probe& probe = host.cuda.probe;
-  Json json;
-  json["name"] = host.name;
-  json["driver_version"] = or_null(host.driver_version);
-  json["cuda_version"] = or_null(host.cuda.cuda_version);
-  json["driver_state"] = probe_state_names.at(static_cast<size_t>(probe.state));
-  json["driver_error"] = probe.state == ProbeState::failed ? Json(probe.code) : Json();
-  json["driver_library"] = or_null(probe.path);
-  json["container"] = or_null(host.system.container);
-  json["wsl"] = host.system.wsl;
-  json["device_nodes"] = host.system.device_nodes;
-  json["gpus"] = Json::array();
-  for (const Gpu& gpu : host.gpus) json["gpus"].push_back(gpu_json(host, gpu));
+  json["help"] = help_lines(finding);
+  json["remedies"] = Json::array();
+  for (const Remedy& remedy : finding.remedies) json["remedies"].push_back(remedy_json(remedy));
   return json;
 }
 

@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
+#include "base/version.h"
 #include "model/finding.h"
-#include "model/machine.h"
 
 namespace gpuprep {
 
@@ -27,9 +27,5 @@ Json or_null(const std::string& text);
 std::string dump(const Json& value, bool indented);
 
 Json finding_json(const Finding& finding);
-/// The "host" object that `doctor` and `list` share.
-Json host_json(const Machine& host);
-/// Reads its "driver_state".
-std::optional<ProbeState> probe_state_named(std::string_view name);
 
 }  // namespace gpuprep

@@ -57,8 +57,7 @@ void JsonSplitter::abandon(const Draft& draft) {
 }
 
 void JsonSplitter::take_line(std::string_view line) {
-  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
-  if (line.starts_with(byte_order_mark)) line.remove_prefix(byte_order_mark.size());
+  line.remove_prefix(std::min(line.size(), line.find_first_not_of("\xef\xbb\xbf\xfe\xff")));  // A byte-order mark.
   if (!joiner_.wants(line)) return scan(line, line_);
   scan(joiner_.take(line, line_, [this](size_t number, const std::string& report) { scan(report, number); }), line_);
 }

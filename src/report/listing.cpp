@@ -1,7 +1,9 @@
 #include "report/listing.h"
 
+#include "report/machine_json.h"
 #include "report/table.h"
 #include "sharing/picking.h"
+#include "vendors/nvidia/presence.h"
 
 namespace gpuprep {
 namespace {
@@ -134,12 +136,9 @@ void add_use_json(Json& json, const ListedDevice& device, const Holders& holders
 }  // namespace
 
 std::optional<std::string> listing_failure(const Machine& host) {
-  if (!host.gpus.empty()) return std::nullopt;
-  constexpr int driver_not_loaded = 9;
   const Probe& nvml = host.nvml;
-  const bool no_driver =
-      nvml.state == ProbeState::absent || (nvml.state == ProbeState::failed && nvml.code == driver_not_loaded);
-  if (no_driver && host.system.nvidia_cards.empty() && host.cuda.probe.state != ProbeState::hung) return std::nullopt;
+  const bool no_driver = nvml.state == ProbeState::absent || failed_with(nvml, nvml_error::not_loaded);
+  if (!host.gpus.empty() || (no_driver && !has_gpu(host))) return std::nullopt;
   if (nvml.state == ProbeState::ready && host.inaccessible_gpus == 0) return std::nullopt;
   const std::string cause = nvml.state == ProbeState::ready    ? "denies this process access to them"
                             : nvml.state == ProbeState::absent ? "does not load"

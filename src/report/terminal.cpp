@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/format.h"
+#include "remedy/help.h"
 
 namespace gpuprep {
 namespace {
@@ -70,7 +71,7 @@ std::string render_finding(const Finding& finding, const Style& style) {
       style.paragraph(style.paint(tone_of(finding.severity), label) + ": ", finding.message, 4, Tone::strong);
   for (const std::string& note : finding.notes)
     text += style.paragraph("  " + style.paint(Tone::faint, "note:") + " ", note, 8);
-  for (const std::string& help : finding.help)
+  for (const std::string& help : help_lines(finding))
     text += style.paragraph("  " + style.paint(Tone::info, "help:") + " ", help, 8);
   return text;
 }

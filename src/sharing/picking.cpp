@@ -20,8 +20,11 @@ bool unlike_cards(const PickCandidate& a, const PickCandidate& b) {
 int card_distance(const PickCandidate& a, const PickCandidate& b) {
   constexpr int across_sockets = 50;
   if (a.device.index == b.device.index) return 0;
-  if (a.gpu == nullptr || !a.gpu->distances.contains(b.device.index)) return across_sockets;
-  return a.gpu->distances.at(b.device.index);
+  if (a.gpu == nullptr) return across_sockets;
+  for (const GpuDistance& distance : a.gpu->distances) {
+    if (distance.index == b.device.index) return distance.level;
+  }
+  return across_sockets;
 }
 
 /// Lower is better. Shares are packed together, which keeps whole GPUs free for those who need them.

@@ -1,14 +1,35 @@
-"""The folders of src/ are those that ARCHITECTURE.md lists, and depend on each other in its order."""
+"""src/ is laid out as ARCHITECTURE.md says."""
 
 import re
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
+SOURCES = [path for path in (ROOT / "src").rglob("*") if path.suffix in (".h", ".cpp", ".c")]
 
 
-def test_folders_are_those_of_the_architecture_and_include_only_upwards():
+def matching(pattern, paths):
+    return {str(path.relative_to(ROOT)) for path in paths if re.search(pattern, path.read_text())}
+
+
+def test_directories_are_those_of_the_architecture_and_include_only_upwards():
     order = re.findall(r"^\| `(\w+)/` \|", (ROOT / "ARCHITECTURE.md").read_text(), re.MULTILINE)
     assert set(order) == {path.name for path in (ROOT / "src").iterdir() if path.is_dir()}
-    for path in [*ROOT.glob("src/*/*.h"), *ROOT.glob("src/*/*.cpp")]:
-        included = set(re.findall(r'^#include "(\w+)/', path.read_text(), re.MULTILINE)) - {"gpuprep"}
-        assert included <= set(order[: order.index(path.parent.name) + 1]), path
+    for path in SOURCES:
+        included = set(re.findall(r'^#include "(\w+)/', path.read_text(), re.MULTILINE))
+        assert included <= set(order[: order.index(path.relative_to(ROOT).parts[1]) + 1]), path
+
+
+def test_only_a_frameworks_own_files_name_it():
+    others = [*SOURCES, *ROOT.glob("include/gpuprep/*.h"), *ROOT.glob("python/gpuprep/*.py")]
+    others += [*ROOT.glob("knowledge/packages/*.toml")]
+    names = {"tensorflow": "tensorflow|keras", "pytorch": r"pytorch|\btorch\b", "jax": r"\bjax", "onnxruntime": "onnx"}
+    for name, pattern in names.items():
+        found = matching(f"(?i){pattern}", [path for path in others if path.stem != name])
+        assert found == {"src/packages/hooks/hooks.cpp"}, name  # The table of hooks.
+
+
+def test_what_observes_a_program_looks_at_files_only_through_the_filesystem_it_is_given():
+    observers = ("model", "knowledge", "loader", "python", "vendors", "packages", "diagnosis", "remedy", "engine")
+    sources = [path for path in SOURCES if path.relative_to(ROOT).parts[1] in observers]
+    direct = r"real_filesystem|(?<![\w.>:])(l?stat|fopen|opendir|readlink|realpath|mmap)\(|O_RDONLY|fstream"
+    assert matching(direct, sources) == {"src/engine/context.h", "src/vendors/nvidia/probe_helper.cpp"}

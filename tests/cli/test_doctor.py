@@ -1,6 +1,7 @@
 """What `doctor` examines, how it reads, and its other scopes."""
 
 import json
+import os
 import re
 import shutil
 
@@ -178,6 +179,25 @@ class TestBadInput:
 
 
 class TestLoginNode:
+    @pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="the sanitizers need more address space than any limit")
+    def test_libraries_larger_than_the_limit_on_address_space_are_judged(self, site):
+        for soname in ("libcudnn.so.9", "libcusolver.so.11"):
+            os.truncate(site.env.wheel_file(soname), 2 << 30)
+        report = site.doctor("--build-only", prefix=["prlimit", f"--as={1 << 30}"])
+        assert (report["findings"], verdicts(report)) == ([], [("tensorflow", "gpu", None)])
+
+    def test_a_node_of_another_processor_is_refused(self, site):
+        saved = site.doctor()
+        saved["host"]["platform"]["cpu"] = "riscv64"
+        done = site("doctor", "--against", "-", input=json.dumps(saved))
+        assert (done.returncode, "the node's processor is riscv64" in done.stderr) == (2, True)
+
+    @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be", "utf-8-sig"])
+    def test_a_report_in_another_encoding_reads_the_same(self, site, node, encoding):
+        saved = node(Machine([H100]))
+        other = write(site.root / "other.json", saved.read_text().replace("\n", "\r\n").encode(encoding))
+        assert site.doctor("--against", other) == site.doctor("--against", saved)
+
     @pytest.fixture
     def node(self, site):
         def save(machine):

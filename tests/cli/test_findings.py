@@ -1,10 +1,12 @@
 """Every finding that the doctor can make has a case that fires, and a near miss that does not."""
 
+import json
 import os
 import shutil
 
 import pytest
 
+from miniature.fixtures import Site
 from miniature.layout import cudnn, library, ptxas, write
 from sim.machine import A100, GIB, K80, RTX5090, T4, T400, Fault, Machine, MigInstance, Process, sim_path
 from sim.namespace import install_driver
@@ -95,6 +97,19 @@ def text_file_wins(site, fires):
     write(on_path(site, "lib") / ("libcufft.so.11" if fires else "libcufft.so"), "INPUT(nothing)" * 9)
 
 
+@rule("library-unreadable")
+def forbidden_library(site, fires):
+    site.drop_privileges()
+    site.env.wheel_file("libcufft.so.11").chmod(0 if fires else 0o444)
+
+
+@rule("library-unreadable", repairable=True)
+def forbidden_directory_with_a_copy_elsewhere(site, fires):
+    site.drop_privileges()
+    site.variables["CUDA_HOME"] = library(site.root / "cuda/lib64/libcufft.so.11").parents[1]
+    site.env.wheel_file("libcufft.so.11").parent.chmod(0o600 if fires else 0o700)
+
+
 @rule("cudnn-too-old")
 def old_cudnn(site, fires):
     cudnn(site.env.wheel_file("libcudnn.so.9"), 90200 if fires else 90300)
@@ -150,6 +165,7 @@ def old_card(site, fires):
 
 @rule("gpu-arch-unsupported", "warning")
 def card_newer_than_the_build(site, fires):
+    ptxas(site.env.site / "nvidia/cuda_nvcc/bin/ptxas", "12.8.93")
     site.machine = Machine([RTX5090 if fires else A100])
 
 
@@ -188,6 +204,7 @@ def rocm_build(site, fires):
     site.env.with_pytorch(*((None, "6.4") if fires else ()))
 
 
+# From here on the faults are the host's.
 @rule("not-checked", "warning", miss=["no-gpu"])
 def amd_card(site, fires):
     site.machine = Machine([], driver=None)
@@ -360,6 +377,31 @@ class TestRule:
     def test_near_miss(self, site, arrange, finding, severity, repairable, miss):
         arrange(site, False)
         assert site.ids() == miss
+
+
+def of_the_host(report):
+    about_the_program = ("no-framework", "interpreter-unusable", "mixed-cuda-packages")
+    return [
+        [finding[key] for key in ("id", "severity", "repairable", "message", "notes")]
+        for finding in report["findings"]
+        if finding["framework"] is None and finding["id"] not in about_the_program
+    ]
+
+
+ARRANGEMENTS = [case.values[0] for case in RULES]
+HOST_RULES = RULES[ARRANGEMENTS.index(amd_card) :]
+
+
+@pytest.mark.parametrize("arrange, finding, severity, repairable, miss", HOST_RULES)
+def test_against_gives_the_nodes_own_findings(site, bare_steps, arrange, finding, severity, repairable, miss):
+    arrange(site, True)
+    own = site.doctor()
+    login = Site(site.gpuprep, site.root / "login", bare_steps)
+    login.machine = Machine([], driver=None)
+    report = login.doctor("--against", write(site.root / "node.json", json.dumps(own)))
+    assert [one["id"] for one in report["findings"]] == [finding]
+    assert (of_the_host(report), report["status"], report["host"]) == (of_the_host(own), own["status"], own["host"])
+    assert report["frameworks"][0]["verdict"] == own["frameworks"][0]["verdict"]
 
 
 def test_every_finding_of_the_doctor_has_a_rule(gpuprep):

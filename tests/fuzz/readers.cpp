@@ -6,6 +6,7 @@
 
 #include "base/units.h"
 #include "compare/comparison_output.h"
+#include "loader/elf.h"
 #include "loader/ld_cache.h"
 #include "logs/reader.h"
 #include "python/distributions.h"
@@ -41,7 +42,7 @@ void in_pieces(std::string_view bytes, Feed feed) {
 }
 
 void fuzz_elf(std::string_view bytes) {
-  const ElfFile elf(bytes);
+  const ElfFile elf(bytes, EM_X86_64);
   require(elf.problem.empty() == (elf.fit == ElfFit::fits), "a file fits or has a problem");
   require(!elf.rpath || !elf.runpath, "DT_RUNPATH hides DT_RPATH");
   require(elf.defines_version(elf.newest_version("V_")) || elf.newest_version("V_").empty(), "the newest is defined");
@@ -53,7 +54,8 @@ void fuzz_elf(std::string_view bytes) {
 }
 
 void fuzz_ld_cache(std::string_view bytes) {
-  for (const std::string& path : cached_paths(bytes, "libx.so.1", {"x86-64-v3", "x86-64-v2"})) {
+  for (const std::string& path :
+       cached_paths(bytes, "libx.so.1", {"x86_64", Version{2, 36}, {"x86-64-v3", "x86-64-v2"}, "", ""})) {
     require(contains(bytes, path), "a path comes from the cache");
   }
 }
@@ -67,7 +69,7 @@ void fuzz_fatbin(std::string_view bytes) {
 
 void fuzz_metadata(std::string_view bytes) {
   for (const bool conda : {false, true}) {
-    for (const auto& [name, specifier] : parse_pins(bytes, conda)) least_version(specifier);
+    for (const auto& [name, specifier] : parse_pins(bytes, conda)) VersionRange::parse(specifier);
   }
   for (const char* name : {"cuda", "TF_CUDNN_VERSION"}) {
     if (const auto value = assigned_value(bytes, name)) require(contains(bytes, *value), "a value comes from the text");
@@ -147,10 +149,12 @@ void fuzz_compare(std::string_view bytes) {
 }
 
 void fuzz_report(std::string_view bytes) {
-  const auto report = read_saved_report(bytes);
-  if (!report) return;
-  dump(report_json(*report), false);
-  require_plain(render_report(*report, {false, 40}, true));
+  const auto saved = read_saved_report(bytes);
+  if (!saved) return;
+  Report report;
+  report.host = saved->host;
+  require(read_saved_report(dump(report_json(report), false)).has_value(), "what was read can be saved and read again");
+  require_plain(render_report(report, {false, 40}, true));
 }
 
 void (*chosen_reader)(std::string_view) = nullptr;

@@ -11,8 +11,10 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "fs/real.h"
 #include "loader/ld_cache.h"
 #include "loader/live.h"
+#include "loader/platform.h"
 #include "vendors/nvidia/fatbin.h"
 
 namespace gpuprep {
@@ -21,10 +23,10 @@ namespace {
 void row(const Strings& fields) { std::puts(join(fields, "\t").c_str()); }
 
 void print(const Loaded& loaded) {
-  constexpr std::array states = {"found", "missing", "corrupt", "fatal", "incompatible"};
+  constexpr std::array states = {"found", "missing", "corrupt", "fatal", "incompatible", "unreadable"};
   row({"step"});
   for (const Lookup& lookup : loaded.lookups) {
-    row({"lookup", lookup.name, states.at(static_cast<size_t>(lookup.state)), lookup.path, lookup.rule,
+    row({"lookup", lookup.name, states.at(static_cast<size_t>(lookup.state)), lookup.path, lookup.found_by.describe(),
          lookup.needed_by, lookup.problem});
   }
 }
@@ -34,8 +36,8 @@ void ask_start(const Strings& arguments) {
   for (const std::string& link : words(arguments.at(5), ",")) {
     start.planned_links.push_back({split(link, "=").at(0), split(link, "=").at(1), ""});
   }
-  FileStore store;
-  LoaderModel model(store, start);
+  ObjectCache cache(real_filesystem(), this_platform());
+  LoaderModel model(cache, start);
   print(model.startup());
   for (size_t i = 6; i + 2 < arguments.size(); i += 3) {
     print(model.open(arguments[i + 1], arguments[i], arguments[i + 2] == "global"));
@@ -45,9 +47,9 @@ void ask_start(const Strings& arguments) {
 void ask_live(const Strings& arguments) {
   if (dlopen(arguments.at(1).c_str(), RTLD_NOW) == nullptr) std::abort();
   setenv("LD_LIBRARY_PATH", "/changed/since/the/start", 1);
-  FileStore store;
-  const Lookup lookup = LoaderModel(store, live_process(store)).open(arguments.at(2)).lookups.front();
-  row({"model", lookup.path, lookup.resident ? "resident" : lookup.rule});
+  ObjectCache cache(real_filesystem(), this_platform());
+  const Lookup lookup = LoaderModel(cache, live_process(cache)).open(arguments.at(2)).lookups.front();
+  row({"model", lookup.path, lookup.resident() ? "resident" : lookup.found_by.describe()});
   const link_map* object = nullptr;
   if (void* handle = dlopen(arguments.at(2).c_str(), RTLD_NOW)) dlinfo(handle, RTLD_DI_LINKMAP, &object);
   row({"glibc", object != nullptr ? object->l_name : ""});
@@ -74,12 +76,15 @@ void ask(const Strings& arguments) {
   if (question == "live") return ask_live(arguments);
   const auto file = real_filesystem().map(arguments.at(1), 0, UINT64_MAX);
   const std::string_view bytes = file.value().bytes;
-  if (question == "elf") return ask_elf(ElfFile(bytes), {arguments.begin() + 2, arguments.end()});
+  Platform platform = this_platform();
+  const ElfFile elf(bytes, cpu_codes(platform).elf_machine);
+  if (question == "elf") return ask_elf(elf, {arguments.begin() + 2, arguments.end()});
   if (question == "cache") {
-    for (const auto& path : cached_paths(bytes, arguments.at(2), {arguments.begin() + 3, arguments.end()})) row({path});
+    platform.hwcaps.assign(arguments.begin() + 3, arguments.end());
+    for (const auto& path : cached_paths(bytes, arguments.at(2), platform)) row({path});
     return;
   }
-  const CompiledCode code = read_fatbin(ElfFile(bytes).section(".nv_fatbin"));
+  const CompiledCode code = read_fatbin(elf.section(".nv_fatbin"));
   row({"cuda", code.cuda ? code.cuda->str() : ""});
   for (const Architecture& architecture : code.architectures) row({"architecture", architecture.str()});
 }

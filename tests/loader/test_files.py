@@ -100,7 +100,7 @@ def test_an_unreadable_file_is_passed_over(world, first):
         world.prefix = [shutil.which("setpriv"), "--bounding-set=-dac_override,-dac_read_search"]
     first.chmod(0)
     assert outcome(world) == GOOD
-    assert world.find("libx.so", path="~/first") == ("missing", "cannot open first/libx.so: Permission denied")
+    assert world.find("libx.so", path="~/first") == ("unreadable", "cannot open first/libx.so: Permission denied")
 
 
 def test_a_fifo_hangs_glibc_and_not_the_model(world, first):

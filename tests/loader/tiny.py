@@ -162,8 +162,10 @@ class World:
             faults = [lookup for lookup in lookups if lookup.state != "found"]
             assert bool(faults) == bool(step.error), (step.error, lookups)
             if faults:
-                assert _state_of(step.error) == faults[0].state, (step.error, lookups)
-                assert faults[0].state != "missing" or faults[0].name in step.error, (step.error, lookups)
+                # glibc's message does not tell a file that it may not read from one that is absent.
+                state = faults[0].state.replace("unreadable", "missing")
+                assert _state_of(step.error) == state, (step.error, lookups)
+                assert state != "missing" or faults[0].name in step.error, (step.error, lookups)
             else:
                 expected |= {lookup.path for lookup in lookups}
             if step.loaded:

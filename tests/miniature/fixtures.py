@@ -1,6 +1,7 @@
 """The `site` fixture: a miniature TensorFlow on a pretend machine, with the real machine's CUDA out of sight."""
 
 import json
+import os
 
 import pytest
 
@@ -19,6 +20,7 @@ class Site:
         self.env = Miniature(root / "env").with_tensorflow()
         self.machine = Machine([A100, A100])
         self.variables = {}
+        self.prefix = []
         self.space = Namespace(root / "stage")
         self.space.steps = list(bare_steps)
         self.space.folder("/dev/shm")  # Reservations are kept there, and other test runs have GPUs of the same names.
@@ -26,7 +28,12 @@ class Site:
     def __call__(self, *arguments, prefix=(), **options):
         base = self.gpuprep.env({"PATH": f"{self.env.python.parent}:/usr/bin:/bin", **self.variables})
         env = dict.fromkeys(self.gpuprep.environment) | self.machine.environment(base)
-        return self.gpuprep(*arguments, env=env, prefix=self.space.wrap(prefix), **options)
+        return self.gpuprep(*arguments, env=env, prefix=self.space.wrap([*self.prefix, *prefix]), **options)
+
+    def drop_privileges(self):
+        """From now on permissions hold, even for root."""
+        if os.geteuid() == 0:
+            self.prefix = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"]
 
     def doctor(self, *arguments, **options):
         done = self("doctor", "--json", *arguments, **options)

@@ -5,20 +5,20 @@
 namespace gpuprep {
 namespace {
 
-Report report_with(const std::string& framework) {
+Report report_with(bool noisy) {
   Report report;
-  report.frameworks.emplace_back().build.name = framework;
+  report.frameworks.emplace_back().build.quirks.noisy = noisy;
   return report;
 }
 
 TEST(FilterPolicy, FiltersOnlyWhereAFrameworkIsNoisy) {
-  EXPECT_TRUE(worth_filtering({"python"}, report_with("tensorflow")));
-  EXPECT_FALSE(worth_filtering({"python"}, report_with("pytorch")));
+  EXPECT_TRUE(worth_filtering({"python"}, report_with(true)));
+  EXPECT_FALSE(worth_filtering({"python"}, report_with(false)));
   EXPECT_FALSE(worth_filtering({"python"}, Report{}));
 }
 
 TEST(FilterPolicy, LeavesTheTerminalToShellsAndPagers) {
-  const Report report = report_with("tensorflow");
+  const Report report = report_with(true);
   for (const std::string line :
        {"bash", "/bin/zsh -l", "bash -ic ls", "bash --rcfile x", "env A=1 fish", "less log", "srun --pty bash"}) {
     EXPECT_FALSE(worth_filtering(words(line), report)) << line;

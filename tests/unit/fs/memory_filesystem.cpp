@@ -1,4 +1,4 @@
-#include "fs/memory.h"
+#include "memory_filesystem.h"
 
 #include <unistd.h>
 

@@ -1,0 +1,154 @@
+#include "knowledge/packages.h"
+
+namespace gpuprep {
+namespace {
+
+Condition read_condition(Row& row) {
+  Condition condition;
+  row.table("when", [&](Row& when) {
+    condition = {read_range(when, "version"), read_range(when, "cuda"), when.optional_text("distribution"),
+                 when.optional_flag("cpu_build"), when.optional_flag("wheel")};
+  });
+  return condition;
+}
+
+void check_stem(Row& row, std::string_view key, const std::string& stem, const NvidiaData& nvidia) {
+  if (!nvidia.libraries.contains(stem)) row.reject(key, formatted("no [[library]] row under vendors/ has `{}`", stem));
+}
+
+void read_load(Row& row, PackageData& data, const NvidiaData& nvidia, const Strings& usual_callers) {
+  const Condition when = read_condition(row);
+  const Strings libraries = row.texts("libraries");
+  const auto caller = row.optional_text("caller");
+  Load load;
+  load.file = row.text_or("file", "");
+  load.hook = row.flag("hook");
+  load.need = read_need(row, "need", Need::gpu);
+  load.callers = caller ? Strings{*caller} : load.file.empty() ? usual_callers : Strings();
+  load.function = row.text_or("function", "");
+  load.global = row.flag("global");
+  load.if_present = row.flag("if_present");
+  load.unless_linked = row.flag("unless_linked");
+  load.with_gpu = row.flag("with_gpu");
+  load.checked = row.flag("checked");
+  load.stops = row.flag("stops");
+  if (int{!load.file.empty()} + int{!libraries.empty()} + int{load.hook} != 1) {
+    row.reject("load", "give exactly one of `file`, `libraries` and `hook`");
+  }
+  if (libraries.empty()) data.loads.push_back({when, load});
+  for (const std::string& library : libraries) {
+    if (Soname(library).stem() == library) check_stem(row, "libraries", library, nvidia);
+    load.library = library;
+    data.loads.push_back({when, load});
+  }
+}
+
+void read_limit(Row& row, PackageData& data, const NvidiaData& nvidia) {
+  const VersionLimit limit{{row.text("library"), row.version("least").value_or(Version{0}),
+                            read_need(row, "lost", Need::gpu), row.version("refused"), row.version("beside_cublas")},
+                           row.flag("from_pin"),
+                           row.flag("fallback"),
+                           row.flag("checked")};
+  check_stem(row, "library", limit.rule.stem, nvidia);
+  data.limits.push_back({read_condition(row), limit});
+}
+
+void read_quirks(Row& row, PackageData& data) {
+  const Condition when = read_condition(row);
+  const auto set = [&](auto member, const auto& value) {
+    if (value) data.quirks.push_back({when, [member, value](Quirks& quirks) { quirks.*member = *value; }});
+  };
+  set(&Quirks::least_capability, row.version("least_capability"));
+  set(&Quirks::least_multiprocessors, row.integer("least_multiprocessors"));
+  set(&Quirks::multiprocessors_variable, row.optional_text("multiprocessors_variable"));
+  set(&Quirks::tries_once, row.optional_text("tries_once"));
+  set(&Quirks::lists_with_old_driver, row.optional_flag("lists_with_old_driver"));
+  set(&Quirks::raises_with_old_driver, row.optional_flag("raises_with_old_driver"));
+  set(&Quirks::counts_by_nvml, row.optional_flag("counts_by_nvml"));
+  set(&Quirks::needs_device_node, row.optional_flag("needs_device_node"));
+  set(&Quirks::compiles_for_card, row.optional_flag("compiles_for_card"));
+  set(&Quirks::compiles_without_ptxas, row.optional_flag("compiles_without_ptxas"));
+  set(&Quirks::survives_old_ptxas, row.optional_flag("survives_old_ptxas"));
+  set(&Quirks::noisy, row.optional_flag("noisy"));
+}
+
+/// The names go into shell commands.
+std::map<std::string, std::string> read_variables(Row& row, std::string_view key) {
+  auto variables = row.text_table(key);
+  for (const auto& [name, value] : variables) {
+    if (name.empty() || lower(name).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") != std::string::npos) {
+      row.reject(key, formatted("`{}` is not the name of an environment variable", name));
+    }
+  }
+  return variables;
+}
+
+void read_package_rows(Row& file, PackageData& data, const NvidiaData& nvidia) {
+  const Strings callers = file.texts("callers");
+  file.each("quirks", [&](Row& row) { read_quirks(row, data); });
+  file.each("load", [&](Row& row) { read_load(row, data, nvidia, callers); });
+  file.each("limit", [&](Row& row) { read_limit(row, data, nvidia); });
+  file.each("architecture", [&](Row& row) {
+    const auto architecture = Architecture::parse(row.text("name"));
+    if (!architecture) row.reject("name", "it is not one such as sm_80 or compute_90");
+    data.architectures.push_back({read_condition(row), architecture.value_or(Architecture())});
+  });
+  file.each("xla_root", [&](Row& row) {
+    const Condition when = read_condition(row);
+    for (const std::string& path : row.texts("paths")) data.xla_roots.push_back({when, path});
+  });
+  file.each("with_cuda", [&](Row& row) { data.with_cuda.push_back({read_condition(row), row.text("requirement")}); });
+  file.each("alternative", [&](Row& row) {
+    const AlternativeBuild build{row.texts("wheels"),
+                                 row.texts("conda"),
+                                 row.integer("cuda").value_or(0),
+                                 row.version("least_capability").value_or(Version{0}),
+                                 row.version("most_capability").value_or(Version{99}),
+                                 row.texts("replaces")};
+    if (build.wheels.empty() || build.cuda_major == 0) row.reject("alternative", "it needs `wheels` and `cuda`");
+    data.alternatives.push_back({read_condition(row), build});
+  });
+}
+
+}  // namespace
+
+bool Condition::holds_for(const Build& build) const {
+  const Version newest{INT32_MAX};
+  const bool is_cpu = build.kind == BuildKind::cpu;
+  return version.contains(build.release().value_or(newest)) && cuda.contains(build.cuda.value_or(newest)) &&
+         distribution.value_or(build.package) == build.package && cpu_build.value_or(is_cpu) == is_cpu &&
+         wheel != build.conda;
+}
+
+PackageData read_package(Row& file, const NvidiaData& nvidia, const Strings& hook_names) {
+  PackageData data;
+  data.name = file.text("name");
+  data.title = file.text_or("title", data.name);
+  data.module = file.text("module");
+  file.text("source");
+  if (data.module.find_first_of("./ ") != std::string::npos) file.reject("module", "it must be a top-level module");
+  data.order = file.integer("order").value_or(INT32_MAX);
+  data.hooks = file.text_or("hooks", "");
+  if (!data.hooks.empty() && !has(hook_names, data.hooks)) {
+    file.reject("hooks", formatted("`{}` is not one of {}", data.hooks, join(hook_names, ", ")));
+  }
+  data.distributions = file.texts("distributions");
+  if (data.distributions.empty()) data.distributions = {replace_all(lower(data.module), "_", "-")};
+  data.cpu_distributions = file.texts("cpu_distributions");
+  data.parts = file.texts("parts");
+  data.own_libraries = file.texts("own_libraries");
+  data.native_libraries = file.texts("native_libraries");
+  data.core_library = file.text_or("core_library", "");
+  data.preloads = file.texts("preloads");
+  for (const std::string& stem : data.preloads) check_stem(file, "preloads", stem, nvidia);
+  data.variables = file.texts("variables");
+  data.skip_checks_variable = file.text_or("skip_checks_variable", "");
+  data.growth_variables = read_variables(file, "growth_variables");
+  data.cpu_variables = read_variables(file, "cpu_variables");
+  data.xla_note = file.text_or("xla_note", "");
+  data.trial = file.text_or("trial", "");
+  read_package_rows(file, data, nvidia);
+  return data;
+}
+
+}  // namespace gpuprep

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "knowledge/nvidia.h"
+
+// The rows of a file in knowledge/packages. docs/knowledge.md describes each key.
+namespace gpuprep {
+
+/// Which builds a row is for.
+struct Condition {
+  VersionRange version;
+  VersionRange cuda;
+  std::optional<std::string> distribution;
+  std::optional<bool> cpu_build;
+  std::optional<bool> wheel;
+
+  /// A version that is unknown counts as the newest.
+  bool holds_for(const Build& build) const;
+};
+
+template <typename Value>
+struct Conditional {
+  Condition when;
+  Value value;
+};
+
+/// One step of an import, or of the first use of a GPU.
+struct Load {
+  std::string file;
+  std::string library;
+  bool hook = false;
+  Need need = Need::gpu;
+  Strings callers;
+  std::string function;
+  bool global = false;
+  bool if_present = false;
+  bool unless_linked = false;
+  bool with_gpu = false;
+  bool checked = false;
+  bool stops = false;
+};
+
+struct VersionLimit {
+  VersionRule rule;
+  bool from_pin = false;
+  bool fallback = false;
+  bool checked = false;
+};
+
+struct PackageData {
+  std::string name;
+  std::string title;
+  std::string module;
+  int order = 0;
+  std::string hooks;
+  Strings distributions;
+  Strings cpu_distributions;
+  Strings parts;
+  Strings own_libraries;
+  Strings native_libraries;
+  std::string core_library;
+  Strings preloads;
+  Strings variables;
+  std::string skip_checks_variable;
+  std::map<std::string, std::string> growth_variables;
+  std::map<std::string, std::string> cpu_variables;
+  std::string xla_note;
+  std::string trial;
+  std::vector<Conditional<std::function<void(Quirks&)>>> quirks;  ///< Each sets the keys that its row has.
+  std::vector<Conditional<Load>> loads;
+  std::vector<Conditional<VersionLimit>> limits;
+  std::vector<Conditional<Architecture>> architectures;
+  std::vector<Conditional<std::string>> xla_roots;
+  std::vector<Conditional<std::string>> with_cuda;
+  std::vector<Conditional<AlternativeBuild>> alternatives;
+};
+
+/// `hook_names` are those that `hooks` may name.
+PackageData read_package(Row& file, const NvidiaData& nvidia, const Strings& hook_names);
+
+/// The values of the rows that are for this build.
+template <typename Value>
+std::vector<Value> rows_for(const Build& build, const std::vector<Conditional<Value>>& rows) {
+  std::vector<Value> values;
+  for (const auto& row : rows) {
+    if (row.when.holds_for(build)) values.push_back(row.value);
+  }
+  return values;
+}
+
+}  // namespace gpuprep

@@ -1,0 +1,76 @@
+#include "loader/object_cache.h"
+
+#include "loader/bytes.h"
+#include "loader/ld_cache.h"
+#include "loader/platform.h"
+
+namespace gpuprep {
+
+ObjectFile::ObjectFile(const Filesystem& files, std::string path, const Platform& platform)
+    : files_(&files), path_(std::move(path)) {
+  const auto found = files.status(path_);
+  status = found.value_or(FileStatus());
+  error = found ? 0 : found.error().system_code;
+  if (status.kind != FileKind::regular) return;
+  elf.emplace([this](uint64_t offset, uint64_t count) { return bytes(offset, count); }, status.size_bytes,
+              cpu_codes(platform).elf_machine);
+  release_pages();
+  error = map_error_;
+  if (error != 0) elf.reset();
+}
+
+std::string_view ObjectFile::bytes(uint64_t offset, uint64_t count) const {
+  constexpr uint64_t step = uint64_t{4} << 20U;
+  if (offset >= status.size_bytes || map_error_ != 0) return {};
+  const uint64_t end = offset + std::min(count, status.size_bytes - offset);
+  for (const auto& [start, window] : windows_) {
+    if (start <= offset && end <= start + window.bytes.size()) return slice(window.bytes, offset - start, end - offset);
+  }
+  const uint64_t start = offset / step * step;
+  const auto window = files_->map(path_, start, (end - start + step - 1) / step * step);
+  if (!window) {
+    map_error_ = window.error().system_code != 0 ? window.error().system_code : EIO;
+    return {};
+  }
+  return slice(windows_.emplace_back(start, *window).second.bytes, offset - start, end - offset);
+}
+
+void ObjectFile::release_pages() const {
+  for (const auto& [start, window] : windows_) files_->release_pages(window);
+}
+
+const ObjectFile& ObjectCache::file(const std::string& path) {
+  return *memoized(by_path_, path, [&] {
+    const auto status = files_.status(path);
+    if (status && by_identity_.contains(status->identity)) return by_identity_[status->identity];
+    auto fresh = std::make_shared<ObjectFile>(files_, path, platform_);
+    if (status) by_identity_[status->identity] = fresh;
+    return fresh;
+  });
+}
+
+const Strings& ObjectCache::searched_in(const std::string& directory) {
+  return memoized(searched_, directory, [&] {
+    Strings directories;
+    if (!files_.is_directory(directory)) return directories;
+    if (platform_.glibc >= Version{2, 33} && files_.exists(directory + "/glibc-hwcaps")) {
+      for (const std::string& name : platform_.hwcaps) directories.push_back(directory + "/glibc-hwcaps/" + name);
+    }
+    if (platform_.glibc < Version{2, 37}) {
+      const std::string cpu = "/" + platform_.cpu;
+      if (files_.exists(directory + "/tls")) append(directories, {directory + "/tls" + cpu, directory + "/tls"});
+      if (files_.exists(directory + cpu)) directories.push_back(directory + cpu);
+    }
+    directories.push_back(directory);
+    return directories;
+  });
+}
+
+const Strings& ObjectCache::cached(const std::string& soname) {
+  return memoized(cached_, soname, [&] {
+    if (!ld_cache_) ld_cache_ = files_.map("/etc/ld.so.cache", 0, UINT64_MAX).value_or(Mapping());
+    return cached_paths(ld_cache_->bytes, soname, platform_);
+  });
+}
+
+}  // namespace gpuprep

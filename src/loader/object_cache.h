@@ -1,0 +1,64 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "fs/cached.h"
+#include "loader/elf.h"
+#include "model/machine.h"
+
+namespace gpuprep {
+
+/// What lies at a path where the loader would look. Only the parts that are read get mapped, since one framework's
+/// libraries are larger than the `ulimit -v` of many login nodes.
+class ObjectFile {
+ public:
+  ObjectFile(const Filesystem& files, std::string path, const Platform& platform);
+  ObjectFile(const ObjectFile&) = delete;
+  ObjectFile& operator=(const ObjectFile&) = delete;
+
+  int error = 0;  ///< Why it could not be opened or mapped.
+  FileStatus status;
+  std::optional<ElfFile> elf;  ///< For a regular file.
+
+  bool fits() const { return elf && elf->fit == ElfFit::fits; }
+  /// Up to `count` bytes; none if they cannot be mapped.
+  std::string_view bytes(uint64_t offset, uint64_t count) const;
+  void release_pages() const;
+
+ private:
+  const Filesystem* files_;
+  std::string path_;
+  mutable std::vector<std::pair<uint64_t, Mapping>> windows_;  ///< With their offsets.
+  mutable int map_error_ = 0;
+};
+
+/// The files that one platform's loader looks at, each read once.
+class ObjectCache {
+ public:
+  /// `files` must outlive it.
+  ObjectCache(const Filesystem& files, Platform platform) : files_(files), platform_(std::move(platform)) {}
+
+  const CachedFilesystem& files() const { return files_; }
+  const Platform& platform() const { return platform_; }
+  /// Two paths to one file give the same object.
+  const ObjectFile& file(const std::string& path);
+  /// Where the loader looks for a search path's `directory`: its subdirectories for this processor, and then itself.
+  /// None if it does not exist.
+  const Strings& searched_in(const std::string& directory);
+  /// What /etc/ld.so.cache lists for a soname.
+  const Strings& cached(const std::string& soname);
+
+ private:
+  CachedFilesystem files_;
+  Platform platform_;
+  std::map<std::string, std::shared_ptr<ObjectFile>> by_path_;
+  std::map<FileIdentity, std::shared_ptr<ObjectFile>> by_identity_;
+  std::map<std::string, Strings> searched_;
+  std::map<std::string, Strings> cached_;
+  std::optional<Mapping> ld_cache_;
+};
+
+}  // namespace gpuprep

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/text.h"
+
+namespace gpuprep {
+
+enum class Installer { pip, uv, conda };
+
+/// A package manager, and the environment that it is to change.
+struct PackageManager {
+  Installer installer = Installer::pip;
+  std::string program;      ///< "pip", "uv", "conda", "mamba" or "micromamba".
+  std::string environment;  ///< The interpreter, or conda's prefix.
+};
+
+/// One thing to do about a finding.
+struct Remedy {
+  struct Install {
+    PackageManager manager;
+    Strings requirements;
+    bool force = false;  ///< Write the files again, although the packages are on record as installed.
+  };
+  struct Uninstall {
+    PackageManager manager;
+    Strings packages;
+  };
+  /// A symlink in the directory that `run` puts first on the search path.
+  struct Link {
+    std::string name;
+    std::string target;
+  };
+  /// A library that `run` or `setup()` loads by its full path.
+  struct Preload {
+    std::string path;
+  };
+  struct SetVariable {
+    enum class Operation { set, unset, prepend, remove };  ///< The last two are for an entry of a search path.
+    Operation operation;
+    std::string name;
+    std::string value{};
+  };
+  /// What only a person can do. `purpose` says it all.
+  struct Manual {};
+
+  /// How it stands to the remedy before it.
+  enum class Relation { separate, alternative, next_step };
+
+  std::variant<Install, Uninstall, Link, Preload, SetVariable, Manual> action;
+  std::string purpose{};  ///< Words for the user, which no code reads. What is to be pasted stands in backticks.
+  Relation relation = Relation::separate;
+};
+
+using Remedies = std::vector<Remedy>;
+
+inline Remedy manual(std::string text) { return {Remedy::Manual(), std::move(text)}; }
+
+inline Remedy set_variable(std::string purpose, std::string name, std::string value) {
+  return {Remedy::SetVariable{Remedy::SetVariable::Operation::set, std::move(name), std::move(value)},
+          std::move(purpose)};
+}
+
+inline Remedy unset_variable(std::string purpose, std::string name) {
+  return {Remedy::SetVariable{Remedy::SetVariable::Operation::unset, std::move(name)}, std::move(purpose)};
+}
+
+inline Remedy prepend_to_path(std::string name, std::string entry) {
+  return {Remedy::SetVariable{Remedy::SetVariable::Operation::prepend, std::move(name), std::move(entry)}};
+}
+
+inline Remedy remove_from_path(std::string name, std::string entry) {
+  return {Remedy::SetVariable{Remedy::SetVariable::Operation::remove, std::move(name), std::move(entry)}};
+}
+
+/// Appends remedies that would serve instead of those before.
+inline void add_alternatives(Remedies& remedies, Remedies more) {
+  for (Remedy& remedy : more) {
+    if (!remedies.empty() && remedy.relation == Remedy::Relation::separate)
+      remedy.relation = Remedy::Relation::alternative;
+    remedies.push_back(std::move(remedy));
+  }
+}
+
+}  // namespace gpuprep

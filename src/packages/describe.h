@@ -1,0 +1,32 @@
+#pragma once
+
+#include "packages/installation.h"
+#include "packages/loading.h"
+
+// Makes a `Build` from a package's files, its data and its hooks.
+namespace gpuprep {
+
+/// None if the package is not installed.
+std::optional<Build> describe_package(const PackageData& data, const Installation& installation);
+
+/// Describes a program or library that uses CUDA or a framework's native library. None if it uses neither.
+/// `loading` holds the process that it is, or that will `dlopen` it.
+std::optional<Build> describe_native(const std::string& path, Loading loading, const Installation& installation);
+
+/// Adds what follows from the data, once the kind, the version and the CUDA of a build are known.
+void apply_data(Build& build, const Installation& installation);
+/// Puts a build's values in place of `{version}`, `{cuda}` and `{toolkit}`.
+std::string fill_in(std::string text, const Build& build);
+/// Whether the framework checks its libraries at start-up, and leaves the GPU alone if one fails.
+bool checks_libraries(const Build& build, const Environment& environment);
+/// The name by which a build opens a library that its data gives by stem or by soname.
+Soname soname_opened(const Build& build, const std::string& library, const NvidiaData& nvidia);
+/// The file that a `[[load]]` row means; if there is none, a path that stands for it.
+std::string file_loaded(const Build& build, const std::string& pattern, const Installation& installation);
+
+/// Marks a build as half-installed or unreadable, by the failure to read one of its files.
+void mark_unusable(Build& build, const Error& error);
+/// Takes the architectures from the GPU code in a library.
+void read_architectures(Build& build, const std::string& path, ObjectCache& cache);
+
+}  // namespace gpuprep

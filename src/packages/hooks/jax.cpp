@@ -1,0 +1,82 @@
+// Sources: jax_plugins/xla_cuda12/__init__.py, jax/_src/xla_bridge.py and jaxlib/xla_client.py in JAX's wheels.
+#include "base/units.h"
+#include "packages/hooks/hooks.h"
+#include "python/distributions.h"
+
+namespace gpuprep {
+namespace {
+
+void read_jax_platforms(Build& build, const Environment& environment) {
+  const std::string listed = environment.text("JAX_PLATFORMS");
+  const Strings platforms = words(listed, ", ");
+  build.insists = has(platforms, "cuda") || has(platforms, "gpu");
+  if (!platforms.empty() && platforms[0] != "cuda" && platforms[0] != "gpu")
+    build.cpu_setting = {"JAX_PLATFORMS", listed};
+  if (platforms.empty() && environment.text("JAX_PLATFORM_NAME") == "cpu")
+    build.cpu_setting = {"JAX_PLATFORM_NAME", "cpu"};
+}
+
+void describe_jax_plugin(Build& build, const std::string& plugin, const Installation& installation) {
+  build.kind = BuildKind::cuda;
+  build.cuda = Version::parse(*text_after(paths::name(plugin), "xla_cuda"));
+  build.xla_directory = plugin;
+  const std::string source = installation.files().read(plugin + "/__init__.py").value_or("");
+  if (contains(source, "_load_nvidia_libraries()")) build.preloads = build.data->preloads;
+  const Distribution* extensions = installation.python->package(fill_in("jax-cuda{cuda}-plugin", build));
+  if (extensions != nullptr && !build.conda) build.pins = read_pins(installation.files(), *extensions);
+  read_jax_platforms(build, installation.environment);
+  build.xla_data_dir = installation.environment.get("CUDA_ROOT");
+  for (const char* wheel : {"nvidia/cu13", "nvidia/cuda_nvcc"}) {
+    if (!build.xla_data_dir) build.xla_data_dir = installation.on_python_path(wheel);
+  }
+}
+
+void describe_jax(Build& build, const Installation& installation) {
+  if (!installation.on_python_path("jaxlib/__init__.py")) {
+    return build.set_kind(BuildKind::broken, "jaxlib, which holds its compiled part, is not installed");
+  }
+  if (const auto plugin = installation.on_python_path("jax_plugins/xla_cuda[0-9][0-9]/__init__.py")) {
+    return describe_jax_plugin(build, paths::parent(*plugin), installation);
+  }
+  const auto& packages = installation.python->packages;
+  const Distribution* jaxlib = installation.python->package("jaxlib");
+  if (std::any_of(packages.begin(), packages.end(),
+                  [](const Distribution& p) { return p.name.starts_with("jax-rocm"); })) {
+    build.kind = BuildKind::rocm;
+  } else if (jaxlib != nullptr && contains(jaxlib->version, "cuda")) {
+    build.set_kind(BuildKind::unknown, "jaxlib " + jaxlib->version + " is from before the CUDA plugins");
+  } else {
+    build.set_kind(BuildKind::cpu, "no CUDA plugin is installed");
+  }
+}
+
+/// It tries the wheels of CUDA 12 and 13, whichever it was built for.
+void preload_jax_wheels(const Build& build, const Installation& installation, Loading& loading) {
+  const NvidiaData& nvidia = installation.knowledge.nvidia;
+  for (const std::string& stem : build.preloads) {
+    const NvidiaLibrary& row = nvidia.at(stem);
+    if (const auto own = installation.on_python_path("nvidia/" + row.directory)) {
+      loading.attempt(*own + "/lib/" +
+                      (row.separate ? soname_opened(build, stem, nvidia) : row.soname_for({12})).str());
+    }
+    if (const auto shared = row.separate ? std::nullopt : installation.on_python_path("nvidia/cu13")) {
+      loading.attempt(*shared + "/lib/" + row.soname_for({13}).str());
+    }
+  }
+}
+
+MemorySettings limit_jax(const Build& /*build*/, const MemoryPolicy& policy, const Environment& environment) {
+  const auto fraction = policy.fraction();
+  if (!fraction) return {};
+  // Every release reads the older name, and newer ones raise if both are set.
+  const char* variable =
+      environment.get("XLA_CLIENT_MEM_FRACTION") ? "XLA_CLIENT_MEM_FRACTION" : "XLA_PYTHON_CLIENT_MEM_FRACTION";
+  return {{{variable, fraction, "limits JAX to " + format_bytes(*policy.share_bytes())}},
+          environment.text("XLA_PYTHON_CLIENT_ALLOCATOR") != "platform"};
+}
+
+}  // namespace
+
+Hooks jax_hooks() { return {describe_jax, preload_jax_wheels, limit_jax}; }
+
+}  // namespace gpuprep

@@ -1,0 +1,98 @@
+// Sources: torch/__init__.py, torch/version.py and c10/cuda/CUDAAllocatorConfig.h in PyTorch's wheels.
+#include "base/units.h"
+#include "packages/hooks/hooks.h"
+#include "python/distributions.h"
+
+namespace gpuprep {
+namespace {
+
+/// Which wheels `torch/__init__.py` loads by full path, and when. Each release differs, so the file is read.
+void read_pytorch_preloads(Build& build, std::string_view source) {
+  const size_t start = source.find("def _preload_cuda_deps");
+  const size_t end = source.find("USE_RTLD_GLOBAL_WITH_LIBTORCH or", start);
+  if (start == std::string_view::npos || end == std::string_view::npos) return;
+  source = source.substr(start, end - start);
+  for (const std::string& line : split(source, "\n")) {
+    const size_t pattern = line.find(".so.*[0-9]");
+    const size_t stem = line.rfind("lib", pattern);
+    // Rows of the table, and not calls such as _preload_cuda_lib("nvtx", …, required=False).
+    if (pattern != std::string::npos && stem != std::string::npos && !contains(line, "_preload")) {
+      add_once(build.preloads, line.substr(stem, pattern - stem));
+    }
+  }
+  build.always_preloads = contains(source, "_preload_cuda_deps()");
+}
+
+void describe_pytorch(Build& build, const Installation& installation) {
+  const auto text = installation.files().read(build.path + "/version.py");
+  if (!text) return mark_unusable(build, text.error());
+  const auto version = assigned_value(*text, "__version__");
+  if (!version) return build.set_kind(BuildKind::broken, build.path + "/version.py names no version");
+  if (!build.version) build.version = version;
+  build.cuda = Version::parse(assigned_value(*text, "cuda").value_or(""));
+  if (assigned_value(*text, "hip")) return build.set_kind(BuildKind::rocm, "");
+  if (!build.cuda) return build.set_kind(BuildKind::cpu, "its version.py has cuda = None");
+  build.kind = BuildKind::cuda;
+  read_architectures(build, build.path + "/lib/libtorch_cuda.so", installation.cache);
+  read_pytorch_preloads(build, installation.files().read(build.path + "/__init__.py").value_or(""));
+}
+
+std::optional<std::string> pytorch_wheel_file(const Build& build, const std::string& stem,
+                                              const Installation& installation) {
+  const NvidiaLibrary* row = installation.knowledge.nvidia.library(Soname(stem));
+  if (row == nullptr) return std::nullopt;
+  for (const std::string& site : installation.python->path) {
+    for (const std::string& inside : {"nvidia/" + row->directory, fill_in("nvidia/cu{cuda}", build), row->directory}) {
+      const Strings found = installation.files().glob(site, formatted("{}/lib/{}.so.*[0-9]", inside, stem));
+      if (!found.empty()) return found.front();
+    }
+  }
+  return std::nullopt;
+}
+
+/// Loads the wheels in order, and returns whether all are there. The first that is absent or fails ends it, and fails
+/// the import if it is `required`.
+bool preload_pytorch_wheels(const Build& build, const Installation& installation, Loading& loading, bool required) {
+  bool loads = true;
+  for (const std::string& stem : build.preloads) {
+    const auto path = pytorch_wheel_file(build, stem, installation);
+    if (!path) return false;
+    const Loaded loaded = loads ? loading.attempt(*path) : Loaded();
+    if (!loaded.ok() && required) loading.record(loaded, Need::start);
+    loads = loads && loaded.ok();
+  }
+  return true;
+}
+
+void load_pytorch_dependencies(const Build& build, const Installation& installation, Loading& loading) {
+  const std::string global = build.path + "/lib/libtorch_global_deps.so";
+  Loaded loaded = loading.attempt(global, {}, true);
+  if (!loaded.ok()) {
+    // After a failure it wants every wheel, even those that it does not link.
+    if (preload_pytorch_wheels(build, installation, loading, true)) loaded = loading.attempt(global, {}, true);
+  } else if (build.always_preloads && loading.has_loaded("libcudart.so")) {
+    preload_pytorch_wheels(build, installation, loading, false);
+  }
+  loading.record(loaded, Need::start);
+}
+
+MemorySettings limit_pytorch(const Build& build, const MemoryPolicy& policy, const Environment& environment) {
+  constexpr std::string_view key = "per_process_memory_fraction";
+  const auto fraction = policy.fraction();
+  // Earlier releases raise on the key.
+  if (!fraction || build.release() < Version{2, 10}) return {};
+  // It reads only the first of these that is set.
+  std::string variable = "PYTORCH_CUDA_ALLOC_CONF";
+  if (!environment.get(variable) && environment.get("PYTORCH_ALLOC_CONF")) variable = "PYTORCH_ALLOC_CONF";
+  Strings options = words(environment.text(variable), ",");
+  std::erase_if(options, [&](const std::string& option) { return trim(option).starts_with(key); });
+  options.push_back(formatted("{}:{}", key, *fraction));
+  return {{{variable, join(options, ","), "limits PyTorch's allocator to " + format_bytes(*policy.share_bytes())}},
+          true};
+}
+
+}  // namespace
+
+Hooks pytorch_hooks() { return {describe_pytorch, load_pytorch_dependencies, limit_pytorch}; }
+
+}  // namespace gpuprep

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "packages/installation.h"
+#include "packages/loading.h"
+
+namespace gpuprep {
+
+/// Loads what a build's import or start, and its first use of a GPU, would.
+void replay_loads(const Build& build, const Installation& installation, Loading& loading);
+
+/// Everything that starting or opening a native file asks for, found or not.
+Loaded load_native(const std::string& path, ObjectCache& cache, Loading& loading);
+
+}  // namespace gpuprep

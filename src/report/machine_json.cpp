@@ -1,0 +1,201 @@
+#include "report/machine_json.h"
+
+#include <array>
+
+namespace gpuprep {
+
+// These are found by argument-dependent lookup, so they cannot be in an anonymous namespace.
+
+constexpr auto names_of_values(ProbeState /*state*/) {
+  return std::to_array<std::string_view>({"absent", "failed", "ready", "hung", "crashed", "unasked"});
+}
+
+constexpr auto names_of_values(ComputeMode /*mode*/) {
+  return std::to_array<std::string_view>({"default", "exclusive", "prohibited"});
+}
+
+constexpr auto names_of_values(FoundBy::Kind /*kind*/) {
+  return std::to_array<std::string_view>({"none", "program", "loader", "resident", "preload", "full-path", "rpath",
+                                          "library-path", "runpath", "cache", "default-directory", "xla-flags",
+                                          "data-directory", "xla-root", "path", "working-directory", "install"});
+}
+
+template <typename Field>
+void fields(Field& field, Platform& platform) {
+  field("cpu", platform.cpu);
+  field("glibc", platform.glibc);
+  field("hwcaps", platform.hwcaps);
+  field("platform_token", platform.platform_token);
+  field("loader", platform.loader);
+}
+
+template <typename Field>
+void fields(Field& field, GpuProcess& process) {
+  field("pid", process.pid);
+  field("graphics", process.graphics);
+  field("memory_bytes", process.memory_bytes);
+  field("gpu_instance", process.gpu_instance);
+  field("admits_others", process.admits_others);
+}
+
+template <typename Field>
+void fields(Field& field, GpuDistance& distance) {
+  field("index", distance.index);
+  field("level", distance.level);
+}
+
+/// What a card and a MIG instance have in common.
+template <typename Field, typename Device>
+void device_fields(Field& field, Device& device) {
+  field("uuid", device.uuid.text);
+  field("name", device.name);
+  field("memory_total_bytes", device.memory_total_bytes);
+  field("memory_free_bytes", device.memory_free_bytes);
+  field("memory_used_bytes", device.memory_used_bytes);
+}
+
+template <typename Field>
+void fields(Field& field, MigInstance& instance) {
+  device_fields(field, instance);
+  field("gpu_instance", instance.gpu_instance);
+}
+
+template <typename Field>
+void fields(Field& field, Gpu& gpu) {
+  field("index", gpu.index);
+  device_fields(field, gpu);
+  field("compute_capability", gpu.capability);
+  field("pci_bus_id", gpu.pci_bus_id);
+  field("compute_mode", gpu.compute_mode);
+  field("utilization_percent", gpu.utilization_percent);
+  field("drives_display", gpu.drives_display);
+  field("mig_enabled", gpu.mig_enabled);
+  field("mig_instances", gpu.mig_instances);
+  field("processes", gpu.processes);
+  field("distances", gpu.distances);
+}
+
+template <typename Field>
+void fields(Field& field, CudaDevice& device) {
+  field("cuda_index", device.ordinal);
+  field("uuid", device.uuid.text);
+  field("name", device.name);
+  field("pci_bus_id", device.pci_bus_id);
+  field("compute_capability", device.capability);
+  field("multiprocessors", device.multiprocessors);
+  field("memory_total_bytes", device.memory_total_bytes);
+}
+
+template <typename Field>
+void fields(Field& field, Probe& probe) {
+  field("state", probe.state);
+  field("error", probe.code);
+  field("library", probe.path);
+  field("detail", probe.detail);
+}
+
+template <typename Field>
+void fields(Field& field, CudaDriver& driver) {
+  field("detail", driver.probe.detail);
+  field("found_by", driver.found_by.kind);
+  field("found_by_object", driver.found_by.object);
+  field("damage", driver.damage);
+  field("plain_name_missing", driver.plain_name_missing);
+  field("devices", driver.devices);
+}
+
+template <typename Field>
+void fields(Field& field, PciGpu& card) {
+  field("address", card.address);
+  field("driver", card.driver);
+}
+
+template <typename Field>
+void fields(Field& field, System& system) {
+  field("nvidia_cards", system.nvidia_cards);
+  field("amd_gpu", system.amd_gpu);
+  field("module_version", system.module_version);
+  field("uvm_module", system.uvm_module);
+  field("uvm_node", system.uvm_node);
+  field("forbidden_nodes", system.forbidden_nodes);
+  field("node_group", system.node_group);
+  field("nvswitch", system.nvswitch);
+}
+
+template <typename Field>
+void fields(Field& field, Machine& host) {
+  field("name", host.name);
+  field("driver_version", host.driver_version);
+  field("cuda_version", host.cuda.cuda_version);
+  field("driver_state", host.cuda.probe.state);
+  field("driver_error", host.cuda.probe.code);
+  field("driver_library", host.cuda.probe.path);
+  field("container", host.system.container);
+  field("wsl", host.system.wsl);
+  field("device_nodes", host.system.device_nodes);
+  field("gpus", host.gpus);
+  field("inaccessible_gpus", host.inaccessible_gpus);
+  field("working_driver", host.working_driver);
+  field("working_driver_libraries", host.working_driver_libraries);
+  field("cuda", host.cuda);
+  field("nvml", host.nvml);
+  field("system", host.system);
+  field("platform", host.platform);
+}
+
+namespace {
+
+/// The first release had only a `cuda_index` on each card and instance that CUDA showed, and nothing of NVML's answer.
+void complete_first_release(const SavedJson& saved, Machine& host) {
+  const auto add_device = [&](const SavedJson& card, const SavedJson& part) {
+    if (part.value("cuda_index", SavedJson()).is_null()) return;
+    CudaDevice& device = host.cuda.devices.emplace_back();
+    FieldReader::read(card, device);
+    FieldReader::read(part, device);
+  };
+  for (const SavedJson& card : saved.at("gpus")) {
+    add_device(card, card);
+    for (const SavedJson& instance : card.value("mig_instances", SavedJson())) add_device(card, instance);
+  }
+  std::stable_sort(host.cuda.devices.begin(), host.cuda.devices.end(),
+                   [](const auto& a, const auto& b) { return a.ordinal < b.ordinal; });
+  host.nvml.state = host.gpus.empty() ? ProbeState::absent : ProbeState::ready;
+}
+
+}  // namespace
+
+std::string_view name_of(ProbeState state) { return names_of_values(state).at(static_cast<size_t>(state)); }
+std::string_view name_of(ComputeMode mode) { return names_of_values(mode).at(static_cast<size_t>(mode)); }
+
+Json host_json(const Machine& host) {
+  Machine copy = host;
+  Json json = FieldWriter::write(copy);
+  json["name"] = host.name;
+  if (host.cuda.probe.state != ProbeState::failed) json["driver_error"] = nullptr;
+  const auto add_ordinal = [&](Json& entry, const Uuid& uuid) {
+    const auto ordinal = host.ordinal_of(uuid);
+    entry["cuda_index"] = ordinal ? Json(*ordinal) : Json();
+  };
+  for (size_t i = 0; i < host.gpus.size(); ++i) {
+    const Gpu& gpu = host.gpus[i];
+    Json& entry = json["gpus"][i];
+    add_ordinal(entry, gpu.uuid);
+    for (size_t k = 0; k < gpu.mig_instances.size(); ++k)
+      add_ordinal(entry["mig_instances"][k], gpu.mig_instances[k].uuid);
+    entry["multiprocessors"] = nullptr;
+    for (const CudaDevice& device : host.cuda.devices) {
+      if (device.uuid == gpu.uuid) entry["multiprocessors"] = or_null(device.multiprocessors);
+    }
+  }
+  return json;
+}
+
+Machine read_host(const SavedJson& saved) {
+  if (!saved.at("gpus").is_array()) throw std::range_error("gpus");
+  Machine host;
+  FieldReader::read(saved, host);
+  if (!saved.contains("system")) complete_first_release(saved, host);
+  return host;
+}
+
+}  // namespace gpuprep

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "model/machine.h"
+#include "report/json_fields.h"
+
+namespace gpuprep {
+
+/// The "host" object that `doctor` and `list` share.
+Json host_json(const Machine& host);
+/// Its inverse. Throws as `FieldReader` does.
+Machine read_host(const SavedJson& saved);
+
+std::string_view name_of(ProbeState state);
+std::string_view name_of(ComputeMode mode);
+
+}  // namespace gpuprep

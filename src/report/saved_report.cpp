@@ -1,0 +1,112 @@
+#include "report/saved_report.h"
+
+#include <unistd.h>
+
+#include "base/units.h"
+#include "fs/real.h"
+#include "report/machine_json.h"
+
+namespace gpuprep {
+
+template <typename Field>
+void fields(Field& field, SavedReport::File& file) {
+  field("soname", file.name);
+  field("state", file.state);
+  field("version", file.version);
+  field("path", file.path);
+}
+
+template <typename Field>
+void fields(Field& field, SavedReport::Framework& framework) {
+  field("name", framework.name);
+  field("version", framework.version);
+  field("verdict", framework.verdict);
+  field("gpu_count", framework.gpu_count);
+  field("build", framework.build);
+  field("cuda_version", framework.cuda_version);
+  for (const char* tool : {"ptxas", "libdevice"})
+    field(tool, framework.files.emplace_back(SavedReport::File{tool, "", "", ""}));
+  field("libraries", framework.files);
+  if (framework.name.empty() || framework.verdict.empty()) throw std::range_error("incomplete");
+}
+
+template <typename Field>
+void fields(Field& field, SavedReport::Finding& finding) {
+  field("id", finding.id);
+  field("severity", finding.severity);
+  field("framework", finding.framework);
+  field("message", finding.message);
+  field("notes", finding.notes);
+  field("help", finding.help);
+  field("repairable", finding.repairable);
+  if (finding.id.empty() || finding.severity.empty()) throw std::range_error("incomplete");
+}
+
+Result<SavedReport> read_saved_report(std::string_view text) {
+  SavedJson json;
+  try {
+    json = SavedJson::parse(text);
+  } catch (const SavedJson::parse_error& error) {
+    return fail("is damaged: its JSON goes wrong at byte {}", error.byte);
+  } catch (const SavedJson::exception&) {
+    return fail("is damaged: its JSON has a number that is too large");
+  }
+  if (!json.is_object() || json["schema"].is_null() || json["frameworks"].is_null())
+    return fail("is JSON, but not from `gpuprep doctor --json`");
+  if (json["schema"] != json_schema)
+    return fail("has schema {}, and this gpuprep reads {}", json["schema"].dump(), json_schema);
+  SavedReport report;
+  const char* part = "host";
+  try {
+    report.host = read_host(json[part]);
+    report.whole_host = json[part].contains("system");
+    FieldReader::read(json[part = "frameworks"], report.frameworks);
+    FieldReader::read(json.at(part = "findings"), report.findings);
+    FieldReader::read(json[part = "scope"], report.scope);
+    FieldReader::read(json[part = "python"], report.python);
+    for (const auto& entry : json[part = "variables"].items()) {
+      if (!entry.value().is_null()) report.variables.set(entry.key(), entry.value().get<std::string>());
+    }
+  } catch (const std::exception&) {
+    return fail("is a report whose `{}` is damaged", part);
+  }
+  return report;
+}
+
+Result<SavedReport> read_node_report(const std::vector<FoundDocument>& documents) {
+  const auto whole = [](const FoundDocument& document) { return document.text.has_value(); };
+  const auto count = std::count_if(documents.begin(), documents.end(), whole);
+  if (documents.empty()) return fail("is empty");
+  if (count == 0) return failure_of(documents.front().text);
+  if (count > 1) return fail("holds {} reports; give one node's", count);
+  auto report = read_saved_report(*std::find_if(documents.begin(), documents.end(), whole)->text);
+  if (report && report->host.cuda.probe.state == ProbeState::unasked) {
+    return fail("was saved without asking the driver; save one on the node with plain `gpuprep doctor --json`");
+  }
+  return report;
+}
+
+Result<void> split_input(const std::string& source, size_t limit_bytes,
+                         const std::function<void(FoundDocument)>& sink) {
+  const auto input = open_input(source);
+  if (!input) return failure_of(input);
+  JsonSplitter splitter(sink);
+  std::string buffer;
+  for (size_t total = 0; total <= limit_bytes;) {
+    buffer.resize(size_t{1} << 16U);
+    const ssize_t count = read(input->get(), buffer.data(), buffer.size());
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) return fail_system("read", source);
+    if (count == 0) {
+      splitter.finish();
+      return {};
+    }
+    total += static_cast<size_t>(count);
+    buffer.resize(static_cast<size_t>(count));
+    std::erase(buffer, '\0');  // A report is ASCII, so this is all that its UTF-16 needs.
+    splitter.feed(buffer);
+  }
+  return fail("{} is longer than {}", source, format_bytes(limit_bytes));
+}
+
+}  // namespace gpuprep

@@ -1,0 +1,124 @@
+#include <gmock/gmock.h>
+
+#include "fake_machine.h"
+#include "packages/memory.h"
+#include "python/distributions.h"
+
+namespace gpuprep {
+namespace {
+
+using testing::ElementsAre;
+
+const std::string site_packages = FakeMachine::site;
+
+Strings architecture_names(const Build& build) {
+  Strings names;
+  for (const Architecture& code : build.architectures) names.push_back(code.str());
+  return names;
+}
+
+void install_jax(FakeMachine& machine, const std::string& cuda = "12") {
+  machine.distribution("jax-0.10.2");
+  machine.distribution("jax_cuda" + cuda + "_plugin-0.10.2", {"nvidia-cudnn-cu" + cuda + "<10.0,>=9.8"});
+  for (const std::string& package : Strings{"jax", "jaxlib", "jax_plugins/xla_cuda" + cuda})
+    machine.write(site_packages + "/" + package + "/__init__.py");
+  machine.library(site_packages + "/jax_cuda" + cuda + "_plugin/_versions.so", {.runpath = machine.cuda_wheels()});
+  machine.library(site_packages + "/jax_plugins/xla_cuda" + cuda + "/xla_cuda_plugin.so");
+  machine.environment.set("JAX_SKIP_CUDA_CONSTRAINTS_CHECK", "1");
+}
+
+TEST(TensorFlow, TakesItsCudaFromTheHeadersWhereBuildInfoLacksIt) {
+  FakeMachine machine;
+  machine.tensorflow();
+  const Report report = machine.doctor();
+  const Build& build = report.frameworks.at(0).build;
+  EXPECT_EQ(build.cuda, (Version{12, 5, 1}));
+  EXPECT_THAT(architecture_names(build), ElementsAre("sm_60", "sm_80", "sm_90", "compute_90"));
+  EXPECT_EQ(build.version_rules.at(0).least, (Version{9, 10}));
+  EXPECT_EQ(build.version_rules.size(), 1U);
+  EXPECT_EQ(build.with_cuda, "tensorflow[and-cuda]==2.22.0");
+}
+
+TEST(TensorFlow, WithoutTheCudnnHeaderTakesTheFloorOfItsRelease) {
+  FakeMachine machine;
+  machine.tensorflow();
+  machine.files.remove(site_packages + "/tensorflow/include/third_party/gpus/cudnn");
+  EXPECT_EQ(machine.doctor().frameworks.at(0).build.version_rules.at(0).least, (Version{9, 3}));
+}
+
+TEST(TensorFlow, IsNotJudgedIfNothingSaysWhichCuda) {
+  FakeMachine machine;
+  machine.tensorflow();
+  machine.files.remove(site_packages + "/tensorflow/include");
+  EXPECT_EQ(machine.doctor().frameworks.at(0).verdict, Verdict::unknown);
+}
+
+TEST(PyTorch, GetsTheWheelsThatItsSourcePreloads) {
+  FakeMachine machine;
+  machine.cuda_wheels();
+  machine.pytorch();
+  EXPECT_EQ(machine.doctor().frameworks.at(0).verdict, Verdict::fails);
+  machine.pytorch(
+      "def _preload_cuda_deps():\n 'cuda_runtime': 'libcudart.so.*[0-9]'\nif USE_RTLD_GLOBAL_WITH_LIBTORCH or x");
+  const Report report = machine.doctor();
+  EXPECT_EQ(report.frameworks.at(0).verdict, Verdict::gpu);
+  EXPECT_EQ(report.frameworks[0].library("libcudart")->found_by.kind, FoundBy::Kind::full_path);
+}
+
+TEST(PyTorch, ItsShareJoinsTheUsersAllocatorOptions) {
+  FakeMachine machine;
+  machine.pytorch();
+  const MemoryPolicy policy{true, {{{}, {}, "", 40 * gibibyte, {}, 10 * gibibyte}}};
+  const Report report = machine.doctor();
+  const auto settings = memory_settings(report.frameworks.at(0).build, policy, Environment({"PYTORCH_ALLOC_CONF=a:1"}));
+  EXPECT_EQ(settings.changes.at(0).name, "PYTORCH_ALLOC_CONF");
+  EXPECT_EQ(settings.changes[0].value, "a:1,per_process_memory_fraction:0.2499");
+}
+
+TEST(Jax, ItsStartUpChecksMakeAnOptionalLibraryRequired) {
+  FakeMachine machine;
+  install_jax(machine);
+  EXPECT_EQ(machine.doctor().frameworks.at(0).library("libcupti")->need, Need::optional);
+  machine.environment.set("JAX_SKIP_CUDA_CONSTRAINTS_CHECK", std::nullopt);
+  EXPECT_EQ(machine.doctor().frameworks.at(0).library("libcupti")->need, Need::gpu);
+}
+
+TEST(Jax, APluginForALaterCudaIsACudaBuild) {
+  FakeMachine machine;
+  install_jax(machine, "14");
+  const Report report = machine.doctor();
+  EXPECT_EQ(report.frameworks.at(0).build.cuda, Version{14});
+  EXPECT_EQ(report.frameworks[0].library("libcudart")->soname.str(), "libcudart.so.14");
+}
+
+TEST(OnnxRuntime, TheCpuWheelOverTheGpuOneIsACpuBuild) {
+  FakeMachine machine;
+  const std::string info = site_packages + "/onnxruntime/capi/build_and_package_info.py";
+  machine.distribution("onnxruntime_gpu-1.32.0");
+  machine.write(site_packages + "/onnxruntime/__init__.py");
+  machine.write(info, "package_name = 'onnxruntime-gpu'\ncuda_version = '13.0'\n");
+  EXPECT_EQ(machine.doctor().frameworks.at(0).build.kind, BuildKind::cuda);
+  machine.write(info, "package_name = 'onnxruntime'\n");
+  EXPECT_EQ(machine.doctor().frameworks.at(0).build.kind, BuildKind::cpu);
+}
+
+TEST(NativeProgram, IsJudgedByWhatItLinks) {
+  FakeMachine machine;
+  machine.files.put("/app", {.content = elf_bytes({.needed = {"libcudart.so.12"}, .rpath = machine.cuda_wheels()}),
+                             .executable = true});
+  const Report report = machine.doctor({{.command = {"/app"}}});
+  EXPECT_EQ(report.frameworks.at(0).build.cuda, Version{12});
+  EXPECT_EQ(report.frameworks[0].library("libcudart")->found_by, (FoundBy{FoundBy::Kind::rpath, "app"}));
+  EXPECT_EQ(report.frameworks[0].verdict, Verdict::gpu);
+}
+
+TEST(CondaRecords, GiveTheirPinsEvenIfCutShort) {
+  const auto pins = parse_pins(
+      R"({"constrains": ["a 1"], "summary": "\"depends\" [", "depends": ["cudnn >=8.8,<9.0a0 h1", "b[x] 2"], "files": ["li)",
+      true);
+  EXPECT_THAT(pins, ElementsAre(testing::Pair("b", "2"), testing::Pair("cudnn", ">=8.8,<9.0a0")));
+}
+
+}  // namespace
+
+}  // namespace gpuprep

@@ -1,0 +1,67 @@
+#include "report/saved_report.h"
+
+#include <gtest/gtest.h>
+
+#include "report/doctor.h"
+
+namespace gpuprep {
+namespace {
+
+/// No field has its default. Since none is named, one that is added to a struct fails the build until it is here.
+Machine machine_with_every_field() {
+  const GpuProcess process{7, true, 8, 9, true};
+  const MigInstance instance{{"MIG-1"}, "1g", 1, 2, 3, 4};
+  const Gpu gpu{NvmlIndex{1},
+                {"GPU-1"},
+                "card",
+                "0000:01:00.0",
+                Version{9, 0},
+                12345,
+                6,
+                7,
+                8,
+                ComputeMode::exclusive,
+                true,
+                true,
+                {instance},
+                std::vector{process},
+                {{NvmlIndex{2}, 30}}};
+  const CudaDevice device{CudaOrdinal{1}, {"MIG-1"}, "device", "0000:01:00.0", Version{9, 0}, 14, 15};
+  const CudaDriver cuda{{ProbeState::failed, 803, "/libcuda.so.1", "detail"},
+                        Version{13, 0},
+                        {device},
+                        {FoundBy::Kind::runpath, "x.so"},
+                        "damage",
+                        true};
+  const System system{
+      {{"0000:01:00.0", "nouveau"}}, true, "570.1", true, true, true, {"/dev/nvidia0"}, "video", true, true, "docker"};
+  return {"n1",       {"aarch64", Version{2, 28}, {"v"}, "token", "/ld.so"},
+          "580.1",    {ProbeState::hung, 18, "/nvml", "late"},
+          {gpu},      3,
+          cuda,       system,
+          "/working", {"/beside"}};
+}
+
+std::string saved_text(const Machine& machine) {
+  Report report;
+  report.host = machine;
+  return dump(report_json(report), false);
+}
+
+TEST(SavedReport, GivesTheMachineBackWhole) {
+  for (const Machine& machine : {machine_with_every_field(), Machine()}) {
+    EXPECT_TRUE(read_saved_report(saved_text(machine)).value().host == machine) << saved_text(machine);
+  }
+}
+
+TEST(SavedReport, ANumberThatIsNoIntegerIsRefused) {
+  const std::string text = saved_text(machine_with_every_field());
+  EXPECT_EQ(read_saved_report(replace_all(text, "12345", "12345.0")).value().host.gpus.at(0).memory_total_bytes,
+            12345U);
+  for (const char* number : {"1e45", "1.5", "-1", "\"1\""})
+    EXPECT_FALSE(read_saved_report(replace_all(text, "12345", number))) << number;
+}
+
+}  // namespace
+
+}  // namespace gpuprep
