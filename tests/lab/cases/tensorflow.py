@@ -56,7 +56,7 @@ def _damaged() -> list[Case]:
 
 def _half_installed(environment: Environment) -> list[Case]:
     internal = c.remove_files("_pywrap_tensorflow_internal.so")
-    if environment.name not in ("tf2.22", "tf-nightly"):
+    if environment.name not in ("tf2.21", "tf2.22", "tf-nightly"):
         return [fatal("half-installed", "installation-broken", "fails", internal)]
     return [
         fatal("half-installed", "installation-broken", "fails", c.remove_files("lib_pywrap_tensorflow_common.so")),
@@ -79,14 +79,10 @@ def _wheels_only(environment: Environment) -> list[Case]:
     guide = Case("linked-as-the-guide-says", (c.link_beside_tensorflow(),))
     if environment.name == "tf2.21":  # Its DT_RUNPATH no longer holds $ORIGIN itself.
         guide = guide.but(verdict="cpu", finding=_ELSEWHERE, run="cures")
-    old_nvjitlink = c.shadow_with_old("nvJitLink")
-    behind_old = repairable("nvJitLink-behind-old", "library-shadowed", "cpu", old_nvjitlink)
-    if environment.name == "tf2.15":  # Its cuSPARSE needs nothing newer than nvJitLink 12.1.
-        behind_old = harmless(behind_old.name, old_nvjitlink)
     without_libstdcxx = "cpu" if environment.name == "tf-nightly" else "fails"  # In the nightly only cuDNN links it.
     return [
         guide,
-        behind_old,
+        repairable("nvJitLink-behind-old", "library-shadowed", "cpu", c.shadow_with_old("nvJitLink")),
         repairable("cudnn-behind-text", "library-corrupt", "cpu", c.shadow("cudnn", "text")),
         repairable("cublas-behind-empty-file", "library-corrupt", "cpu", c.shadow("cublas", "empty")),
         repairable("nvJitLink-in-cuda-home", _ELSEWHERE, "cpu", c.move("nvJitLink", "cuda-home")),
