@@ -15,10 +15,10 @@ HARMLESS = re.compile(
     "Unable to register cu.* factory|computation placer already|InitializeLog|oneDNN custom|binary is optimized|"
     "rebuild TensorFlow with|Could not find TensorRT|NUMA|Created device|TF_FORCE_GPU_ALLOW_GROWTH"
 )
-# What TensorFlow says when it is broken in each way. In the other cases it says nothing, or releases differ.
+# Patterns of what TensorFlow says when it is broken in each way. In the other cases it says nothing, or releases differ.
 REAL_ERRORS = {
     "no-cudnn": "Cannot dlopen some GPU libraries",
-    "no-cudart": "Could not find cuda drivers",
+    "no-cudart": "Could not find cuda drivers|Could not load dynamic library 'libcudart",
     "cufft-other-major": "Skipping registering GPU devices",
     "no-kernel-module": "CUDA_ERROR_NO_DEVICE",
     "old-driver": "driver version is insufficient",
@@ -62,6 +62,6 @@ def test_a_broken_tensorflow_keeps_its_real_error(scene, case):
     assert "".join(line for line in written if not HARMLESS.search(line)) in done.stderr
     assert not HARMLESS.search(done.stderr)
     if case.name in REAL_ERRORS:
-        assert REAL_ERRORS[case.name] in done.stderr
+        assert re.search(REAL_ERRORS[case.name], done.stderr), done.stderr
         explained = json.loads(scene.run([product.executable(), "explain", "--json", log]).stdout)
         assert case.finding in [finding["id"] for finding in explained["findings"][:3]]
