@@ -4,7 +4,7 @@
 #include <map>
 
 #include "base/units.h"
-#include "report/machine_json.h"
+#include "model/machine_json.h"
 
 namespace gpuprep {
 namespace {

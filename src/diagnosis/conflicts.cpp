@@ -1,5 +1,4 @@
 #include <map>
-#include <set>
 
 #include "base/format.h"
 #include "diagnosis/install_advice.h"

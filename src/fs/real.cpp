@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -121,15 +122,21 @@ const Filesystem& real_filesystem() {
   return *files;
 }
 
-Result<Descriptor> open_input(const std::string& path) {
-  Descriptor descriptor(path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)
-                                    : open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
-  struct stat info {};
-  if (!descriptor || fstat(descriptor.get(), &info) != 0) {
-    return fail_system("read", path == "-" ? std::string_view("standard input") : path);
+Result<void> read_input(const std::string& path, const std::function<Result<void>(std::string_view)>& sink) {
+  const Descriptor file(path == "-" ? -1 : open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
+  pollfd source{path == "-" ? STDIN_FILENO : file.get(), POLLIN, 0};
+  if (source.fd < 0) return fail_system("read", path);
+  std::string buffer(size_t{64} << 10U, '\0');
+  for (ssize_t count = 0; (count = read(source.fd, buffer.data(), buffer.size())) != 0;) {
+    if (count < 0 && errno != EAGAIN && errno != EINTR)
+      return fail_system("read", path == "-" ? "standard input" : path);
+    if (count < 0) {
+      poll(&source, 1, -1);
+    } else if (auto taken = sink({buffer.data(), static_cast<size_t>(count)}); !taken) {
+      return taken;
+    }
   }
-  if (S_ISDIR(info.st_mode)) return fail_system("read", path, EISDIR);
-  return descriptor;
+  return {};
 }
 
 }  // namespace gpuprep

@@ -8,7 +8,7 @@ namespace gpuprep {
 /// The files as this process sees them.
 const Filesystem& real_filesystem();
 
-/// Opens what a user named as input, which may be a pipe. "-" is standard input.
-Result<Descriptor> open_input(const std::string& path);
+/// Reads what a user named as input, which may be a pipe, until it ends or `sink` fails. "-" is standard input.
+Result<void> read_input(const std::string& path, const std::function<Result<void>(std::string_view)>& sink);
 
 }  // namespace gpuprep

@@ -1,8 +1,5 @@
 #include "logs/reader.h"
 
-#include <poll.h>
-#include <unistd.h>
-
 #include <array>
 
 #include "fs/real.h"
@@ -80,25 +77,13 @@ Result<Explanation> explain_log(std::string_view bytes, const LogKnowledge& know
 }
 
 Result<Explanation> explain_file(const std::string& path, const LogKnowledge& knowledge) {
-  const auto file = open_input(path);
-  if (!file) return failure_of(file);
-  const std::string name = path == "-" ? "standard input" : path;
-  const auto named = [&](const Error& error) { return fail("cannot read {}: {}", name, error.message); };
+  const auto named = [&](const Error& error) {
+    return Error{formatted("cannot read {}: {}", path == "-" ? "standard input" : path, error.message)};
+  };
   LogReader reader(knowledge);
-  std::string buffer(read_bytes, '\0');
-  for (ssize_t count = 0; (count = read(file->get(), buffer.data(), buffer.size())) != 0;) {
-    if (count > 0) {
-      if (const auto fed = reader.feed({buffer.data(), static_cast<size_t>(count)}); !fed) return named(fed.error());
-    } else if (errno == EAGAIN) {
-      pollfd ready{file->get(), POLLIN, 0};
-      poll(&ready, 1, -1);
-    } else if (errno != EINTR) {
-      return fail_system("read", name);
-    }
-  }
-  auto explanation = reader.finish();
-  if (!explanation) return named(explanation.error());
-  return explanation;
+  return read_input(path, [&](std::string_view bytes) { return reader.feed(bytes).map_error(named); }).and_then([&] {
+    return reader.finish().map_error(named);
+  });
 }
 
 }  // namespace gpuprep

@@ -1,7 +1,7 @@
 #include <array>
 
+#include "model/machine_json.h"
 #include "report/doctor.h"
-#include "report/machine_json.h"
 
 namespace gpuprep {
 namespace {

@@ -32,14 +32,6 @@ Json remedy_json(const Remedy& remedy) {
 
 }  // namespace
 
-Json or_null(const std::optional<Version>& version) { return version ? Json(version->str()) : Json(); }
-Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
-
-std::string dump(const Json& value, bool indented) {
-  // ASCII only, so that no control or direction character reaches a terminal.
-  return value.dump(indented ? 2 : -1, ' ', true, Json::error_handler_t::replace) + "\n";
-}
-
 Json finding_json(const Finding& finding) {
   Json json;
   json["id"] = name_of(finding.id);

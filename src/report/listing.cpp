@@ -1,6 +1,6 @@
 #include "report/listing.h"
 
-#include "report/machine_json.h"
+#include "model/machine_json.h"
 #include "report/table.h"
 #include "sharing/picking.h"
 #include "vendors/nvidia/presence.h"

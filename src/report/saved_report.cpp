@@ -1,10 +1,8 @@
 #include "report/saved_report.h"
 
-#include <unistd.h>
-
 #include "base/units.h"
 #include "fs/real.h"
-#include "report/machine_json.h"
+#include "model/machine_json.h"
 
 namespace gpuprep {
 
@@ -88,25 +86,14 @@ Result<SavedReport> read_node_report(const std::vector<FoundDocument>& documents
 
 Result<void> split_input(const std::string& source, size_t limit_bytes,
                          const std::function<void(FoundDocument)>& sink) {
-  const auto input = open_input(source);
-  if (!input) return failure_of(input);
   JsonSplitter splitter(sink);
-  std::string buffer;
-  for (size_t total = 0; total <= limit_bytes;) {
-    buffer.resize(size_t{1} << 16U);
-    const ssize_t count = read(input->get(), buffer.data(), buffer.size());
-    if (count < 0 && errno == EINTR) continue;
-    if (count < 0) return fail_system("read", source);
-    if (count == 0) {
-      splitter.finish();
-      return {};
-    }
-    total += static_cast<size_t>(count);
-    buffer.resize(static_cast<size_t>(count));
-    std::erase(buffer, '\0');  // A report is ASCII, so this is all that its UTF-16 needs.
-    splitter.feed(buffer);
-  }
-  return fail("{} is longer than {}", source, format_bytes(limit_bytes));
+  size_t total = 0;
+  const auto feed = [&](std::string_view bytes) -> Result<void> {
+    if ((total += bytes.size()) > limit_bytes) return fail("{} is longer than {}", source, format_bytes(limit_bytes));
+    splitter.feed(replace_all(bytes, {"\0", 1}, ""));  // A report is ASCII, so this is all that its UTF-16 needs.
+    return {};
+  };
+  return read_input(source, feed).map([&] { splitter.finish(); });
 }
 
 }  // namespace gpuprep

@@ -4,6 +4,7 @@
 
 #include "engine/engine.h"
 #include "memory_filesystem.h"
+#include "model/machine_json.h"
 
 namespace gpuprep {
 
@@ -65,7 +66,7 @@ class FakeMachine {
   MemoryFilesystem files;
   Environment environment{{"PATH=/env/bin", "HOME=/home"}};
   Strings cards{"8.0", "8.0"};  ///< Their compute capabilities.
-  int driver_cuda = 13000;
+
   int cuda_error = 0;
   std::string trial_output;
   Strings started;  ///< The first word of each command that was run.
@@ -157,15 +158,23 @@ class FakeMachine {
 
  private:
   std::string driver_answer(const std::string& question) const {
-    std::string text = formatted("path\t/lib64/libcuda.so.1\ncuda\t{}\ndriver\t580.1\n", driver_cuda);
-    if (question == "cuda" && (cuda_error != 0 || cards.empty()))
-      return text + formatted("failed\t{}\nend\n", cards.empty() ? 100 : cuda_error);
-    for (size_t i = 0; i < cards.size(); ++i) {
-      text += formatted(
-          "device\t{0}\nuuid\tGPU-{0}\nname\tCard\npci\t0000:0{0}:00.0\ncapability\t{1}\nmemory\t{2}\t{2}\t0\n", i,
-          cards[i], 40 * gibibyte);
+    Machine host;
+    const int code = cards.empty() ? 100 : cuda_error;
+    host.driver_version = "580.1";
+    host.nvml.state = question == "nvml" ? ProbeState::ready : ProbeState::unasked;
+    host.cuda.probe = {code != 0 ? ProbeState::failed : ProbeState::ready, code, "/lib64/libcuda.so.1", ""};
+    host.cuda.cuda_version = Version{13, 0};
+    for (int i = 0; i < std::ssize(cards); ++i) {
+      const CudaDevice device{
+          CudaOrdinal{i}, {formatted("GPU-{}", i)}, "Card", formatted("0000:0{}:00.0", i), Version::parse(cards[i]), {},
+          40 * gibibyte};
+      if (code == 0) host.cuda.devices.push_back(device);
+      Gpu& gpu = host.gpus.emplace_back();
+      gpu.index = NvmlIndex{i};
+      gpu.uuid = device.uuid;
+      gpu.pci_bus_id = device.pci_bus_id;
     }
-    return text + "end\n";
+    return formatted("\n{}{}", dump(host_json(host), false), probe_end);
   }
 
   std::string python_answer(const Environment& variables) const {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/json.h"
 #include "model/machine.h"
-#include "report/json_fields.h"
 
 namespace gpuprep {
 

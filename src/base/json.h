@@ -1,16 +1,32 @@
 #pragma once
 
+#include <nlohmann/json.hpp>
+
 #include <cmath>
 #include <stdexcept>
 
-#include "report/json.h"
+#include "base/version.h"
 
 // Writes and reads a struct from one list of its fields: `template <typename Field> void fields(Field&, Struct&)`
 // calls `field("name", member)` for each. An enumeration has a function `names_of_values` instead.
 namespace gpuprep {
 
+using Json = nlohmann::ordered_json;
 /// Unlike `Json`, it finds a key without a linear search, whatever the input holds.
 using SavedJson = nlohmann::json;
+
+template <typename T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+inline Json or_null(const std::optional<Version>& version) { return version ? Json(version->str()) : Json(); }
+inline Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+/// ASCII only, so that no control or direction character reaches a terminal, and ended by a newline. Bytes that are not
+/// UTF-8 become U+FFFD.
+inline std::string dump(const Json& value, bool indented) {
+  return value.dump(indented ? 2 : -1, ' ', true, Json::error_handler_t::replace) + "\n";
+}
 
 template <typename Value>
 concept NamedValues = requires(Value value) {

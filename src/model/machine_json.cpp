@@ -1,4 +1,4 @@
-#include "report/machine_json.h"
+#include "model/machine_json.h"
 
 #include <array>
 
