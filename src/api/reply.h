@@ -3,9 +3,7 @@
 #include <gpuprep/c_api.h>
 
 #include <deque>
-#include <vector>
 
-#include "base/result.h"
 #include "model/plan.h"
 #include "model/report.h"
 #include "sharing/lease.h"

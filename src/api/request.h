@@ -2,7 +2,6 @@
 
 #include <gpuprep/c_api.h>
 
-#include "base/result.h"
 #include "engine/context.h"
 #include "model/report.h"
 #include "model/request.h"

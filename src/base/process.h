@@ -1,8 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <optional>
-#include <string>
 
 #include "base/descriptor.h"
 #include "base/environment.h"

@@ -1,9 +1,6 @@
 #pragma once
 
-#include <string_view>
-
 #include "base/environment.h"
-#include "base/result.h"
 #include "cli/invocation.h"
 #include "report/terminal.h"
 

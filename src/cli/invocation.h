@@ -1,9 +1,5 @@
 #pragma once
 
-#include <optional>
-#include <string>
-
-#include "base/result.h"
 #include "model/request.h"
 
 namespace gpuprep {

@@ -1,6 +1,5 @@
 #include "compare/comparison.h"
 
-#include <algorithm>
 #include <set>
 
 namespace gpuprep {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string>
-
 #include "compare/comparison.h"
 #include "report/json.h"
 #include "report/terminal.h"

@@ -1,6 +1,5 @@
 #include "diagnosis/diagnose.h"
 
-#include "base/format.h"
 #include "diagnosis/install_advice.h"
 #include "diagnosis/rules.h"
 namespace gpuprep {

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <optional>
-#include <string>
-
 #include "model/report.h"
 
 // The installs that cure a finding, for this interpreter and its package manager.

@@ -1,4 +1,3 @@
-#include "base/format.h"
 #include "diagnosis/install_advice.h"
 #include "diagnosis/rules.h"
 

@@ -1,5 +1,4 @@
 // Sources: "GPU compilation" in the nvcc manual, NVIDIA's notes on minor-version compatibility, cuDNN's support matrix.
-#include "base/format.h"
 #include "diagnosis/install_advice.h"
 #include "diagnosis/rules.h"
 #include "vendors/nvidia/mask.h"

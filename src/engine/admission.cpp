@@ -1,7 +1,5 @@
 #include "engine/admission.h"
 
-#include "base/format.h"
-
 namespace gpuprep {
 namespace {
 

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <vector>
-
-#include "base/result.h"
 #include "engine/context.h"
 #include "model/plan.h"
 #include "model/request.h"

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <string>
 
 #include "fs/real.h"
 #include "loader/platform.h"

@@ -1,8 +1,6 @@
 #pragma once
 
 #include <map>
-#include <optional>
-#include <string>
 
 #include "engine/context.h"
 #include "loader/model.h"

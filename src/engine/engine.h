@@ -1,9 +1,5 @@
 #pragma once
 
-#include <optional>
-#include <string>
-
-#include "base/result.h"
 #include "engine/context.h"
 #include "model/plan.h"
 #include "model/report.h"

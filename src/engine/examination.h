@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <string>
 
 #include "engine/drivers.h"
 #include "engine/engine.h"

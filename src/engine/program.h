@@ -1,9 +1,5 @@
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
 #include "engine/context.h"
 #include "knowledge/knowledge.h"
 #include "loader/model.h"

@@ -1,16 +1,11 @@
 #pragma once
 
-#include <cstdint>
 #include <functional>
 #include <memory>
-#include <optional>
-#include <string>
-#include <string_view>
 
 #include "base/environment.h"
 #include "base/paths.h"
 #include "base/result.h"
-#include "base/text.h"
 
 namespace gpuprep {
 

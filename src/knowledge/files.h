@@ -1,9 +1,5 @@
 #pragma once
 
-#include <string>
-#include <string_view>
-#include <vector>
-
 #include "fs/filesystem.h"
 
 namespace gpuprep {

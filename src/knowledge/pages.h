@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <string>
 
 #include "knowledge/files.h"
 #include "model/finding.h"

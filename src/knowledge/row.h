@@ -2,8 +2,6 @@
 
 #include <functional>
 #include <map>
-#include <optional>
-#include <string>
 
 #include "base/version.h"
 #include "knowledge/files.h"

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "base/environment.h"
 #include "base/result.h"
 

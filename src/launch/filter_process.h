@@ -1,9 +1,6 @@
 #pragma once
 
-#include <string_view>
-
 #include "base/environment.h"
-#include "base/text.h"
 
 namespace gpuprep {
 

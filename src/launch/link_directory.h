@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string>
-
 #include "base/environment.h"
 #include "base/result.h"
 #include "model/plan.h"

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "base/text.h"
 #include "model/report.h"
 
 namespace gpuprep {

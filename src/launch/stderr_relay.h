@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "launch/helpers.h"
 #include "launch/supervisor.h"
 

@@ -1,11 +1,8 @@
 #pragma once
 
 #include <functional>
-#include <string>
-#include <vector>
 
 #include "base/environment.h"
-#include "base/result.h"
 #include "logs/filter.h"
 
 namespace gpuprep {

@@ -2,9 +2,6 @@
 
 #include <map>
 #include <memory>
-#include <optional>
-#include <string>
-#include <vector>
 
 #include "loader/object_cache.h"
 #include "model/package.h"

@@ -2,8 +2,6 @@
 
 #include <map>
 #include <memory>
-#include <optional>
-#include <string>
 
 #include "fs/cached.h"
 #include "loader/elf.h"

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstdint>
-
 #include "model/machine.h"
 
 namespace gpuprep {

@@ -3,8 +3,6 @@
 #include <array>
 #include <span>
 
-#include "base/format.h"
-
 namespace gpuprep {
 namespace {
 

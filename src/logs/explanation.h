@@ -1,9 +1,5 @@
 #pragma once
 
-#include <cstdint>
-#include <string>
-#include <vector>
-
 #include "knowledge/pages.h"
 #include "logs/scanner.h"
 #include "model/finding.h"

@@ -1,10 +1,7 @@
 #pragma once
 
 #include <bitset>
-#include <cstdint>
 #include <map>
-#include <string>
-#include <string_view>
 
 #include "logs/rows.h"
 

@@ -3,8 +3,6 @@
 #include <bit>
 #include <cstring>
 
-#include "base/format.h"
-
 namespace gpuprep {
 namespace {
 

@@ -2,7 +2,6 @@
 
 #include <array>
 
-#include "base/format.h"
 #include "vendors/nvidia/presence.h"
 
 namespace gpuprep {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "logs/explanation.h"
 #include "model/report.h"
 

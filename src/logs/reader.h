@@ -1,10 +1,5 @@
 #pragma once
 
-#include <optional>
-#include <string>
-#include <string_view>
-
-#include "base/result.h"
 #include "logs/escape_remover.h"
 #include "logs/explanation.h"
 #include "logs/notebook.h"

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "knowledge/files.h"
 #include "model/finding.h"
 

@@ -1,11 +1,5 @@
 #pragma once
 
-#include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
-
-#include "base/text.h"
 #include "model/remedy.h"
 
 namespace gpuprep {

@@ -1,7 +1,5 @@
 #include "model/package.h"
 
-#include "base/format.h"
-
 namespace gpuprep {
 
 std::optional<Architecture> Architecture::parse(std::string_view name) {

@@ -1,11 +1,7 @@
 #pragma once
 
 #include <map>
-#include <optional>
-#include <string>
-#include <vector>
 
-#include "base/text.h"
 #include "base/version.h"
 #include "fs/filesystem.h"
 #include "model/found_by.h"

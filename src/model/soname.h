@@ -1,9 +1,5 @@
 #pragma once
 
-#include <optional>
-#include <string>
-#include <string_view>
-
 #include "base/paths.h"
 #include "base/text.h"
 #include "base/version.h"

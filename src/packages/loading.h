@@ -1,8 +1,5 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "knowledge/nvidia.h"
 #include "loader/model.h"
 

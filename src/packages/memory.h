@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "model/package.h"
 #include "model/plan.h"
 

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <optional>
-#include <string>
-
 #include "base/process.h"
 #include "model/package.h"
 #include "model/request.h"

@@ -1,6 +1,5 @@
 #include "remedy/repair.h"
 
-#include "base/format.h"
 #include "diagnosis/rules.h"
 #include "packages/xla_toolchain.h"
 

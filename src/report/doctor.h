@@ -1,9 +1,5 @@
 #pragma once
 
-#include <string>
-#include <string_view>
-
-#include "base/result.h"
 #include "model/report.h"
 #include "report/json.h"
 #include "report/terminal.h"

@@ -1,7 +1,5 @@
 #include "report/explanation.h"
 
-#include "base/format.h"
-
 #include "remedy/help.h"
 
 namespace gpuprep {

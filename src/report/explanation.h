@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string>
-
 #include "logs/explanation.h"
 #include "logs/filter.h"
 #include "report/json.h"

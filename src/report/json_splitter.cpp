@@ -1,7 +1,5 @@
 #include "report/json_splitter.h"
 
-#include "base/text.h"
-
 namespace gpuprep {
 namespace {
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string>
-
 #include "report/json.h"
 #include "report/terminal.h"
 #include "sharing/holders.h"

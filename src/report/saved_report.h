@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <string_view>
 
 #include "model/report.h"
 #include "report/json_splitter.h"

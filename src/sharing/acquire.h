@@ -1,8 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <string>
-#include <vector>
 
 #include "sharing/ledger.h"
 #include "sharing/picking.h"

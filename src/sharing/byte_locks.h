@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "base/descriptor.h"
-#include "base/result.h"
 
 namespace gpuprep {
 

@@ -1,6 +1,5 @@
 #include "sharing/hostlist.h"
 
-#include <cstdint>
 #include <set>
 #include <tuple>
 

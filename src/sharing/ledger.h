@@ -1,10 +1,6 @@
 #pragma once
 
-#include <cstdint>
-#include <optional>
 #include <set>
-#include <string>
-#include <vector>
 
 #include "base/units.h"
 #include "model/machine.h"

@@ -1,9 +1,5 @@
 #pragma once
 
-#include <cstdint>
-#include <optional>
-
-#include "base/result.h"
 #include "model/request.h"
 #include "sharing/launcher.h"
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "sharing/grant.h"
 #include "sharing/launcher.h"
 
