@@ -4,11 +4,11 @@
 #include "engine/admission.h"
 #include "engine/assign.h"
 #include "engine/engine.h"
-#include "knowledge/packages.h"
+
 #include "report/terminal.h"
 #include "sharing/options.h"
 #include "vendors/nvidia/mask.h"
-#include "vendors/nvidia/presence.h"
+#include "vendors/nvidia/rules.h"
 
 namespace gpuprep {
 namespace {
@@ -71,10 +71,7 @@ bool cpu_is_expected(const Report& report) {
 }  // namespace
 
 Result<void> answer_doctor(const ApiRequest& call, gpuprep_reply& reply) {
-  const SetupRequest& request = call.request;
-  const DoctorRequest question{
-      .target = request.target, .backend = request.backend, .scope = call.scope, .verify = call.verify};
-  const auto report = examine(question, call.context);
+  const auto report = examine({call.request.target, call.request.backend, call.scope, {}, call.verify}, call.context);
   // What goes wrong in an examination is a finding, so a failure is the question's: a path that leads nowhere.
   if (!report) return fail_as(EINVAL, "{}", report.error().message);
   reply.add_report(*report, call.verbose);
@@ -135,9 +132,7 @@ Result<void> answer_check_gpu_count(const ApiRequest& call, gpuprep_reply& reply
   if (!has_gpu(report->host)) {
     reply.refuse("no-gpu", "this machine has no GPU", causes);
   } else {
-    const std::string title = report->frameworks.size() == 1 && !report->frameworks[0].build.data->title.empty()
-                                  ? report->frameworks[0].build.title
-                                  : "the framework";
+    const std::string title = report->frameworks.size() == 1 ? report->frameworks[0].build.title : "the framework";
     const std::string hint =
         has_error(causes) ? "" : "; gpuprep finds no fault, so look at " + title + "'s configuration and its log";
     reply.refuse("unusable", formatted("the machine has a GPU, but {} does not see it{}", title, hint), causes);

@@ -11,7 +11,7 @@
 #include "fs/real.h"
 #include "knowledge/nvidia.h"
 #include "loader/live.h"
-#include "vendors/nvidia/presence.h"
+#include "vendors/nvidia/rules.h"
 
 namespace gpuprep {
 namespace {

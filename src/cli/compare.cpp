@@ -1,5 +1,5 @@
 #include "cli/commands.h"
-#include "compare/comparison_output.h"
+#include "compare/comparison.h"
 
 namespace gpuprep {
 

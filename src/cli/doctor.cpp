@@ -30,16 +30,16 @@ std::string doctor_output(const Report& report, const Invocation& invocation, co
 }  // namespace
 
 Result<int> doctor_command(const Invocation& invocation, const Context& context, const Console& console) {
-  DoctorRequest question{invocation.request.target, invocation.request.backend};
-  question.verify = invocation.verify;
-  if (invocation.build_only) question.scope = Scope::build_only;
+  DoctorRequest request{invocation.request.target, invocation.request.backend};
+  request.verify = invocation.verify;
+  if (invocation.build_only) request.scope = Scope::build_only;
   if (invocation.against) {
     auto node = read_node(*invocation.against);
     if (!node) return failure_of(node);
-    question.scope = Scope::against;
-    question.saved = std::move(*node);
+    request.scope = Scope::against;
+    request.saved = std::move(*node);
   }
-  const auto report = examine(question, context);
+  const auto report = examine(request, context);
   if (!report) return failure_of(report);
   return Console::print(doctor_output(*report, invocation, context, console)).map([&] {
     return report->exit_status();

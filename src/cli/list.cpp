@@ -6,13 +6,13 @@ namespace gpuprep {
 
 Result<int> list_command(const Invocation& invocation, const Context& context, const Console& console) {
   const Machine host = MachineProbe(context).finish();
-  const Holders holders_now = observe_holders(host);
+  const Holders users = observe_holders(host);
   const auto failure = listing_failure(host);
   Result<void> printed;
   if (invocation.json) {
-    printed = Console::print(dump(listing_json(host, holders_now), console.indents_json()));
+    printed = Console::print(dump(listing_json(host, users), console.indents_json()));
   } else if (!failure) {
-    printed = Console::print(render_listing(host, holders_now, console.output_style(), console.verbose()));
+    printed = Console::print(render_listing(host, users, console.output_style(), console.verbose()));
   }
   if (failure || !printed) console.say("error: " + (failure ? *failure : printed.error().message));
   return failure || !printed ? 1 : 0;

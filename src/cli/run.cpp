@@ -53,8 +53,9 @@ Result<int> run_command(const Invocation& invocation, const Context& context, co
     return cannot_start(found.error());
   const auto files = KnowledgeFiles::find(real_filesystem(), context.environment);
   if (!files) return failure_of(files);
-  if (const auto valid = files->has_site_files() ? check_log_knowledge(*files) : Result<void>(); !valid) {
-    return failure_of(valid);
+  // The filter reads them in another process, too late to keep the command from starting.
+  if (files->has_site_files()) {
+    if (const auto valid = read_log_knowledge(*files); !valid) return failure_of(valid);
   }
   const auto setup = prepare(invocation.request, context);
   if (!setup) return failure_of(setup);

@@ -95,12 +95,4 @@ Comparison Comparer::finish(std::optional<size_t> expected) {
   return std::move(result_);
 }
 
-Comparison compare_reports(std::string_view bytes, std::optional<size_t> expected) {
-  Comparer comparer;
-  JsonSplitter splitter([&](const FoundDocument& document) { comparer.add("-", document); });
-  splitter.feed(bytes);
-  splitter.finish();
-  return comparer.finish(expected);
-}
-
 }  // namespace gpuprep

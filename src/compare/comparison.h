@@ -3,7 +3,9 @@
 #include <map>
 
 #include "compare/report_summary.h"
+#include "report/json.h"
 #include "report/saved_report.h"
+#include "report/terminal.h"
 
 namespace gpuprep {
 
@@ -60,7 +62,8 @@ class Comparer {
   std::map<std::string, size_t> installs_;  ///< Of the groups, by their facts.
 };
 
-/// Compares the reports in one text.
-Comparison compare_reports(std::string_view bytes, std::optional<size_t> expected = std::nullopt);
+/// What `gpuprep compare` prints. Long lists are cut short unless `verbose`.
+std::string render_comparison(const Comparison& comparison, const Style& style, bool verbose);
+Json comparison_json(const Comparison& comparison);
 
 }  // namespace gpuprep

@@ -1,4 +1,4 @@
-#include "compare/comparison_output.h"
+#include "compare/comparison.h"
 
 #include <set>
 

@@ -2,7 +2,6 @@
 
 #include "diagnosis/faults.h"
 #include "knowledge/knowledge.h"
-#include "vendors/nvidia/presence.h"
 #include "vendors/nvidia/rules.h"
 
 // The rules behind `diagnose`, a file for each subject. All are pure.

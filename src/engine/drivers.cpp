@@ -2,8 +2,8 @@
 
 #include "knowledge/knowledge.h"
 #include "vendors/nvidia/cuda_installs.h"
-#include "vendors/nvidia/presence.h"
-#include "vendors/nvidia/system.h"
+#include "vendors/nvidia/probe.h"
+#include "vendors/nvidia/rules.h"
 
 namespace gpuprep {
 namespace {

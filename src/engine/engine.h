@@ -19,7 +19,7 @@ struct DoctorRequest {
 };
 
 /// Describes the program as it would run without gpuprep. Writes nothing, unless a repair is to be verified.
-Result<Report> examine(const DoctorRequest& question, const Context& context);
+Result<Report> examine(const DoctorRequest& request, const Context& context);
 
 /// The outcome of `prepare`.
 struct SetupResult {

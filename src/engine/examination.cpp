@@ -51,15 +51,15 @@ bool loads_other_files(const Loading& one, const Loading& other, ObjectCache& ca
 
 }  // namespace
 
-Examination::Examination(const DoctorRequest& question, const Context& context, const Program& subject,
+Examination::Examination(const DoctorRequest& request, const Context& context, const Program& program,
                          ObjectCache& cache, Drivers& drivers)
-    : request_(&question),
+    : request_(&request),
       context_(&context),
-      program_(&subject),
+      program_(&program),
       cache_(&cache),
       drivers_(&drivers),
-      nvidia_(&subject.knowledge->nvidia),
-      identifier_(cache, *nvidia_, subject.python ? &*subject.python : nullptr,
+      nvidia_(&program.knowledge->nvidia),
+      identifier_(cache, *nvidia_, program.python ? &*program.python : nullptr,
                   [&context](const std::string& path, const std::string& function) {
                     return probe_number(context, path, function);
                   }),
@@ -199,9 +199,9 @@ void Examination::add_clashes(Report& report, const std::vector<Loading>& loadin
 }
 
 Prediction Examination::evaluate(const Repair& repair, bool running) {
-  Prediction outcome{blank_report(), {}};
-  Report& report = outcome.report;
-  const Loading process = start_process(repair, running, outcome.directory);
+  Prediction prediction{blank_report(), {}};
+  Report& report = prediction.report;
+  const Loading process = start_process(repair, running, prediction.directory);
   std::vector<Loading> loadings(program_->builds.size(), process);
   for (size_t i = 0; i < loadings.size(); ++i) {
     FrameworkReport& framework = report.frameworks.emplace_back(replay(program_->builds[i], loadings[i], report.host));
@@ -215,13 +215,13 @@ Prediction Examination::evaluate(const Repair& repair, bool running) {
   }
   for (size_t i = 0; i < loadings.size(); ++i) {
     add_candidates(report.frameworks[i], loadings[i].model(), report);
-    add_toolchain(report.frameworks[i], outcome.directory, report);
+    add_toolchain(report.frameworks[i], prediction.directory, report);
   }
   add_clashes(report, loadings);
   for (const Error& failure : cache_->files().failures()) add_once(report.unread, failure.message);
   diagnose(report);
-  outcome.directory.path.clear();
-  return outcome;
+  prediction.directory.path.clear();
+  return prediction;
 }
 
 }  // namespace gpuprep

@@ -21,7 +21,7 @@ struct Prediction {
 class Examination {
  public:
   /// The arguments must outlive it.
-  Examination(const DoctorRequest& question, const Context& context, const Program& subject, ObjectCache& cache,
+  Examination(const DoctorRequest& request, const Context& context, const Program& program, ObjectCache& cache,
               Drivers& drivers);
 
   /// Of a new process, or of the `running` one, which can only be given files by their full path.

@@ -48,16 +48,16 @@ void keep_usable(std::vector<GivenDevice>& devices, const Report& report) {
   }
 }
 
-bool frameworks_guessed(const Program& subject, const Target& target) {
-  return target.frameworks.empty() && (subject.only_a_guess || !subject.python_problem.empty());
+bool frameworks_guessed(const Program& program, const Target& target) {
+  return target.frameworks.empty() && (program.only_a_guess || !program.python_problem.empty());
 }
 
 /// The builds whose variables to set. An unknown program may start any framework that takes a whole GPU unasked.
-std::vector<Build> steered_builds(const RepairResult& repaired_program, const Target& target) {
+std::vector<Build> steered_builds(const RepairResult& proven, const Target& target) {
   std::vector<Build> builds;
-  for (const FrameworkReport& framework : repaired_program.after.frameworks) builds.push_back(framework.build);
-  if (frameworks_guessed(repaired_program.subject, target)) {
-    for (const PackageData& data : repaired_program.subject.knowledge->packages) {
+  for (const FrameworkReport& framework : proven.after.frameworks) builds.push_back(framework.build);
+  if (frameworks_guessed(proven.program, target)) {
+    for (const PackageData& data : proven.program.knowledge->packages) {
       const auto same = [&](const Build& one) { return one.data == &data; };
       if (data.growth_variables.empty() || std::any_of(builds.begin(), builds.end(), same)) continue;
       Build& build = builds.emplace_back();
@@ -148,17 +148,17 @@ std::string overtaken_part(const Plan& plan, const std::vector<Build>& builds, c
 }
 
 /// Chooses the GPUs, and leaves in `report` the program as it would run on them.
-Result<Assignment> assign_gpus(const SetupRequest& request, const RepairResult& repaired_program, Report& report) {
+Result<Assignment> assign_gpus(const SetupRequest& request, const RepairResult& proven, Report& report) {
   const Sharing& sharing = request.sharing;
-  const Machine& host = repaired_program.after.host;
+  const Machine& host = proven.after.host;
   // The refusal says more about a driver that shows nothing than "there is no GPU 0" would.
   if (host.cuda.devices.empty() && report.backend == Backend::gpu && request.check) return Assignment();
-  auto assignment = choose_gpus(sharing, host, repaired_program.probing);
+  auto assignment = choose_gpus(sharing, host, proven.probing);
   if (!assignment || !(changes_mask(assignment->changes) || sharing.reserves())) return assignment;
-  report = shown_only(repaired_program.after, assignment->devices, sharing.reserves());
-  if (sharing.reserves() && !repaired_program.subject.only_a_guess) {
+  report = shown_only(proven.after, assignment->devices, sharing.reserves());
+  if (sharing.reserves() && !proven.program.only_a_guess) {
     keep_usable(assignment->devices, report);
-    report = shown_only(repaired_program.after, assignment->devices, true);
+    report = shown_only(proven.after, assignment->devices, true);
   }
   return assignment;
 }
@@ -169,33 +169,32 @@ Result<SetupResult> prepare(const SetupRequest& request, const Context& context)
   const Sharing& sharing = request.sharing;
   const Environment& environment = context.environment;
   if (const auto checked = check_sharing(sharing, request.backend); !checked) return failure_of(checked);
-  auto repaired_program =
+  auto proven =
       prove_repairs({request.target, sharing.reserves() ? Backend::gpu : request.backend}, context, sharing.reserves());
-  if (!repaired_program) return failure_of(repaired_program);
-  Report report = repaired_program->after;
-  auto assignment = assign_gpus(request, *repaired_program, report);
+  if (!proven) return failure_of(proven);
+  Report report = proven->after;
+  auto assignment = assign_gpus(request, *proven, report);
   if (!assignment) return failure_of(assignment);
-  const Admission admission = admit(report, repaired_program->subject.only_a_guess);
+  const Admission admission = admit(report, proven->program.only_a_guess);
   if (admission.refusal) note_pinned_driver(report);
   if (admission.refusal && request.check) return refused(std::move(report), *admission.refusal);
 
-  const auto reserved =
-      reserve_gpus(sharing, repaired_program->after.host, repaired_program->probing, request.dry_run, *assignment);
+  const auto reserved = reserve_gpus(sharing, proven->after.host, proven->probing, request.dry_run, *assignment);
   if (!reserved) return failure_of(reserved);
-  if (sharing.reserves()) report = shown_only(repaired_program->after, assignment->devices, true);
+  if (sharing.reserves()) report = shown_only(proven->after, assignment->devices, true);
   SetupResult setup;
   Plan& plan = setup.plan;
-  plan = {assignment->changes, repaired_program->directory, repaired_program->load_now, assignment->devices};
+  plan = {assignment->changes, proven->directory, proven->load_now, assignment->devices};
   setup.notices = admission.notices;
   append(setup.notices, assignment->notices);
-  const std::vector<Build> builds = steered_builds(*repaired_program, request.target);
+  const std::vector<Build> builds = steered_builds(*proven, request.target);
   if (request.backend == Backend::cpu) {
     hide_gpus(plan.changes, builds);
   } else {
-    limit_memory(setup, builds, frameworks_guessed(repaired_program->subject, request.target),
-                 {request.growth, plan.devices}, environment);
+    limit_memory(setup, builds, frameworks_guessed(proven->program, request.target), {request.growth, plan.devices},
+                 environment);
   }
-  if (const std::string part = overtaken_part(plan, builds, repaired_program->subject.imported, request, environment);
+  if (const std::string part = overtaken_part(plan, builds, proven->program.imported, request, environment);
       !part.empty() && request.check) {
     return too_late(std::move(report), part);
   }
@@ -205,7 +204,7 @@ Result<SetupResult> prepare(const SetupRequest& request, const Context& context)
   std::erase_if(plan.changes,
                 [&](const VariableChange& change) { return environment.get(change.name) == change.value; });
 
-  const Findings& before = repaired_program->before.findings;
+  const Findings& before = proven->before.findings;
   std::copy_if(before.begin(), before.end(), std::back_inserter(report.findings),
                [](const Finding& one) { return one.repairable; });
   setup.report = std::move(report);

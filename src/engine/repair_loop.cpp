@@ -110,30 +110,30 @@ void compare_findings(Report& before, const Report& after, const Remedies& repai
 
 }  // namespace
 
-Result<RepairResult> prove_repairs(const DoctorRequest& question, const Context& context, bool distances) {
-  const Target& target = question.target;
+Result<RepairResult> prove_repairs(const DoctorRequest& request, const Context& context, bool distances) {
+  const Target& target = request.target;
 
   if (const auto timeout = context.environment.text("GPUPREP_TIMEOUT"); !timeout.empty() && !parse_duration(timeout)) {
     return fail_as(EINVAL, "GPUPREP_TIMEOUT: {}", parse_duration(timeout).error().message);
   }
   Platform platform = context.platform;
-  if (question.saved && question.saved->whole_host) {
+  if (request.saved && request.saved->whole_host) {
     // The files and their glibc are this machine's, and the processor is the node's.
-    const Platform& node = question.saved->host.platform;
+    const Platform& node = request.saved->host.platform;
     if (node.cpu != platform.cpu)
       return fail_as(EINVAL, "the node's processor is {}, and this environment is for {}", node.cpu, platform.cpu);
     platform.hwcaps = node.hwcaps;
   }
   ObjectCache cache(*context.files, platform);
-  Drivers drivers(context, cache, question.scope == Scope::here && question.backend != Backend::cpu, distances);
-  auto subject = find_program_to_examine(target, context, cache);
-  if (!subject) return failure_of(subject);
+  Drivers drivers(context, cache, request.scope == Scope::here && request.backend != Backend::cpu, distances);
+  auto program = find_program_to_examine(target, context, cache);
+  if (!program) return failure_of(program);
 
-  Examination examination(question, context, *subject, cache, drivers);
+  Examination examination(request, context, *program, cache, drivers);
   Repair repair;
   Prediction before = examination.evaluate(repair, false);
   Prediction after = grow_repair(examination, before, repair, target, false);
-  RepairResult repaired_program{{}, {}, {}, after.directory, {}, context};
+  RepairResult proven{{}, {}, {}, after.directory, {}, context};
   if (target.live) {
     // The children's repair settles the variables. Which files this process needs is a question of its own.
     Repair own;
@@ -141,15 +141,15 @@ Result<RepairResult> prove_repairs(const DoctorRequest& question, const Context&
     std::copy_if(repair.links.begin(), repair.links.end(), std::inserter(own.links, own.links.end()),
                  [](const auto& link) { return contains(link.first, "/"); });
     after = grow_repair(examination, own.links.empty() ? before : examination.evaluate(own, true), own, target, true);
-    repaired_program.load_now = after.directory.preload;
+    proven.load_now = after.directory.preload;
   }
-  repaired_program.before = asked_part(std::move(before.report), target);
-  repaired_program.after = asked_part(std::move(after.report), target);
-  compare_findings(repaired_program.before, repaired_program.after, repair_remedies(after.directory), target);
-  if (question.saved) mark_repaired_on_node(repaired_program.before, *question.saved);
-  repaired_program.probing = drivers.repaired_context();
-  repaired_program.subject = std::move(*subject);
-  return repaired_program;
+  proven.before = asked_part(std::move(before.report), target);
+  proven.after = asked_part(std::move(after.report), target);
+  compare_findings(proven.before, proven.after, repair_remedies(after.directory), target);
+  if (request.saved) mark_repaired_on_node(proven.before, *request.saved);
+  proven.probing = drivers.repaired_context();
+  proven.program = std::move(*program);
+  return proven;
 }
 
 Result<VariableChanges> place_directory(LinkDirectory& directory, const Environment& environment, bool dry_run) {

@@ -7,7 +7,7 @@ namespace gpuprep {
 /// A program with and without the repairs that have been proven for it. The reports hold only the frameworks that
 /// were asked about, although a repair must leave the others no worse off.
 struct RepairResult {
-  Program subject;
+  Program program;
   Report before;  ///< A finding that the repairs cure is `repairable`.
   Report after;
   LinkDirectory directory;  ///< For a new process. It has no path yet.
@@ -16,7 +16,7 @@ struct RepairResult {
 };
 
 /// Observes, diagnoses, and tries repairs until none helps. Writes nothing. `distances` is as for `MachineProbe`.
-Result<RepairResult> prove_repairs(const DoctorRequest& question, const Context& context, bool distances = false);
+Result<RepairResult> prove_repairs(const DoctorRequest& request, const Context& context, bool distances = false);
 
 /// Gives a directory that is not empty its path, and makes it unless this is a dry run. Returns the variables for it.
 Result<VariableChanges> place_directory(LinkDirectory& directory, const Environment& environment, bool dry_run);

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "vendors/nvidia/presence.h"
+#include "vendors/nvidia/rules.h"
 
 namespace gpuprep {
 namespace {

@@ -28,10 +28,6 @@ Result<LogKnowledge> read_log_knowledge(const KnowledgeFiles& files) {
   return read_pages(files).map([&](Pages&& pages) { return LogKnowledge{PatternIndex(*rows), std::move(pages)}; });
 }
 
-Result<void> check_log_knowledge(const KnowledgeFiles& files) {
-  return read_log_knowledge(files).map([](const LogKnowledge& /*valid*/) {});
-}
-
 Result<void> LogReader::feed(std::string_view bytes) {
   while (!bytes.empty()) {
     const std::string_view chunk = bytes.substr(0, read_bytes - input_.size());

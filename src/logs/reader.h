@@ -15,8 +15,6 @@ struct LogKnowledge {
 
 /// The error is "PATH:LINE: cause".
 Result<LogKnowledge> read_log_knowledge(const KnowledgeFiles& files);
-/// Validates the log rows and the pages, for a caller that will read them later or in another process.
-Result<void> check_log_knowledge(const KnowledgeFiles& files);
 
 /// Explains a log of any size that comes in chunks: plain text, UTF-16 or a saved notebook. An error's message says
 /// what is wrong with the log, as in "it is compressed".

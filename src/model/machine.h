@@ -153,9 +153,25 @@ struct Machine {
   Strings working_driver_libraries;  ///< The driver's other libraries beside it, where those are out of reach too.
 
   /// The card that holds a CUDA device or MIG instance.
-  const Gpu* gpu_of(const CudaDevice& device) const;
+  const Gpu* gpu_of(const CudaDevice& device) const {
+    for (const Gpu& gpu : gpus) {
+      if (!device.uuid.text.empty() && gpu.uuid == device.uuid) return &gpu;
+    }
+    for (const Gpu& gpu : gpus) {
+      if (!device.pci_bus_id.empty() && gpu.pci_bus_id == device.pci_bus_id) return &gpu;
+      for (const MigInstance& instance : gpu.mig_instances) {
+        if (instance.uuid == device.uuid) return &gpu;
+      }
+    }
+    return nullptr;
+  }
   /// The number that CUDA gives to a card or instance, if it shows it.
-  std::optional<CudaOrdinal> ordinal_of(const Uuid& uuid) const;
+  std::optional<CudaOrdinal> ordinal_of(const Uuid& uuid) const {
+    for (const CudaDevice& device : cuda.devices) {
+      if (device.uuid == uuid) return device.ordinal;
+    }
+    return std::nullopt;
+  }
   bool operator==(const Machine&) const = default;
 };
 

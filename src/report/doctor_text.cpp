@@ -1,6 +1,6 @@
 #include "base/units.h"
 #include "report/doctor.h"
-#include "vendors/nvidia/presence.h"
+#include "vendors/nvidia/rules.h"
 
 namespace gpuprep {
 namespace {

@@ -3,7 +3,7 @@
 #include "model/machine_json.h"
 #include "report/table.h"
 #include "sharing/picking.h"
-#include "vendors/nvidia/presence.h"
+#include "vendors/nvidia/rules.h"
 
 namespace gpuprep {
 namespace {
@@ -43,20 +43,20 @@ std::vector<GpuProcess> processes_on(const ListedDevice& device) {
   return found;
 }
 
-std::vector<Holder> holders_of(const ListedDevice& device, const Holders& holders_now) {
-  const auto found = holders_now.holders.find(device.uuid());
-  return found == holders_now.holders.end() ? std::vector<Holder>() : found->second;
+std::vector<Holder> holders_of(const ListedDevice& device, const Holders& users) {
+  const auto found = users.holders.find(device.uuid());
+  return found == users.holders.end() ? std::vector<Holder>() : found->second;
 }
 
 /// Empty if unknown.
-std::string device_state(const ListedDevice& device, const Holders& holders_now) {
+std::string device_state(const ListedDevice& device, const Holders& users) {
   if (device.is_split()) return "mig";
   if (device.gpu.compute_mode == ComputeMode::prohibited) return "prohibited";
-  const std::vector<Holder> holders = holders_of(device, holders_now);
+  const std::vector<Holder> holders = holders_of(device, users);
   if (!holders.empty()) return holders.front().bytes ? "shared" : "reserved";
   const DeviceUse use = use_of(device.gpu, device.uuid());
   if (use.busy) return "busy";
-  return use.known && !holders_now.failure ? "free" : "";
+  return use.known && !users.failure ? "free" : "";
 }
 
 std::vector<const ListedDevice*> wanted_devices(const Waiter& waiter, const std::vector<ListedDevice>& devices) {
@@ -81,10 +81,10 @@ TableRow with_process(TableRow row, const ProcessFacts& process) {
   return row;
 }
 
-TableRow device_row(const ListedDevice& device, const Machine& host, const Holders& holders_now, bool verbose) {
+TableRow device_row(const ListedDevice& device, const Machine& host, const Holders& users, bool verbose) {
   const Gpu& gpu = device.gpu;
   const MigInstance* part = device.instance;
-  const std::string state = device_state(device, holders_now);
+  const std::string state = device_state(device, users);
   const auto load = part != nullptr ? std::nullopt : gpu.utilization_percent;
   Strings notes;
   if (gpu.drives_display == true) notes.emplace_back("display");
@@ -113,7 +113,7 @@ Json process_json(const ProcessFacts& process, std::optional<uint64_t> memory_by
   return json;
 }
 
-void add_use_json(Json& json, const ListedDevice& device, const Holders& holders_now) {
+void add_use_json(Json& json, const ListedDevice& device, const Holders& users) {
   const MigInstance* part = device.instance;
   json["memory_free_bytes"] = or_null(part != nullptr ? part->memory_free_bytes : device.gpu.memory_free_bytes);
   json["memory_used_bytes"] = or_null(part != nullptr ? part->memory_used_bytes : device.gpu.memory_used_bytes);
@@ -121,14 +121,14 @@ void add_use_json(Json& json, const ListedDevice& device, const Holders& holders
     json["utilization_percent"] = or_null(device.gpu.utilization_percent);
     json["drives_display"] = or_null(device.gpu.drives_display);
   }
-  json["state"] = or_null(device_state(device, holders_now));
+  json["state"] = or_null(device_state(device, users));
   json["processes"] = device.gpu.processes ? Json::array() : Json();
   for (const GpuProcess& process : processes_on(device)) {
-    json["processes"].push_back(process_json(holders_now.processes.at(process.pid), process.memory_bytes));
+    json["processes"].push_back(process_json(users.processes.at(process.pid), process.memory_bytes));
     json["processes"].back()["kind"] = process.graphics ? "graphics" : "compute";
   }
-  json["holders"] = holders_now.failure ? Json() : Json::array();
-  for (const Holder& holder : holders_of(device, holders_now)) {
+  json["holders"] = users.failure ? Json() : Json::array();
+  for (const Holder& holder : holders_of(device, users)) {
     json["holders"].push_back(process_json(holder.process, holder.bytes));
   }
 }
@@ -147,7 +147,7 @@ std::optional<std::string> listing_failure(const Machine& host) {
   return formatted("cannot list the GPUs: NVML {}; `gpuprep doctor` looks for the cause", cause);
 }
 
-std::string render_listing(const Machine& host, const Holders& holders_now, const Style& style, bool verbose) {
+std::string render_listing(const Machine& host, const Holders& users, const Style& style, bool verbose) {
   if (host.gpus.empty()) return style.paragraph("", host.name + " has no NVIDIA GPU", 0);
   const std::vector<ListedDevice> devices = listed_devices(host);
   Table cards{{"GPU", "NAME", ">USED", ">TOTAL", ">LOAD", "STATE"}};
@@ -157,19 +157,19 @@ std::string render_listing(const Machine& host, const Holders& holders_now, cons
   Table holders{{"GPU", "RESERVED", "USER", ">PID", ">AGE", "COMMAND"}};
   Table waiters{{"QUEUE", "WAITS FOR", "USER", ">PID", ">AGE", "COMMAND"}};
   for (const ListedDevice& device : devices) {
-    cards.rows.push_back(device_row(device, host, holders_now, verbose));
+    cards.rows.push_back(device_row(device, host, users, verbose));
     const TableCell label{device.label, Tone::strong};
     if (!device.gpu.processes && device.instance == nullptr) processes.rows.push_back({label, known_cell("")});
     for (const GpuProcess& process : processes_on(device)) {
       const TableRow start{label, {process.graphics ? "graphics" : "compute"}, bytes_cell(process.memory_bytes)};
-      processes.rows.push_back(with_process(start, holders_now.processes.at(process.pid)));
+      processes.rows.push_back(with_process(start, users.processes.at(process.pid)));
     }
-    for (const Holder& holder : holders_of(device, holders_now)) {
+    for (const Holder& holder : holders_of(device, users)) {
       holders.rows.push_back(
           with_process({label, {holder.bytes ? format_bytes(*holder.bytes) : "all"}}, holder.process));
     }
   }
-  for (const Waiter& waiter : holders_now.waiters) {
+  for (const Waiter& waiter : users.waiters) {
     Strings labels;
     for (const ListedDevice* device : wanted_devices(waiter, devices)) labels.push_back(device->label);
     const std::string wish =
@@ -186,12 +186,12 @@ std::string render_listing(const Machine& host, const Holders& holders_now, cons
   Strings notes;
   if (host.inaccessible_gpus > 0)
     notes.push_back(formatted("{} more may not be used by this process.", host.inaccessible_gpus));
-  if (holders_now.failure) notes.push_back("Reservations are unknown: " + *holders_now.failure + ".");
+  if (users.failure) notes.push_back("Reservations are unknown: " + *users.failure + ".");
   if (!holders.rows.empty()) notes.emplace_back("Reservations are advisory: only programs that use gpuprep heed them.");
   return notes.empty() ? text : text + "\n" + style.paragraph("", join(notes, " "), 0, Tone::faint);
 }
 
-Json listing_json(const Machine& host, const Holders& holders_now) {
+Json listing_json(const Machine& host, const Holders& users) {
   Json json;
   json["schema"] = json_schema;
   json["host"] = host_json(host);
@@ -201,17 +201,17 @@ Json listing_json(const Machine& host, const Holders& holders_now) {
     const MigInstance* part = device.instance;
     add_use_json(
         part == nullptr ? card : card["mig_instances"][static_cast<size_t>(part - device.gpu.mig_instances.data())],
-        device, holders_now);
+        device, users);
   }
-  json["waiters"] = holders_now.failure ? Json() : Json::array();
-  for (const Waiter& waiter : holders_now.waiters) {
+  json["waiters"] = users.failure ? Json() : Json::array();
+  for (const Waiter& waiter : users.waiters) {
     Json& entry = json["waiters"].emplace_back(process_json(waiter.process, waiter.bytes));
     entry["gpu_count"] = waiter.count;
     for (const ListedDevice* device : wanted_devices(waiter, devices)) entry["among"].push_back(device->uuid().text);
     entry["stopped"] = waiter.stalled;
   }
   const auto failure = listing_failure(host);
-  json["error"] = or_null(failure ? failure : holders_now.failure);
+  json["error"] = or_null(failure ? failure : users.failure);
   return json;
 }
 

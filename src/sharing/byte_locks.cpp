@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "sharing/ofd_locks.h"
+#include "sharing/lease.h"
 
 namespace gpuprep {
 namespace {

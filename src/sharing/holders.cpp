@@ -11,7 +11,7 @@ Strings unwrapped_command(Strings command) {
   return command;
 }
 
-void add_holders_and_waiters(Ledger& ledger, const Machine& host, Holders& holders_now) {
+void add_holders_and_waiters(Ledger& ledger, const Machine& host, Holders& found) {
   std::map<LedgerKey, Uuid> devices;
   for (const Gpu& gpu : host.gpus) {
     devices[ledger_key(gpu.uuid)] = gpu.uuid;
@@ -19,9 +19,9 @@ void add_holders_and_waiters(Ledger& ledger, const Machine& host, Holders& holde
   }
   for (const LedgerClaim& claim : ledger.claims()) {
     const auto process = devices.contains(claim.key) ? observe_member(ledger, claim.slot) : std::nullopt;
-    if (process) holders_now.holders[devices[claim.key]].push_back({*process, claim.bytes});
+    if (process) found.holders[devices[claim.key]].push_back({*process, claim.bytes});
   }
-  for (auto& [uuid, holders] : holders_now.holders) {
+  for (auto& [uuid, holders] : found.holders) {
     std::sort(holders.begin(), holders.end(), [](auto& a, auto& b) { return a.process.age > b.process.age; });
   }
   for (const LedgerWaiter& waiter : ledger.waiters()) {
@@ -30,7 +30,7 @@ void add_holders_and_waiters(Ledger& ledger, const Machine& host, Holders& holde
       if (devices.contains(key)) among.push_back(devices[key]);
     }
     const auto process = among.empty() ? std::nullopt : observe_member(ledger, waiter.slot);
-    if (process) holders_now.waiters.push_back({{*process, waiter.bytes}, waiter.count, among, waiter.stalled});
+    if (process) found.waiters.push_back({{*process, waiter.bytes}, waiter.count, among, waiter.stalled});
   }
 }
 
@@ -50,19 +50,18 @@ std::optional<ProcessFacts> observe_member(Ledger& ledger, LedgerSlot slot) {
 }
 
 Holders observe_holders(const Machine& host) {
-  Holders holders_now;
+  Holders found;
   for (const Gpu& gpu : host.gpus) {
     for (const GpuProcess& process : gpu.processes.value_or(std::vector<GpuProcess>())) {
-      if (!holders_now.processes.contains(process.pid))
-        holders_now.processes[process.pid] = observe_process(process.pid);
+      if (!found.processes.contains(process.pid)) found.processes[process.pid] = observe_process(process.pid);
     }
   }
   auto ledger = Ledger::open();
-  if (ledger) add_holders_and_waiters(*ledger, host, holders_now);
+  if (ledger) add_holders_and_waiters(*ledger, host, found);
   if (const auto sound = ledger ? ledger->health() : failure_of(ledger); !sound) {
-    return {std::move(holders_now.processes), {}, {}, sound.error().message};
+    return {std::move(found.processes), {}, {}, sound.error().message};
   }
-  return holders_now;
+  return found;
 }
 
 }  // namespace gpuprep

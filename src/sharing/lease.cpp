@@ -2,8 +2,6 @@
 
 #include <unistd.h>
 
-#include "sharing/ofd_locks.h"
-
 namespace gpuprep {
 
 Lease::Lease(Descriptor descriptor) : descriptor_(std::move(descriptor)), owner_(getpid()) {}

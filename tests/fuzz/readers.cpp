@@ -5,7 +5,7 @@
 #include <set>
 
 #include "base/units.h"
-#include "compare/comparison_output.h"
+#include "compare/comparison.h"
 #include "loader/elf.h"
 #include "loader/ld_cache.h"
 #include "logs/reader.h"
@@ -136,12 +136,15 @@ void fuzz_filter(std::string_view bytes) {
 }
 
 void fuzz_compare(std::string_view bytes) {
-  const Comparison whole = compare_reports(bytes, 2);
-  Comparer comparer;
-  JsonSplitter splitter([&](const FoundDocument& document) { comparer.add("-", document); });
-  in_pieces(bytes, [&](std::string_view piece) { splitter.feed(piece); });
-  splitter.finish();
-  const Comparison pieced = comparer.finish(2);
+  const auto compare = [&](bool at_once) {
+    Comparer comparer;
+    JsonSplitter splitter([&](const FoundDocument& document) { comparer.add("-", document); });
+    at_once ? splitter.feed(bytes) : in_pieces(bytes, [&](std::string_view piece) { splitter.feed(piece); });
+    splitter.finish();
+    return comparer.finish(2);
+  };
+  const Comparison whole = compare(true);
+  const Comparison pieced = compare(false);
   require(whole.reports == pieced.reports && whole.unread_count == pieced.unread_count,
           "the same reports are found however the stream is cut");
   dump(comparison_json(whole), false);

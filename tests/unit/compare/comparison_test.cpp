@@ -7,6 +7,14 @@
 namespace gpuprep {
 namespace {
 
+Comparison compare_reports(std::string_view bytes) {
+  Comparer comparer;
+  JsonSplitter splitter([&](const FoundDocument& document) { comparer.add("-", document); });
+  splitter.feed(bytes);
+  splitter.finish();
+  return comparer.finish(std::nullopt);
+}
+
 /// About `padding` + 150 bytes, with the host's name at the start and `python` at the end.
 std::string padded_report(const std::string& host, const std::string& python, size_t padding) {
   return formatted(
@@ -28,7 +36,7 @@ std::string shuffled_in_pieces(Strings lines, unsigned seed) {
   return mixed;
 }
 
-TEST(Pieces, MixedReportsComeBackToTheirOwnHostsAtEveryLength) {
+TEST(SrunChunks, MixedReportsComeBackToTheirOwnHostsAtEveryLength) {
   for (unsigned padding = 850; padding < 3100; padding += padding < 2000 ? 1 : 17) {
     Strings lines{"a line from a prologue\n"};
     for (const std::string host : {"n1", "n2", "n3"}) {
@@ -41,19 +49,19 @@ TEST(Pieces, MixedReportsComeBackToTheirOwnHostsAtEveryLength) {
   }
 }
 
-TEST(Pieces, AReportThatLacksOneIsNamed) {
+TEST(SrunChunks, AReportThatLacksOneIsNamed) {
   const std::string cut = with_chunk_checksums(padded_report("n1", "/a", 3000)).substr(0, 2048);
   const Comparison comparison = compare_reports(cut + with_chunk_checksums(padded_report("n2", "/a", 3000)));
   EXPECT_EQ(comparison.groups.at(0).members.at(0).host, "n2");
   EXPECT_THAT(comparison.unread.at(0).problem, testing::HasSubstr("cut short"));
 }
 
-TEST(Pieces, AnEditedReportIsStillRead) {
+TEST(SrunChunks, AnEditedReportIsStillRead) {
   const std::string edited = replace_all(with_chunk_checksums(padded_report("n1", "/a", 3000)), "/a", "/other");
   EXPECT_TRUE(compare_reports(edited).passes());
 }
 
-TEST(Digests, WhereTheFrameworksStandInAReportDoesNotMatter) {
+TEST(ReportSummaries, WhereTheFrameworksStandInAReportDoesNotMatter) {
   const Comparison comparison = compare_reports(
       R"({"schema":1,"python":"/a","host":{"gpus":[]},"findings":[],"frameworks":[]}
          {"schema":1,"frameworks":[],"host":{"gpus":[]},"findings":[],"python":"/a"}
@@ -65,7 +73,7 @@ TEST(Digests, WhereTheFrameworksStandInAReportDoesNotMatter) {
   EXPECT_EQ(comparison.unread.at(0).line, 5U);
 }
 
-TEST(Documents, TheSizeOfTheReadsDoesNotMatter) {
+TEST(JsonSplitter, TheSizeOfTheReadsDoesNotMatter) {
   const std::string input = "0: {\r\n1: {\"a\":\r\n0:   \"b\": \"}\\\"\"\r\n1: 1}\r\n0: }\r\n";
   for (size_t size = 1; size <= input.size(); ++size) {
     Strings found;
@@ -76,7 +84,7 @@ TEST(Documents, TheSizeOfTheReadsDoesNotMatter) {
   }
 }
 
-TEST(Documents, NoDamageToAReportPassesUnlessItIsStillOne) {
+TEST(JsonSplitter, NoDamageToAReportPassesUnlessItIsStillOne) {
   const std::string whole = padded_report("n1", "/a", 0);
   for (size_t length = 1; length + 1 < whole.size(); ++length) {
     const Comparison comparison = compare_reports(whole.substr(0, length) + "\n" + whole);

@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "fake_machine.h"
-#include "vendors/nvidia/presence.h"
+#include "vendors/nvidia/rules.h"
 
 namespace gpuprep {
 namespace {

@@ -31,7 +31,7 @@ bool suggests(const Explanation& explanation, FindingId id) {
 }
 
 TEST(LogRows, TheBuiltInDataIsValid) {
-  const auto valid = check_log_knowledge(KnowledgeFiles());
+  const auto valid = read_log_knowledge(KnowledgeFiles());
   EXPECT_TRUE(valid) << valid.error().message;
 }
 
