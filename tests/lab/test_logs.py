@@ -15,7 +15,7 @@ HARMLESS = re.compile(
     "Unable to register cu.* factory|computation placer already|InitializeLog|oneDNN custom|binary is optimized|"
     "rebuild TensorFlow with|Could not find TensorRT|NUMA|Created device|TF_FORCE_GPU_ALLOW_GROWTH"
 )
-# Patterns of what TensorFlow says when it is broken in each way. In the other cases it says nothing, or releases differ.
+# Patterns of what TensorFlow says when it is broken in each way. In other cases it says nothing, or releases differ.
 REAL_ERRORS = {
     "no-cudnn": "Cannot dlopen some GPU libraries",
     "no-cudart": "Could not find cuda drivers|Could not load dynamic library 'libcudart",
