@@ -29,7 +29,7 @@ function(sim_library target folder name soname)
   add_dependencies(sim ${target})
 endfunction()
 
-set(cuda_sources machine.c visible.c cuda_device.c cuda_context.c cuda_memory.c cuda_module.c gpu_code.c)
+set(cuda_sources machine.c visible.c cuda_device.c cuda_context.c cuda_lookup.c cuda_memory.c cuda_module.c gpu_code.c)
 sim_library(sim_cuda driver libcuda.so.1 libcuda.so.1 ${cuda_sources})
 sim_library(sim_nvml driver libnvidia-ml.so.1 libnvidia-ml.so.1 machine.c nvml.c)
 sim_library(sim_cuda_minimal minimal libcuda.so.1 libcuda.so.1 ${cuda_sources})
@@ -37,7 +37,7 @@ sim_library(sim_nvml_minimal minimal libnvidia-ml.so.1 libnvidia-ml.so.1 machine
 target_compile_definitions(sim_cuda_minimal PRIVATE SIM_MINIMAL)
 target_compile_definitions(sim_nvml_minimal PRIVATE SIM_MINIMAL)
 sim_library(sim_cuda_stub stub libcuda.so.1 libcuda.so.1 stub.c)
-sim_library(sim_runtime runtime libsimrt.so libsimrt.so runtime.c runtime_launch.c)
+sim_library(sim_runtime runtime libsimrt.so libsimrt.so runtime.c runtime_launch.c runtime_static.c)
 target_compile_options(sim_runtime PRIVATE -O2)
 
 add_executable(sim_enter enter.c)

@@ -11,9 +11,8 @@ EXPORT int cuModuleLoadData(void** module, const void* image) {
   if (!device) return kInvalidContext;
   bool from_ptx = false;
   int error = check_image(image, device->gpu, &from_ptx);
-  if (error) return error;
-  record(from_ptx ? "ptx" : "cubin", device_uuid(device), 0);
-  return create(module);
+  record(error ? "refused" : from_ptx ? "ptx" : "cubin", device_uuid(device), 0);
+  return error ? error : create(module);
 }
 
 EXPORT int cuModuleLoadDataEx(void** module, const void* image) { return cuModuleLoadData(module, image); }
@@ -28,6 +27,14 @@ SUCCEEDS(cuFuncSetAttribute)
 SUCCEEDS(cuFuncSetCacheConfig)
 SUCCEEDS(cuLaunchKernel)
 SUCCEEDS(cuLaunchKernelEx)
+SUCCEEDS(cuLaunchCooperativeKernel)
 
-// Programs that link the driver need this to exist.
-EXPORT int cuTensorMapEncodeTiled(void) { return kNotSupported; }
+// Programs need these to exist, although they start without calling them.
+#define UNSUPPORTED(name) \
+  EXPORT int name(void) { return kNotSupported; }
+UNSUPPORTED(cuTensorMapEncodeTiled)
+UNSUPPORTED(cuLinkCreate_v2)
+UNSUPPORTED(cuLinkAddData_v2)
+UNSUPPORTED(cuLinkAddFile_v2)
+UNSUPPORTED(cuLinkComplete)
+UNSUPPORTED(cuLinkDestroy)

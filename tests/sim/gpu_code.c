@@ -73,6 +73,10 @@ static int check_cubin(const char* image, const Gpu* gpu) {
   Elf64_Ehdr header;
   memcpy(&header, image, sizeof header);
   int shift = header.e_ident[EI_ABIVERSION] >= 8 ? 8 : 0;  // LLVM's EF_CUDA_SM_OFFSET.
+  // Minor-version compatibility ends at the major version. The older format has the toolkit's release in e_version.
+  int cuda_version;
+  cuDriverGetVersion(&cuda_version);
+  if (!shift && (int)header.e_version / 10 > cuda_version / 1000) return kInvalidImage;
   return check((Code){.architecture = (int)(header.e_flags >> shift & 0xff)}, gpu);
 }
 

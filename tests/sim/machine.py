@@ -241,7 +241,7 @@ def scrubbed_environment() -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Event:
-    kind: str  # "init" (cuInit), "context", "alloc", or the loading of a module: "cubin" or "ptx".
+    kind: str  # "init" (cuInit), "context", "alloc", or the loading of a module: "cubin", "ptx" or "refused".
     pid: int
     uuid: str
     bytes: int

@@ -4,11 +4,12 @@
 // This library has a soname of its own and only interposes symbols: the loader must still find the real libcudart,
 // so a missing one stays missing. The real one is also asked first, and its refusal of a missing, stub or old driver
 // is passed on.
+#include "runtime.h"
+
 #include <dlfcn.h>
 #include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
-
-#include "driver.h"
 
 enum { kStubLibrary = 34, kInsufficientDriver = 35, kRuntimeNotLoaded = 302 };
 
@@ -19,6 +20,7 @@ typedef int (*Function)();
 typedef void* (*Lookup)(void*, const char*);
 
 static void* _Atomic opened_runtime;  // The real libcudart, once someone has looked a symbol up in it.
+static void* _Atomic opened_cupti;
 static _Thread_local bool asking_real;
 
 static Lookup glibc_dlsym(void) {
@@ -30,21 +32,27 @@ static Lookup glibc_dlsym(void) {
 
 #define DRIVER(name) ((Function)glibc_dlsym()(driver, #name))
 
+void* own_function(const char* name) {
+  Dl_info self;
+  dladdr(&driver, &self);
+  return glibc_dlsym()(dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD), name);
+}
+
 __attribute__((noinline)) static void* replacement(void* handle, const char* name) {
   Dl_info self, owner;
   dladdr(&driver, &self);
-  void* library = dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
-  void* ours = glibc_dlsym()(library, name);
+  void* ours = own_function(name);
   void* real = glibc_dlsym()(handle, name);
   if (!ours || !real || !dladdr(real, &owner) || owner.dli_fbase == self.dli_fbase) return NULL;
   if (strstr(owner.dli_fname, "libcudart")) opened_runtime = handle;
+  if (strstr(owner.dli_fname, "libcupti")) opened_cupti = handle;
   return ours;
 }
 
 // XLA opens libcudart itself and looks each function up in it, which preloading alone does not reach. glibc takes the
 // caller from the return address, so the last call must be a jump; hence the optimisation level in CMakeLists.txt.
 EXPORT void* dlsym(void* handle, const char* name) {
-  bool cuda = strncmp(name, "cud", 3) == 0 || strncmp(name, "__cuda", 6) == 0;
+  bool cuda = strncmp(name, "cud", 3) == 0 || strncmp(name, "__cuda", 6) == 0 || strncmp(name, "cupti", 5) == 0;
   bool wanted = cuda && handle != RTLD_DEFAULT && handle != RTLD_NEXT && !asking_real;
   void* ours = wanted ? replacement(handle, name) : NULL;
   if (ours) return ours;
@@ -53,6 +61,8 @@ EXPORT void* dlsym(void* handle, const char* name) {
 
 // Calls the definition that `caller` would have reached without this library.
 static int ask_real(const void* caller, const char* name, int* answer) {
+  int error = kSuccess;
+  if (ask_static_runtime(caller, name, answer, &error)) return error;
   Function real = (Function)glibc_dlsym()(opened_runtime ? opened_runtime : RTLD_NEXT, name);
   Dl_info object;
   if (!real && dladdr(caller, &object)) {
@@ -60,7 +70,7 @@ static int ask_real(const void* caller, const char* name, int* answer) {
     real = handle ? (Function)glibc_dlsym()(handle, name) : NULL;
   }
   asking_real = true;
-  int error = real ? real(answer) : kSuccess;
+  if (real) error = real(answer);
   asking_real = false;
   return error;
 }
@@ -181,25 +191,68 @@ EXPORT int cudaMemGetInfo(size_t* available, size_t* total) {
   return DRIVER(cuMemGetInfo_v2)(available, total);
 }
 
+// Pinned host memory is reported as ordinary.
+EXPORT int cudaPointerGetAttributes(void* out, void* pointer) {
+  enum { kMemoryType = 2 };
+  START();
+  struct {
+    int type, ordinal;
+    void *on_device, *on_host;
+  } attributes = {0, active_ordinal(), NULL, pointer};
+  if (DRIVER(cuPointerGetAttribute)(&attributes.type, kMemoryType, pointer) == kSuccess) {
+    attributes.on_device = pointer;
+    attributes.on_host = NULL;
+  }
+  return memcpy(out, &attributes, sizeof attributes), kSuccess;
+}
+
 EXPORT int cudaMemcpy(void* to, const void* from, size_t bytes) { return memmove(to, from, bytes), kSuccess; }
 EXPORT int cudaMemcpyAsync(void* to, const void* from, size_t bytes) { return memmove(to, from, bytes), kSuccess; }
 EXPORT int cudaStreamIsCapturing(void* stream, int* status) { return *status = 0; }
+
+EXPORT int cudaMemset(void* to, int value, size_t bytes) { return memset(to, value, bytes), kSuccess; }
+EXPORT int cudaMemsetAsync(void* to, int value, size_t bytes) { return memset(to, value, bytes), kSuccess; }
+EXPORT int cudaHostAlloc(void** pointer, size_t bytes) {
+  return posix_memalign(pointer, 4096, bytes) ? kOutOfMemory : 0;
+}
+EXPORT int cudaMallocHost(void** pointer, size_t bytes) { return cudaHostAlloc(pointer, bytes); }
+EXPORT int cudaFreeHost(void* pointer) { return free(pointer), kSuccess; }
 
 SUCCEEDS(cudaDeviceSynchronize)
 SUCCEEDS(cudaStreamSynchronize)
 SUCCEEDS(cudaThreadExchangeStreamCaptureMode)
 
+// From 13.5 on, CUPTI needs the private driver interface even to tell its version.
+EXPORT int cuptiGetVersion(unsigned* version) {
+  Function real = (Function)glibc_dlsym()(opened_cupti ? opened_cupti : RTLD_NEXT, "cuptiGetVersion");
+  if (!real || real(version) != kSuccess) *version = 130500;
+  return kSuccess;
+}
+
 // The real libraries carry a private copy of the runtime, so their handles cannot be made either.
+// A real function that is then given one finds zeros, and fails.
 #define MAKES_HANDLE(name) \
-  EXPORT int name(void** handle) { return *handle = &driver, kSuccess; }
+  EXPORT int name(void** handle) { return *handle = calloc(1, 1 << 18), kSuccess; }
+MAKES_HANDLE(cudaStreamCreate)
 MAKES_HANDLE(cudaStreamCreateWithFlags)
+MAKES_HANDLE(cudaStreamCreateWithPriority)
+MAKES_HANDLE(cudaEventCreate)
+MAKES_HANDLE(cudaEventCreateWithFlags)
 MAKES_HANDLE(cublasCreate_v2)
 MAKES_HANDLE(cublasLtCreate)
 MAKES_HANDLE(cudnnCreate)
 SUCCEEDS(cudaStreamDestroy)
+SUCCEEDS(cudaStreamWaitEvent)
+SUCCEEDS(cudaEventRecord)
+SUCCEEDS(cudaEventQuery)
+SUCCEEDS(cudaEventSynchronize)
+SUCCEEDS(cudaEventDestroy)
 SUCCEEDS(cublasSetStream_v2)
 SUCCEEDS(cublasDestroy_v2)
 SUCCEEDS(cublasLtDestroy)
 SUCCEEDS(cudnnSetStream)
 SUCCEEDS(cudnnPoolingForward)
 SUCCEEDS(cudnnDestroy)
+
+// The real one would wait for ever on such a handle's lock.
+EXPORT int cublasSgemm_v2(void) { return 15; }  // CUBLAS_STATUS_NOT_SUPPORTED.
