@@ -24,12 +24,17 @@ size_t printable_length(std::string_view text) {
   return code < least || code > 0x10ffff || surrogate || reorders ? 0 : length;
 }
 
+/// `find_first_of` searches the separators once for each byte of the text.
+size_t find_separator(std::string_view text, std::string_view separators) {
+  return separators.size() == 1 ? text.find(separators[0]) : text.find_first_of(separators);
+}
+
 }  // namespace
 
 Strings split(std::string_view text, std::string_view separators) {
   Strings fields;
   while (true) {
-    const size_t end = text.find_first_of(separators);
+    const size_t end = find_separator(text, separators);
     fields.emplace_back(text.substr(0, end));
     if (end == std::string_view::npos) return fields;
     text.remove_prefix(end + 1);
@@ -91,7 +96,7 @@ std::optional<std::string_view> text_after(std::string_view text, std::string_vi
   const size_t at = text.find(marker);
   if (at == std::string_view::npos) return std::nullopt;
   text.remove_prefix(at + marker.size());
-  return text.substr(0, text.find_first_of(terminators));
+  return text.substr(0, find_separator(text, terminators));
 }
 
 std::string printable(std::string_view text) {

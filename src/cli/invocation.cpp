@@ -17,7 +17,8 @@ std::string framework_choices() {
 /// Declares the options, and stores their values in an `Invocation`.
 class Parser {
  public:
-  explicit Parser(Invocation& invocation)
+  /// To declare a command takes longer than to parse, so where `first` names one the others are left out.
+  Parser(Invocation& invocation, const std::string& first)
       : app_("Predicts whether a program will get its GPU, names the cause if not, and repairs what it can.",
              "gpuprep"),
         to_(invocation) {
@@ -26,20 +27,26 @@ class Parser {
     app_.get_formatter()->column_width(28);
     app_.footer(examples({"gpuprep doctor", "gpuprep run -- python train.py", "gpuprep explain job.log"}));
     add_common(app_);
-    add_doctor();
-    add_run();
-    add_env();
-    add_reports();
+    const bool all = first != "doctor" && first != "run" && first != "env";
+    if (all || first == "doctor") add_doctor();
+    if (all || first == "run") add_run();
+    if (all || first == "env") add_env();
+    if (all) add_reports();
   }
 
   Result<void> parse(Strings arguments) {
     // What follows `--` is the user's own. So is what follows the first word of a command given without it.
+    to_.own_arguments = arguments;
     const auto dashes = std::find(arguments.begin(), arguments.end(), "--");
     const Strings rest(dashes, arguments.end());
     arguments.erase(dashes, arguments.end());
-    for (std::string& argument : arguments) {
-      // These two take a value only after `=`; otherwise they would swallow the command.
-      if (argument == "--wait" || argument == "--tf-config") argument += "=" + std::string(no_value);
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      // The value of these two is optional, and they must not swallow the command.
+      const std::string next = i + 1 < arguments.size() ? arguments[i + 1] : "";
+      const bool valued = !next.empty() && std::isdigit(static_cast<unsigned char>(next[0])) != 0 &&
+                          (!rest.empty() || parse_duration(next));
+      if ((arguments[i] == "--wait" || arguments[i] == "--tf-config") && !valued)
+        arguments[i] += "=" + std::string(no_value);
     }
     try {
       app_.parse(Strings(arguments.rbegin(), arguments.rend()));
@@ -68,6 +75,7 @@ class Parser {
     if (!rest.empty()) operands.insert(operands.end(), rest.begin() + (operands.empty() ? 1 : 0), rest.end());
     if (to_.command == Command::doctor || to_.command == Command::run) {
       to_.request.target.command = operands;
+      to_.own_arguments.resize(to_.own_arguments.size() - operands.size());
     } else if (to_.command == Command::explain || to_.command == Command::compare) {
       append(to_.inputs, operands);
     } else if (!operands.empty()) {
@@ -147,8 +155,8 @@ class Parser {
 
   void add_doctor() {
     CLI::App& command = add_command(Command::doctor, "doctor", "Say whether a program will get its GPU, and why not",
-                                    {"gpuprep doctor", "gpuprep doctor -v --python .venv", "gpuprep doctor -- ./app",
-                                     "gpuprep doctor --against node.json"});
+                                    {"gpuprep doctor", "gpuprep doctor -v .venv", "gpuprep doctor train.py",
+                                     "gpuprep doctor -- ./app", "gpuprep doctor --against node.json"});
     command.prefix_command();
     add_target(command);
     auto* build_only =
@@ -164,7 +172,7 @@ class Parser {
 
   void add_run() {
     CLI::App& command = add_command(Command::run, "run", "Set the GPU up, then run the command that follows `--`",
-                                    {"gpuprep run -- python train.py", "gpuprep run -n 2 --wait=1h -- python train.py",
+                                    {"gpuprep run -- python train.py", "gpuprep run -n 2 --wait 1h -- uv run train.py",
                                      "srun gpuprep run --per-rank -- python train.py"});
     command.prefix_command();
     add_target(command);
@@ -224,7 +232,7 @@ class Parser {
 }  // namespace
 
 Result<void> parse_command_line(const Strings& arguments, Invocation& invocation) {
-  return Parser(invocation).parse(arguments);
+  return Parser(invocation, arguments.empty() ? "" : arguments.front()).parse(arguments);
 }
 
 }  // namespace gpuprep

@@ -15,6 +15,7 @@ struct Invocation {
   std::string color = "auto";
   bool json = false;
   SetupRequest request;
+  Strings own_arguments;  ///< Those before the user's command.
 
   bool build_only = false;
   std::optional<std::string> against;

@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "fs/real.h"
 #include "launch/filter_process.h"
+#include "python/discovery.h"
 #include "report/shell.h"
 #include "vendors/nvidia/probe.h"
 
@@ -45,6 +46,7 @@ int run_main(const Strings& arguments) {
   Invocation invocation;
   const Result<void> parsed = parse_command_line(arguments, invocation);
   Context context(own_executable());
+  context.environment = without_tool_environment(context.environment, context.helper, *context.files);
   const Console console(invocation, context.environment);
   if (!console.quiet()) context.progress = [&](const std::string& line) { console.say(line); };
 

@@ -1,7 +1,9 @@
 #include <map>
+#include <set>
 
 #include "diagnosis/install_advice.h"
 #include "diagnosis/rules.h"
+
 namespace gpuprep {
 namespace {
 
@@ -30,6 +32,9 @@ Findings wheel_findings(const Report& report) {
       users.emplace(framework.build.cuda->part(0), framework.build.title);
   }
   if (!report.python || users.empty()) return {};
+  std::set<std::optional<int>> majors{std::nullopt};
+  for (const Distribution& package : report.python->packages) majors.insert(wheel_cuda_major(package));
+  if (majors.size() < 3) return {};
   Finding mixed{FindingId::mixed_cuda_packages, Severity::warning,
                 "wheels for different CUDA versions have written the same files"};
   Strings unwanted;

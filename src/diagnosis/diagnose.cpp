@@ -2,11 +2,19 @@
 
 #include "diagnosis/install_advice.h"
 #include "diagnosis/rules.h"
+
 namespace gpuprep {
 namespace {
 
 Findings target_findings(const Report& report) {
   const bool needs_one = report.scope == Scope::build_only;
+  if (!report.pending_runner.empty()) {
+    return {{FindingId::not_checked,
+             Severity::warning,
+             formatted("`{}` will first make or change the environment, so it was not checked", report.pending_runner),
+             {},
+             {manual(formatted("let it do so, and check the result: `{} gpuprep doctor`", report.pending_runner))}}};
+  }
   if (!report.python_problem.empty()) {
     return {{FindingId::interpreter_unusable,
              Severity::warning,
@@ -69,6 +77,21 @@ Finding build_finding(const FrameworkReport& framework, const Report& report) {
   return finding;
 }
 
+Finding mismatch_finding(const Build& build, const Report& report) {
+  const MismatchedPart& part = *build.mismatched_part;
+  return {FindingId::extension_mismatch,
+          Severity::warning,
+          formatted("{} was built for another release than {}", part.package, part.other),
+          {build.title + " gets the GPU all the same, but not that package's kernels"},
+          install_with_cuda(report, build)};
+}
+
+Basis basis_of(const Build& build) {
+  const bool known_form = build.kind != BuildKind::unknown && build.kind != BuildKind::rocm;
+  // A program of no known framework has no releases.
+  return known_form && (build.data->has_tested(build) || build.data->module.empty()) ? Basis::tested : Basis::untested;
+}
+
 Findings framework_findings(FrameworkReport& framework, const Report& report) {
   std::vector<Fault> faults = library_faults(framework, report);
   Findings findings = judge_framework(framework, faults, report);
@@ -77,7 +100,9 @@ Findings framework_findings(FrameworkReport& framework, const Report& report) {
   if (framework.build.kind != BuildKind::cuda) {
     findings.push_back(build_finding(framework, report));
   } else if (gpu_matters(report)) {
+    if (framework.build.mismatched_part) findings.push_back(mismatch_finding(framework.build, report));
     const Findings toolchain = toolchain_findings(framework, report);
+    if (has_error(toolchain)) framework.doubtful_stage = Stage::computing;
     if (has_error(toolchain) && framework.verdict == Verdict::gpu) {
       framework.verdict = Verdict::fails;
       framework.usable.clear();
@@ -85,7 +110,6 @@ Findings framework_findings(FrameworkReport& framework, const Report& report) {
     append(findings, toolchain);
     if (framework.own_driver) append(findings, driver_findings(*framework.own_driver, report));
   }
-  for (Finding& finding : findings) finding.framework = framework.build.name;
   return findings;
 }
 
@@ -148,10 +172,14 @@ void fold_into_wheels(Findings& findings, const Report& report) {
 void diagnose(Report& report) {
   Findings findings = report.unread.empty() ? target_findings(report) : withhold_verdicts(report);
   append(findings, host_findings(report));
-  if (report.unread.empty()) {
-    for (FrameworkReport& framework : report.frameworks) append(findings, framework_findings(framework, report));
-    if (gpu_matters(report)) append(findings, conflict_findings(report));
+  for (FrameworkReport& framework : report.frameworks) {
+    framework.basis = basis_of(framework.build);
+    Findings own = report.unread.empty() ? framework_findings(framework, report) : Findings();
+    if (framework.trial) apply_trial(framework, own, report);
+    for (Finding& finding : own) finding.framework = framework.build.name;
+    append(findings, own);
   }
+  if (report.unread.empty() && gpu_matters(report)) append(findings, conflict_findings(report));
   fold_into_wheels(findings, report);
   std::stable_sort(findings.begin(), findings.end(),
                    [](const Finding& a, const Finding& b) { return a.severity > b.severity; });

@@ -93,6 +93,16 @@ bool is_first_choice(const Library& library) {
          (library.file && library.elsewhere.front().file.identity == library.file->identity);
 }
 
+std::optional<Fault> install_fault(const Library& library, const Build& build, const Report& report) {
+  const Python& python = *report.python;
+  const std::string own = (python.installer == Installer::conda ? python.prefix : paths::parent(build.path)) + "/";
+  if (is_first_choice(library) || library.file->path.starts_with(own) ||
+      !library.elsewhere.front().file.path.starts_with(own))
+    return std::nullopt;
+  return Fault{&library, FaultKind::other_install, library.need,
+               formatted("{} is not the environment's own, and a trial with it failed", library.file->path)};
+}
+
 void add_cures(Fault& fault, const Build& build, const NvidiaData& nvidia) {
   const auto suits = [&](const LibraryFile& file) {
     return broken_rule(file, build) == nullptr && !is_for_other_cuda(file, build, nvidia);
@@ -129,6 +139,8 @@ std::vector<Fault> library_faults(const FrameworkReport& framework, const Report
       continue;
     auto fault = loading_fault(library, nvidia);
     if (!fault) fault = release_fault(library, framework, driver, nvidia);
+    const bool traced = !framework.build.traced.empty();
+    if (!fault && traced) fault = install_fault(library, framework.build, report);
     if (!fault) continue;
     if (library.crashes_with_gpu && !driver.devices.empty()) fault->lost = Need::start;
     // Blame the library from the other installation, not its dependencies.
@@ -140,7 +152,7 @@ std::vector<Fault> library_faults(const FrameworkReport& framework, const Report
       fault->library = requester;
     }
     add_cures(*fault, framework.build, nvidia);
-    faults.push_back(std::move(*fault));
+    if (!traced || !fault->cures.empty()) faults.push_back(std::move(*fault));
   }
   return faults;
 }

@@ -13,6 +13,7 @@ enum class FaultKind {
   other_cuda,    ///< The right soname, built for another CUDA.
   too_old,
   mixed_release,  ///< Of another release than the rest of its family.
+  other_install,  ///< A trial failed with it, and the environment has a copy of its own.
 };
 
 /// What is wrong with one of a framework's libraries.
@@ -28,7 +29,8 @@ struct Fault {
   bool is_unreached() const { return kind == FaultKind::absent || kind == FaultKind::unreadable; }
 };
 
-/// The driver's own library is left to the driver's rules.
+/// The driver's own library is left to the driver's rules. Programs try many libraries that they can do without, so of
+/// a traced build's faults only those count that another file could cure.
 std::vector<Fault> library_faults(const FrameworkReport& framework, const Report& report);
 /// The entry of the NVIDIA library that needs `library`, if it is one.
 const Library* requester_of(const Library& library, const FrameworkReport& framework, const Report& report);

@@ -161,6 +161,11 @@ Remedies reinstall_framework(const Report& report, const Build& build) {
   return steps.remedies(*report.python, build.conda, "install it afresh");
 }
 
+Remedies install_with_cuda(const Report& report, const Build& build) {
+  if (build.conda || build.with_cuda.empty()) return {manual("install all its parts in one command")};
+  return InstallSteps{.fresh = {build.with_cuda}}.remedies(*report.python, false, "install parts that match");
+}
+
 Remedies install_other_build(const Report& report, const Build& build) {
   if (!report.python || build.native) return {};
   const CudaDriver& driver = report.host.cuda;

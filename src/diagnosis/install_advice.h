@@ -13,6 +13,8 @@ Remedies install_toolchain(const Report& report, const Build& build);
 Remedies install_cudnn(const Report& report, const Build& build, const std::string& version);
 /// Installs the same release afresh.
 Remedies reinstall_framework(const Report& report, const Build& build);
+/// Brings the framework's other packages to its own release.
+Remedies install_with_cuda(const Report& report, const Build& build);
 /// Installs a GPU build that suits the driver and every card that is shown. Empty if there is none.
 Remedies install_other_build(const Report& report, const Build& build);
 /// Removes `unwanted`, and writes the files of `wanted` again.

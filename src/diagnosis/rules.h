@@ -16,6 +16,9 @@ std::string why_unfit(const Tool& ptxas, const Build& build, const Report& repor
 /// Whether the `ptxas` that XLA finds will do, or XLA needs none.
 bool has_fit_ptxas(const Toolchain& toolchain, const Build& build, const Report& report);
 
+/// Lets the framework's trial correct its verdict and its findings.
+void apply_trial(FrameworkReport& framework, Findings& findings, const Report& report);
+
 /// Sets the verdict, the count and the usable devices, and returns the findings on how the build and the cards match.
 Findings judge_framework(FrameworkReport& framework, const std::vector<Fault>& faults, const Report& report);
 

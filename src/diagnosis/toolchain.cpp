@@ -9,6 +9,8 @@ std::string why_unfit(const Tool& ptxas, const Build& build, const Report& repor
   if (!ptxas.version) return "it does not say which version it is";
   const Version& version = *ptxas.version;
   if (has(nvidia.refused_ptxas, version.str())) return "XLA refuses that release, which miscompiles";
+  if (version < build.quirks.least_ptxas)
+    return formatted("{} writes PTX for {} or later", build.title, build.quirks.least_ptxas->str());
   if (version.part(0) < build.cuda->part(0))
     return formatted("{} was built for CUDA {}", build.title, build.cuda->str());
   if (host.cuda.cuda_version && host.cuda.cuda_version->part(0) < version.part(0) &&

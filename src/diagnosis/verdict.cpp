@@ -50,6 +50,8 @@ Suitability code_suitability(const CudaDevice& device, const FrameworkReport& fr
     return {false, false, FindingId::gpu_arch_unsupported,
             formatted("{}; {} ignores cards below {}", subject, build.title, build.quirks.least_capability->str())};
   }
+  if (build.quirks.most_capability && card > build.quirks.most_capability)
+    return refusal("this release compiles for nothing above " + build.quirks.most_capability->str());
   Strings names;
   bool cubin = build.architectures.empty();
   bool ptx = false;
@@ -71,13 +73,18 @@ Suitability code_suitability(const CudaDevice& device, const FrameworkReport& fr
     return result;
   }
   if (cubin || build.quirks.compiles_for_card) return {};
-  if (driver.cuda_version && build.cuda && driver.cuda_version < build.cuda->release()) {
+  const auto compiler = std::max(build.ptx_cuda, build.cuda ? std::optional(build.cuda->release()) : std::nullopt);
+  if (driver.cuda_version && driver.cuda_version < compiler) {
     return refusal(formatted("the build has only PTX for it, from CUDA {}, which this driver is too old to compile",
-                             build.cuda->str()));
+                             compiler->str()));
   }
-  return {true, true, FindingId::gpu_arch_unsupported,
-          formatted("{}; the build has code for {}, so the driver must compile its PTX, which can take many minutes",
-                    subject, listing(names, 16))};
+  std::string note =
+      formatted("{}; the build has code for {}, so the driver must compile its PTX, which can take many minutes",
+                subject, listing(names, 16));
+  for (const ReportedFault& fault : rows_for(build, build.data->rows().reported)) {
+    if (fault.capability.contains(card)) note += formatted("; users report that {} ({})", fault.text, fault.source);
+  }
+  return {true, true, FindingId::gpu_arch_unsupported, note};
 }
 
 Suitability suitability(const CudaDevice& device, const FrameworkReport& framework, const CudaDriver& driver,
@@ -164,6 +171,7 @@ Findings judge_devices(FrameworkReport& framework, const CudaDriver& driver, con
   }
   framework.gpu_count = listed;
   framework.verdict = listed == 0 ? Verdict::cpu : first_works ? Verdict::gpu : Verdict::fails;
+  if (framework.verdict == Verdict::fails) framework.doubtful_stage = Stage::computing;
   for (Finding& finding : findings) {
     if (!first_suits && (listed == 0 || finding.id != FindingId::gpu_ignored)) finding.severity = Severity::error;
   }
@@ -181,8 +189,11 @@ Findings judge_cuda(FrameworkReport& framework, const Report& report) {
     const bool lists = build.quirks.lists_with_old_driver && framework.gpu_count > 0;
     framework.verdict = lists || build.quirks.raises_with_old_driver ? Verdict::fails : Verdict::cpu;
     if (!lists) framework.gpu_count = 0;
+    if (lists) framework.doubtful_stage = Stage::computing;
   }
-  if (!driver.devices.empty() && build.quirks.needs_device_node && !report.host.system.device_nodes) {
+  const bool tries_gpu = !build.quirks.needs_device_node || report.host.system.device_nodes;
+  if (driver.devices.empty() && tries_gpu && build.quirks.raises_without_gpu) framework.verdict = Verdict::fails;
+  if (!driver.devices.empty() && !tries_gpu) {
     findings.push_back({FindingId::driver_not_loaded,
                         Severity::error,
                         formatted("{} finds no NVIDIA device file, and so does not try the GPU", build.title),
@@ -205,7 +216,11 @@ Findings judge_framework(FrameworkReport& framework, const std::vector<Fault>& f
     framework.usable.clear();
   };
   Need lost = Need::optional;
-  for (const Fault& fault : faults) lost = std::max(lost, fault.lost);
+  framework.doubtful_stage = Stage::listing;
+  for (const Fault& fault : faults) {
+    lost = std::max(lost, fault.lost);
+    if (fault.lost == Need::feature) framework.doubtful_stage = Stage::computing;
+  }
   const Library* libcuda = framework.library("libcuda");
   if (report.scope == Scope::here && libcuda != nullptr && libcuda->state != LibraryState::found &&
       libcuda->need == Need::start)
@@ -235,6 +250,15 @@ Findings judge_framework(FrameworkReport& framework, const std::vector<Fault>& f
                           formatted("{} is told to use the CPU", build.title),
                           {name + "=" + value},
                           {unset_variable("let it choose", name)}});
+    }
+    if (build.bad_setting) {
+      const auto& [name, value, better, why] = *build.bad_setting;
+      findings.push_back({FindingId::variable_invalid,
+                          Severity::error,
+                          formatted("{} raises on {}={}", build.title, name, value),
+                          {why},
+                          {set_variable("say what you mean", name, better)}});
+      lost = Need::gpu;
     }
     if (lost == Need::gpu || build.cpu_setting) settle(Verdict::cpu, 0);
     if (lost == Need::feature && framework.verdict == Verdict::gpu) settle(Verdict::fails, framework.gpu_count);

@@ -1,5 +1,7 @@
 #include "engine/admission.h"
 
+#include "diagnosis/faults.h"
+
 namespace gpuprep {
 namespace {
 
@@ -42,6 +44,25 @@ std::string framework_notice(const FrameworkReport& framework, const Report& rep
 
 }  // namespace
 
+bool is_about_a_trial(const Finding& finding, const Report& report) {
+  const auto tried = [&](const FrameworkReport& one) { return one.trial && one.build.name == finding.framework; };
+  return finding.severity == Severity::warning &&
+         (finding.id == FindingId::prediction_wrong ||
+          (finding.id == FindingId::not_checked &&
+           std::any_of(report.frameworks.begin(), report.frameworks.end(), tried)));
+}
+
+bool needs_trial(const FrameworkReport& framework, const Report& report, const Admission& admission) {
+  const auto blames_it = [&](const Finding& finding) {
+    return finding.severity == Severity::error &&
+           (finding.framework == framework.build.name || finding.id == FindingId::mixed_cuda_packages);
+  };
+  if (!report.absent_frameworks.empty()) return false;
+  if (admission.refusal) return std::any_of(report.findings.begin(), report.findings.end(), blames_it);
+  return framework.verdict == Verdict::unknown ||
+         (framework.basis == Basis::untested && report.backend == Backend::gpu);
+}
+
 Admission admit(const Report& report, bool only_a_guess) {
   const auto& frameworks = report.frameworks;
   const auto any = [&](auto test) { return std::any_of(frameworks.begin(), frameworks.end(), test); };
@@ -53,6 +74,14 @@ Admission admit(const Report& report, bool only_a_guess) {
   if (absence != nullptr) admission.notices.push_back(absence->message + "; running on the CPU");
   if (!report.python_problem.empty())
     admission.notices.push_back("warning: nothing was checked: " + report.python_problem);
+  if (!report.pending_runner.empty()) {
+    admission.notices.push_back(formatted(
+        "warning: nothing was checked: `{}` will first make or change the environment", report.pending_runner));
+  }
+  for (const Finding& finding : report.findings) {
+    if (is_about_a_trial(finding, report))
+      admission.notices.push_back(formatted("warning: {} ({})", finding.message, join(finding.notes, "; ")));
+  }
   for (const FrameworkReport& framework : frameworks) {
     if (framework.verdict == Verdict::gpu || (on_cpu && framework.verdict == Verdict::cpu)) continue;
     admission.notices.push_back(framework_notice(framework, report, only_a_guess));
@@ -62,10 +91,16 @@ Admission admit(const Report& report, bool only_a_guess) {
            (finding.severity == Severity::error || finding.id == FindingId::not_checked);
   });
   const bool host_blamed = host_fault != report.findings.end();
-  if (host_blamed && !on_cpu && frameworks.empty()) admission.notices.push_back("warning: " + host_fault->message);
+  if (host_blamed && !on_cpu && frameworks.empty() &&
+      (report.pending_runner.empty() || host_fault->severity == Severity::error))
+    admission.notices.push_back("warning: " + host_fault->message);
 
-  const bool may_work =
-      any([](const auto& one) { return one.verdict == Verdict::gpu || one.verdict == Verdict::unknown; });
+  const bool may_work = any([&](const FrameworkReport& one) {
+    const CudaDriver& driver = driver_of(one, report.host);
+    const bool may_have_gpu =
+        !driver.devices.empty() || driver.probe.state == ProbeState::unasked || one.build.kind == BuildKind::rocm;
+    return one.verdict == Verdict::gpu || (one.verdict == Verdict::unknown && may_have_gpu);
+  });
   const bool by_choice =
       !frameworks.empty() && !only_a_guess && std::all_of(frameworks.begin(), frameworks.end(), wants_no_gpu);
   const bool host_broken = host_blamed && host_fault->severity == Severity::error;

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "fs/real.h"
+#include "launch/user_cache.h"
 #include "loader/platform.h"
 #include "vendors/nvidia/probe.h"
 
@@ -21,6 +22,7 @@ struct Context : MachineAccess {
     return copy;
   }
 
+  UserCache cache{cache_roots(environment)};
   /// Told, a line at a time, what a long wait is for.
   std::function<void(const std::string&)> progress = [](const std::string&) {};
   /// Asked during a long wait; true gives it up.

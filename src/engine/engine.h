@@ -4,6 +4,7 @@
 #include "model/plan.h"
 #include "model/report.h"
 #include "model/request.h"
+#include "python/launch.h"
 #include "sharing/lease.h"
 
 // The engine's two entry points, which the command, Python and C++ share. An error's `system_code` is as in assign.h.
@@ -18,7 +19,7 @@ struct DoctorRequest {
   bool verify = false;
 };
 
-/// Describes the program as it would run without gpuprep. Writes nothing, unless a repair is to be verified.
+/// Describes the program as it would run without gpuprep. Writes only to the user's cache.
 Result<Report> examine(const DoctorRequest& request, const Context& context);
 
 /// The outcome of `prepare`.
@@ -27,14 +28,21 @@ struct SetupResult {
   Report report;
   Plan plan;
   Lease lease;
-  Strings notices;  ///< Lines that the user should see, such as that the CPU will be used.
+  Strings notices;    ///< Lines that the user should see, such as that the CPU will be used.
+  std::string guess;  ///< Which Python was examined, where the command does not say.
   /// Why the program must not start; `obstacles` has the causes. The plan is then empty, and nothing is reserved.
   std::optional<std::string> refusal;
   Findings obstacles;
 };
 
 /// Plans the repairs, the GPUs and the memory settings, reserves, and makes the link directory. What is left to the
-/// caller is to apply `plan.changes` and, in a live process, first to load `plan.load_now`.
-Result<SetupResult> prepare(const SetupRequest& request, const Context& context);
+/// caller is to apply `plan.changes` and, in a live process, first to load `plan.load_now`. `launch` is that of the
+/// request's command.
+Result<SetupResult> prepare(const SetupRequest& request, const Launch& launch, const Context& context);
+
+/// For a request without a command.
+inline Result<SetupResult> prepare(const SetupRequest& request, const Context& context) {
+  return prepare(request, Launch{context.environment}, context);
+}
 
 }  // namespace gpuprep

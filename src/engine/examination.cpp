@@ -59,7 +59,7 @@ Examination::Examination(const DoctorRequest& request, const Context& context, c
       cache_(&cache),
       drivers_(&drivers),
       nvidia_(&program.knowledge->nvidia),
-      identifier_(cache, *nvidia_, program.python ? &*program.python : nullptr,
+      identifier_(cache, *nvidia_, program.python.get(),
                   [&context](const std::string& path, const std::string& function) {
                     return probe_number(context, path, function);
                   }),
@@ -72,6 +72,7 @@ Report Examination::blank_report() const {
   report.backend = request_->backend;
   report.python = program_->python;
   report.python_problem = program_->python_problem;
+  report.pending_runner = program_->pending_runner;
   const Environment& here = context_->environment;
   const Environment& grant = request_->saved ? request_->saved->variables : here;
   for (const char* name : grant_variables) report.variables.set(name, grant.get(name));
@@ -91,8 +92,7 @@ Report Examination::blank_report() const {
 
 const std::vector<CudaInstall>& Examination::installs() {
   if (!installs_)
-    installs_ = find_cuda_installs(program_->python ? &*program_->python : nullptr, context_->environment, *nvidia_,
-                                   cache_->files());
+    installs_ = find_cuda_installs(program_->python.get(), context_->environment, *nvidia_, cache_->files());
   return *installs_;
 }
 
@@ -125,7 +125,9 @@ Strings Examination::load_order(const Repair& repair, bool everything) const {
 Loading Examination::start_process(const Repair& repair, bool running, LinkDirectory& directory) {
   ProcessStart start = running ? live_process(*cache_) : program_->start;
   directory.path = planned_path;
-  for (const auto& [name, link] : repair.links) directory.links.push_back(link);
+  for (const auto& [name, link] : repair.links) {
+    if (!contains(name, "/")) directory.links.push_back(link);
+  }
   if (!running && !program_->wrapped && !directory.links.empty()) {
     start.planned_directory = directory.path;
     start.planned_links = directory.links;
@@ -142,9 +144,7 @@ Loading Examination::start_process(const Repair& repair, bool running, LinkDirec
 }
 
 FrameworkReport Examination::replay(const Build& build, Loading& loading, const Machine& host) {
-  replay_loads(build,
-               {program_->python ? &*program_->python : nullptr, context_->environment, *program_->knowledge, *cache_},
-               loading);
+  replay_loads(build, {program_->python.get(), context_->environment, *program_->knowledge, *cache_}, loading);
   if (host.system.wsl && request_->scope == Scope::here && loading.has_loaded("libcudnn.so")) {
     loading.open("libcuda.so", "libcudnn.so", Need::optional);
   }
@@ -161,7 +161,8 @@ void Examination::add_candidates(FrameworkReport& framework, const LoaderModel& 
     suspects.insert({fault.library, requester_of(*fault.library, framework, report)});
   }
   for (Library& library : framework.libraries) {
-    if (suspects.contains(&library)) CandidateFinder{*nvidia_, *cache_, identifier_}.find(library, installs(), model);
+    if (suspects.contains(&library) || !framework.build.traced.empty())
+      CandidateFinder{*nvidia_, *cache_, identifier_}.find(library, installs(), model);
   }
 }
 
@@ -198,16 +199,36 @@ void Examination::add_clashes(Report& report, const std::vector<Loading>& loadin
   }
 }
 
+/// A repair of the toolchain changes nothing for the loader, and costs no second replay.
+const Examination::Replay& Examination::replay_all(const Repair& repair, bool running, const Machine& host) {
+  Strings choice{running ? "running" : "new"};
+  for (const auto& [name, link] : repair.links) {
+    if (!contains(name, "/")) append(choice, {name, link.target, repair.by_full_path.contains(name) ? "full" : ""});
+  }
+  for (const Build& build : program_->builds) {
+    for (const TracedLoad& load : build.traced) append(choice, {build.name, load.name, load.caller});
+  }
+  if (last_ && last_->choice == choice) return *last_;
+  LinkDirectory directory;
+  Loading process = start_process(repair, running, directory);
+  Replay& fresh = last_.emplace(Replay{std::move(choice), std::move(directory), std::move(process)});
+  for (const Build& build : program_->builds) {
+    Loading& loading = fresh.loadings.emplace_back(fresh.process);
+    FrameworkReport& framework = fresh.frameworks.emplace_back(replay(build, loading, host));
+    if (running && has(program_->imported, build.name)) pin_library_tried_once(framework);
+    if (repair.links.empty()) usual_paths_.insert(loading.paths().begin(), loading.paths().end());
+  }
+  return fresh;
+}
+
 Prediction Examination::evaluate(const Repair& repair, bool running) {
   Prediction prediction{blank_report(), {}};
   Report& report = prediction.report;
-  const Loading process = start_process(repair, running, prediction.directory);
-  std::vector<Loading> loadings(program_->builds.size(), process);
-  for (size_t i = 0; i < loadings.size(); ++i) {
-    FrameworkReport& framework = report.frameworks.emplace_back(replay(program_->builds[i], loadings[i], report.host));
-    if (running && has(program_->imported, framework.build.name)) pin_library_tried_once(framework);
-    if (repair.links.empty()) usual_paths_.insert(loadings[i].paths().begin(), loadings[i].paths().end());
-  }
+  const auto& [choice, directory, process, loadings, frameworks] = replay_all(repair, running, report.host);
+  report.frameworks = frameworks;
+  prediction.directory = directory;
+  prediction.directory.links.clear();
+  for (const auto& [name, link] : repair.links) prediction.directory.links.push_back(link);
   if (report.scope == Scope::here) {
     drivers_->settle(report, process.model(), repair.links.contains(std::string(driver_soname)));
   } else {

@@ -28,7 +28,17 @@ class Examination {
   Prediction evaluate(const Repair& repair, bool running);
 
  private:
+  /// What the loader does under one choice of libraries.
+  struct Replay {
+    Strings choice;
+    LinkDirectory directory;
+    Loading process;  ///< Before any import.
+    std::vector<Loading> loadings{};
+    std::vector<FrameworkReport> frameworks{};
+  };
+
   Report blank_report() const;
+  const Replay& replay_all(const Repair& repair, bool running, const Machine& host);
   const std::vector<CudaInstall>& installs();
   Strings load_order(const Repair& repair, bool everything) const;
   Loading start_process(const Repair& repair, bool running, LinkDirectory& directory);
@@ -45,6 +55,7 @@ class Examination {
   const NvidiaData* nvidia_;
   Identifier identifier_;
   ToolchainFinder toolchains_;
+  std::optional<Replay> last_;
   std::optional<std::vector<CudaInstall>> installs_;
   std::map<Soname, std::string> usual_paths_;  ///< The file that each name leads to with no repair.
 };

@@ -2,7 +2,7 @@
 #include "engine/admission.h"
 #include "engine/assign.h"
 #include "engine/engine.h"
-#include "engine/repair_loop.h"
+#include "engine/trials.h"
 #include "packages/memory.h"
 #include "vendors/nvidia/mask.h"
 
@@ -48,16 +48,25 @@ void keep_usable(std::vector<GivenDevice>& devices, const Report& report) {
   }
 }
 
-bool frameworks_guessed(const Program& program, const Target& target) {
-  return target.frameworks.empty() && (program.only_a_guess || !program.python_problem.empty());
+bool frameworks_guessed(const Program& program) {
+  return program.asked.empty() &&
+         (program.only_a_guess || !program.python_problem.empty() || !program.pending_runner.empty());
+}
+
+std::string guess_words(const Program& program, const Launch& launch) {
+  const Strings& command = launch.open ? launch.program : launch.launchers;
+  const std::string examined =
+      program.builds.empty() ? "found no Python with a framework" : "examined " + program.python->executable;
+  return formatted("cannot tell which Python `{}` starts, and {}; `--python` names one", paths::name(command.front()),
+                   examined);
 }
 
 /// The builds whose variables to set. An unknown program may start any framework that takes a whole GPU unasked.
-std::vector<Build> steered_builds(const RepairResult& proven, const Target& target) {
+std::vector<Build> steered_builds(const RepairResult& proven, const Program& program) {
   std::vector<Build> builds;
   for (const FrameworkReport& framework : proven.after.frameworks) builds.push_back(framework.build);
-  if (frameworks_guessed(proven.program, target)) {
-    for (const PackageData& data : proven.program.knowledge->packages) {
+  if (frameworks_guessed(program)) {
+    for (const PackageData& data : program.knowledge->packages) {
       const auto same = [&](const Build& one) { return one.data == &data; };
       if (data.growth_variables.empty() || std::any_of(builds.begin(), builds.end(), same)) continue;
       Build& build = builds.emplace_back();
@@ -101,7 +110,7 @@ void limit_memory(SetupResult& setup, const std::vector<Build>& builds, bool gue
 SetupResult refused(Report report, std::string why) {
   SetupResult setup;
   std::copy_if(report.findings.begin(), report.findings.end(), std::back_inserter(setup.obstacles),
-               [](const Finding& finding) { return finding.severity == Severity::error; });
+               [&](const Finding& one) { return one.severity == Severity::error || is_about_a_trial(one, report); });
   setup.report = std::move(report);
   setup.refusal = std::move(why);
   return setup;
@@ -147,68 +156,114 @@ std::string overtaken_part(const Plan& plan, const std::vector<Build>& builds, c
   return "";
 }
 
-/// Chooses the GPUs, and leaves in `report` the program as it would run on them.
-Result<Assignment> assign_gpus(const SetupRequest& request, const RepairResult& proven, Report& report) {
+/// The GPUs that a program is given, and whether it may start on them.
+struct Decision {
+  RepairResult proven;
+  Report report;  ///< Of the program as it would run on those GPUs.
+  Assignment assignment{};
+  Admission admission{};
+};
+
+Result<Decision> decide(const SetupRequest& request, RepairLoop& loop, const Context& probing) {
   const Sharing& sharing = request.sharing;
-  const Machine& host = proven.after.host;
+  Decision decision{loop.result(), {}};
+  const Report& after = decision.proven.after;
+  Report& report = decision.report = after;
   // The refusal says more about a driver that shows nothing than "there is no GPU 0" would.
-  if (host.cuda.devices.empty() && report.backend == Backend::gpu && request.check) return Assignment();
-  auto assignment = choose_gpus(sharing, host, proven.probing);
-  if (!assignment || !(changes_mask(assignment->changes) || sharing.reserves())) return assignment;
-  report = shown_only(proven.after, assignment->devices, sharing.reserves());
-  if (sharing.reserves() && !proven.program.only_a_guess) {
-    keep_usable(assignment->devices, report);
-    report = shown_only(proven.after, assignment->devices, true);
+  if (!after.host.cuda.devices.empty() || report.backend != Backend::gpu || !request.check) {
+    auto assignment = choose_gpus(sharing, after.host, probing);
+    if (!assignment) return failure_of(assignment);
+    if (changes_mask(assignment->changes) || sharing.reserves())
+      report = shown_only(after, assignment->devices, sharing.reserves());
+    if (sharing.reserves() && !loop.program.only_a_guess) {
+      keep_usable(assignment->devices, report);
+      report = shown_only(after, assignment->devices, true);
+    }
+    decision.assignment = std::move(*assignment);
   }
-  return assignment;
+  decision.admission = admit(report, loop.program.only_a_guess);
+  return decision;
+}
+
+/// Decides on the prediction, and again if a trial has something to add.
+Result<Decision> decide_with_trials(const SetupRequest& request, RepairLoop& loop, const Context& probing) {
+  auto decision = decide(request, loop, probing);
+  if (!decision) return decision;
+  const Report& report = decision->report;
+  for (const FrameworkReport& framework : report.frameworks) {
+    if (!is_in_doubt(framework, report)) continue;
+    const bool imports = request.check && !request.dry_run && needs_trial(framework, report, decision->admission);
+    const auto tried = try_framework(loop, framework, report, decision->assignment.changes,
+                                     imports ? TrialPurpose::decide : TrialPurpose::recall);
+    if (!tried) return failure_of(tried);
+  }
+  if (loop.trials.empty()) return decision;
+  return decide(request, loop, probing);
+}
+
+/// GPUs are chosen within the scheduler's grant, although a wrapper such as `env -i` hides its variables.
+Context with_grant(Context probing, const Environment& outer) {
+  for (const auto& [name, value] : outer.values()) {
+    if (!probing.environment.get(name) && !name.starts_with("LD_") && name != mask_variable)
+      probing.environment.set(name, value);
+  }
+  return probing;
 }
 
 }  // namespace
 
-Result<SetupResult> prepare(const SetupRequest& request, const Context& context) {
+Result<SetupResult> prepare(const SetupRequest& request, const Launch& launch, const Context& context) {
   const Sharing& sharing = request.sharing;
-  const Environment& environment = context.environment;
   if (const auto checked = check_sharing(sharing, request.backend); !checked) return failure_of(checked);
-  auto proven =
-      prove_repairs({request.target, sharing.reserves() ? Backend::gpu : request.backend}, context, sharing.reserves());
-  if (!proven) return failure_of(proven);
-  Report report = proven->after;
-  auto assignment = assign_gpus(request, *proven, report);
-  if (!assignment) return failure_of(assignment);
-  const Admission admission = admit(report, proven->program.only_a_guess);
+  Launch granted = launch;
+  const auto inherited = context.environment.get(mask_variable);
+  if (inherited && sharing.chooses()) granted.environment.set(mask_variable, inherited);
+  const auto started = RepairLoop::start({request.target, sharing.reserves() ? Backend::gpu : request.backend}, granted,
+                                         context, sharing.reserves());
+  if (!started) return failure_of(started);
+  RepairLoop& loop = **started;
+  const Program& program = loop.program;
+  const Environment& environment = launch.environment;
+  const Context probing = with_grant(loop.probing(), context.environment);
+  auto decision = decide_with_trials(request, loop, probing);
+  if (!decision) return failure_of(decision);
+  auto& [proven, report, assignment, admission] = *decision;
   if (admission.refusal) note_pinned_driver(report);
   if (admission.refusal && request.check) return refused(std::move(report), *admission.refusal);
 
-  const auto reserved = reserve_gpus(sharing, proven->after.host, proven->probing, request.dry_run, *assignment);
+  const auto reserved = reserve_gpus(sharing, proven.after.host, probing, request.dry_run, assignment);
   if (!reserved) return failure_of(reserved);
-  if (sharing.reserves()) report = shown_only(proven->after, assignment->devices, true);
+  if (sharing.reserves()) report = shown_only(proven.after, assignment.devices, true);
   SetupResult setup;
   Plan& plan = setup.plan;
-  plan = {assignment->changes, proven->directory, proven->load_now, assignment->devices};
+  plan = {assignment.changes, proven.directory, proven.load_now, assignment.devices};
   setup.notices = admission.notices;
-  append(setup.notices, assignment->notices);
-  const std::vector<Build> builds = steered_builds(*proven, request.target);
+  append(setup.notices, assignment.notices);
+  if (program.only_a_guess && request.backend != Backend::cpu && !plan.devices.empty())
+    setup.guess = guess_words(program, launch);
+  if (inherited && sharing.chooses() && !changes_mask(plan.changes))
+    plan.changes.push_back({mask_variable, inherited, "the GPUs that were granted"});
+  const std::vector<Build> builds = steered_builds(proven, program);
   if (request.backend == Backend::cpu) {
     hide_gpus(plan.changes, builds);
   } else {
-    limit_memory(setup, builds, frameworks_guessed(proven->program, request.target), {request.growth, plan.devices},
-                 environment);
+    limit_memory(setup, builds, frameworks_guessed(program), {request.growth, plan.devices}, environment);
   }
-  if (const std::string part = overtaken_part(plan, builds, proven->program.imported, request, environment);
+  if (const std::string part = overtaken_part(plan, builds, program.imported, request, environment);
       !part.empty() && request.check) {
     return too_late(std::move(report), part);
   }
-  const auto repairs = place_directory(plan.directory, environment, request.dry_run);
+  const auto repairs = place_directory(plan.directory, loop.context(), request.dry_run);
   if (!repairs) return failure_of(repairs);
   plan.changes.insert(plan.changes.begin(), repairs->begin(), repairs->end());
   std::erase_if(plan.changes,
                 [&](const VariableChange& change) { return environment.get(change.name) == change.value; });
 
-  const Findings& before = proven->before.findings;
+  const Findings& before = proven.before.findings;
   std::copy_if(before.begin(), before.end(), std::back_inserter(report.findings),
                [](const Finding& one) { return one.repairable; });
   setup.report = std::move(report);
-  setup.lease = std::move(assignment->lease);
+  setup.lease = std::move(assignment.lease);
   return setup;
 }
 

@@ -1,5 +1,6 @@
 #include "engine/program.h"
 
+#include "engine/memory.h"
 #include "loader/live.h"
 #include "packages/hooks/hooks.h"
 #include "python/distributions.h"
@@ -7,10 +8,17 @@
 namespace gpuprep {
 namespace {
 
+bool is_python_source(const std::string& path) { return lower(path).ends_with(".py") || path.ends_with(".ipynb"); }
+
 class ProgramFinder {
  public:
   ProgramFinder(Program& program, const Context& context, ObjectCache& cache)
-      : program_(program), context_(context), cache_(cache), files_(cache.files()), knowledge_(*program.knowledge) {}
+      : program_(program),
+        context_(context),
+        cache_(cache),
+        files_(cache.files()),
+        knowledge_(*program.knowledge),
+        modules_(knowledge_.all(&PackageData::module)) {}
 
   void add_live_process(const LiveProcess& live) {
     const ProcessStart running = live_process(cache_);
@@ -22,27 +30,51 @@ class ProgramFinder {
         program_.imported.push_back(data.name);
       }
     }
-    if (live.python_path) return add_python(live_python(files_, live, knowledge_.all(&PackageData::module)));
-    add_native(running.executable, running);
+    if (!live.python_path) return void(add_native(running.executable, running));
+    Python python = live_python(files_, live, modules_);
+    add_python(python);
+    if (live.python_executable.empty()) return;
+    program_.call = PythonCall{live.python_executable};
+    // An editable install is not on `sys.path`. Only the interpreter's finders know where it is.
+    const auto unplaced = [&](const Build& build) { return !python.modules.contains(build.data->module); };
+    if (std::none_of(program_.builds.begin(), program_.builds.end(), unplaced)) return;
+    if (const auto text = ask_python(files_, context_.spawn, *program_.call, modules_, context_.environment)) {
+      python.modules.merge(read_python_answer(files_, *program_.call, *text).python.modules);
+      program_.builds.clear();
+      add_python(std::move(python));
+    }
   }
 
-  Result<void> add_named_program(const Target& target) {
-    const Environment& environment = context_.environment;
-    if (!target.command.empty()) {
-      const auto path = files_.find_program(target.command[0], environment);
-      if (!path) return failure_of(path);
-      program_.call = python_of_command(files_, *path, target.command, environment);
+  Result<void> add_named_program(const Target& target, const Launch& launch) {
+    program_.pending_runner = launch.pending;
+    program_.python_problem = launch.problem;
+    if (!target.python && !(launch.pending.empty() && launch.problem.empty())) return {};
+    program_.pending_runner = program_.python_problem = "";
+    std::optional<std::string> named = target.python;
+    std::optional<std::string> script;
+    const std::string first = launch.program.empty() ? "" : launch.program.front();
+    if (const auto path = find_program(files_, first, launch)) {
+      program_.call = python_of_command(files_, *path, launch);
       if (!program_.call && cache_.file(*path).fits()) program_.start.executable = files_.real_path(*path);
+    } else if (launch.launchers.empty() && files_.is_directory(first) && !first.empty()) {
+      program_.operand = Program::Operand::directory;
+      named = named.value_or(files_.absolute(first));
+    } else if (launch.launchers.empty() && files_.is_file(first) && is_python_source(first)) {
+      program_.operand = Program::Operand::script;
+      script = paths::parent(files_.real_path(first));
+    } else if (launch.launchers.empty() && !launch.program.empty()) {
+      return failure_of(path);
     }
-    if (target.python) {
-      const auto named = python_named(files_, *target.python, environment);
-      if (!named) return failure_of(named);
-      if (!program_.call || program_.call->executable != *named) program_.call = PythonCall{*named};
+    if (named) {
+      const auto python = python_named(files_, *named, context_.environment);
+      if (!python) return failure_of(python);
+      if (!program_.call || program_.call->executable != *python) program_.call = PythonCall{*python, {}, script};
     } else if (!add_native(program_.start.executable, program_.start) && !program_.call && target.libraries.empty()) {
-      if (const auto python = default_python(files_, environment)) program_.call = PythonCall{*python};
-      program_.only_a_guess = !target.command.empty();
+      program_.only_a_guess = !launch.program.empty() && !script;
+      add_likeliest_python(launch, script);
+      return {};
     }
-    if (program_.call) ask_interpreter();
+    if (program_.call) add_interpreter();
     return {};
   }
 
@@ -58,13 +90,11 @@ class ProgramFinder {
   }
 
  private:
-  Installation installation() const {
-    return {program_.python ? &*program_.python : nullptr, context_.environment, knowledge_, cache_};
-  }
+  Installation installation() const { return {program_.python.get(), context_.environment, knowledge_, cache_}; }
 
   void add_python(Python python) {
     read_distributions(python, context_.environment, files_);
-    program_.python = std::move(python);
+    program_.python = std::make_shared<const Python>(std::move(python));
     for (const PackageData& data : knowledge_.packages) {
       if (auto build = describe_package(data, installation())) program_.builds.push_back(std::move(*build));
     }
@@ -77,24 +107,68 @@ class ProgramFinder {
     return build.has_value();
   }
 
-  void ask_interpreter() {
-    auto answer =
-        ask_python(files_, context_.spawn, *program_.call, knowledge_.all(&PackageData::module), context_.environment);
-    if (!answer) {
-      program_.python_problem = answer.error().message;
+  /// The first that has a framework, or else the first.
+  void add_likeliest_python(const Launch& launch, const std::optional<std::string>& script) {
+    const Program blank = program_;
+    std::optional<Program> first;
+    const std::string here = launch.path_of(".");
+    for (const std::string& python : likely_pythons(files_, context_.environment, {here, script.value_or(here)})) {
+      program_ = blank;
+      program_.call = PythonCall{python, {}, script};
+      program_.on_path = files_.find_program(paths::name(python), context_.environment) == python;
+      add_interpreter();
+      if (!program_.builds.empty()) return;
+      if (!first) first = program_;
+    }
+    program_ = first.value_or(blank);
+  }
+
+  void add_interpreter() {
+    const PythonCall& call = *program_.call;
+    Strings subject{call.executable, script_directory(files_, call, context_.environment)};
+    append(subject, call.options);
+    append(subject, modules_);
+    // Code that runs at start-up may read any variable. These three are the shell's own.
+    Environment variables = context_.environment;
+    for (const char* name : {"_", "OLDPWD", "SHLVL"}) variables.set(name, std::nullopt);
+    variables.set("PWD", files_.working_directory());
+    const Memory memory(context_.cache, files_, "python", subject, variables.entries());
+    if (const auto text = memory.recall()) return take_answer(read_python_answer(files_, call, *text));
+
+    const auto asked = std::chrono::system_clock::now().time_since_epoch();
+    const auto text = ask_python(files_, context_.spawn, call, modules_, context_.environment);
+    if (!text) {
+      program_.python_problem = text.error().message;
       return;
     }
-    program_.wrapped = answer->library_path != program_.start.library_path;
-    program_.start = {answer->binary, answer->library_path, answer->preload};
+    const PythonAnswer answer = read_python_answer(files_, call, *text);
+    take_answer(answer);
+    const Strings inputs = answer_inputs(files_, call, answer);
+    const auto changed_meanwhile = [&](const std::string& path) {
+      return std::chrono::nanoseconds(context_.files->status(path).value_or(FileStatus()).changed_nanoseconds) > asked;
+    };
+    const auto broken = [](const Build& build) { return build.kind == BuildKind::broken; };
+    // What a shim or a wrapper script starts, and what would mend a broken install, depends on files that are unknown.
+    if (answer.binary == files_.real_path(call.executable) &&
+        std::none_of(program_.builds.begin(), program_.builds.end(), broken) &&
+        std::none_of(inputs.begin(), inputs.end(), changed_meanwhile)) {
+      memory.keep(inputs, *text);
+    }
+  }
+
+  void take_answer(const PythonAnswer& answer) {
+    program_.wrapped = answer.library_path != program_.start.library_path;
+    program_.start = {answer.binary, answer.library_path, answer.preload};
     // What start-up alone does not account for was loaded by a .pth file or by sitecustomize.
-    const LoaderModel started(cache_, program_.start);
-    for (const std::string& path : answer->libraries) {
+    std::optional<LoaderModel> started;
+    for (const std::string& path : answer.libraries) {
       const Soname name(path);
       if (knowledge_.nvidia.library(name) == nullptr && !is_driver(name) && name.stem() != "libstdc++") continue;
       const ObjectFile& file = cache_.file(path);
-      if (file.fits() && !started.loaded_path(file.elf->soname)) program_.start.resident.push_back(path);
+      if (!started) started.emplace(cache_, program_.start);
+      if (file.fits() && !started->loaded_path(file.elf->soname)) program_.start.resident.push_back(path);
     }
-    add_python(std::move(answer->python));
+    add_python(answer.python);
   }
 
   Program& program_;
@@ -102,24 +176,28 @@ class ProgramFinder {
   ObjectCache& cache_;
   const CachedFilesystem& files_;
   const Knowledge& knowledge_;
+  Strings modules_;
 };
 
 }  // namespace
 
-Result<Program> find_program_to_examine(const Target& target, const Context& context, ObjectCache& cache) {
+Result<Program> find_program_to_examine(const Target& target, const Launch& launch, const Context& context,
+                                        ObjectCache& cache) {
   const auto knowledge = load_knowledge(*context.files, context.environment);
   if (!knowledge) return failure_of(knowledge);
-  for (const std::string& name : target.frameworks) {
-    if ((*knowledge)->package(name) != nullptr) continue;
-    return fail_as(EINVAL, "`{}` is not one of {}", name, join((*knowledge)->all(&PackageData::name), ", "));
-  }
   Program program;
+  for (const std::string& name : target.frameworks) {
+    const PackageData* data = (*knowledge)->package(name);
+    if (data == nullptr)
+      return fail_as(EINVAL, "`{}` is not one of {}", name, join((*knowledge)->all(&PackageData::name), ", "));
+    add_once(program.asked, data->name);
+  }
   program.knowledge = *knowledge;
   program.start = {"", context.environment.text("LD_LIBRARY_PATH"), context.environment.text("LD_PRELOAD")};
   ProgramFinder finder(program, context, cache);
   if (target.live) {
     finder.add_live_process(*target.live);
-  } else if (const auto added = finder.add_named_program(target); !added) {
+  } else if (const auto added = finder.add_named_program(target, launch); !added) {
     return failure_of(added);
   }
   for (const std::string& library : target.libraries) {

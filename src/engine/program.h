@@ -9,18 +9,29 @@ namespace gpuprep {
 
 /// The program to examine, and the builds in it.
 struct Program {
+  /// What `doctor` was given in the place of a command.
+  enum class Operand { command, directory, script };
+
   std::shared_ptr<const Knowledge> knowledge;  ///< What the builds point into.
   std::optional<PythonCall> call;
-  std::optional<Python> python;
+  std::shared_ptr<const Python> python;
   std::string python_problem;
+  std::string pending_runner;
   std::vector<Build> builds;
-  Strings imported;           ///< The names of those that a live process has imported or loaded already.
-  ProcessStart start;         ///< Of a new process of the program.
+  Strings asked;       ///< The names of the frameworks that were asked about; none for all.
+  Strings imported;    ///< The names of those that a live process has imported or loaded already.
+  ProcessStart start;  ///< Of a new process of the program.
+  Operand operand = Operand::command;
+  bool on_path = false;       ///< Nothing names the interpreter, and it is the first on `PATH`.
   bool wrapped = false;       ///< A wrapper script sets LD_LIBRARY_PATH, so ours may not arrive.
   bool only_a_guess = false;  ///< The command is something else, which may or may not start this interpreter.
+
+  bool is_asked_about(const Build& build) const { return asked.empty() || has(asked, build.name); }
 };
 
-/// Decides which program a target means, asks its interpreter, and reads its frameworks' files.
-Result<Program> find_program_to_examine(const Target& target, const Context& context, ObjectCache& cache);
+/// Decides which program a target means, asks its interpreter, and reads its frameworks' files. `launch` is that of
+/// the target's command, and `context` has its variables.
+Result<Program> find_program_to_examine(const Target& target, const Launch& launch, const Context& context,
+                                        ObjectCache& cache);
 
 }  // namespace gpuprep

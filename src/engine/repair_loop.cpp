@@ -9,57 +9,21 @@ namespace {
 /// Each round links or preloads at least one more file, and a framework has about 20.
 constexpr int round_limit = 32;
 
-bool is_asked_about(const Build& build, const Target& target) {
-  return target.frameworks.empty() || has(target.frameworks, build.name);
-}
-
-/// The driver first, then each framework's libraries, then the toolchain. A step is kept only if it is an improvement.
-Prediction grow_repair(Examination& examination, Prediction best, Repair& repair, const Target& target, bool running) {
-  const auto attempt = [&](const std::function<bool(Repair&, const Report&)>& step) {
-    Repair trial = repair;
-    std::optional<Prediction> now;
-    for (int round = 0; round < round_limit && step(trial, (now ? *now : best).report); ++round) {
-      now = examination.evaluate(trial, running);
-      if (!is_improvement(best.report, now->report)) continue;
-      best = *now;
-      repair = trial;
-    }
-  };
-  attempt(repair_driver);
-  for (const auto& step : {repair_libraries, repair_toolchain}) {
-    for (size_t i = 0; i < best.report.frameworks.size(); ++i) {
-      if (!is_asked_about(best.report.frameworks[i].build, target)) continue;
-      attempt([&](Repair& trial, const Report& now) { return step(trial, now, i); });
-    }
-  }
-  attempt(repair_driver);  // A library that has just come within reach may want the driver under another name.
-  return best;
-}
-
-Report asked_part(Report report, const Target& target) {
-  if (target.frameworks.empty()) return report;
-  std::erase_if(report.frameworks, [&](const FrameworkReport& one) { return !is_asked_about(one.build, target); });
-  for (const std::string& name : target.frameworks) {
-    const auto named = [&](const FrameworkReport& one) { return one.build.name == name; };
-    if (std::none_of(report.frameworks.begin(), report.frameworks.end(), named))
-      add_once(report.absent_frameworks, name);
-  }
-  diagnose(report);
-  return report;
-}
-
 /// The command that would apply the repairs to this program.
-Strings run_command_for(const Target& target, const Report& report) {
+Strings run_command_for(const Target& target, const Program& program) {
   if (target.live) return {};
   Strings call{"gpuprep", "run"};
   if (target.python && !target.command.empty()) append(call, {"--python", *target.python});
   for (const std::string& library : target.libraries) append(call, {"--library", library});
   call.emplace_back("--");
-  append(call, target.command);
-  if (target.command.empty() && !report.python) call.emplace_back("./program");
-  if (target.command.empty() && report.python) {
-    const std::string& python = report.python->executable;
-    append(call, {target.python ? python : paths::name(python), "train.py"});
+  if (!target.command.empty() && program.operand == Program::Operand::command) {
+    append(call, target.command);
+  } else if (program.python) {
+    const std::string& python = program.python->executable;
+    call.push_back(program.on_path ? paths::name(python) : python);
+    append(call, program.operand == Program::Operand::script ? target.command : Strings{"train.py"});
+  } else {
+    call.emplace_back("./program");
   }
   return call;
 }
@@ -87,12 +51,13 @@ void mark_repaired_on_node(Report& report, const SavedReport& node) {
 }
 
 /// Marks what the repairs cure, and adds the faults that they reveal, such as a found library's missing dependency.
-void compare_findings(Report& before, const Report& after, const Remedies& repairs, const Target& target) {
+void compare_findings(Report& before, const Report& after, const Remedies& repairs, const Strings& run_command) {
   for (Finding& finding : before.findings) {
-    finding.repairable = finding.severity != Severity::info && cures(after, finding);
+    finding.repairable = !repairs.empty() && finding.severity != Severity::info &&
+                         finding.id != FindingId::not_checked && cures(after, finding);
     if (!finding.repairable) continue;
     add_alternatives(finding.remedies, std::exchange(finding.remedies, repairs));
-    finding.run_command = run_command_for(target, before);
+    finding.run_command = run_command;
   }
   for (const Finding& left : after.findings) {
     if (left.severity != Severity::error) continue;
@@ -110,9 +75,14 @@ void compare_findings(Report& before, const Report& after, const Remedies& repai
 
 }  // namespace
 
-Result<RepairResult> prove_repairs(const DoctorRequest& request, const Context& context, bool distances) {
-  const Target& target = request.target;
+RepairLoop::RepairLoop(DoctorRequest request, Context context, const Platform& platform, bool distances)
+    : request_(std::move(request)),
+      context_(std::move(context)),
+      cache_(*context_.files, platform),
+      drivers_(context_, cache_, request_.scope == Scope::here && request_.backend != Backend::cpu, distances) {}
 
+Result<std::unique_ptr<RepairLoop>> RepairLoop::start(const DoctorRequest& request, const Launch& launch,
+                                                      const Context& context, bool distances) {
   if (const auto timeout = context.environment.text("GPUPREP_TIMEOUT"); !timeout.empty() && !parse_duration(timeout)) {
     return fail_as(EINVAL, "GPUPREP_TIMEOUT: {}", parse_duration(timeout).error().message);
   }
@@ -124,42 +94,100 @@ Result<RepairResult> prove_repairs(const DoctorRequest& request, const Context& 
       return fail_as(EINVAL, "the node's processor is {}, and this environment is for {}", node.cpu, platform.cpu);
     platform.hwcaps = node.hwcaps;
   }
-  ObjectCache cache(*context.files, platform);
-  Drivers drivers(context, cache, request.scope == Scope::here && request.backend != Backend::cpu, distances);
-  auto program = find_program_to_examine(target, context, cache);
-  if (!program) return failure_of(program);
+  auto loop = std::make_unique<RepairLoop>(request, context.with(launch.environment), platform, distances);
+  auto found = find_program_to_examine(request.target, launch, loop->context_, loop->cache_);
+  if (!found) return failure_of(found);
+  loop->program = std::move(*found);
+  loop->examination_.emplace(loop->request_, loop->context_, loop->program, loop->cache_, loop->drivers_);
+  loop->proof = loop->prove({});
+  return loop;
+}
 
-  Examination examination(request, context, *program, cache, drivers);
-  Repair repair;
-  Prediction before = examination.evaluate(repair, false);
-  Prediction after = grow_repair(examination, before, repair, target, false);
-  RepairResult proven{{}, {}, {}, after.directory, {}, context};
-  if (target.live) {
+/// The driver first, then each framework's libraries, then the toolchain. A step is kept only if it is an improvement.
+Prediction RepairLoop::grow(Prediction best, Repair& repair, bool running) {
+  const auto attempt = [&](const std::function<bool(Repair&, const Report&)>& step) {
+    Repair grown = repair;
+    std::optional<Prediction> now;
+    for (int round = 0; round < round_limit && step(grown, (now ? *now : best).report); ++round) {
+      now = examination_->evaluate(grown, running);
+      if (!is_improvement(best.report, now->report)) continue;
+      best = *now;
+      repair = grown;
+    }
+  };
+  attempt(repair_driver);
+  for (const auto& step : {repair_libraries, repair_toolchain}) {
+    for (size_t i = 0; i < best.report.frameworks.size(); ++i) {
+      if (!program.is_asked_about(best.report.frameworks[i].build)) continue;
+      attempt([&](Repair& grown, const Report& now) { return step(grown, now, i); });
+    }
+  }
+  attempt(repair_driver);  // A library that has just come within reach may want the driver under another name.
+  return best;
+}
+
+Proof RepairLoop::prove(Repair repair) {
+  Prediction before = examination_->evaluate({}, false);
+  Prediction after = grow(repair.links.empty() ? before : examination_->evaluate(repair, false), repair, false);
+  return {std::move(repair), std::move(before), std::move(after)};
+}
+
+/// With the trials, which were of a new process. They say nothing of a running one whose prospects are different.
+Report RepairLoop::asked_part(Report report, bool repaired) const {
+  if (program.asked.empty() && trials.empty()) return report;
+  const Report& of_new = (repaired ? proof.after : proof.before).report;
+  const bool too_late = std::any_of(report.findings.begin(), report.findings.end(), [](const Finding& finding) {
+    return finding.id == FindingId::library_already_loaded;
+  });
+  for (size_t i = 0; i < report.frameworks.size() && !too_late; ++i) {
+    FrameworkReport& framework = report.frameworks[i];
+    const auto tried = trials.find(framework.build.name);
+    if (tried == trials.end() || framework.verdict != of_new.frameworks[i].verdict) continue;
+    framework.trial = repaired && tried->second.repaired ? tried->second.repaired : tried->second.as_is;
+    if (repaired && !tried->second.repaired && !proof.after.directory.empty()) framework.trial.reset();
+  }
+  std::erase_if(report.frameworks, [&](const FrameworkReport& one) { return !program.is_asked_about(one.build); });
+  for (const std::string& name : program.asked) {
+    const auto named = [&](const FrameworkReport& one) { return one.build.name == name; };
+    if (std::none_of(report.frameworks.begin(), report.frameworks.end(), named))
+      report.absent_frameworks.push_back(name);
+  }
+  diagnose(report);
+  return report;
+}
+
+RepairResult RepairLoop::result() {
+  Prediction before = proof.before;
+  Prediction after = proof.after;
+  RepairResult proven{{}, {}, after.directory, {}};
+  if (request_.target.live) {
     // The children's repair settles the variables. Which files this process needs is a question of its own.
     Repair own;
-    before = examination.evaluate(own, true);
-    std::copy_if(repair.links.begin(), repair.links.end(), std::inserter(own.links, own.links.end()),
+    before = examination_->evaluate(own, true);
+    std::copy_if(proof.repair.links.begin(), proof.repair.links.end(), std::inserter(own.links, own.links.end()),
                  [](const auto& link) { return contains(link.first, "/"); });
-    after = grow_repair(examination, own.links.empty() ? before : examination.evaluate(own, true), own, target, true);
+    after = grow(own.links.empty() ? before : examination_->evaluate(own, true), own, true);
     proven.load_now = after.directory.preload;
   }
-  proven.before = asked_part(std::move(before.report), target);
-  proven.after = asked_part(std::move(after.report), target);
-  compare_findings(proven.before, proven.after, repair_remedies(after.directory), target);
-  if (request.saved) mark_repaired_on_node(proven.before, *request.saved);
-  proven.probing = drivers.repaired_context();
-  proven.program = std::move(*program);
+  proven.before = asked_part(std::move(before.report), false);
+  proven.after = asked_part(std::move(after.report), true);
+  for (size_t i = 0; i < proven.before.frameworks.size() && !proven.directory.empty(); ++i) {
+    proven.before.frameworks[i].repaired_trial = proven.after.frameworks[i].trial;
+  }
+  compare_findings(proven.before, proven.after, repair_remedies(after.directory),
+                   run_command_for(request_.target, program));
+  if (request_.saved) mark_repaired_on_node(proven.before, *request_.saved);
   return proven;
 }
 
-Result<VariableChanges> place_directory(LinkDirectory& directory, const Environment& environment, bool dry_run) {
+Result<VariableChanges> place_directory(LinkDirectory& directory, const Context& context, bool dry_run) {
   if (directory.empty()) return VariableChanges();
   const std::string name = directory_name(directory);
-  const auto path =
-      dry_run ? cache_roots(environment).front() + "/" + name : provide_directory(directory, name, environment);
+  const auto path = dry_run ? cache_roots(context.environment).front() + "/" + name
+                            : provide_directory(directory, name, context.cache.roots);
   if (!path) return failure_of(path);
   directory.path = *path;
-  return directory_changes(directory, environment);
+  return directory_changes(directory, context.environment);
 }
 
 }  // namespace gpuprep

@@ -71,7 +71,7 @@ class RealFilesystem : public Filesystem {
     void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file->descriptor.get(), static_cast<off_t>(offset));
     if (start == MAP_FAILED) return fail_system("map", path);
     // A few scattered pages are wanted; read-ahead would fetch megabytes around each from a shared disk.
-    madvise(start, size, MADV_RANDOM);
+    if (size > 256 << 10U) madvise(start, size, MADV_RANDOM);
     return Mapping{{static_cast<const char*>(start), size}, {start, [size](void* pages) { munmap(pages, size); }}};
   }
 

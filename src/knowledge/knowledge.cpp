@@ -6,20 +6,42 @@ Result<std::shared_ptr<const Knowledge>> Knowledge::read(const KnowledgeFiles& f
   const auto knowledge = std::make_shared<Knowledge>();
   knowledge->native.name = "native";
   std::vector<PackageData>& packages = knowledge->packages;
-  const auto add_package = [&](Row& file) {
-    PackageData data = read_package(file, knowledge->nvidia, hook_names);
+  const NvidiaData& nvidia = knowledge->nvidia;
+  const auto add_package = [&](Row& file, const KnowledgeFile& rest) {
+    PackageData data = read_package(file, nvidia, hook_names);
+    if (!rest.text.empty()) {
+      data.read_later = [rest, &nvidia, callers = data.callers](PackageRows& rows) {
+        // A test reads every built-in file whole.
+        std::ignore = read_rows({rest}, [&](Row& row) { read_package_rows(row, rows, nvidia, callers); });
+      };
+    }
     std::erase_if(packages, [&](const PackageData& earlier) { return earlier.name == data.name; });
     const auto later = [&](const PackageData& other) { return other.order > data.order; };
     packages.insert(std::find_if(packages.begin(), packages.end(), later), std::move(data));
   };
+  const auto add_packages = [&]() -> Result<void> {
+    for (KnowledgeFile& file : files.under("packages/")) {
+      KnowledgeFile rest{file.name, file.path, ""};
+      if (const size_t rows = file.text.find("\n[["); !file.path.starts_with('/') && rows != std::string::npos) {
+        rest.text = file.text.substr(rows);
+        file.text.resize(rows);
+      }
+      if (auto read = read_rows({file}, [&](Row& row) { add_package(row, rest); }); !read) return read;
+    }
+    return {};
+  };
   return read_rows(files.under("vendors/"), [&](Row& file) { knowledge->nvidia.read(file); })
-      .and_then([&] { return read_rows(files.under("packages/"), add_package); })
+      .and_then(add_packages)
       .map([&] { return std::shared_ptr<const Knowledge>(knowledge); });
 }
 
 const PackageData* Knowledge::package(std::string_view name) const {
-  const auto found =
-      std::find_if(packages.begin(), packages.end(), [&](const PackageData& one) { return one.name == name; });
+  auto found = std::find_if(packages.begin(), packages.end(), [&](const PackageData& one) { return one.name == name; });
+  const auto also_named = [plain = lower(name)](const PackageData& one) {
+    return has(Strings{lower(one.name), lower(one.module), lower(one.title)}, plain) || has(one.distributions, plain) ||
+           has(one.aliases, plain);
+  };
+  if (found == packages.end()) found = std::find_if(packages.begin(), packages.end(), also_named);
   return found == packages.end() ? nullptr : &*found;
 }
 

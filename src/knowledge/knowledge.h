@@ -15,6 +15,7 @@ struct Knowledge {
   /// `hook_names` are those that a package's `hooks` may name.
   static Result<std::shared_ptr<const Knowledge>> read(const KnowledgeFiles& files, const Strings& hook_names);
 
+  /// By its name or, in any case, by its module, title, distribution or alias.
   const PackageData* package(std::string_view name) const;
   /// One field of every package, such as `&PackageData::module`.
   Strings all(std::string PackageData::*field) const;

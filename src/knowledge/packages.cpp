@@ -16,7 +16,7 @@ void check_stem(Row& row, std::string_view key, const std::string& stem, const N
   if (!nvidia.libraries.contains(stem)) row.reject(key, formatted("no [[library]] row under vendors/ has `{}`", stem));
 }
 
-void read_load(Row& row, PackageData& data, const NvidiaData& nvidia, const Strings& usual_callers) {
+void read_load(Row& row, PackageRows& rows, const NvidiaData& nvidia, const Strings& usual_callers) {
   const Condition when = read_condition(row);
   const Strings libraries = row.texts("libraries");
   const auto caller = row.optional_text("caller");
@@ -35,30 +35,34 @@ void read_load(Row& row, PackageData& data, const NvidiaData& nvidia, const Stri
   if (int{!load.file.empty()} + int{!libraries.empty()} + int{load.hook} != 1) {
     row.reject("load", "give exactly one of `file`, `libraries` and `hook`");
   }
-  if (libraries.empty()) data.loads.push_back({when, load});
+  if (libraries.empty()) rows.loads.push_back({when, load});
   for (const std::string& library : libraries) {
     if (Soname(library).stem() == library) check_stem(row, "libraries", library, nvidia);
     load.library = library;
-    data.loads.push_back({when, load});
+    rows.loads.push_back({when, load});
   }
 }
 
-void read_limit(Row& row, PackageData& data, const NvidiaData& nvidia) {
+void read_limit(Row& row, PackageRows& rows, const NvidiaData& nvidia) {
   const VersionLimit limit{{row.text("library"), row.version("least").value_or(Version{0}),
                             read_need(row, "lost", Need::gpu), row.version("refused"), row.version("beside_cublas")},
                            row.flag("from_pin"),
                            row.flag("fallback"),
                            row.flag("checked")};
   check_stem(row, "library", limit.rule.stem, nvidia);
-  data.limits.push_back({read_condition(row), limit});
+  rows.limits.push_back({read_condition(row), limit});
 }
 
-void read_quirks(Row& row, PackageData& data) {
+void read_quirks(Row& row, PackageRows& rows) {
   const Condition when = read_condition(row);
   const auto set = [&](auto member, const auto& value) {
-    if (value) data.quirks.push_back({when, [member, value](Quirks& quirks) { quirks.*member = *value; }});
+    if (value) rows.quirks.push_back({when, [member, value](Quirks& quirks) { quirks.*member = *value; }});
   };
   set(&Quirks::least_capability, row.version("least_capability"));
+  set(&Quirks::most_capability, row.version("most_capability"));
+  set(&Quirks::least_ptxas, row.version("least_ptxas"));
+  set(&Quirks::prefers_ptxas_on_path, row.optional_flag("prefers_ptxas_on_path"));
+  set(&Quirks::raises_without_gpu, row.optional_flag("raises_without_gpu"));
   set(&Quirks::least_multiprocessors, row.integer("least_multiprocessors"));
   set(&Quirks::multiprocessors_variable, row.optional_text("multiprocessors_variable"));
   set(&Quirks::tries_once, row.optional_text("tries_once"));
@@ -83,21 +87,26 @@ std::map<std::string, std::string> read_variables(Row& row, std::string_view key
   return variables;
 }
 
-void read_package_rows(Row& file, PackageData& data, const NvidiaData& nvidia) {
-  const Strings callers = file.texts("callers");
-  file.each("quirks", [&](Row& row) { read_quirks(row, data); });
-  file.each("load", [&](Row& row) { read_load(row, data, nvidia, callers); });
-  file.each("limit", [&](Row& row) { read_limit(row, data, nvidia); });
+}  // namespace
+
+void read_package_rows(Row& file, PackageRows& rows, const NvidiaData& nvidia, const Strings& callers) {
+  file.each("quirks", [&](Row& row) { read_quirks(row, rows); });
+  file.each("load", [&](Row& row) { read_load(row, rows, nvidia, callers); });
+  file.each("limit", [&](Row& row) { read_limit(row, rows, nvidia); });
   file.each("architecture", [&](Row& row) {
     const auto architecture = Architecture::parse(row.text("name"));
     if (!architecture) row.reject("name", "it is not one such as sm_80 or compute_90");
-    data.architectures.push_back({read_condition(row), architecture.value_or(Architecture())});
+    rows.architectures.push_back({read_condition(row), architecture.value_or(Architecture())});
   });
   file.each("xla_root", [&](Row& row) {
     const Condition when = read_condition(row);
-    for (const std::string& path : row.texts("paths")) data.xla_roots.push_back({when, path});
+    for (const std::string& path : row.texts("paths")) rows.xla_roots.push_back({when, path});
   });
-  file.each("with_cuda", [&](Row& row) { data.with_cuda.push_back({read_condition(row), row.text("requirement")}); });
+  file.each("reported", [&](Row& row) {
+    rows.reported.push_back(
+        {read_condition(row), {read_range(row, "capability"), row.text("text"), row.text("source")}});
+  });
+  file.each("with_cuda", [&](Row& row) { rows.with_cuda.push_back({read_condition(row), row.text("requirement")}); });
   file.each("alternative", [&](Row& row) {
     const AlternativeBuild build{row.texts("wheels"),
                                  row.texts("conda"),
@@ -106,11 +115,9 @@ void read_package_rows(Row& file, PackageData& data, const NvidiaData& nvidia) {
                                  row.version("most_capability").value_or(Version{99}),
                                  row.texts("replaces")};
     if (build.wheels.empty() || build.cuda_major == 0) row.reject("alternative", "it needs `wheels` and `cuda`");
-    data.alternatives.push_back({read_condition(row), build});
+    rows.alternatives.push_back({read_condition(row), build});
   });
 }
-
-}  // namespace
 
 bool Condition::holds_for(const Build& build) const {
   const Version newest{INT32_MAX};
@@ -127,6 +134,8 @@ PackageData read_package(Row& file, const NvidiaData& nvidia, const Strings& hoo
   data.module = file.text("module");
   file.text("source");
   if (data.module.find_first_of("./ ") != std::string::npos) file.reject("module", "it must be a top-level module");
+  data.aliases = file.texts("aliases");
+  if (file.optional_text("tested")) data.tested = read_range(file, "tested");
   data.order = file.integer("order").value_or(INT32_MAX);
   data.hooks = file.text_or("hooks", "");
   if (!data.hooks.empty() && !has(hook_names, data.hooks)) {
@@ -147,7 +156,8 @@ PackageData read_package(Row& file, const NvidiaData& nvidia, const Strings& hoo
   data.cpu_variables = read_variables(file, "cpu_variables");
   data.xla_note = file.text_or("xla_note", "");
   data.trial = file.text_or("trial", "");
-  read_package_rows(file, data, nvidia);
+  data.callers = file.texts("callers");
+  read_package_rows(file, data.known_rows, nvidia, data.callers);
   return data;
 }
 

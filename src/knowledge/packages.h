@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <utility>
 
 #include "knowledge/nvidia.h"
 
@@ -48,10 +49,30 @@ struct VersionLimit {
   bool checked = false;
 };
 
+/// A fault that users have reported on cards for which a build has only PTX.
+struct ReportedFault {
+  VersionRange capability;
+  std::string text;
+  std::string source;
+};
+
+struct PackageRows {
+  std::vector<Conditional<std::function<void(Quirks&)>>> quirks;  ///< Each sets the keys that its row has.
+  std::vector<Conditional<Load>> loads;
+  std::vector<Conditional<VersionLimit>> limits;
+  std::vector<Conditional<Architecture>> architectures;
+  std::vector<Conditional<std::string>> xla_roots;
+  std::vector<Conditional<std::string>> with_cuda;
+  std::vector<Conditional<AlternativeBuild>> alternatives;
+  std::vector<Conditional<ReportedFault>> reported;
+};
+
 struct PackageData {
   std::string name;
   std::string title;
   std::string module;
+  Strings aliases;
+  std::optional<VersionRange> tested;
   int order = 0;
   std::string hooks;
   Strings distributions;
@@ -67,15 +88,20 @@ struct PackageData {
   std::map<std::string, std::string> cpu_variables;
   std::string xla_note;
   std::string trial;
-  std::vector<Conditional<std::function<void(Quirks&)>>> quirks;  ///< Each sets the keys that its row has.
-  std::vector<Conditional<Load>> loads;
-  std::vector<Conditional<VersionLimit>> limits;
-  std::vector<Conditional<Architecture>> architectures;
-  std::vector<Conditional<std::string>> xla_roots;
-  std::vector<Conditional<std::string>> with_cuda;
-  std::vector<Conditional<AlternativeBuild>> alternatives;
+  Strings callers;
+
+  bool has_tested(const Build& build) const { return tested && build.release() && tested->contains(*build.release()); }
+  /// Those of a built-in file are parsed at the first call, since most packages are not installed.
+  const PackageRows& rows() const {
+    if (read_later) std::exchange(read_later, nullptr)(known_rows);
+    return known_rows;
+  }
+
+  mutable PackageRows known_rows;
+  mutable std::function<void(PackageRows&)> read_later;
 };
 
+void read_package_rows(Row& file, PackageRows& rows, const NvidiaData& nvidia, const Strings& callers);
 /// `hook_names` are those that `hooks` may name.
 PackageData read_package(Row& file, const NvidiaData& nvidia, const Strings& hook_names);
 

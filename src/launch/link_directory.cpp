@@ -9,13 +9,13 @@
 #include <ctime>
 
 #include "fs/real.h"
+#include "launch/user_cache.h"
 #include "remedy/repair.h"
 
 namespace gpuprep {
 namespace {
 
 constexpr time_t seconds_a_day = 86400;
-constexpr time_t days_kept = 60;
 
 constexpr unsigned char preloader_bytes[] = {
 #include "preloader.inc"
@@ -27,26 +27,6 @@ std::map<std::string, std::string> directory_files(const LinkDirectory& director
   const std::string_view end{"\0", 1};
   return {{preloader_name, {reinterpret_cast<const char*>(preloader_bytes), sizeof preloader_bytes}},
           {"preload", directory.preload_program + std::string(end) + join(directory.preload, end) + std::string(end)}};
-}
-
-/// A real directory of this user's, in which nobody else can write: what it holds gets loaded into the user's programs.
-bool is_private_directory(const std::string& path, struct stat& info) {
-  return lstat(path.c_str(), &info) == 0 && S_ISDIR(info.st_mode) && info.st_uid == geteuid() &&
-         (info.st_mode & (S_IWGRP | S_IWOTH)) == 0;
-}
-
-void make_directories(const std::string& path) {
-  if (path.size() > 1 && mkdir(path.c_str(), S_IRWXU) != 0 && errno == ENOENT) {
-    make_directories(paths::parent(path));
-    mkdir(path.c_str(), S_IRWXU);
-  }
-}
-
-/// Never follows a link.
-void remove_tree(const std::string& path, int depth = 0) {
-  if (unlink(path.c_str()) == 0 || real_filesystem().link_target(path) || depth > 8) return;
-  for (const std::string& name : real_filesystem().names_in(path)) remove_tree(path + "/" + name, depth + 1);
-  rmdir(path.c_str());
 }
 
 bool holds_exactly(const std::string& path, const LinkDirectory& directory) {
@@ -81,23 +61,9 @@ Result<void> fill_directory(const std::string& path, const LinkDirectory& direct
   return {};
 }
 
-void prune_root(const std::string& root) {
-  for (const std::string& name : real_filesystem().names_in(root)) {
-    const time_t days = name.starts_with("links-") ? days_kept : 1;
-    struct stat info {};
-    const bool ours = name.starts_with("links-") || name.starts_with("draft-");
-    if (ours && lstat((root + "/" + name).c_str(), &info) == 0 &&
-        std::time(nullptr) - info.st_mtime > days * seconds_a_day)
-      remove_tree(root + "/" + name);
-  }
-}
-
 Result<void> provide_under(const std::string& root, const LinkDirectory& directory, const std::string& name) {
   const std::string path = root + "/" + name;
-  struct stat info {};
-  if (!is_private_directory(root, info)) make_directories(root);
-  if (lstat(root.c_str(), &info) != 0) return fail("cannot make {}", root);
-  if (!is_private_directory(root, info)) return fail("{} is not a private folder of this user's", root);
+  if (auto provided = provide_root(root); !provided) return provided;
   struct statvfs mount {};
   if (!directory.preload.empty() && statvfs(root.c_str(), &mount) == 0 && (mount.f_flag & ST_NOEXEC) != 0)
     return fail("{} is mounted noexec", root);
@@ -120,25 +86,9 @@ Result<void> provide_under(const std::string& root, const LinkDirectory& directo
 
 }  // namespace
 
-Strings cache_roots(const Environment& environment) {
-  const std::string own = formatted("/gpuprep-{}", geteuid());
-  Strings roots;
-  const auto add = [&](const std::string& base, const std::string& inside) {
-    // The loader splits its search path at : and ; and expands $. A quote could not be passed in XLA_FLAGS.
-    if (base.starts_with('/') && base.find_first_of(":;$'\n") == std::string::npos)
-      add_once(roots, real_filesystem().normalized(base + inside));
-  };
-  add(environment.text("XDG_CACHE_HOME"), "/gpuprep");
-  add(environment.text("HOME"), "/.cache/gpuprep");
-  add(environment.text("XDG_RUNTIME_DIR"), "/gpuprep");
-  for (const std::string& base : Strings{environment.text("TMPDIR"), "/tmp", "/var/tmp", "/dev/shm"}) add(base, own);
-  return roots;
-}
-
-Result<std::string> provide_directory(const LinkDirectory& directory, const std::string& name,
-                                      const Environment& environment) {
+Result<std::string> provide_directory(const LinkDirectory& directory, const std::string& name, const Strings& roots) {
   Strings problems;
-  for (const std::string& root : cache_roots(environment)) {
+  for (const std::string& root : roots) {
     const auto provided = provide_under(root, directory, name);
     if (provided) return root + "/" + name;
     problems.push_back(provided.error().message);

@@ -32,20 +32,12 @@ bool takes_terminal(const Strings& command) {
   return has(programs, name) || (name == "srun" && has(command, "--pty")) || is_interactive_shell(command);
 }
 
-/// The command without a leading `env NAME=value`.
-Strings without_env(const Strings& command) {
-  if (paths::name(command.front()) != "env") return command;
-  const auto program = std::find_if(command.begin() + 1, command.end(),
-                                    [](const std::string& word) { return !contains(word, "=") && word != "--"; });
-  return program == command.end() ? command : Strings(program, command.end());
-}
-
 bool is_noisy(const FrameworkReport& framework) { return framework.build.quirks.noisy; }
 
 }  // namespace
 
 bool worth_filtering(const Strings& command, const Report& report) {
-  return !command.empty() && !takes_terminal(without_env(command)) &&
+  return !command.empty() && !takes_terminal(command) &&
          std::any_of(report.frameworks.begin(), report.frameworks.end(), is_noisy);
 }
 

@@ -122,12 +122,14 @@ void ElfFile::read_dynamic(std::string_view table) {
   // Most tables do not give their size, but none reaches into the next.
   const auto pointed = [&](int64_t tag) {
     if (!values.contains(tag)) return std::string_view();
+    const uint64_t start = values[tag];
     uint64_t size = UINT64_MAX;
     for (const int64_t other :
          {DT_STRTAB, DT_SYMTAB, DT_VERSYM, DT_GNU_HASH, DT_HASH, DT_VERNEED, DT_VERDEF, DT_RELA, DT_JMPREL, DT_INIT}) {
-      if (values.contains(other) && values[other] > values[tag]) size = std::min(size, values[other] - values[tag]);
+      const auto next = values.find(other);
+      if (next != values.end() && next->second > start) size = std::min(size, next->second - start);
     }
-    return at_address(values[tag], size);
+    return at_address(start, size);
   };
   const auto named = [&](int64_t tag) -> std::optional<std::string> {
     if (!values.contains(tag)) return std::nullopt;

@@ -77,7 +77,7 @@ LoaderModel::LoaderModel(ObjectCache& cache, ProcessStart start) : cache_(&cache
 std::optional<size_t> LoaderModel::named(std::string_view start, bool whole) const {
   for (size_t i = 0; i < objects_.size(); ++i) {
     for (const std::string& name : objects_[i].names) {
-      if (whole ? name == start : paths::name(name).starts_with(start)) return i;
+      if (whole ? name == start : std::string_view(name).substr(name.rfind('/') + 1).starts_with(start)) return i;
     }
   }
   return std::nullopt;
@@ -137,13 +137,16 @@ std::vector<size_t> LoaderModel::map_dependencies(std::vector<size_t> scope, siz
     }
   }
   const bool complete = loaded.ok();
+  std::vector<const ObjectFile*> read;
   for (size_t index = first_new; complete && index < objects_.size(); ++index) {
-    if (!objects_[index].resident()) check_imports(objects_[index], scope, loaded);
+    if (!objects_[index].resident()) check_imports(objects_[index], scope, loaded, read);
   }
+  for (const ObjectFile* file : read) file->release_pages();
   return scope;
 }
 
-void LoaderModel::check_imports(const Object& object, const std::vector<size_t>& scope, Loaded& loaded) const {
+void LoaderModel::check_imports(const Object& object, const std::vector<size_t>& scope, Loaded& loaded,
+                                std::vector<const ObjectFile*>& read) const {
   const ElfFile& elf = *object.file->elf;
   Strings blamed;
   const auto blame = [&](const std::string& soname, const std::string& problem) {
@@ -181,7 +184,7 @@ void LoaderModel::check_imports(const Object& object, const std::vector<size_t>&
   elf.for_each_import([&](const VersionNeed& version) { return start_.watches_library(version.file); }, visit);
   object.file->release_pages();
   for (const auto& [name, index] : object.needs) {
-    if (start_.watches_library(name)) objects_[index].file->release_pages();
+    if (start_.watches_library(name)) add_once(read, objects_[index].file);
   }
 }
 

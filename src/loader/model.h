@@ -94,13 +94,15 @@ class LoaderModel {
   size_t add(const Hit& hit, std::optional<size_t> loader);
   std::optional<size_t> map(const std::string& name, std::optional<size_t> from, bool needed, Loaded& loaded);
   std::vector<size_t> map_dependencies(std::vector<size_t> scope, size_t first_new, Loaded& loaded);
-  void check_imports(const Object& object, const std::vector<size_t>& scope, Loaded& loaded) const;
+  /// Adds to `read` the other files whose symbols it has looked at.
+  void check_imports(const Object& object, const std::vector<size_t>& scope, Loaded& loaded,
+                     std::vector<const ObjectFile*>& read) const;
 
   ObjectCache* cache_;
   ProcessStart start_;
   Strings library_directories_;
   Strings default_directories_;
-  bool uses_cache_ = true;
+  std::string ld_cache_path_ = system_ld_cache;
   bool started_ = false;
   std::optional<size_t> program_;
   std::vector<Object> objects_;

@@ -6,6 +6,8 @@
 
 namespace gpuprep {
 
+constexpr size_t files_kept_resident = 128;
+
 ObjectFile::ObjectFile(const Filesystem& files, std::string path, const Platform& platform)
     : files_(&files), path_(std::move(path)) {
   const auto found = files.status(path_);
@@ -14,7 +16,6 @@ ObjectFile::ObjectFile(const Filesystem& files, std::string path, const Platform
   if (status.kind != FileKind::regular) return;
   elf.emplace([this](uint64_t offset, uint64_t count) { return bytes(offset, count); }, status.size_bytes,
               cpu_codes(platform).elf_machine);
-  release_pages();
   error = map_error_;
   if (error != 0) elf.reset();
 }
@@ -43,8 +44,12 @@ const ObjectFile& ObjectCache::file(const std::string& path) {
   return *memoized(by_path_, path, [&] {
     const auto status = files_.status(path);
     if (status && by_identity_.contains(status->identity)) return by_identity_[status->identity];
+    if (!status && status.error().system_code == ENOENT && absent_) return absent_;
     auto fresh = std::make_shared<ObjectFile>(files_, path, platform_);
+    if (fresh->error == ENOENT) absent_ = fresh;
     if (status) by_identity_[status->identity] = fresh;
+    // To give pages back takes time, and those of the first files are only a few megabytes.
+    if (by_identity_.size() > files_kept_resident) fresh->release_pages();
     return fresh;
   });
 }
@@ -66,10 +71,10 @@ const Strings& ObjectCache::searched_in(const std::string& directory) {
   });
 }
 
-const Strings& ObjectCache::cached(const std::string& soname) {
-  return memoized(cached_, soname, [&] {
-    if (!ld_cache_) ld_cache_ = files_.map("/etc/ld.so.cache", 0, UINT64_MAX).value_or(Mapping());
-    return cached_paths(ld_cache_->bytes, soname, platform_);
+const Strings& ObjectCache::cached(const std::string& path, const std::string& soname) {
+  return memoized(cached_, path + "/" + soname, [&] {
+    const auto map = [&] { return files_.map(path, 0, UINT64_MAX).value_or(Mapping()); };
+    return cached_paths(memoized(ld_caches_, path, map).bytes, soname, platform_);
   });
 }
 

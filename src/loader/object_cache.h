@@ -9,6 +9,8 @@
 
 namespace gpuprep {
 
+constexpr const char* system_ld_cache = "/etc/ld.so.cache";
+
 /// What lies at a path where the loader would look. Only the parts that are read get mapped, since one framework's
 /// libraries are larger than the `ulimit -v` of many login nodes.
 class ObjectFile {
@@ -46,17 +48,18 @@ class ObjectCache {
   /// Where the loader looks for a search path's `directory`: its subdirectories for this processor, and then itself.
   /// None if it does not exist.
   const Strings& searched_in(const std::string& directory);
-  /// What /etc/ld.so.cache lists for a soname.
-  const Strings& cached(const std::string& soname);
+  /// What the `ld.so.cache` at `path` lists for a soname.
+  const Strings& cached(const std::string& path, const std::string& soname);
 
  private:
   CachedFilesystem files_;
   Platform platform_;
   std::map<std::string, std::shared_ptr<ObjectFile>> by_path_;
   std::map<FileIdentity, std::shared_ptr<ObjectFile>> by_identity_;
+  std::shared_ptr<ObjectFile> absent_;  ///< Stands for every path that leads nowhere.
   std::map<std::string, Strings> searched_;
   std::map<std::string, Strings> cached_;
-  std::optional<Mapping> ld_cache_;
+  std::map<std::string, Mapping> ld_caches_;
 };
 
 }  // namespace gpuprep

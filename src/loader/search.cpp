@@ -19,18 +19,45 @@ bool take_token(std::string_view& text, const std::string& name) {
   return true;
 }
 
+bool is_plain_path(std::string_view text) {
+  const auto odd = [](char c) { return c <= ' ' || c == '%' || c > '~'; };
+  return text.size() > 2 && text.starts_with('/') && std::none_of(text.begin(), text.end(), odd);
+}
+
+/// What `ld.so --help` lists: SYSTEM_DIRS in glibc's dl-load.c, which is a run of strings that end in a slash.
+Strings compiled_directories(const Strings& strings) {
+  Strings longest;
+  Strings run;
+  for (const std::string& text : strings) {
+    if (is_plain_path(text) && text.ends_with('/') && contains(text, "lib")) {
+      run.push_back(text.substr(0, text.size() - 1));
+    } else {
+      run.clear();
+    }
+    if (run.size() > longest.size()) longest = run;
+  }
+  return longest;
+}
+
 }  // namespace
 
-// They are compiled into ld.so, and follow from where it is installed.
+// They are compiled into ld.so. Those of a distribution's follow from where it is installed.
 void LoaderModel::choose_default_directories(const std::string& interpreter) {
   const std::string home = paths::parent(cache_->files().real_path(interpreter));
-  if (const std::string triplet = paths::name(home); contains(triplet, "-linux-gnu")) {
+  if (!home.starts_with("/lib") && !home.starts_with("/usr/lib")) {  // EESSI, Gentoo Prefix, Nix, Guix, Homebrew.
+    const Strings strings = words(cache_->file(interpreter).bytes(0, 4 << 20U), {"\0", 1});
+    default_directories_ = compiled_directories(strings);
+    const auto own_cache = std::find_if(strings.begin(), strings.end(), [](const std::string& text) {
+      return is_plain_path(text) && text.ends_with("/ld.so.cache");
+    });
+    ld_cache_path_ = own_cache != strings.end() ? *own_cache : "";
+    if (default_directories_.empty()) default_directories_ = {home};
+  } else if (const std::string triplet = paths::name(home); contains(triplet, "-linux-gnu")) {
     default_directories_ = {"/lib/" + triplet, "/usr/lib/" + triplet, "/lib", "/usr/lib"};
   } else if (home == "/lib64" || home == "/usr/lib64") {
     default_directories_ = {"/lib64", "/usr/lib64"};
   } else {
     default_directories_ = {home};
-    uses_cache_ = home == "/usr/lib" || home == "/lib";  // Nix's and Guix's loaders ignore the system's.
   }
 }
 
@@ -87,7 +114,8 @@ std::optional<LoaderModel::Hit> LoaderModel::search_in(const Strings& directorie
   for (const std::string& directory : directories) {
     const bool planned = !start_.planned_links.empty() && directory == start_.planned_directory;
     int error = ENOENT;
-    for (const std::string& place : planned ? Strings{directory} : cache_->searched_in(directory)) {
+    const Strings only = planned ? Strings{directory} : Strings();
+    for (const std::string& place : planned ? only : cache_->searched_in(directory)) {
       const std::string path = place + "/" + lookup.name;
       if (stops_search(path, lookup)) return Hit{path, rule};
       error = cache_->file(followed(path)).error;
@@ -120,7 +148,7 @@ std::optional<LoaderModel::Hit> LoaderModel::search(std::optional<size_t> from, 
   }
   const bool skips_defaults = caller != nullptr && caller->file->elf->skips_default_directories;
   // Only the cache's first answer is tried, even if that file is gone.
-  if (const Strings& cached = cache_->cached(lookup.name); uses_cache_ && !cached.empty()) {
+  if (const Strings& cached = cache_->cached(ld_cache_path_, lookup.name); !cached.empty()) {
     const bool barred = skips_defaults && std::any_of(default_directories_.begin(), default_directories_.end(),
                                                       [&](const std::string& directory) {
                                                         return cached[0].starts_with(directory + "/");
@@ -140,7 +168,10 @@ Strings LoaderModel::reachable(const std::string& name) const {
   };
   for (const Object& object : objects_) look_in(*object.directories);
   look_in(library_directories_);
-  append(paths, cache_->cached(name));
+  // What only the system's cache lists may still serve a repair.
+  for (const std::string& ld_cache : {ld_cache_path_, std::string(system_ld_cache)}) {
+    for (const std::string& path : cache_->cached(ld_cache, name)) add_once(paths, path);
+  }
   look_in(default_directories_);
   return paths;
 }

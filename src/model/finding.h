@@ -50,6 +50,9 @@ namespace gpuprep {
   X(interpreter_unusable) \
   X(not_checked) \
   X(prediction_wrong) \
+  X(trial_failed) \
+  X(extension_mismatch) \
+  X(variable_invalid) \
   X(nccl_startup) \
   X(kernel_error) \
   X(unrecognised_error) \

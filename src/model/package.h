@@ -97,11 +97,15 @@ struct AlternativeBuild {
 /// How a framework behaves where frameworks differ. docs/knowledge.md describes each.
 struct Quirks {
   std::optional<Version> least_capability;
+  std::optional<Version> most_capability;
+  std::optional<Version> least_ptxas;
+  bool prefers_ptxas_on_path = false;
   int least_multiprocessors = 0;
   std::string multiprocessors_variable;
   std::string tries_once;
   bool lists_with_old_driver = false;
   bool raises_with_old_driver = false;
+  bool raises_without_gpu = false;
   bool counts_by_nvml = false;
   bool needs_device_node = false;
   bool compiles_for_card = false;
@@ -119,6 +123,26 @@ enum class BuildKind {
   unreadable,  ///< This user may not read its files.
 };
 
+/// A package of the framework's that is of another release than the rest.
+struct MismatchedPart {
+  std::string package;  ///< With its version, as is `other`.
+  std::string other;
+};
+
+/// A value of one of the framework's variables on which it raises.
+struct BadSetting {
+  std::string name;
+  std::string value;
+  std::string better;
+  std::string why;
+};
+
+/// A `dlopen` that a trial saw.
+struct TracedLoad {
+  std::string name;
+  std::string caller;  ///< A file name.
+};
+
 /// An installed framework, or a native program, as its files and its data describe it.
 struct Build {
   const PackageData* data = nullptr;  ///< Owned by the `Knowledge` that it was described with.
@@ -127,20 +151,27 @@ struct Build {
   std::optional<std::string> version;
   std::string path;  ///< The package's directory, or the program.
   BuildKind kind = BuildKind::broken;
-  std::string remark;  ///< Why it is of that kind, if not CUDA.
+  std::string remark;   ///< Why it is of that kind, if not CUDA.
+  std::string lacking;  ///< A file that its data or hooks expect, and that is not there.
   std::optional<Version> cuda;
+  std::optional<Version> ptx_cuda;  ///< The first CUDA whose driver reads its PTX, where the code says.
   std::vector<Architecture> architectures;
   std::vector<VersionRule> version_rules;
   Quirks quirks;
   std::map<std::string, Soname> sonames;  ///< By stem, where its files say which it opens.
-  Strings preloads;                       ///< The stems of the wheels' libraries that it loads by full path,
-  bool always_preloads = false;           ///< even where the search would have found them.
+  Strings preloads;                       ///< The stems of the wheels' libraries that it loads by full path.
+  Strings constant_preloads;              ///< Those that it loads so even if the search has not failed.
+  bool skips_absent_preloads = false;     ///< One of those that is absent does not end them.
+  std::vector<TracedLoad> traced;         ///< If there are any, they take the place of the loads in its data.
 
   std::string xla_directory;  ///< Of the library that holds XLA.
   std::string toolkit;        ///< The toolkit that it was built with, which XLA looks in.
   Strings xla_roots;          ///< Where XLA looks for `ptxas` and `libdevice` by itself. None without XLA.
   std::optional<std::string> xla_data_dir;  ///< What it uses where `XLA_FLAGS` names none.
 
+  bool has_checks = true;  ///< Those of its data's rows that are `checked`.
+  std::optional<MismatchedPart> mismatched_part;
+  std::optional<BadSetting> bad_setting;
   bool insists = false;                                            ///< It is told to raise rather than use the CPU.
   std::optional<std::pair<std::string, std::string>> cpu_setting;  ///< A variable that tells it to use the CPU.
 

@@ -1,12 +1,9 @@
 #include "model/report.h"
 
-#include <array>
-
 namespace gpuprep {
 
-std::string_view name_of(Verdict verdict) {
-  constexpr std::array<std::string_view, 4> names{"gpu", "cpu", "fails", "unknown"};
-  return names.at(static_cast<size_t>(verdict));
+std::string_view name_of(Basis basis) {
+  return std::array<std::string_view, 3>{"tested", "untested", "trial"}.at(static_cast<size_t>(basis));
 }
 
 const Library* FrameworkReport::library(std::string_view stem) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 
 #include "base/environment.h"
@@ -13,15 +14,33 @@ namespace gpuprep {
 struct Knowledge;
 
 enum class Verdict { gpu, cpu, fails, unknown };
-std::string_view name_of(Verdict verdict);
+inline std::array<std::string_view, 4> names_of_values(Verdict /*verdict*/) {
+  return {"gpu", "cpu", "fails", "unknown"};
+}
+inline std::string_view name_of(Verdict verdict) { return names_of_values(verdict).at(static_cast<size_t>(verdict)); }
+
+/// What a verdict rests on.
+enum class Basis { tested, untested, trial };
+std::string_view name_of(Basis basis);
+
+/// The steps of a trial, in order.
+enum class Stage { importing, listing, computing };
+inline std::array<std::string_view, 3> names_of_values(Stage /*stage*/) { return {"import", "list", "compute"}; }
 
 /// What the real framework did in one child process.
 struct Trial {
-  Verdict verdict = Verdict::unknown;
+  Verdict verdict = Verdict::unknown;  ///< Unknown if it could not be started, or did not end in time.
+  Stage stage = Stage::importing;      ///< The last that it began.
   std::optional<int> gpu_count;
-  std::string detail;  ///< The error, if there was one.
-  Verdict predicted = Verdict::unknown;
-  std::optional<bool> held;  ///< Unknown where there was no prediction or no answer.
+  std::string detail;             ///< The exception, how it crashed, or why it gave no answer.
+  std::string first_exception;    ///< The one that led to that in `detail`, if it is another.
+  std::vector<TracedLoad> loads;  ///< Unless it got a GPU: those that have to do with NVIDIA's libraries.
+  Strings unloaded;               ///< Those of NVIDIA's libraries that it then asked for in vain.
+  bool lasting = false;           ///< It ended by itself, and not because a GPU was full or taken.
+  bool remembered = false;        ///< An earlier run made it.
+  std::optional<bool> held;       ///< Whether the prediction did. Unknown where there was none, or no answer.
+
+  bool failed() const { return verdict == Verdict::cpu || verdict == Verdict::fails; }
 };
 
 /// A library that serves a framework alone, and not once another framework has been imported.
@@ -42,7 +61,10 @@ struct FrameworkReport {
   std::optional<int> gpu_count;
   std::vector<Uuid> usable;  ///< The devices that it can compute on.
 
-  std::optional<Trial> trial;
+  Basis basis = Basis::untested;
+  Stage doubtful_stage = Stage::listing;  ///< The last at which a fault is predicted, which a trial must pass.
+
+  std::optional<Trial> trial;  ///< It has the last word.
   std::optional<Trial> repaired_trial;
 
   const Library* library(std::string_view stem) const;
@@ -59,8 +81,9 @@ struct Report {
   std::shared_ptr<const Knowledge> knowledge;  ///< What it was judged by.
   Scope scope = Scope::here;
   Backend backend = Backend::automatic;
-  std::optional<Python> python;
+  std::shared_ptr<const Python> python;
   std::string python_problem;  ///< Why the interpreter could not be asked.
+  std::string pending_runner;  ///< Such as "uv run", which will first make or change the environment.
   Strings absent_frameworks;   ///< Asked for by name, and not installed.
   Strings unread;              ///< Why files that a verdict may rest on could not be read.
   Machine host;

@@ -36,6 +36,7 @@ struct Sharing {
   std::optional<std::string> wait{};       ///< A duration; empty for no limit.
 
   bool reserves() const { return gpus || memory; }
+  bool chooses() const { return reserves() || devices || per_rank || rank; }
 };
 
 /// What `run`, `env` or `setup()` is asked for.

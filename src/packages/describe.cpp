@@ -1,5 +1,7 @@
 #include "packages/describe.h"
 
+#include <fnmatch.h>
+
 #include "packages/hooks/hooks.h"
 #include "python/distributions.h"
 #include "vendors/nvidia/fatbin.h"
@@ -23,7 +25,7 @@ void add_version_rules(Build& build, const Installation& installation) {
     const auto least = row.separate ? pinned_least(build, row, nvidia) : std::nullopt;
     if (least) build.sonames.emplace(stem, Soname(stem, std::to_string(least->part(0))));
   }
-  for (VersionLimit& limit : rows_for(build, build.data->limits)) {
+  for (VersionLimit& limit : rows_for(build, build.data->rows().limits)) {
     VersionRule& rule = limit.rule;
     if (limit.checked && !checks_libraries(build, installation.environment)) continue;
     if (limit.from_pin) {
@@ -42,7 +44,7 @@ void add_version_rules(Build& build, const Installation& installation) {
 
 void add_xla_roots(Build& build, const Installation& installation) {
   const CudaRelease release = installation.knowledge.nvidia.release(build.cuda->part(0));
-  for (const std::string& pattern : rows_for(build, build.data->xla_roots)) {
+  for (const std::string& pattern : rows_for(build, build.data->rows().xla_roots)) {
     std::string root = replace_all(fill_in(pattern, build), "{compiler}", release.compiler_directory);
     if (pattern.starts_with('$')) {
       root = installation.environment.text(pattern.substr(1));
@@ -57,7 +59,7 @@ void add_xla_roots(Build& build, const Installation& installation) {
 void describe_from_files(Build& build, const Installation& installation) {
   build.kind = BuildKind::cuda;
   bool needs_cuda_version = false;
-  for (const Load& load : rows_for(build, build.data->loads)) {
+  for (const Load& load : rows_for(build, build.data->rows().loads)) {
     needs_cuda_version = needs_cuda_version || (!load.library.empty() && Soname(load.library).suffix().empty());
     if (!build.cuda && !load.library.empty()) {
       const NvidiaLibrary* row = installation.knowledge.nvidia.library(Soname(load.library));
@@ -71,6 +73,37 @@ void describe_from_files(Build& build, const Installation& installation) {
   }
   if (needs_cuda_version && !build.cuda)
     build.set_kind(BuildKind::unknown, "its files do not say which CUDA it was built for");
+}
+
+void note_absent_loads(Build& build, const Installation& installation) {
+  for (const Load& load : rows_for(build, build.data->rows().loads)) {
+    if (load.file.empty() || load.if_present || (build.kind == BuildKind::cpu && load.need != Need::start)) continue;
+    const std::string path = file_loaded(build, load.file, installation);
+    const auto status = installation.files().status(path);
+    if (!status && is_absent(status.error()) && (load.need != Need::optional || load.checked)) build.lacking = path;
+  }
+}
+
+/// Whether a whole package is absent from a release whose parts are known.
+bool lacks_a_part(const Build& build, const Installation& installation) {
+  return build.data->has_tested(build) && build.cuda &&
+         installation.knowledge.nvidia.cuda_releases.contains(build.cuda->part(0)) &&
+         !installation.files().is_directory(paths::parent(build.lacking));
+}
+
+/// Whether the framework and its parts have every file that their installer wrote.
+bool is_whole(const Build& build, const Installation& installation) {
+  size_t whole = 0;
+  for (const Distribution& package : installation.python->packages) {
+    const auto names_it = [&](const std::string& part) { return fnmatch(part.c_str(), package.name.c_str(), 0) == 0; };
+    const PackageData& data = *build.data;
+    if (package.conda ||
+        !(has(data.distributions, package.name) || std::any_of(data.parts.begin(), data.parts.end(), names_it)))
+      continue;
+    if (!has_recorded_files(installation.files(), package)) return false;
+    ++whole;
+  }
+  return whole > 0;
 }
 
 }  // namespace
@@ -93,7 +126,10 @@ std::optional<Build> describe_package(const PackageData& data, const Installatio
   build.title = data.title;
   build.path = importable ? imported : paths::parent(wheel->record) + "/" + data.module;
   build.package = data.distributions.front();
-  if (const Distribution* owner = distribution_in(python, paths::parent(build.path), data.distributions)) {
+  const bool editable =
+      wheel != python.packages.end() && !files.exists(paths::parent(wheel->record) + "/" + data.module);
+  const std::string site = paths::parent(editable ? wheel->record : build.path);
+  if (const Distribution* owner = distribution_in(python, site, data.distributions)) {
     build.package = owner->name;
     build.version = owner->version;
     build.conda = owner->conda;
@@ -103,9 +139,15 @@ std::optional<Build> describe_package(const PackageData& data, const Installatio
     build.set_kind(BuildKind::broken,
                    formatted("`import {}` gets {} instead; rename that file", data.module, imported));
   } else if (const auto start = files.read_start(build.path + "/__init__.py", 1); !start) {
-    mark_unusable(build, start.error());
+    mark_unusable(build, build.path + "/__init__.py", start.error());
   } else {
     (hooks_of(data).describe != nullptr ? hooks_of(data).describe : describe_from_files)(build, installation);
+  }
+  if (build.kind == BuildKind::cuda || build.kind == BuildKind::cpu) note_absent_loads(build, installation);
+  if (importable && !build.lacking.empty() && !lacks_a_part(build, installation) && is_whole(build, installation)) {
+    build.set_kind(
+        BuildKind::unknown,
+        formatted("it is installed whole, in a layout that gpuprep does not know: there is no {}", build.lacking));
   }
   apply_data(build, installation);
   return build;
@@ -113,16 +155,16 @@ std::optional<Build> describe_package(const PackageData& data, const Installatio
 
 void apply_data(Build& build, const Installation& installation) {
   const PackageData& data = *build.data;
-  for (const auto& set : rows_for(build, data.quirks)) set(build.quirks);
-  if (const Strings ways = rows_for(build, data.with_cuda); !ways.empty())
+  for (const auto& set : rows_for(build, data.rows().quirks)) set(build.quirks);
+  if (const Strings ways = rows_for(build, data.rows().with_cuda); !ways.empty())
     build.with_cuda = fill_in(ways.front(), build);
-  build.alternatives = rows_for(build, data.alternatives);
+  build.alternatives = rows_for(build, data.rows().alternatives);
   for (AlternativeBuild& alternative : build.alternatives) {
     for (std::string& wheel : alternative.wheels) wheel = fill_in(wheel, build);
     if (build.kind == BuildKind::cpu) append(alternative.replaces, data.cpu_distributions);
   }
   if (build.kind != BuildKind::cuda) return;
-  if (build.architectures.empty()) build.architectures = rows_for(build, data.architectures);
+  if (build.architectures.empty()) build.architectures = rows_for(build, data.rows().architectures);
   add_version_rules(build, installation);
   if (build.cuda) add_xla_roots(build, installation);
 }
@@ -135,7 +177,7 @@ std::string fill_in(std::string text, const Build& build) {
 }
 
 bool checks_libraries(const Build& build, const Environment& environment) {
-  return environment.text(build.data->skip_checks_variable).empty();
+  return build.has_checks && environment.text(build.data->skip_checks_variable).empty();
 }
 
 Soname soname_opened(const Build& build, const std::string& library, const NvidiaData& nvidia) {
@@ -149,7 +191,7 @@ std::string file_loaded(const Build& build, const std::string& pattern, const In
   const std::string own = build.data->module + "/";
   // An editable install's own directory is not on `sys.path`.
   const bool inside = relative.starts_with(own);
-  const std::string plain =
+  std::string plain =
       inside ? build.path + "/" + relative.substr(own.size()) : paths::parent(build.path) + "/" + relative;
   if (inside && !contains(relative, "*")) return plain;
   if (!inside) return installation.on_python_path(relative).value_or(replace_all(plain, ".*.", "."));
@@ -157,7 +199,8 @@ std::string file_loaded(const Build& build, const std::string& pattern, const In
   return found.empty() ? replace_all(plain, ".*.", ".") : found.front();
 }
 
-void mark_unusable(Build& build, const Error& error) {
+void mark_unusable(Build& build, const std::string& path, const Error& error) {
+  if (is_absent(error)) build.lacking = path;
   build.set_kind(error.system_code == EACCES ? BuildKind::unreadable : BuildKind::broken, error.message);
 }
 
@@ -167,6 +210,7 @@ void read_architectures(Build& build, const std::string& path, ObjectCache& cach
   CompiledCode code = read_fatbin(file.elf->section(".nv_fatbin"));
   file.release_pages();
   build.architectures = std::move(code.architectures);
+  build.ptx_cuda = code.ptx_cuda;
   if (!build.cuda) build.cuda = code.cuda;
 }
 

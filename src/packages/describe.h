@@ -25,7 +25,7 @@ Soname soname_opened(const Build& build, const std::string& library, const Nvidi
 std::string file_loaded(const Build& build, const std::string& pattern, const Installation& installation);
 
 /// Marks a build as half-installed or unreadable, by the failure to read one of its files.
-void mark_unusable(Build& build, const Error& error);
+void mark_unusable(Build& build, const std::string& path, const Error& error);
 /// Takes the architectures from the GPU code in a library.
 void read_architectures(Build& build, const std::string& path, ObjectCache& cache);
 

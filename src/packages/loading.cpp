@@ -12,8 +12,9 @@ ProcessStart watching_nvidia(ProcessStart start, const NvidiaData& nvidia) {
   }
   start.watches_library = [&nvidia](std::string_view soname) { return nvidia.library(Soname(soname)) != nullptr; };
   start.watches_symbol = [prefixes](std::string_view name) {
-    return std::any_of(prefixes.begin(), prefixes.end(),
-                       [&](const std::string& prefix) { return name.starts_with(prefix); });
+    return std::any_of(prefixes.begin(), prefixes.end(), [&](const std::string& prefix) {
+      return name.starts_with(prefix[0]) && name.starts_with(prefix);
+    });
   };
   return start;
 }

@@ -25,6 +25,14 @@ bool replay_row(const Load& load, Need need, const Build& build, const Installat
                                : loading.call(soname.str(), caller, load.function, need);
 }
 
+/// The trace does not say which loads matter, nor which were global.
+void replay_trace(const Build& build, const Installation& installation, Loading& loading) {
+  for (const auto& [name, caller] : build.traced) {
+    if (!contains(name, "/") || installation.files().exists(name)) loading.open(name, caller, Need::gpu, true);
+  }
+  loading.open_cudnn_parts();
+}
+
 }  // namespace
 
 Loaded load_native(const std::string& path, ObjectCache& cache, Loading& loading) {
@@ -35,6 +43,7 @@ Loaded load_native(const std::string& path, ObjectCache& cache, Loading& loading
 }
 
 void replay_loads(const Build& build, const Installation& installation, Loading& loading) {
+  if (!build.traced.empty()) return replay_trace(build, installation, loading);
   if (build.kind != BuildKind::cuda && build.kind != BuildKind::cpu) return;
   if (build.native && !load_native(build.path, installation.cache, loading).ok()) return;
   if (build.data == &installation.knowledge.native) {
@@ -43,7 +52,7 @@ void replay_loads(const Build& build, const Installation& installation, Loading&
   }
   const bool checks = checks_libraries(build, installation.environment);
   bool check_failed = false;  // A framework's checks end at the first failure.
-  for (const Load& load : rows_for(build, build.data->loads)) {
+  for (const Load& load : rows_for(build, build.data->rows().loads)) {
     if ((build.native && load.library.empty()) || (build.kind == BuildKind::cpu && load.need != Need::start)) continue;
     loading.reached(check_failed ? Reach::never : load.with_gpu ? Reach::with_gpu : Reach::always);
     const Need need = load.checked && checks ? std::max(load.need, Need::gpu) : load.need;

@@ -56,6 +56,7 @@ Toolchain ToolchainFinder::find(const Build& build, const Environment& environme
       programs.emplace_back(directory + "/ptxas", FoundBy{path_variable});
     }
   }
+  if (build.quirks.prefers_ptxas_on_path && !flagged) programs.erase(programs.begin());
   Toolchain toolchain;
   for (const auto& [path, rule] : programs) {
     if ((toolchain.ptxas = ptxas_at(followed(path), rule, environment))) break;

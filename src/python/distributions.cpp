@@ -7,8 +7,6 @@ namespace {
 
 constexpr size_t metadata_read_bytes = 32768;
 
-std::string package_name(std::string_view name) { return replace_all(replace_all(lower(name), "_", "-"), ".", "-"); }
-
 void read_conda_packages(Python& python, const CachedFilesystem& files) {
   const std::string directory = python.prefix + "/conda-meta";
   for (const std::string& file : files.entries(directory)) {
@@ -30,6 +28,8 @@ void add_pin(std::map<std::string, std::string>& pins, std::string_view requirem
 }
 
 }  // namespace
+
+std::string package_name(std::string_view name) { return replace_all(replace_all(lower(name), "_", "-"), ".", "-"); }
 
 void read_distributions(Python& python, const Environment& environment, const CachedFilesystem& files) {
   for (const std::string& directory : python.path) {
@@ -58,7 +58,8 @@ void read_distributions(Python& python, const Environment& environment, const Ca
 std::map<std::string, std::string> parse_pins(std::string_view text, bool conda) {
   std::map<std::string, std::string> pins;
   if (conda) {
-    // The list of files that follows is long, and the text may end inside it.
+    // The list of files that follows is long, so the text is cut and does not parse to its end.
+    text = text.substr(0, text.find("\"files\"", text.find("\"depends\"")));
     using Record = nlohmann::json;
     bool depends = false;
     const auto visit = [&](int depth, Record::parse_event_t event, const Record& value) {
@@ -92,6 +93,17 @@ std::optional<std::string> assigned_value(std::string_view text, std::string_vie
     return std::string(trim(*value, " \t\r'\""));
   }
   return std::nullopt;
+}
+
+bool has_recorded_files(const Filesystem& files, const Distribution& wheel) {
+  const Strings lines = words(files.read(wheel.record + "/RECORD").value_or(""), "\r\n");
+  return !lines.empty() && std::all_of(lines.begin(), lines.end(), [&](const std::string& line) {
+    // PATH,HASH,SIZE. A path with a comma is quoted, and is no module's.
+    const std::string path = line.substr(0, line.find(','));
+    const bool is_code = path.ends_with(".py") || path.ends_with(".so") || contains(paths::name(path), ".so.");
+    return !is_code || path.starts_with('"') || path.starts_with("../") ||
+           files.exists(paths::parent(wheel.record) + "/" + path);
+  });
 }
 
 const Distribution* distribution_in(const Python& python, const std::string& site, const Strings& names) {

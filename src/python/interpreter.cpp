@@ -37,6 +37,9 @@ for name in sys.argv[2:]:
             places = list(spec.submodule_search_locations or [spec.origin])
             say("module", name + "=" + places[0])
             break
+for module in list(sys.modules.values()):
+    say("source", getattr(module, "__dict__", {}).get("__file__") or "")
+say("source", getattr(sys.modules.get("site"), "USER_SITE", None) or "")
 try:
     say("binary", posix.readlink("/proc/self/exe"))
 except EnvironmentError:
@@ -54,101 +57,18 @@ while answer:
 posix._exit(0)
 )";
 
-bool is_python_name(const std::string& path) {
-  const std::string name = paths::name(path);
-  const size_t end = name.starts_with("python") ? 6 : name.starts_with("pypy") ? 4 : 0;
-  return end > 0 && name.find_first_not_of("0123456789.tdm", end) == std::string::npos;
-}
-
-/// Reads the interpreter's own options, up to the script.
-PythonCall parse_python_call(const Filesystem& files, const std::string& executable, const Strings& arguments) {
-  PythonCall call{executable, {}, "."};
-  for (size_t i = 0; i < arguments.size() && arguments[i] != "-"; ++i) {
-    const std::string& argument = arguments[i];
-    if (!argument.starts_with('-')) {
-      const std::string script = files.real_path(argument);
-      call.first_path = files.is_directory(script) ? script : paths::parent(script);
-      break;
-    }
-    if (argument.starts_with("--")) {
-      i += argument == "--check-hash-based-pycs" ? 1 : 0;
-      continue;
-    }
-    const size_t valued = std::min(argument.find_first_of("cmWX"), argument.size());
-    for (const char letter : argument.substr(0, valued)) {
-      if (contains("EIPsS", std::string_view(&letter, 1))) call.options.push_back({'-', letter});
-    }
-    if (valued < argument.size() && (argument[valued] == 'c' || argument[valued] == 'm')) break;
-    i += valued + 1 == argument.size() ? 1 : 0;
-  }
-  if (has(call.options, "-I") || has(call.options, "-P")) call.first_path.reset();
-  return call;
-}
-
-/// The words of a script's `#!` line, seen through `env` and through the /bin/sh launcher that pip writes for long
-/// paths.
-Strings script_interpreter(const Filesystem& files, const std::string& path) {
-  const std::string start = files.read_start(path, 4096).value_or("");
-  if (!start.starts_with("#!")) return {};
-  if (const auto line = text_after(start, "\n'''exec' ")) {
-    std::string program(trim(line->substr(0, line->find(" \"$0\"")), "'\""));
-    if (contains(program, "$(dirname"))
-      program = paths::parent(files.real_path(path)) + "/" + std::string(trim(paths::name(program), "'\""));
-    return {program};
-  }
-  Strings parts = words(*text_after(start, "#!"));
-  if (!parts.empty() && paths::name(parts[0]) == "env") {
-    parts.erase(parts.begin(), std::find_if(parts.begin() + 1, parts.end(), [](const std::string& word) {
-                  return !word.starts_with('-') && !contains(word, "=");
-                }));
-  }
-  return parts;
-}
-
 }  // namespace
 
-std::optional<PythonCall> python_of_command(const Filesystem& files, const std::string& path, const Strings& command,
-                                            const Environment& environment) {
-  if (is_python_name(path) || is_python_name(files.real_path(path))) {
-    return parse_python_call(files, files.normalized(path), {command.begin() + 1, command.end()});
-  }
-  Strings parts = script_interpreter(files, path);
-  if (parts.empty() || !is_python_name(parts[0])) return std::nullopt;
-  const auto executable = files.find_program(parts[0], environment);
-  if (!executable) return std::nullopt;
-  parts.push_back(path);
-  return parse_python_call(files, files.normalized(*executable), {parts.begin() + 1, parts.end()});
-}
-
-Result<std::string> python_named(const Filesystem& files, const std::string& name, const Environment& environment) {
-  if (files.is_directory(name)) {
-    for (const char* inside : {"/bin/python", "/bin/python3", "/python", "/python3"}) {
-      if (files.is_executable(name + inside)) return files.normalized(name + inside);
-    }
-    // A directory that merely shares a command's name gives way to the command.
-    if (contains(name, "/") || !files.find_program(name, environment))
-      return fail("the folder {} holds no working bin/python", name);
-  }
-  const auto found = files.find_program(name, environment);
-  if (!found) return fail_system("run the interpreter", name, found.error().system_code);
-  return files.normalized(*found);
-}
-
-std::optional<std::string> default_python(const Filesystem& files, const Environment& environment) {
-  for (const std::string& directory : words(environment.get("PATH").value_or("/usr/bin:/bin"), ":")) {
-    for (const char* name : {"/python", "/python3"}) {
-      if (files.is_executable(directory + name)) return files.normalized(directory + name);
-    }
-  }
-  return std::nullopt;
-}
-
-Result<PythonAnswer> ask_python(const Filesystem& files, const Spawn& spawn, const PythonCall& call,
-                                const Strings& modules, const Environment& environment) {
+std::string script_directory(const Filesystem& files, const PythonCall& call, const Environment& environment) {
   const bool safe_path = !environment.text("PYTHONSAFEPATH").empty() && !has(call.options, "-E");
+  return call.first_path && !safe_path ? files.normalized(*call.first_path) : "";
+}
+
+Result<std::string> ask_python(const Filesystem& files, const Spawn& spawn, const PythonCall& call,
+                               const Strings& modules, const Environment& environment) {
   Strings command{call.executable, "-B"};
   append(command, call.options);
-  append(command, {"-c", python_question, call.first_path && !safe_path ? files.normalized(*call.first_path) : ""});
+  append(command, {"-c", python_question, script_directory(files, call, environment)});
   append(command, modules);
   // Long enough for a cold start from a busy shared disk.
   const auto child = spawn(command, environment, time_allowed(environment, std::chrono::seconds(20)));
@@ -163,10 +83,14 @@ Result<PythonAnswer> ask_python(const Filesystem& files, const Spawn& spawn, con
                 finished.exit_status == 0 ? "did not answer as Python does" : finished.describe(),
                 last.empty() ? "" : ": " + last.substr(0, 300));
   }
+  return finished.output.substr(start + answer_start.size());
+}
+
+PythonAnswer read_python_answer(const Filesystem& files, const PythonCall& call, std::string_view text) {
   PythonAnswer answer;
   Python& python = answer.python;
   python.executable = answer.binary = call.executable;
-  const Strings fields = split(std::string_view(finished.output).substr(start + answer_start.size()), {"\0", 1});
+  const Strings fields = split(text, {"\0", 1});
   for (size_t i = 0; i + 1 < fields.size(); i += 2) {
     const std::string& key = fields[i];
     const std::string& value = fields[i + 1];
@@ -181,8 +105,30 @@ Result<PythonAnswer> ask_python(const Filesystem& files, const Spawn& spawn, con
     if (key == "variable" && name == "LD_LIBRARY_PATH") answer.library_path = assigned;
     if (key == "variable" && name == "LD_PRELOAD") answer.preload = assigned;
     if (key == "mapped") add_once(answer.libraries, value);
+    if (key == "source" && !value.empty()) answer.sources.push_back(value);
   }
   return answer;
+}
+
+Strings answer_inputs(const CachedFilesystem& files, const PythonCall& call, const PythonAnswer& answer) {
+  const std::string bin = paths::parent(call.executable);
+  Strings inputs{call.executable, bin + "/pyvenv.cfg", paths::parent(bin) + "/pyvenv.cfg"};
+  append(inputs, answer.sources);
+  append(inputs, answer.libraries);
+  for (const auto& [name, path] : answer.python.modules) inputs.push_back(path + "/__init__.py");
+  for (const std::string& directory : answer.python.path) {
+    inputs.push_back(directory + "/");
+    if (!directory.ends_with("-packages")) continue;  // Elsewhere, .pth files are checkpoints.
+    for (const std::string& file : files.glob(directory, "*.pth")) {
+      inputs.push_back(file);
+      // A directory that is named here joins `sys.path` as soon as it exists.
+      for (const std::string& line : words(files.read(file).value_or(""), "\r\n")) {
+        if (line.starts_with("import") || line.starts_with('#')) continue;
+        inputs.push_back(formatted("{}{}/", line.starts_with('/') ? "" : directory + "/", trim(line)));
+      }
+    }
+  }
+  return inputs;
 }
 
 Python live_python(const Filesystem& files, const LiveProcess& live, const Strings& modules) {

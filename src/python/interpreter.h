@@ -1,25 +1,11 @@
 #pragma once
 
-#include "base/process.h"
+#include "fs/cached.h"
 #include "model/package.h"
 #include "model/request.h"
+#include "python/discovery.h"
 
 namespace gpuprep {
-
-/// How a Python interpreter is started.
-struct PythonCall {
-  std::string executable;
-  Strings options{};                        ///< Those that change where it looks: -E, -I, -P, -s, -S.
-  std::optional<std::string> first_path{};  ///< The script's directory, or the working directory for -c and -m.
-};
-
-/// The interpreter that the command at `path` is, or that its `#!` line names.
-std::optional<PythonCall> python_of_command(const Filesystem& files, const std::string& path, const Strings& command,
-                                            const Environment& environment);
-/// The interpreter that `--python` names: a file, a name on `PATH` or an environment's directory.
-Result<std::string> python_named(const Filesystem& files, const std::string& name, const Environment& environment);
-/// The first `python` or `python3` on `PATH`.
-std::optional<std::string> default_python(const Filesystem& files, const Environment& environment);
 
 /// What an interpreter says of itself.
 struct PythonAnswer {
@@ -28,11 +14,17 @@ struct PythonAnswer {
   std::string library_path;  ///< The loader's variables as it received them, which a wrapper may have changed.
   std::string preload;
   Strings libraries;  ///< Those that it has loaded before any import.
+  Strings sources;    ///< The Python files that start-up ran, and the user's site directory.
 };
 
-/// Asks where `modules` are. It imports none of them and writes nothing.
-Result<PythonAnswer> ask_python(const Filesystem& files, const Spawn& spawn, const PythonCall& call,
-                                const Strings& modules, const Environment& environment);
+/// The directory that the call puts first on `sys.path`; empty if none.
+std::string script_directory(const Filesystem& files, const PythonCall& call, const Environment& environment);
+/// Asks where `modules` are, and returns the text of the answer. It imports none of them and writes nothing.
+Result<std::string> ask_python(const Filesystem& files, const Spawn& spawn, const PythonCall& call,
+                               const Strings& modules, const Environment& environment);
+PythonAnswer read_python_answer(const Filesystem& files, const PythonCall& call, std::string_view text);
+/// The files that could change an answer, present or not. Directories whose names matter end in a slash.
+Strings answer_inputs(const CachedFilesystem& files, const PythonCall& call, const PythonAnswer& answer);
 
 /// The calling interpreter, from its own `sys.path`.
 Python live_python(const Filesystem& files, const LiveProcess& live, const Strings& modules);

@@ -26,6 +26,8 @@ Json trial_json(const std::optional<Trial>& trial) {
   if (!trial) return nullptr;
   return {{"verdict", name_of(trial->verdict)},
           {"gpu_count", or_null(trial->gpu_count)},
+          {"stage", names_of_values(trial->stage).at(static_cast<size_t>(trial->stage))},
+          {"remembered", trial->remembered},
           {"held", or_null(trial->held)},
           {"detail", or_null(trial->detail)}};
 }
@@ -37,6 +39,7 @@ Json framework_json(const FrameworkReport& framework) {
   json["name"] = build.name;
   json["version"] = or_null(build.version);
   json["verdict"] = name_of(framework.verdict);
+  json["basis"] = name_of(framework.basis);
   json["gpu_count"] = or_null(framework.gpu_count);
   json["path"] = build.path;
   json["build"] = kinds.at(static_cast<size_t>(build.kind));

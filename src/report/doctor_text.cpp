@@ -93,15 +93,16 @@ std::string version_words(const FrameworkReport& framework) {
 
 std::string trial_line(const char* when, const std::optional<Trial>& trial, const Style& style) {
   if (!trial) return "";
-  const std::string outcome = trial->verdict == Verdict::gpu     ? "computed on the GPU"
+  const char* passed = trial->stage == Stage::computing ? "computed on the GPU" : "listed a GPU";
+  const std::string outcome = trial->verdict == Verdict::gpu     ? passed
                               : trial->verdict == Verdict::cpu   ? "used the CPU"
                               : trial->verdict == Verdict::fails ? "failed"
                                                                  : "gave no answer";
   const std::string held = !trial->held ? "" : *trial->held ? ", as predicted" : ", against the prediction";
-  return style.paragraph(
-      "  ",
-      formatted("tried {}: it {}{}{}", when, outcome, held, trial->detail.empty() ? "" : " (" + trial->detail + ")"),
-      4);
+  return style.paragraph("  ",
+                         formatted("tried {}{}: it {}{}{}", trial->remembered ? "earlier " : "", when, outcome, held,
+                                   trial->detail.empty() ? "" : " (" + trial->detail + ")"),
+                         4);
 }
 
 std::string file_lines(const FrameworkReport& framework, const Style& style) {
@@ -140,6 +141,8 @@ std::string framework_lines(const FrameworkReport& framework, const Report& repo
       "", build.title + (build.version ? " " + *build.version : "") + " " + verdict_words(framework, report), 2, tone);
   if (const std::string versions = version_words(framework); !versions.empty())
     text += style.paragraph("  ", versions, 4);
+  if (framework.basis == Basis::untested && framework.verdict != Verdict::unknown && !build.native)
+    text += style.paragraph("  ", "gpuprep has not been tested with this release; `--verify` tries it", 4);
   text +=
       trial_line("as it is", framework.trial, style) + trial_line("with the repairs", framework.repaired_trial, style);
   return verbose ? text + file_lines(framework, style) : text;

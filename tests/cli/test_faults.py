@@ -12,6 +12,7 @@ import pytest
 from miniature.fixtures import COUNT
 from miniature.layout import write
 
+NOT_ANSWERS = "[!p]*"  # The cache also holds python-*.
 TEMPORARY = ("/var/tmp", "/dev/shm")
 
 
@@ -38,7 +39,9 @@ class TestCache:
     def test_a_home_that_cannot_be_written_gives_way(self, repairable, options):
         site = repairable
         site.variables = {"TMPDIR": site.root}
-        program = f"{COUNT}; import os; os.system('echo ${{LD_LIBRARY_PATH%%:*}}; find $HOME -mindepth 3')"
+        program = (
+            f"{COUNT}; import os; os.system('echo ${{LD_LIBRARY_PATH%%:*}}; find $HOME -mindepth 3 ! -name python-*')"
+        )
         done = site("run", "--", "python", "-c", program, prefix=after(f"mount -t tmpfs -o {options} none $HOME"))
         folder, count = sorted(done.stdout.splitlines())  # Anything left in the home would be a third line.
         assert (count, Path(folder).parent) == ("2", site.root / f"gpuprep-{os.geteuid()}")
@@ -54,7 +57,7 @@ class TestCache:
         with concurrent.futures.ThreadPoolExecutor(16) as pool:
             assert {done.stdout for done in pool.map(lambda _: repairable.count(), range(16))} == {"2\n"}
         folder = link_folder(repairable)
-        assert (list(folder.parent.iterdir()), folder.stat().st_mode & 0o777) == ([folder], 0o700)
+        assert (list(folder.parent.glob(NOT_ANSWERS)), folder.stat().st_mode & 0o777) == ([folder], 0o700)
 
     @pytest.mark.parametrize("harm", ["emptied", "mislinked", "added-to", "writable", "a-file", "anothers"])
     def test_a_stale_folder_is_made_again(self, repairable, harm):
@@ -72,7 +75,7 @@ class TestCache:
         }[harm]()
         assert repairable.count().stdout == "2\n"
         assert (folder.stat().st_mode & 0o777, folder.stat().st_uid) == (0o700, os.geteuid())
-        assert list(folder.parent.iterdir()) == [folder]
+        assert list(folder.parent.glob(NOT_ANSWERS)) == [folder]
 
     def test_a_cache_that_others_can_write_is_not_used(self, repairable):
         repairable.variables = {"TMPDIR": repairable.root}
@@ -85,7 +88,7 @@ class TestCache:
             write(root / name / "file", "")
             os.utime(root / name, (time.time() - days * 86400,) * 2)
         made = link_folder(repairable)
-        assert {path.name for path in root.iterdir()} == {made.name, "links-recent", "not-ours"}
+        assert {path.name for path in root.glob(NOT_ANSWERS)} == {made.name, "links-recent", "not-ours"}
 
 
 def huge(path):

@@ -407,6 +407,7 @@ def test_against_gives_the_nodes_own_findings(site, bare_steps, arrange, finding
 def test_every_finding_of_the_doctor_has_a_rule(gpuprep):
     from_logs = {"fork-after-init", "nccl-startup", "kernel-error", "unrecognised-error"}
     elsewhere = {"library-already-loaded", "configured-too-late", "prediction-wrong"}  # setup() and --verify.
+    elsewhere |= {"trial-failed", "extension-mismatch", "variable-invalid"}  # test_trials.py and describe_test.cpp.
     with open(os.path.join(os.path.dirname(__file__), "../../docs/findings.md")) as page:
         documented = {line.split()[-1].strip("`") for line in page if line.startswith("## ")}
     covered = {case.values[1] for case in RULES}

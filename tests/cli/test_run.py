@@ -87,7 +87,10 @@ class TestRepair:
         assert lines[0] == f"link libcufft.so.11 -> {site.env.wheel_file('libcufft.so.11')}"
         assert lines[lines.index("set CUDA_VISIBLE_DEVICES=1") + 1] == "    chosen with --devices"
         assert all(line.startswith("    ") for line in lines[1:-1:2])
-        assert list((site.root / "home").iterdir()) == []
+        assert [path.name[:7] for path in (site.root / "home").rglob("*") if ".cache/gpuprep/" in str(path)] == [
+            "python-"
+        ]
+        assert not (site.root / "home/ran").exists()
 
 
 def lose_cudnn(site):
@@ -102,7 +105,6 @@ SITUATIONS = {
     "library nowhere": (lose_cudnn, "libcudnn.so.9 is not installed", False, False),
     "driver broken": (lambda s: setattr(s, "machine", Machine(cuda_fault=Fault(802))), "Fabric Manager", False, False),
     "mask invalid": (lambda s: s.variables.update(CUDA_VISIBLE_DEVICES="9"), "selects no GPU", False, False),
-    "unknown build": (lambda s: s.env.build_info(is_rocm_build=True), "was not checked", True, True),
     "one of two broken": (
         lambda s: (s.env.with_pytorch(), lose_cudnn(s)),
         "warning: TensorFlow will use the CPU",

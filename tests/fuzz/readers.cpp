@@ -8,6 +8,7 @@
 #include "compare/comparison.h"
 #include "loader/elf.h"
 #include "loader/ld_cache.h"
+#include "loader/trace.h"
 #include "logs/reader.h"
 #include "python/distributions.h"
 #include "report/doctor.h"
@@ -160,6 +161,12 @@ void fuzz_report(std::string_view bytes) {
   require_plain(render_report(report, {false, 40}, true));
 }
 
+void fuzz_trace(std::string_view bytes) {
+  for (const TracedOpen& open : read_loader_trace(bytes).opens) {
+    require(contains(bytes, open.caller) && contains(bytes, open.names.at(0)), "a name comes from the trace");
+  }
+}
+
 void (*chosen_reader)(std::string_view) = nullptr;
 
 }  // namespace
@@ -168,7 +175,7 @@ extern "C" int LLVMFuzzerInitialize(const int* count, char*** arguments) {
   const std::map<std::string, void (*)(std::string_view)> readers = {
       {"elf", fuzz_elf},       {"ld_cache", fuzz_ld_cache}, {"fatbin", fuzz_fatbin},     {"metadata", fuzz_metadata},
       {"mask", fuzz_mask},     {"sizes", fuzz_sizes},       {"hostlist", fuzz_hostlist}, {"log", fuzz_log},
-      {"filter", fuzz_filter}, {"compare", fuzz_compare},   {"report", fuzz_report}};
+      {"filter", fuzz_filter}, {"compare", fuzz_compare},   {"report", fuzz_report},     {"trace", fuzz_trace}};
   for (const auto& [name, reader] : readers) {
     if (*count > 1 && (*arguments)[1] == "--reader=" + name) chosen_reader = reader;
   }

@@ -89,23 +89,30 @@ def compare(scratch, gpuprep):
     return [one + one + other, f"0: {one}[1,0]<stdout>:{other}srun: error\n", "".join(f"n1: {s}\n" for s in lines)]
 
 
+def trace(_scratch, _gpuprep):
+    command = ["/usr/bin/python3", "-I", "-c", "import ctypes; ctypes.CDLL('libabsent.so')"]
+    return [subprocess.run(command, env={"LD_DEBUG": "files"}, capture_output=True, check=False).stderr]
+
+
 # Each reader's seeds, and the sources whose string literals make its dictionary.
 READERS = {
     "elf": (elf, []),
     "ld_cache": (ld_cache, ["loader/ld_cache.cpp"]),
     "fatbin": (fatbin, []),
-    "metadata": (metadata, ["frameworks/packages.cpp"]),
-    "mask": (mask, ["model/mask.cpp"]),
+    "metadata": (metadata, ["python/distributions.cpp"]),
+    "mask": (mask, ["vendors/nvidia/mask.cpp"]),
     "sizes": (sizes, ["base/units.cpp"]),
     "hostlist": (hostlist, []),
     "log": (log, ["../knowledge/logs/*.toml", "logs/notebook.cpp", "logs/reader.cpp"]),
     "filter": (log, ["../knowledge/logs/notices-*.toml", "logs/header.cpp"]),
-    "compare": (compare, ["report/digest.cpp", "report/documents.cpp", "report/pieces.cpp"]),
-    "report": (report, ["report/digest.cpp", "report/saved_host.cpp"]),
+    "compare": (compare, ["report/saved_report.cpp", "report/json_splitter.cpp", "report/srun_chunks.cpp"]),
+    "report": (report, ["report/saved_report.cpp", "model/machine_json.cpp"]),
+    "trace": (trace, ["loader/trace.cpp"]),
 }
 
 
 def dictionary(patterns: list[str]) -> str:
+    assert all(any((ROOT / "src").glob(pattern)) for pattern in patterns), patterns
     sources = [path.read_text() for pattern in patterns for path in sorted((ROOT / "src").glob(pattern))]
     literals = {word for text in sources for word in re.findall(r'"((?:[^"\\\n]|\\.)*)"', text)}
     usable = [word for word in sorted(literals) if 0 < len(word) <= 64 and word.isascii() and "\\" not in word]

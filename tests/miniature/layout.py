@@ -74,6 +74,19 @@ class Miniature:
     def record(self, name, *requirements):
         write(self.site / f"{name}.dist-info/METADATA", "".join(f"Requires-Dist: {line}\n" for line in requirements))
 
+    def release(self, version):
+        """Gives TensorFlow another version, and a RECORD of the files that it has now."""
+        (old,) = self.site.glob("tensorflow-*.dist-info")
+        files = [path.relative_to(self.site) for path in self.package.rglob("*") if path.is_file()]
+        record = old.rename(self.site / f"tensorflow-{version}.dist-info") / "RECORD"
+        write(record, "".join(f"{path},,\n" for path in files))
+
+    def edit_module(self, old, new):
+        """Changes what `import tensorflow` does. An empty `old` appends."""
+        source = (self.package / "__init__.py").read_text()
+        assert old in source
+        write(self.package / "__init__.py", source.replace(old, new) if old else f"{source}\n{new}\n")
+
     def build_info(self, **values):
         values = {"cuda_compute_capabilities": ["sm_70", "sm_80", "compute_90"], "cuda_version": "12.5.1"} | values
         values = {"cudnn_version": "9", "is_cuda_build": True, "is_rocm_build": False} | values

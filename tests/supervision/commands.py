@@ -26,7 +26,7 @@ def install_noisy_package(site: Path) -> None:
     """As much of a CPU build of TensorFlow as identifies it. Importing it prints a harmless error."""
     (site / "tensorflow/python/platform").mkdir(parents=True)
     (site / "tensorflow/python/platform/build_info.py").write_text("build_info = {'is_cuda_build': False}\n")
-    library(site / "tensorflow/python/_pywrap_tensorflow_internal.so")
+    library(site / "tensorflow/python/_pywrap_tfe.so")
     (site / "tensorflow/__init__.py").write_text(f"import os\nos.write(2, {NOISE.encode()!r})\n")
 
 

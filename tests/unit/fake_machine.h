@@ -138,10 +138,11 @@ class FakeMachine {
     Context context("/gpuprep");
     context.environment = environment;
     context.files = &files;
+    context.cache = {};
     context.platform = {"x86_64", Version{2, 36}, {}, "x86_64", "/lib64/ld.so"};
     context.spawn = [this](const Strings& command, const Environment& variables, Milliseconds) -> Result<Child> {
       started.push_back(command[0]);
-      const bool is_trial = has(command, "-c") && contains(command.back(), "def compute");
+      const bool is_trial = variables.get("LD_DEBUG").has_value();
       const std::string output = command[0] == "/gpuprep" ? driver_answer(command.at(2))
                                  : is_trial               ? trial_output
                                                           : python_answer(variables);
@@ -174,7 +175,7 @@ class FakeMachine {
       gpu.uuid = device.uuid;
       gpu.pci_bus_id = device.pci_bus_id;
     }
-    return formatted("\n{}{}", dump(host_json(host), false), probe_end);
+    return probe_answer(host).append(probe_end);
   }
 
   std::string python_answer(const Environment& variables) const {

@@ -12,6 +12,10 @@ void read_jax_platforms(Build& build, const Environment& environment) {
   build.insists = has(platforms, "cuda") || has(platforms, "gpu");
   if (!platforms.empty() && platforms[0] != "cuda" && platforms[0] != "gpu")
     build.cpu_setting = {"JAX_PLATFORMS", listed};
+  if (has(platforms, "gpu")) {
+    build.bad_setting = {"JAX_PLATFORMS", listed, replace_all(listed, "gpu", "cuda"),
+                         "`gpu` stands for both CUDA and ROCm, and each platform that is named must start"};
+  }
   if (platforms.empty() && environment.text("JAX_PLATFORM_NAME") == "cpu")
     build.cpu_setting = {"JAX_PLATFORM_NAME", "cpu"};
 }
@@ -22,8 +26,19 @@ void describe_jax_plugin(Build& build, const std::string& plugin, const Installa
   build.xla_directory = plugin;
   const std::string source = installation.files().read(plugin + "/__init__.py").value_or("");
   if (contains(source, "_load_nvidia_libraries()")) build.preloads = build.data->preloads;
+  // Without its checks at start-up, nothing keeps the plugin from a GPU that will not work.
+  build.has_checks = contains(source, "_check_cuda_versions(");
+  build.quirks.raises_without_gpu = !build.has_checks;
   const Distribution* extensions = installation.python->package(fill_in("jax-cuda{cuda}-plugin", build));
-  if (extensions != nullptr && !build.conda) build.pins = read_pins(installation.files(), *extensions);
+  const Distribution* jaxlib = installation.python->package("jaxlib");
+  if (extensions != nullptr && !build.conda) {
+    for (const auto& [name, pin] : read_pins(installation.files(), *extensions)) build.pins[name] = pin;
+  }
+  if (extensions != nullptr && jaxlib != nullptr &&
+      Version::parse(extensions->version) != Version::parse(jaxlib->version)) {
+    // jaxlib/plugin_support.py then hides the plugin's modules, such as those for linear algebra.
+    build.mismatched_part = {extensions->name + " " + extensions->version, "jaxlib " + jaxlib->version};
+  }
   read_jax_platforms(build, installation.environment);
   build.xla_data_dir = installation.environment.get("CUDA_ROOT");
   for (const char* wheel : {"nvidia/cu13", "nvidia/cuda_nvcc"}) {

@@ -21,7 +21,7 @@ void describe_onnxruntime(Build& build, const Installation& installation) {
   read_architectures(build, provider, installation.cache);
   if (build.cuda) return;
   const auto start = installation.files().read_start(provider, 1);
-  mark_unusable(build, start ? Error{provider + " is damaged"} : start.error());
+  mark_unusable(build, provider, start ? Error{provider + " is damaged"} : start.error());
 }
 
 }  // namespace

@@ -6,6 +6,8 @@
 namespace gpuprep {
 namespace {
 
+constexpr const char* global_dependencies = "/lib/libtorch_global_deps.so";
+
 /// Which wheels `torch/__init__.py` loads by full path, and when. Each release differs, so the file is read.
 void read_pytorch_preloads(Build& build, std::string_view source) {
   const size_t start = source.find("def _preload_cuda_deps");
@@ -15,25 +17,30 @@ void read_pytorch_preloads(Build& build, std::string_view source) {
   for (const std::string& line : split(source, "\n")) {
     const size_t pattern = line.find(".so.*[0-9]");
     const size_t stem = line.rfind("lib", pattern);
-    // Rows of the table, and not calls such as _preload_cuda_lib("nvtx", …, required=False).
-    if (pattern != std::string::npos && stem != std::string::npos && !contains(line, "_preload")) {
-      add_once(build.preloads, line.substr(stem, pattern - stem));
-    }
+    if (pattern == std::string::npos || stem == std::string::npos || contains(line, "required=False")) continue;
+    // Rows of the table are for after a failure. From 2.6 to 2.9 a few calls are not.
+    add_once(contains(line, "_preload") ? build.constant_preloads : build.preloads, line.substr(stem, pattern - stem));
   }
-  build.always_preloads = contains(source, "_preload_cuda_deps()");
+  build.skips_absent_preloads = contains(source, "_preload_cuda_deps(required=False)");
+  if (build.skips_absent_preloads || contains(source, "_preload_cuda_deps()")) build.constant_preloads = build.preloads;
 }
 
 void describe_pytorch(Build& build, const Installation& installation) {
   const auto text = installation.files().read(build.path + "/version.py");
-  if (!text) return mark_unusable(build, text.error());
+  if (!text) return mark_unusable(build, build.path + "/version.py", text.error());
   const auto version = assigned_value(*text, "__version__");
   if (!version) return build.set_kind(BuildKind::broken, build.path + "/version.py names no version");
   if (!build.version) build.version = version;
   build.cuda = Version::parse(assigned_value(*text, "cuda").value_or(""));
   if (assigned_value(*text, "hip")) return build.set_kind(BuildKind::rocm, "");
+  if (const std::string path = build.path + global_dependencies; !installation.files().exists(path))
+    build.lacking = path;
   if (!build.cuda) return build.set_kind(BuildKind::cpu, "its version.py has cuda = None");
   build.kind = BuildKind::cuda;
-  read_architectures(build, build.path + "/lib/libtorch_cuda.so", installation.cache);
+  // Before 2.0 the kernels were split off.
+  for (const char* library : {"/lib/libtorch_cuda.so", "/lib/libtorch_cuda_cu.so"}) {
+    if (build.architectures.empty()) read_architectures(build, build.path + library, installation.cache);
+  }
   read_pytorch_preloads(build, installation.files().read(build.path + "/__init__.py").value_or(""));
 }
 
@@ -54,8 +61,9 @@ std::optional<std::string> pytorch_wheel_file(const Build& build, const std::str
 /// the import if it is `required`.
 bool preload_pytorch_wheels(const Build& build, const Installation& installation, Loading& loading, bool required) {
   bool loads = true;
-  for (const std::string& stem : build.preloads) {
+  for (const std::string& stem : required ? build.preloads : build.constant_preloads) {
     const auto path = pytorch_wheel_file(build, stem, installation);
+    if (!path && !required && build.skips_absent_preloads) continue;
     if (!path) return false;
     const Loaded loaded = loads ? loading.attempt(*path) : Loaded();
     if (!loaded.ok() && required) loading.record(loaded, Need::start);
@@ -65,12 +73,12 @@ bool preload_pytorch_wheels(const Build& build, const Installation& installation
 }
 
 void load_pytorch_dependencies(const Build& build, const Installation& installation, Loading& loading) {
-  const std::string global = build.path + "/lib/libtorch_global_deps.so";
+  const std::string global = build.path + global_dependencies;
   Loaded loaded = loading.attempt(global, {}, true);
   if (!loaded.ok()) {
     // After a failure it wants every wheel, even those that it does not link.
     if (preload_pytorch_wheels(build, installation, loading, true)) loaded = loading.attempt(global, {}, true);
-  } else if (build.always_preloads && loading.has_loaded("libcudart.so")) {
+  } else if (loading.has_loaded("libcudart.so")) {
     preload_pytorch_wheels(build, installation, loading, false);
   }
   loading.record(loaded, Need::start);

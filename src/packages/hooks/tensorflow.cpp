@@ -65,8 +65,9 @@ void read_tensorflow_cuda(Build& build, const std::string& directory, const std:
 
 void read_build_info(Build& build, const std::string& directory, const Filesystem& files) {
   build.xla_directory = directory;
-  const auto info = files.read(directory + "/python/platform/build_info.py");
-  if (!info) return mark_unusable(build, info.error());
+  const std::string path = directory + "/python/platform/build_info.py";
+  const auto info = files.read(path);
+  if (!info) return mark_unusable(build, path, info.error());
   build.cuda = Version::parse(build_info_value(*info, "cuda_version"));
   if (build_info_value(*info, "is_rocm_build") == "True") {
     build.kind = BuildKind::rocm;

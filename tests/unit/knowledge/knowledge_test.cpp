@@ -20,6 +20,15 @@ TEST(BuiltInKnowledge, HasTheFrameworksInTheReleasedOrderEachWithATrial) {
   EXPECT_THAT(knowledge->all(&PackageData::trial), testing::Each(testing::HasSubstr("def compute")));
 }
 
+TEST(BuiltInKnowledge, EveryPackagesRowsAreValid) {
+  for (const KnowledgeFile& file : KnowledgeFiles().under("packages/")) {
+    const auto whole = with_site_file(file.name, file.text);  // Unlike a built-in file, a site's is read at once.
+    ASSERT_TRUE(whole) << whole.error().message;
+    const std::string name = replace_all(paths::name(file.name), ".toml", "");
+    EXPECT_EQ(built_in_knowledge()->package(name)->rows().loads.size(), (*whole)->package(name)->rows().loads.size());
+  }
+}
+
 TEST(BuiltInKnowledge, EveryLibraryIsFoundByItsOwnSonames) {
   const auto knowledge = built_in_knowledge();
   for (const auto& [stem, row] : knowledge->nvidia.libraries) {

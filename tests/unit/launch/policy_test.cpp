@@ -20,11 +20,10 @@ TEST(FilterPolicy, FiltersOnlyWhereAFrameworkIsNoisy) {
 TEST(FilterPolicy, LeavesTheTerminalToShellsAndPagers) {
   const Report report = report_with(true);
   for (const std::string line :
-       {"bash", "/bin/zsh -l", "bash -ic ls", "bash --rcfile x", "env A=1 fish", "less log", "srun --pty bash"}) {
+       {"bash", "/bin/zsh -l", "bash -ic ls", "bash --rcfile x", "fish", "less log", "srun --pty bash"}) {
     EXPECT_FALSE(worth_filtering(words(line), report)) << line;
   }
-  for (const std::string line :
-       {"bash job.sh -i", "sh -c python", "bash -o pipefail job.sh", "env A=1 python", "srun x"}) {
+  for (const std::string line : {"bash job.sh -i", "sh -c python", "bash -o pipefail job.sh", "python", "srun x"}) {
     EXPECT_TRUE(worth_filtering(words(line), report)) << line;
   }
 }

@@ -80,7 +80,28 @@ TEST(Jax, ItsStartUpChecksMakeAnOptionalLibraryRequired) {
   install_jax(machine);
   EXPECT_EQ(machine.doctor().frameworks.at(0).library("libcupti")->need, Need::optional);
   machine.environment.set("JAX_SKIP_CUDA_CONSTRAINTS_CHECK", std::nullopt);
+  EXPECT_EQ(machine.doctor().frameworks.at(0).library("libcupti")->need, Need::optional);  // It has none.
+  machine.write(site_packages + "/jax_plugins/xla_cuda12/__init__.py", "_check_cuda_versions()");
   EXPECT_EQ(machine.doctor().frameworks.at(0).library("libcupti")->need, Need::gpu);
+}
+
+TEST(Jax, RaisesOnThePlatformGpuButNotOnCuda) {
+  FakeMachine machine;
+  install_jax(machine);
+  machine.environment.set("JAX_PLATFORMS", "cuda,cpu");
+  EXPECT_THAT(ids_of(machine.doctor().findings), testing::Not(testing::Contains("variable-invalid")));
+  machine.environment.set("JAX_PLATFORMS", "gpu,cpu");
+  EXPECT_THAT(ids_of(machine.doctor().findings), testing::Contains("variable-invalid"));
+  EXPECT_EQ(machine.doctor().frameworks.at(0).verdict, Verdict::fails);
+}
+
+TEST(Jax, APluginOfAnotherReleaseThanJaxlibIsNamed) {
+  for (const std::string release : {"0.10.2", "0.10.1"}) {
+    FakeMachine machine;
+    install_jax(machine);
+    machine.distribution("jaxlib-" + release);
+    EXPECT_EQ(has(ids_of(machine.doctor().findings), "extension-mismatch"), release != "0.10.2");
+  }
 }
 
 TEST(Jax, APluginForALaterCudaIsACudaBuild) {

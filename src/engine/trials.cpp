@@ -1,0 +1,136 @@
+#include "engine/trials.h"
+
+#include "diagnosis/faults.h"
+#include "engine/trial_memory.h"
+
+namespace gpuprep {
+namespace {
+
+/// A failed import may hide the loads after it, so one trace may not show all that is wrong.
+constexpr int retrial_limit = 4;
+
+class FrameworkTrial {
+ public:
+  FrameworkTrial(RepairLoop& loop, const FrameworkReport& predicted, const Report& report,
+                 const VariableChanges& changes, TrialPurpose purpose)
+      : loop_(loop), predicted_(predicted), report_(report), changes_(changes), purpose_(purpose) {
+    while (loop.program.builds[index_].name != predicted.build.name) ++index_;
+  }
+
+  /// `recalls` lets a remembered trial take the place of a new one.
+  Result<Trials> run(bool recalls) {
+    recalls_ = recalls;
+    Trials trials;
+    const bool repairs = !loop_.proof.after.directory.empty();
+    if (!repairs || purpose_ != TrialPurpose::decide) trials.as_is = attempt(loop_.proof.before);
+    if (repairs) trials.repaired = attempt(loop_.proof.after);
+    const std::optional<Trial> planned = repairs ? trials.repaired : trials.as_is;
+    if (auto cured = repair_from_trace(planned)) {
+      trials.repaired = std::move(cured);
+    } else if (planned && planned->failed()) {
+      // A failure that nothing explains may have passed since.
+      if (planned->remembered && planned->verdict != predicted_.verdict) return run(false);
+      if (purpose_ == TrialPurpose::decide && !planned->lasting && planned->stage != Stage::importing &&
+          planned->verdict == Verdict::fails) {
+        // The job may be about to wait for those very GPUs.
+        Trial& trial = repairs ? *trials.repaired : *trials.as_is;
+        trial.verdict = Verdict::unknown;
+        trial.detail = "a GPU was full or taken: " + trial.detail;
+        return trials;
+      }
+      if (repairs && purpose_ == TrialPurpose::decide) trials.as_is = attempt(loop_.proof.before);
+      if (trials.as_is && trials.as_is->verdict == Verdict::gpu) {  // The repair itself does the harm.
+        loop_.proof = {{}, loop_.proof.before, loop_.proof.before};
+        trials.repaired.reset();
+      }
+    }
+    if (failure_) return tl::unexpected(*failure_);
+    return trials;
+  }
+
+ private:
+  /// Returns the trial that passed, if one did. The loop then has its repair.
+  std::optional<Trial> repair_from_trace(std::optional<Trial> trial) {
+    std::vector<TracedLoad>& traced = loop_.program.builds[index_].traced;
+    Repair repair = loop_.proof.repair;
+    std::string directory = directory_name(loop_.proof.after.directory);
+    const bool has_devices = !driver_of(predicted_, report_.host).devices.empty();
+    for (int round = 0; round < retrial_limit && has_devices && trial && !trial->loads.empty(); ++round) {
+      traced = trial->loads;
+      std::erase_if(traced, [](const TracedLoad& load) { return load.caller == preloader_name; });
+      Proof proof = loop_.prove(repair);
+      if (std::exchange(directory, directory_name(proof.after.directory)) == directory) break;
+      trial = attempt(proof.after);
+      repair = proof.repair;
+      if (!trial || trial->verdict != Verdict::gpu) continue;
+      loop_.proof = std::move(proof);
+      return trial;
+    }
+    traced.clear();
+    return std::nullopt;
+  }
+
+  /// None if there is nothing to recall, and no import is wanted.
+  std::optional<Trial> attempt(const Prediction& prediction) {
+    const Context& context = loop_.context();
+    const Build& build = predicted_.build;
+    const Stage stage = purpose_ == TrialPurpose::verify ? Stage::computing : predicted_.doubtful_stage;
+    const TrialMemory memory(context, loop_.program, prediction, index_, driver_of(predicted_, report_.host));
+    if (auto known = recalls_ ? memory.recall(stage) : std::nullopt; known || purpose_ == TrialPurpose::recall)
+      return known;
+
+    Trial untried;
+    untried.detail = loop_.program.call ? "its data file has no `trial`" : "an embedded interpreter cannot be started";
+    if (!loop_.program.call || build.data->trial.empty()) return untried;
+    LinkDirectory directory = prediction.directory;
+    const auto repairs = place_directory(directory, context, false);
+    if (!repairs) {
+      failure_ = repairs.error();
+      return std::nullopt;
+    }
+    TrialCall call{*loop_.program.call, first_paths(), changed(changed(context.environment, changes_), *repairs),
+                   stage};
+    // The program would write bytecode in a moment. `doctor` leaves the environment as it is.
+    if (purpose_ == TrialPurpose::verify) call.python.options.emplace_back("-B");
+    return memory.share(stage, prediction.report, [&] {
+      context.progress(formatted("trying {}{}", build.title, repairs->empty() ? "" : " with the repairs"));
+      return run_trial(build, call, loop_.program.knowledge->nvidia, context.spawn);
+    });
+  }
+
+  Strings first_paths() const {
+    if (const auto& live = loop_.request().target.live) return *live->python_path;
+    const std::string first =
+        script_directory(*loop_.context().files, *loop_.program.call, loop_.context().environment);
+    return first.empty() ? Strings() : Strings{first};
+  }
+
+  RepairLoop& loop_;
+  const FrameworkReport& predicted_;
+  const Report& report_;
+  const VariableChanges& changes_;
+  TrialPurpose purpose_;
+  size_t index_ = 0;
+  bool recalls_ = true;
+  std::optional<Error> failure_;
+};
+
+}  // namespace
+
+bool is_in_doubt(const FrameworkReport& framework, const Report& report) {
+  return report.scope == Scope::here && report.backend != Backend::cpu && !framework.build.native &&
+         !framework.build.cpu_setting && !driver_of(framework, report.host).devices.empty() &&
+         (framework.verdict != Verdict::gpu || framework.basis != Basis::tested);
+}
+
+Result<void> try_framework(RepairLoop& loop, const FrameworkReport& predicted, const Report& report,
+                           const VariableChanges& changes, TrialPurpose purpose) {
+  if (loop.context().environment.get(trial_variable)) return {};
+  return FrameworkTrial(loop, predicted, report, changes, purpose)
+      .run(purpose != TrialPurpose::verify)
+      .map([&](Trials trials) {
+        if (trials.as_is || trials.repaired) loop.trials[predicted.build.name] = std::move(trials);
+      });
+}
+
+}  // namespace gpuprep

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "engine/repair_loop.h"
+
+namespace gpuprep {
+
+/// Why a framework is tried.
+enum class TrialPurpose {
+  recall,  ///< It is not: only what is remembered counts.
+  decide,  ///< To give or confirm its verdict.
+  verify,  ///< For `--verify`: afresh, without and with the repairs, and through every stage.
+};
+
+/// Whether a trial could change what is said of a framework.
+bool is_in_doubt(const FrameworkReport& framework, const Report& report);
+
+/// Tries one of the loop's frameworks. If it gets no GPU, repairs what the loader's trace shows, and tries it again. A
+/// repair is kept only if the framework then passes. `predicted` is in `report`, which shows the GPUs that `changes`
+/// leave to the program.
+Result<void> try_framework(RepairLoop& loop, const FrameworkReport& predicted, const Report& report,
+                           const VariableChanges& changes, TrialPurpose purpose);
+
+}  // namespace gpuprep

@@ -1,0 +1,132 @@
+#include "packages/trial.h"
+
+#include <csignal>
+
+#include "knowledge/packages.h"
+#include "loader/trace.h"
+
+namespace gpuprep {
+namespace {
+
+// The product of two 8x8 matrices of ones is 8s; a 3x3 convolution of ones over 4 channels is 36s. An extension module
+// that fails to start may print a message and the real exception, which goes through the hook, and then raise a vague
+// one.
+constexpr const char* trial_frame = R"python(
+import os, sys
+def say(key, value):
+    os.write(1, ("\ngpuprep-%s %s\n" % (key, " ".join(str(value).split())[:400])).encode("utf-8", "replace"))
+def describe(error):
+    trace, place = error.__traceback__, ""
+    while trace:
+        name = trace.tb_frame.f_code.co_filename
+        place = place if name.startswith("<") else " (%s:%d)" % (name, trace.tb_lineno)
+        trace = trace.tb_next
+    return "%s: %s%s" % (type(error).__name__, " ".join(str(error).split())[:240], place)
+os.environ.pop("LD_DEBUG", None)
+if sys.path and sys.path[0] == "":
+    del sys.path[0]
+source, last_stage = sys.argv[1:3]
+sys.path[:0] = sys.argv[3:]
+del sys.argv[1:]
+printed, written, scope = [], [""], {}
+def write(text, real=sys.stderr.write):
+    written[0] = text
+    return real(text)
+sys.stderr.write = write
+sys.excepthook = lambda kind, error, trace: printed.append(
+    describe(error) + (", after: " + written[0].strip().split("\n\n")[0][:120] if written[0].strip() else ""))
+try:
+    exec(source, scope)
+    del printed[:]
+    say("list", "")
+    verdict = "gpu" if scope["usable"]() else "cpu"
+    say("count", scope["count"]())
+    if verdict == "gpu" and last_stage == "compute":
+        say("compute", "")
+        results = tuple(float(number) for number in scope["compute"]())
+        if results != (8, 36):
+            raise ArithmeticError("the GPU computed %s and %s instead of 8 and 36" % results)
+    say("verdict", verdict)
+except BaseException as error:
+    chain = [error]
+    while len(chain) < 20 and (chain[-1].__cause__ or chain[-1].__context__):
+        chain.append(chain[-1].__cause__ or chain[-1].__context__)
+    say("error", describe(error))
+    say("first", printed[0] if printed else describe(chain[-1]))
+    say("verdict", "fails")
+os._exit(0)
+)python";
+
+/// The calls that ask for one of NVIDIA's libraries, those that load their callers, and the last, which may have
+/// failed.
+std::vector<TracedLoad> gpu_loads(const std::vector<TracedOpen>& opens, const NvidiaData& nvidia) {
+  std::vector<TracedLoad> kept;
+  Strings callers;
+  const auto matters = [&](const std::string& name) {
+    return nvidia.library(Soname(name)) != nullptr || is_driver(Soname(name)) || has(callers, paths::name(name));
+  };
+  for (size_t left = opens.size(); left > 0; --left) {
+    const TracedOpen& open = opens[left - 1];
+    if (!kept.empty() && std::none_of(open.names.begin(), open.names.end(), matters)) continue;
+    kept.push_back({open.names.front(), paths::name(open.caller)});
+    add_once(callers, kept.back().caller);
+  }
+  return {kept.rbegin(), kept.rend()};
+}
+
+Strings unloaded_libraries(const LoaderTrace& trace, const NvidiaData& nvidia) {
+  Strings stems;
+  for (const std::string& path : trace.initialized) stems.emplace_back(Soname(path).stem());
+  Strings unloaded;
+  for (const TracedOpen& open : trace.opens) {
+    for (const std::string& name : open.names) {
+      const Soname soname(name);
+      if (nvidia.library(soname) == nullptr || has(stems, soname.stem())) continue;
+      stems.emplace_back(soname.stem());
+      unloaded.push_back(soname.str());
+    }
+  }
+  return unloaded;
+}
+
+}  // namespace
+
+TrialRun run_trial(const Build& build, const TrialCall& call, const NvidiaData& nvidia, const Spawn& spawn) {
+  TrialRun run{.trial = {}, .ended_early = true};
+  Trial& trial = run.trial;
+  Environment environment = call.environment;
+  // The GPUs may be someone else's too.
+  for (const auto& [name, value] : build.data->growth_variables) environment.set(name, value);
+  environment.set(trial_variable, "1");
+  environment.set("LD_DEBUG", "files");
+  environment.set("LD_DEBUG_OUTPUT", std::nullopt);
+  Strings command{call.python.executable};
+  append(command, call.python.options);
+  append(command, {"-c", trial_frame, build.data->trial, call.last_stage == Stage::computing ? "compute" : "list"});
+  append(command, call.first_paths);
+  const auto child = spawn(command, environment, time_allowed(environment, trial_patience));
+  if (!child) {
+    trial.detail = child.error().message;
+    return run;
+  }
+  const Finished finished = (*child)({});
+  const auto said = [&](std::string_view key) { return text_after(finished.output, formatted("\ngpuprep-{} ", key)); };
+  trial.stage = said("compute") ? Stage::computing : said("list") ? Stage::listing : Stage::importing;
+  trial.detail = said("verdict") ? std::string(said("error").value_or("")) : "it " + finished.describe();
+  if (finished.timed_out || finished.signal == SIGKILL || finished.signal == SIGTERM) return run;
+
+  run.ended_early = false;
+  trial.verdict = said("verdict") == "gpu" ? Verdict::gpu : said("verdict") == "cpu" ? Verdict::cpu : Verdict::fails;
+  trial.gpu_count = parse_integer<int>(said("count").value_or(""));
+  if (said("first") != said("error")) trial.first_exception = said("first").value_or("");
+  LoaderTrace trace = read_loader_trace(finished.errors);
+  if (trial.failed()) {
+    trial.loads = gpu_loads(trace.opens, nvidia);
+    trial.unloaded = unloaded_libraries(trace, nvidia);
+  }
+  run.log = trace.other_text + finished.output;
+  run.files = std::move(trace.initialized);
+  return run;
+}
+
+}  // namespace gpuprep

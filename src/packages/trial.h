@@ -1,0 +1,31 @@
+#pragma once
+
+#include "knowledge/nvidia.h"
+#include "model/report.h"
+#include "python/discovery.h"
+
+namespace gpuprep {
+
+/// A first import from a cold shared disk, and the driver's compiling of PTX, can take this long.
+constexpr Milliseconds trial_patience = std::chrono::minutes(3);
+/// Set in a trial, so that a `setup()` which runs at the interpreter's start makes no trial of its own.
+constexpr const char* trial_variable = "GPUPREP_TRIAL";
+
+struct TrialCall {
+  PythonCall python;
+  Strings first_paths;  ///< They go first on `sys.path`.
+  Environment environment;
+  Stage last_stage = Stage::listing;
+};
+
+struct TrialRun {
+  Trial trial;
+  std::string log{};         ///< What it wrote, without the loader's trace.
+  Strings files{};           ///< The shared objects that it loaded.
+  bool ended_early = false;  ///< It was not started, ran out of time, or was killed from outside.
+};
+
+/// Imports a framework in a child with a deadline and the loader's trace on, and takes it through the stages.
+TrialRun run_trial(const Build& build, const TrialCall& call, const NvidiaData& nvidia, const Spawn& spawn);
+
+}  // namespace gpuprep

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "python/launch.h"
+
+// Finds the interpreter that a command, a name or a directory stands for.
+namespace gpuprep {
+
+/// How a Python interpreter is started.
+struct PythonCall {
+  std::string executable;
+  Strings options{};                        ///< Those that change where it looks: -E, -I, -P, -s, -S.
+  std::optional<std::string> first_path{};  ///< The script's directory, or the working directory for -c and -m.
+};
+
+/// The file that a launch would run for `name`.
+Result<std::string> find_program(const Filesystem& files, const std::string& name, const Launch& launch);
+/// The first of `names` that exists in `directory`, or else in the nearest of its parents.
+std::optional<std::string> nearest(const Filesystem& files, const std::string& directory, const Strings& names);
+
+/// The interpreter that the launch's program at `path` is, that its `#!` line names, or whose shim lies beside it.
+std::optional<PythonCall> python_of_command(const Filesystem& files, const std::string& path, const Launch& launch);
+/// The interpreter that `--python` names: a file, a name on `PATH`, or the directory of an environment or a project.
+Result<std::string> python_named(const Filesystem& files, const std::string& name, const Environment& environment);
+/// Where nothing names an interpreter: the first on `PATH`, then those of the active environments, then that of the
+/// `.venv` or `venv` nearest to each of `directories` that this user owns.
+Strings likely_pythons(const Filesystem& files, const Environment& environment, const Strings& directories);
+
+/// Takes out of `PATH` the environment that uvx or pipx made for `executable`, which is gpuprep's own.
+Environment without_tool_environment(Environment environment, const std::string& executable, const Filesystem& files);
+
+}  // namespace gpuprep

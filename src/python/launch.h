@@ -1,0 +1,38 @@
+#pragma once
+
+#include "base/process.h"
+#include "fs/filesystem.h"
+
+namespace gpuprep {
+
+/// A command, seen through wrappers such as `env` and environment runners such as `uv run`.
+struct Launch {
+  Environment environment;  ///< As the program receives it.
+  Strings program{};        ///< With its arguments. It is `python train.py` for `uv run train.py`.
+  Strings launchers{};      ///< The words before it.
+  bool open = true;         ///< Another wrapper may be put between the two.
+  std::string directory{};  ///< Where the program starts, if not here.
+  Strings overridden{};     ///< The variables that the launchers set or unset,
+  bool cleared = false;     ///< unless they drop them all.
+  /// A runner that will first make or change the environment, so that there is none to examine yet.
+  std::string pending{};
+  std::string problem{};  ///< Why a runner could not be asked.
+
+  bool overrides(const std::string& variable) const { return cleared || has(overridden, variable); }
+  /// The command, with `inserted` run just before the program.
+  Strings with(const Strings& inserted) const {
+    Strings command = launchers;
+    append(command, inserted);
+    append(command, program);
+    return command;
+  }
+  std::string path_of(const std::string& name) const {
+    return directory.empty() || name.starts_with('/') ? name : directory + "/" + name;
+  }
+};
+
+/// Stops at the first word that it does not know, which is then the program. A runner is asked for its variables, but
+/// only where that makes and installs nothing.
+Launch see_through(const Strings& command, const Environment& environment, const Filesystem& files, const Spawn& spawn);
+
+}  // namespace gpuprep
