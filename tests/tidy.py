@@ -51,7 +51,9 @@ class Unit:
         self.path.write_text(text)
 
     def complaints(self, options: list[str]) -> str:
-        language = ["-xc", "-std=gnu11"] if self.path.suffix == ".c" else ["-xc++", "-std=gnu++20"]
+        # Under C++20 TensorFlow's headers need std::source_location, which clang 14 lacks.
+        standard = 17 if any("\n#include <tensorflow/" in file.read_text() for file in self.files) else 20
+        language = ["-xc", "-std=gnu11"] if self.path.suffix == ".c" else ["-xc++", f"-std=gnu++{standard}"]
         parse = ["clang", "-fsyntax-only", "-w", *language, *options, self.path]
         folders = sorted({file.parent for file in self.files})
         if len(folders) > 1 and subprocess.run(parse, capture_output=True).returncode:

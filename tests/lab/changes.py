@@ -7,7 +7,7 @@ import re
 import shutil
 from pathlib import Path
 
-from lab import fakes, libraries, store
+from lab import fakes, libraries
 from lab.scene import Scene, change
 from sim.machine import PRESETS, Fault, sim_path
 
@@ -129,7 +129,7 @@ def move_toolchain(scene: Scene) -> None:
 def old_ptxas(scene: Scene) -> None:
     """Puts the real ptxas of CUDA 12.1 first on PATH."""
     folder = scene.folder("old-toolkit/bin")
-    libraries.link_into(folder, [_site_of(scene, "old-compilers") / "nvidia/cuda_nvcc/bin/ptxas"])
+    libraries.link_into(folder, [scene.site_of("old-compilers") / "nvidia/cuda_nvcc/bin/ptxas"])
     scene.variables["PATH"] = f"{folder}:{scene.process_environment()['PATH']}"
 
 
@@ -196,22 +196,18 @@ def shadow(scene: Scene, name: str, kind: str) -> None:
         path.write_bytes({"32-bit": fakes.other_class, "other-machine": fakes.other_machine}[kind](soname))
 
 
-def _site_of(scene: Scene, donor: str) -> Path:
-    return next(scene.held.enter_context(store.use(donor)).glob("lib/python3.*/site-packages"))
-
-
 @change
 def shadow_with_old(scene: Scene, name: str) -> None:
     """Puts a real, older CUDA 12 release of the library first on LD_LIBRARY_PATH."""
     donor = "old-compilers" if name == "nvJitLink" else "old-wheels"
-    old = libraries.files_in(_site_of(scene, donor).glob("nvidia/*/lib"), name)
+    old = libraries.files_in(scene.site_of(donor).glob("nvidia/*/lib"), name)
     libraries.link_into(_first_on_path(scene), old)
 
 
 @change
 def install_over(scene: Scene, name: str, donor: str) -> None:
     """Installs another environment's wheel as pip would: it replaces a wheel of its name, and overwrites any other."""
-    site = _site_of(scene, donor)
+    site = scene.site_of(donor)
     (record,) = libraries.metadata(site, name)
     for old in libraries.metadata(scene.site, name):
         if old.name.split("-")[0] == record.name.split("-")[0]:

@@ -89,6 +89,19 @@ def prediction(
     return Judgement(found, sorted({step for steps in not_run.values() for step in steps}))
 
 
+def required_gpu(before: Answer, after: Answer, not_run: Sequence[str]) -> Judgement:
+    """Judges `run --backend gpu`: it stops no program that works, and lets none run on the CPU."""
+    if after.verdict == "cpu":
+        return Judgement(["it ran on the CPU although a GPU was required"])
+    if before.verdict != "gpu" or after.verdict == "gpu":
+        return Judgement()
+    if after.modules and not after.step:  # Only a trial can have loaded them.
+        not_run = [*not_run, "the trial's computation, whose result would refute the prediction"]
+    if not_run and not after.step:
+        return Judgement([], list(not_run))
+    return Judgement([f"it works without gpuprep, but under run it gives {after}"])
+
+
 def repair(
     report: Report,
     before: Answer,

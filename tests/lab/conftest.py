@@ -25,6 +25,7 @@ def pytest_configure(config):
         "markers", "cases(keep): the test runs on the cases for which keep(environment, case) holds"
     )
     config.addinivalue_line("markers", "counted: the test's outcome is counted as agreed, disagreed or unjudged")
+    config.addinivalue_line("markers", "large: the test installs gigabytes of its own, and is left to `--lab all`")
     _chosen(config)
 
 
@@ -38,8 +39,10 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("environment, case", pairs)
 
 
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     """Finishes with one environment before the next, since installing the next may evict it."""
+    if config.getoption("--lab", "quick") != "all":
+        items[:] = [item for item in items if not item.get_closest_marker("large")]
     order = list(environments.ENVIRONMENTS.values())
     places = [i for i, item in enumerate(items) if item.get_closest_marker("cases")]
     chosen = [items[i] for i in places]

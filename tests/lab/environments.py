@@ -16,6 +16,12 @@ class Environment:
     reaches_libraries: bool = True  # Whether, as installed, the framework finds the CUDA libraries beside it.
     pins: tuple[str, ...] = ()
     conda_cuda: str = ""  # The driver that the conda solver is to assume.
+    python: str = "3.11"
+    left_out: tuple[str, ...] = ("triton",)  # Large dependencies that no case needs.
+
+
+def wheels(suffix: str, **versions: str) -> tuple[str, ...]:
+    return tuple(f"nvidia-{name.replace('_', '-')}{suffix}=={version}" for name, version in versions.items())
 
 
 # Wherever a release allows a range, it gets the wheels that PyTorch pins, so that environments share their files.
@@ -116,6 +122,27 @@ _ALL = (
     ),
     Environment("old-compilers", "uv", ("nvidia-cuda-nvcc-cu12==12.1.105", "nvidia-nvjitlink-cu12==12.1.105")),
     Environment("cu13-wheels", "uv", ("nvidia-cudnn-cu13", "nvidia-nccl-cu13"), cuda=13, pins=_CU13),
+    Environment("runners", "uv", ("pipx==1.21.8", "poetry==2.5.3")),
+    Environment("conda-runners", "conda", ("pixi", "conda")),
+    Environment("numpy-2", "uv", ("onnxruntime-gpu==1.18.0", "numpy>=2")),
+    Environment("cupy", "uv", ("cupy-cuda12x==14.3.0", "nvidia-cuda-runtime-cu12", "nvidia-cuda-nvrtc-cu12")),
+    Environment("ctranslate2", "uv", ("ctranslate2==4.9.4",)),
+    Environment("vllm", "uv", ("vllm==0.35.0",), cuda=13, python="3.12"),
+    # These stand for a cluster's CUDA module. Each is the first minor release of its major version on PyPI.
+    Environment("toolkit-11", "uv", wheels("-cu11", cuda_runtime="11.7.99", cuda_nvcc="11.7.99", cublas="11.10.3.66")),
+    Environment(
+        "toolkit-12",
+        "uv",
+        wheels("-cu12", cuda_runtime="12.0.146", cuda_nvcc="12.0.140", nvjitlink="12.0.140")
+        + wheels("-cu12", cublas="12.0.2.224", cusparse="12.0.1.140"),
+    ),
+    Environment(
+        "toolkit-13",
+        "uv",
+        wheels(
+            "", cuda_runtime="13.0.48", cuda_nvcc="13.0.48", cublas="13.0.0.19", nvjitlink="13.0.39", nvvm="13.0.48"
+        ),
+    ),
 )
 
 ENVIRONMENTS = {environment.name: environment for environment in _ALL}

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from lab import compare, judge, limits, product
 from lab.compare import Judgement
 from lab.product import Report
 from lab.scene import Scene
 
 
-def doctor(scene: Scene) -> tuple[Judgement, Report]:
+def doctor(scene: Scene, options: Sequence[str] = ()) -> tuple[Judgement, Report]:
     answers = {name: judge.answer(scene, name) for name in scene.environment.frameworks}
     not_run = {name: limits.steps_not_run(scene, answer) for name, answer in answers.items()}
-    status, report = product.doctor(scene)
+    status, report = product.doctor(scene, options)
     return compare.prediction(status, report, answers, not_run, scene.outside), report
 
 

@@ -61,6 +61,9 @@ def read_answer(scene: Scene, done: subprocess.CompletedProcess[str], framework:
         answer.error = f"status {done.returncode}: {fatal[0][:500] if fatal else output[-300:]}"
     events = read_record(scene.record)
     answer.modules = [list(pair) for pair in sorted({(e.kind, e.uuid) for e in events if e.kind in ("cubin", "ptx")})]
+    if answer.finished and not answer.modules and any(event.kind == "refused" for event in events):
+        # PyTorch 1.13 loses the error of a launch, and goes on with whatever was in memory.
+        answer.finished, answer.error = False, "the driver refused its kernel, and nothing was raised"
     return answer
 
 
@@ -72,7 +75,7 @@ def ask(scene: Scene, framework: str, *options: str) -> Answer:
 def _lab_digest() -> str:
     """A digest of the stand-in and of all the code that makes or judges a scene."""
     here = Path(__file__).resolve().parent
-    names = ("changes", "copies", "fakes", "judge", "libraries", "scene", "programs/ask")
+    names = ("changes", "copies", "fakes", "judge", "libraries", "scene", "toolkit_changes", "programs/ask")
     paths = [here / f"{name}.py" for name in names]
     paths += [here.parent / "sim/machine.py", here.parent / "sim/namespace.py", *sorted(sim_path(".").glob("*/*.so*"))]
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:16]

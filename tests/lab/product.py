@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,10 +23,10 @@ def executable() -> Path:
     return path
 
 
-def doctor(scene: Scene) -> tuple[int, Report]:
+def doctor(scene: Scene, options: Sequence[str] = ()) -> tuple[int, Report]:
     """The exit status and the JSON report."""
     target: list[str | Path] = ["--", scene.program] if scene.native else ["--python", scene.program]
-    done = scene.run([executable(), "doctor", "--json", *target])
+    done = scene.run([executable(), "doctor", "--json", *options, *target])
     try:
         return done.returncode, json.loads(done.stdout)
     except ValueError:
@@ -40,9 +41,9 @@ def summary(report: Report) -> str:
     return "; ".join(f"{f['severity']}[{f['id']}] {f['message']}" for f in report["findings"]) or "no findings"
 
 
-def run(scene: Scene, *frameworks: str) -> subprocess.CompletedProcess[str]:
+def run(scene: Scene, *frameworks: str, options: Sequence[str] = ()) -> subprocess.CompletedProcess[str]:
     """Asks the frameworks, in one process, under `gpuprep run`. Only gpuprep writes to stderr."""
-    return scene.run([executable(), "run", "--", *judge.question(scene, *frameworks)])
+    return scene.run([executable(), "run", *options, "--", *judge.question(scene, *frameworks)])
 
 
 def setup(scene: Scene, *frameworks: str) -> subprocess.CompletedProcess[str]:

@@ -84,6 +84,10 @@ class Scene:
         folders = ("lib64",) if self.native else ("lib", f"targets/{platform.machine()}-linux/lib")
         return [self.prefix / name for name in folders if (self.prefix / name).is_dir()]
 
+    def site_of(self, donor: Environment | str) -> Path:
+        """The site-packages of another environment, which is held for as long as the scene."""
+        return next(self.held.enter_context(store.use(donor)).glob("lib/python3.*/site-packages"))
+
     def folder(self, name: str) -> Path:
         path = self.root / name
         path.mkdir(parents=True, exist_ok=True)
@@ -157,7 +161,7 @@ def staged(environment: Environment, changes: Sequence[Change] = (), whole: bool
     if reason := namespace.unavailable():
         raise store.Unavailable(reason)
     _remove_abandoned()
-    with store.use(environment.name) as source, tempfile.TemporaryDirectory(dir=store.folder("scenes")) as root:
+    with store.use(environment) as source, tempfile.TemporaryDirectory(dir=store.folder("scenes")) as root:
         scene = Scene(environment, source, Path(root).resolve(), changes)
         link_copy(source, scene.prefix, whole)
         with scene.held:

@@ -70,17 +70,25 @@ def _run(command: Sequence[str | Path], **variables: str) -> None:
         raise RuntimeError(f"{' '.join(map(str, command))} failed:\n{done.stdout[-4000:]}")
 
 
+def _python(version: str) -> Path:
+    """The system's interpreter of that version, or pyenv's, or else conda-forge's."""
+    pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
+    fetched = folder("pythons") / version / "bin/python"
+    for path in (Path(f"/usr/bin/python{version}"), *sorted(pyenv.glob(f"versions/{version}.*/bin/python")), fetched):
+        if path.exists():
+            return path
+    _run([tool("micromamba"), "create", "--yes", "-c", "conda-forge", "-p", fetched.parents[1], f"python={version}"])
+    return fetched
+
+
 def _install_with_uv(environment: Environment, prefix: Path) -> None:
     uv = tool("uv")
-    if not (prefix / "bin/python").exists():
-        # 3.11 is the one Python that every release here has wheels for.
-        python = shutil.which("python3.11", path="/usr/bin") or "3.11"
-        _run([uv, "venv", "--quiet", "--no-project", "--clear", "--python", python, prefix])
+    _run([uv, "venv", "--quiet", "--no-project", "--clear", "--python", _python(environment.python), prefix])
     with tempfile.TemporaryDirectory() as scratch:
         pins, left_out = Path(scratch, "pins.txt"), Path(scratch, "left-out.txt")
         pins.write_text("\n".join(environment.pins))
-        left_out.write_text("triton; sys_platform == 'none'\n")
-        options: list[str | Path] = ["--exact", "--constraint", pins, "--override", left_out]
+        left_out.write_text("".join(f"{name}; sys_platform == 'none'\n" for name in environment.left_out))
+        options: list[str | Path] = ["--constraint", pins, "--override", left_out]
         _run([uv, "pip", "install", "--quiet", "--python", prefix / "bin/python", *options, *environment.packages])
 
 
@@ -118,7 +126,7 @@ _INSTALLERS = {"uv": _install_with_uv, "conda": _install_with_conda, "nvcc": _in
 def recipe(environment: Environment) -> str:
     """All that decides what is installed."""
     source = (PROGRAMS / "app.cu").read_text() if environment.installer == "nvcc" else ""
-    return "\n".join([environment.installer, *environment.packages, *environment.pins, source])
+    return "\n".join([environment.installer, environment.python, *environment.packages, *environment.pins, source])
 
 
 def _installed(environment: Environment) -> bool:
@@ -148,14 +156,16 @@ def drop_downloads() -> None:
 
 
 def _size_bytes() -> int:
-    # du counts a hard-linked file once. It complains, harmlessly, of files that other runs remove meanwhile.
-    done = subprocess.run(["du", "-s", "-B1", folder(".")], capture_output=True, text=True, check=False)
-    return int(done.stdout.split()[0])
+    # uv's environments hold little but hard links into its cache, and are slow to walk.
+    conda = [path.parent for path in folder("envs").glob("*/conda-meta")]
+    # du complains, harmlessly, of files that other runs remove meanwhile.
+    done = subprocess.run(["du", "-sc", "-B1", folder("uv"), *conda], capture_output=True, text=True, check=False)
+    return int(done.stdout.split()[-2])
 
 
 def _keep_within_budget(spare: str) -> None:
     """Evicts idle environments: conda's first, since they share nothing, and among equals the least recently used."""
-    budget_bytes = float(os.environ.get("GPUPREP_LAB_BUDGET_GB", "35")) * 1e9
+    budget_bytes = float(os.environ.get("GPUPREP_LAB_BUDGET_GB", "32")) * 1e9
     stamps = [stamp for stamp in folder("envs").glob(f"*/{_STAMP}") if stamp.parent.name not in (spare, QUICK)]
     stamps.sort(key=lambda stamp: (not (stamp.parent / "conda-meta").exists(), stamp.stat().st_mtime))
     for stamp in stamps:
@@ -182,9 +192,10 @@ def _install(environment: Environment) -> None:
 
 
 @contextlib.contextmanager
-def use(name: str) -> Iterator[Path]:
+def use(wanted: Environment | str) -> Iterator[Path]:
     """The folder of an environment, installed if need be and safe from eviction meanwhile. Never write into it."""
-    environment = ENVIRONMENTS[name]
+    environment = ENVIRONMENTS[wanted] if isinstance(wanted, str) else wanted
+    name = environment.name
     while True:
         with _locked(name, fcntl.LOCK_SH):
             if _installed(environment):

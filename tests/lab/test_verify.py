@@ -30,5 +30,5 @@ def test_the_computation_gives_what_verify_expects(stage, environment, case):
     scene = stage(environment, case.changes, whole=True)
     trial = tomllib.loads((PACKAGES / f"{environment.frameworks[0]}.toml").read_text())["trial"]
     on_cpu = trial.replace("/GPU:0", "/CPU:0").replace('device="cuda"', 'device="cpu"')
-    done = scene.run([scene.program, "-c", f"{on_cpu}\nprint(*map(float, compute()))"])
+    done = scene.run([scene.program, "-c", f"{on_cpu}\nusable()\nprint(*map(float, compute()))"])
     assert done.stdout.splitlines()[-1:] == ["8.0 36.0"], done.stderr
