@@ -73,13 +73,15 @@ EXPORT int cuMemFree_v2(char* pointer) {
 }
 
 EXPORT int cuPointerGetAttribute(void* value, int attribute, const char* pointer) {
-  enum { kContext = 1, kMemoryType = 2, kDeviceMemory = 2 };
+  enum { kContext = 1, kMemoryType = 2, kDeviceOrdinal = 9, kDeviceMemory = 2 };
   pthread_mutex_lock(&lock);
   const Allocation* found = allocations;
   while (found && !(found->start <= pointer && pointer < found->start + found->bytes)) found = found->next;
   Device* device = found ? found->device : NULL;
   pthread_mutex_unlock(&lock);
   if (device && attribute == kContext) return *(Device**)value = device, kSuccess;
+  // A reserved range has no owner here, and counts as the first device's.
+  if (attribute == kDeviceOrdinal) return *(int*)value = device ? device->ordinal : 0, kSuccess;
   if (device && attribute == kMemoryType) return *(unsigned*)value = kDeviceMemory, kSuccess;
   return kInvalidValue;
 }

@@ -69,6 +69,21 @@ static int check_fatbin(const char* image, const Gpu* gpu, bool* from_ptx) {
   return result;
 }
 
+// The newer format has the toolkit's release, as 10 * major + minor, at the end of a note.
+static int noted_toolkit(const char* image, const Elf64_Ehdr* header) {
+  enum { kToolkitOffset = 28 };  // Past the note's header, "NVIDIA Corp", and two 16-bit fields.
+  Elf64_Shdr names, section;
+  memcpy(&names, image + header->e_shoff + header->e_shstrndx * sizeof names, sizeof names);
+  uint16_t toolkit = 0;
+  for (size_t i = 0; i < header->e_shnum; ++i) {
+    memcpy(&section, image + header->e_shoff + i * sizeof section, sizeof section);
+    if (section.sh_size < kToolkitOffset + sizeof toolkit) continue;
+    if (strcmp(image + names.sh_offset + section.sh_name, ".note.nv.cuinfo") != 0) continue;
+    memcpy(&toolkit, image + section.sh_offset + kToolkitOffset, sizeof toolkit);
+  }
+  return toolkit;
+}
+
 static int check_cubin(const char* image, const Gpu* gpu) {
   Elf64_Ehdr header;
   memcpy(&header, image, sizeof header);
@@ -76,7 +91,8 @@ static int check_cubin(const char* image, const Gpu* gpu) {
   // Minor-version compatibility ends at the major version. The older format has the toolkit's release in e_version.
   int cuda_version;
   cuDriverGetVersion(&cuda_version);
-  if (!shift && (int)header.e_version / 10 > cuda_version / 1000) return kInvalidImage;
+  const int toolkit = shift ? noted_toolkit(image, &header) : (int)header.e_version;
+  if (toolkit / 10 > cuda_version / 1000) return kInvalidImage;
   return check((Code){.architecture = (int)(header.e_flags >> shift & 0xff)}, gpu);
 }
 
