@@ -58,6 +58,9 @@ Findings toolchain_findings(const FrameworkReport& framework, const Report& repo
     if (fit != toolchain.other_ptxas.end()) finding.notes.push_back("the one to use is " + fit->path);
     finding.remedies = fit != toolchain.other_ptxas.end() ? Remedies{prepend_to_path("PATH", paths::parent(fit->path))}
                                                           : install_toolchain(report, build);
+    const std::string& variable = build.quirks.xla_data_variable;
+    if (fit != toolchain.other_ptxas.end() && ptxas.found_by.kind == FoundBy::Kind::data_directory && !variable.empty())
+      finding.remedies = {set_variable("name its toolkit", variable, paths::parent(paths::parent(fit->path)))};
     finding.subjects = {"ptxas"};
   }
   if (!toolchain.libdevice) {

@@ -81,7 +81,9 @@ Report Examination::blank_report() const {
     for (const std::string& name : data.variables) report.variables.set(name, here.get(name));
   }
   for (const Build& build : program_->builds) {
-    report.variables.set(build.quirks.multiprocessors_variable, here.get(build.quirks.multiprocessors_variable));
+    for (const std::string& name : {build.quirks.multiprocessors_variable, build.quirks.xla_data_variable}) {
+      report.variables.set(name, here.get(name));
+    }
   }
   const auto& saved = request_->saved;
   report.host = saved ? saved->host : drivers_->host();
@@ -227,6 +229,7 @@ Prediction Examination::evaluate(const Repair& repair, bool running) {
   const auto& [choice, directory, process, loadings, frameworks] = replay_all(repair, running, report.host);
   report.frameworks = frameworks;
   prediction.directory = directory;
+  prediction.directory.toolchain_variables = repair.toolchain_variables;
   prediction.directory.links.clear();
   for (const auto& [name, link] : repair.links) prediction.directory.links.push_back(link);
   if (report.scope == Scope::here) {

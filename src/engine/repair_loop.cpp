@@ -163,7 +163,8 @@ RepairResult RepairLoop::result() {
   if (request_.target.live) {
     // The children's repair settles the variables. Which files this process needs is a question of its own.
     Repair own;
-    before = examination_->evaluate(own, true);
+    own.toolchain_variables = proof.repair.toolchain_variables;
+    before = examination_->evaluate({}, true);
     std::copy_if(proof.repair.links.begin(), proof.repair.links.end(), std::inserter(own.links, own.links.end()),
                  [](const auto& link) { return contains(link.first, "/"); });
     after = grow(own.links.empty() ? before : examination_->evaluate(own, true), own, true);

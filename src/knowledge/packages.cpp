@@ -65,6 +65,7 @@ void read_quirks(Row& row, PackageRows& rows) {
   set(&Quirks::raises_without_gpu, row.optional_flag("raises_without_gpu"));
   set(&Quirks::least_multiprocessors, row.integer("least_multiprocessors"));
   set(&Quirks::multiprocessors_variable, row.optional_text("multiprocessors_variable"));
+  set(&Quirks::xla_data_variable, row.optional_text("xla_data_variable"));
   set(&Quirks::tries_once, row.optional_text("tries_once"));
   set(&Quirks::lists_with_old_driver, row.optional_flag("lists_with_old_driver"));
   set(&Quirks::raises_with_old_driver, row.optional_flag("raises_with_old_driver"));

@@ -102,6 +102,7 @@ struct Quirks {
   bool prefers_ptxas_on_path = false;
   int least_multiprocessors = 0;
   std::string multiprocessors_variable;
+  std::string xla_data_variable;
   std::string tries_once;
   bool lists_with_old_driver = false;
   bool raises_with_old_driver = false;
@@ -167,7 +168,7 @@ struct Build {
   std::string xla_directory;  ///< Of the library that holds XLA.
   std::string toolkit;        ///< The toolkit that it was built with, which XLA looks in.
   Strings xla_roots;          ///< Where XLA looks for `ptxas` and `libdevice` by itself. None without XLA.
-  std::optional<std::string> xla_data_dir;  ///< What it uses where `XLA_FLAGS` names none.
+  std::optional<std::string> xla_data_dir;  ///< What it tells XLA to use, whatever `XLA_FLAGS` says.
 
   bool has_checks = true;  ///< Those of its data's rows that are `checked`.
   std::optional<MismatchedPart> mismatched_part;

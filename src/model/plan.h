@@ -32,6 +32,8 @@ struct LinkDirectory {
   Strings preload;              ///< Files to load by full path, in this order,
   std::string preload_program;  ///< and only in this executable.
 
+  Strings toolchain_variables;  ///< They must name its toolchain, since their frameworks overrule `XLA_FLAGS`.
+
   bool empty() const { return links.empty() && preload.empty(); }
 };
 

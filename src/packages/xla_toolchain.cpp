@@ -45,8 +45,11 @@ Toolchain ToolchainFinder::find(const Build& build, const Environment& environme
   };
   const auto flagged = flagged_data_dir(environment);
   using enum FoundBy::Kind;
-  std::vector<std::pair<std::string, FoundBy>> roots{
-      {flagged.value_or(build.xla_data_dir.value_or("./cuda_sdk_lib")), {flagged ? xla_flags : data_directory}}};
+  auto own = environment.get(build.quirks.xla_data_variable);
+  if (!own) own = build.xla_data_dir;
+  const std::pair<std::string, FoundBy> by_flag{flagged.value_or("./cuda_sdk_lib"),
+                                                {flagged ? xla_flags : data_directory}};
+  std::vector<std::pair<std::string, FoundBy>> roots{own ? std::pair(*own, FoundBy{data_directory}) : by_flag};
   for (const std::string& root : build.xla_roots) roots.emplace_back(root, FoundBy{xla_root});
 
   std::vector<std::pair<std::string, FoundBy>> programs;
@@ -56,7 +59,7 @@ Toolchain ToolchainFinder::find(const Build& build, const Environment& environme
       programs.emplace_back(directory + "/ptxas", FoundBy{path_variable});
     }
   }
-  if (build.quirks.prefers_ptxas_on_path && !flagged) programs.erase(programs.begin());
+  if (build.quirks.prefers_ptxas_on_path) programs.front() = {by_flag.first + "/bin/ptxas", by_flag.second};
   Toolchain toolchain;
   for (const auto& [path, rule] : programs) {
     if ((toolchain.ptxas = ptxas_at(followed(path), rule, environment))) break;

@@ -118,6 +118,9 @@ bool repair_toolchain(Repair& repair, const Report& now, size_t framework) {
   const bool new_ptxas = !has_fit_ptxas(toolchain, subject.build, now) && other != toolchain.other_ptxas.end();
   const bool new_libdevice = !toolchain.libdevice && !toolchain.other_libdevice.empty();
   if (!new_ptxas && !new_libdevice) return false;
+  const std::string& variable = subject.build.quirks.xla_data_variable;
+  if (!variable.empty() && (subject.build.xla_data_dir || now.variables.get(variable)))
+    add_once(repair.toolchain_variables, variable);
   // The directory replaces any that XLA_FLAGS named, so it also holds whichever of the two was in order.
   if (new_ptxas || toolchain.ptxas)
     set_link(repair, ptxas_link, new_ptxas ? other->path : toolchain.ptxas->path, "XLA's assembler");
@@ -180,6 +183,10 @@ VariableChanges directory_changes(const LinkDirectory& directory, const Environm
     changes.push_back({"LD_PRELOAD", prepended(preloader, environment.text("LD_PRELOAD")),
                        formatted("loads {} by full path in {} alone, where the search would not",
                                  counted(directory.preload.size(), "file"), directory.preload_program)});
+  }
+  for (const std::string& name : directory.toolchain_variables) {
+    changes.push_back(
+        {name, directory.path + "/cuda", "shows ptxas and libdevice to a framework that ignores XLA_FLAGS"});
   }
   // XLA_FLAGS that does not start with a flag names a file of them, and cannot be added to.
   const std::string flags(trim(environment.text("XLA_FLAGS")));

@@ -12,6 +12,7 @@ namespace gpuprep {
 struct Repair {
   std::map<std::string, Symlink> links;  ///< By name.
   std::set<std::string> by_full_path;    ///< The links that the search does not reach, or reaches too late.
+  Strings toolchain_variables;
   std::set<std::string> tried;
 };
 

@@ -40,7 +40,6 @@ void describe_jax_plugin(Build& build, const std::string& plugin, const Installa
     build.mismatched_part = {extensions->name + " " + extensions->version, "jaxlib " + jaxlib->version};
   }
   read_jax_platforms(build, installation.environment);
-  build.xla_data_dir = installation.environment.get("CUDA_ROOT");
   for (const char* wheel : {"nvidia/cu13", "nvidia/cuda_nvcc"}) {
     if (!build.xla_data_dir) build.xla_data_dir = installation.on_python_path(wheel);
   }
