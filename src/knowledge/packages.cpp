@@ -69,6 +69,7 @@ void read_quirks(Row& row, PackageRows& rows) {
   set(&Quirks::tries_once, row.optional_text("tries_once"));
   set(&Quirks::lists_with_old_driver, row.optional_flag("lists_with_old_driver"));
   set(&Quirks::raises_with_old_driver, row.optional_flag("raises_with_old_driver"));
+  set(&Quirks::lists_with_cudnn, row.optional_flag("lists_with_cudnn"));
   set(&Quirks::counts_by_nvml, row.optional_flag("counts_by_nvml"));
   set(&Quirks::needs_device_node, row.optional_flag("needs_device_node"));
   set(&Quirks::compiles_for_card, row.optional_flag("compiles_for_card"));

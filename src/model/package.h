@@ -107,6 +107,7 @@ struct Quirks {
   bool lists_with_old_driver = false;
   bool raises_with_old_driver = false;
   bool raises_without_gpu = false;
+  bool lists_with_cudnn = false;
   bool counts_by_nvml = false;
   bool needs_device_node = false;
   bool compiles_for_card = false;

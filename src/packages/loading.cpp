@@ -86,7 +86,7 @@ bool Loading::call(const std::string& soname, std::string_view caller, const std
   return false;
 }
 
-void Loading::open_cudnn_parts() {
+void Loading::open_cudnn_parts(bool asked_early) {
   const auto front = model_.loaded_path("libcudnn.so");
   if (!front || !has_cudnn_parts(*cache_, *front)) return;
   const Soname soname(cache_->file(*front).elf->soname);
@@ -99,7 +99,13 @@ void Loading::open_cudnn_parts() {
         if (model_.open(Soname(part.stem, longer.str()).str(), caller).ok()) break;
       }
     }
-    open(Soname(part.stem, soname.suffix()).str(), caller, part.need);
+    Loaded loaded = model_.open(Soname(part.stem, soname.suffix()).str(), caller);
+    record(loaded, part.need);
+    if (!asked_early || part.version_symbol.empty()) continue;
+    std::erase_if(loaded.lookups, [](const Lookup& lookup) { return lookup.state == LibraryState::found; });
+    for (Library& library : libraries_) {
+      for (const Lookup& failed : loaded.lookups) library.crashes_with_gpu |= Soname(failed.name) == library.soname;
+    }
   }
 }
 

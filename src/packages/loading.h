@@ -24,8 +24,9 @@ class Loading {
   void record(const Loaded& loaded, Need need);
   /// Holds for the loads that follow. Their faults are recorded all the same, but one that is not reached is no crash.
   void reached(Reach reach) { reach_ = reach; }
-  /// The parts that cuDNN opens for itself at first use.
-  void open_cudnn_parts();
+  /// The parts that cuDNN opens for itself at first use. `asked_early` says that the program asks for its version as
+  /// soon as there is a GPU; cuDNN aborts if the part that has it does not load.
+  void open_cudnn_parts(bool asked_early = false);
 
   bool has_loaded(std::string_view start) const { return model_.loaded_path(start).has_value(); }
   const LoaderModel& model() const { return model_; }

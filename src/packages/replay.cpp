@@ -60,7 +60,7 @@ void replay_loads(const Build& build, const Installation& installation, Loading&
     if (load.stops) return;
     check_failed = check_failed || load.checked;
   }
-  if (build.kind == BuildKind::cuda) loading.open_cudnn_parts();
+  if (build.kind == BuildKind::cuda) loading.open_cudnn_parts(build.quirks.lists_with_cudnn);
 }
 
 }  // namespace gpuprep

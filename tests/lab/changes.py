@@ -222,7 +222,7 @@ def install_over(scene: Scene, name: str, donor: str) -> None:
 
 @change
 def old_libstdcxx(scene: Scene) -> None:
-    shutil.copy(fakes.old_libstdcxx(), _first_on_path(scene) / "libstdc++.so.6")
+    (_first_on_path(scene) / "libstdc++.so.6").write_bytes(fakes.old_libstdcxx())
 
 
 @change

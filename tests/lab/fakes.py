@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 import subprocess
 import tempfile
 from pathlib import Path
@@ -11,15 +12,12 @@ from pathlib import Path
 from lab import store
 
 
-def library(soname: str, source: str = "", versions: str = "") -> Path:
-    """A cached shared library built from C `source`, with an optional version script."""
-    path = store.folder("fakes") / hashlib.sha256(repr((soname, source, versions)).encode()).hexdigest()[:16]
+def library(soname: str, source: str = "") -> Path:
+    """A cached shared library built from C `source`."""
+    path = store.folder("fakes") / hashlib.sha256(repr((soname, source)).encode()).hexdigest()[:16]
     if not path.exists():
         with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
             command = ["cc", "-shared", "-fPIC", f"-Wl,-soname,{soname}", "-xc", "-", "-o", "built"]
-            if versions:
-                Path(scratch, "versions").write_text(versions)
-                command.append("-Wl,--version-script=versions")
             subprocess.run(command, input=source, text=True, cwd=scratch, check=True)
             os.replace(Path(scratch, "built"), path)
     return path
@@ -37,10 +35,11 @@ def cudnn(major: int, minor: int) -> Path:
     return library(f"libcudnn.so.{major}", source)
 
 
-def old_libstdcxx() -> Path:
-    """A libstdc++ with the version names of GCC 4.4's, which is older than any framework needs."""
-    names = ["GLIBCXX_3.4", *(f"GLIBCXX_3.4.{n}" for n in range(1, 14)), "CXXABI_1.3", "CXXABI_1.3.1"]
-    return library("libstdc++.so.6", versions="".join(f"{name} {{}};\n" for name in names))
+def old_libstdcxx() -> bytes:
+    """The compiler's libstdc++ with only the version names of GCC 4.4's, which is older than any framework needs."""
+    real = subprocess.run(["cc", "-print-file-name=libstdc++.so.6"], check=True, capture_output=True, text=True)
+    later = rb"(?<=\0)(GLIBCXX_3\.4\.(1[4-9]|[2-9]\d)|CXXABI_1\.3\.([2-9]|\d\d))(?=\0)"
+    return re.sub(later, lambda name: name[0].lower(), Path(real.stdout.strip()).read_bytes())
 
 
 def other_class(soname: str) -> bytes:

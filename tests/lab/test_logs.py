@@ -13,7 +13,8 @@ LISTING = (
 # Lines that may go, by a looser pattern than the product's own.
 HARMLESS = re.compile(
     "Unable to register cu.* factory|computation placer already|InitializeLog|oneDNN custom|binary is optimized|"
-    "rebuild TensorFlow with|Could not find TensorRT|NUMA|Created device|TF_FORCE_GPU_ALLOW_GROWTH"
+    "rebuild TensorFlow with|Could not find TensorRT|NUMA|Created device|TF_FORCE_GPU_ALLOW_GROWTH|"
+    r"XLA service \S+ initialized|StreamExecutor \[\d\]"
 )
 # Patterns of what TensorFlow says when it is broken in each way. In other cases it says nothing, or releases differ.
 REAL_ERRORS = {

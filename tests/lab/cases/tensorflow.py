@@ -79,15 +79,16 @@ def _wheels_only(environment: Environment) -> list[Case]:
     guide = Case("linked-as-the-guide-says", (c.link_beside_tensorflow(),))
     if environment.name == "tf2.21":  # Its DT_RUNPATH no longer holds $ORIGIN itself.
         guide = guide.but(verdict="cpu", finding=_ELSEWHERE, run="cures")
-    without_libstdcxx = "cpu" if environment.name == "tf-nightly" else "fails"  # In the nightly only cuDNN links it.
+    first_part = "libcudnn_ops_infer.so.8" if environment.name in ("tf2.15", "tf2.16") else "libcudnn_graph.so.9"
     return [
         guide,
+        fatal("no-cudnn-part", "library-missing", "fails", c.remove_files(first_part), names=first_part),
         repairable("nvJitLink-behind-old", "library-shadowed", "cpu", c.shadow_with_old("nvJitLink")),
         repairable("cudnn-behind-text", "library-corrupt", "cpu", c.shadow("cudnn", "text")),
         repairable("cublas-behind-empty-file", "library-corrupt", "cpu", c.shadow("cublas", "empty")),
         repairable("nvJitLink-in-cuda-home", _ELSEWHERE, "cpu", c.move("nvJitLink", "cuda-home")),
         fatal("no-nvJitLink", "library-missing", "cpu", c.remove("nvJitLink"), names="libnvJitLink.so.12"),
-        fatal("old-libstdcxx", "libstdcxx-too-old", without_libstdcxx, c.old_libstdcxx()).but(run="any"),
+        fatal("old-libstdcxx", "libstdcxx-too-old", "fails", c.old_libstdcxx()).but(run="any"),
         fatal("card-without-kernels", "gpu-arch-unsupported", "fails", c.cards("K80")),
     ]
 
