@@ -136,7 +136,11 @@ class ProgramFinder {
     if (const auto text = memory.recall()) return take_answer(read_python_answer(files_, call, *text));
 
     const auto asked = std::chrono::system_clock::now().time_since_epoch();
-    const auto text = ask_python(files_, context_.spawn, call, modules_, context_.environment);
+    const auto text = ask_python(files_, context_.spawn, call, modules_, context_.environment, [&] {
+      // Both will be needed, and keep what they read.
+      std::ignore = LoaderModel(cache_, {call.executable, program_.start.library_path, program_.start.preload});
+      for (const PackageData& data : knowledge_.packages) data.rows();
+    });
     if (!text) {
       program_.python_problem = text.error().message;
       return;
@@ -145,7 +149,7 @@ class ProgramFinder {
     take_answer(answer);
     const Strings inputs = answer_inputs(files_, call, answer);
     const auto changed_meanwhile = [&](const std::string& path) {
-      return std::chrono::nanoseconds(context_.files->status(path).value_or(FileStatus()).changed_nanoseconds) > asked;
+      return std::chrono::nanoseconds(files_.status(path).value_or(FileStatus()).changed_nanoseconds) > asked;
     };
     const auto broken = [](const Build& build) { return build.kind == BuildKind::broken; };
     // What a shim or a wrapper script starts, and what would mend a broken install, depends on files that are unknown.

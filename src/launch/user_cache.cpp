@@ -80,7 +80,8 @@ void UserCache::write(const std::string& name, std::string_view content) const {
     const Descriptor file(provide_root(root) ? mkostemp(draft.data(), O_CLOEXEC) : -1);
     if (!file) continue;
     const std::string path = root + "/" + name;
-    if (!real_filesystem().exists(path)) prune_root(root);
+    // ext4 would write the data out before it renamed over a file.
+    if (unlink(path.c_str()) != 0) prune_root(root);
     if (write_all(file.get(), content) && rename(draft.c_str(), path.c_str()) == 0) return;
     unlink(draft.c_str());
   }

@@ -6,7 +6,7 @@
 
 namespace gpuprep {
 
-constexpr size_t files_kept_resident = 128;
+constexpr size_t files_kept_resident = 40;
 
 ObjectFile::ObjectFile(const Filesystem& files, std::string path, const Platform& platform)
     : files_(&files), path_(std::move(path)) {

@@ -65,7 +65,8 @@ std::string script_directory(const Filesystem& files, const PythonCall& call, co
 }
 
 Result<std::string> ask_python(const Filesystem& files, const Spawn& spawn, const PythonCall& call,
-                               const Strings& modules, const Environment& environment) {
+                               const Strings& modules, const Environment& environment,
+                               const std::function<void()>& meanwhile) {
   Strings command{call.executable, "-B"};
   append(command, call.options);
   append(command, {"-c", python_question, script_directory(files, call, environment)});
@@ -73,6 +74,7 @@ Result<std::string> ask_python(const Filesystem& files, const Spawn& spawn, cons
   // Long enough for a cold start from a busy shared disk.
   const auto child = spawn(command, environment, time_allowed(environment, std::chrono::seconds(20)));
   if (!child) return failure_of(child);
+  if (meanwhile) meanwhile();
   const Finished finished = (*child)(answer_end);
   const size_t start = finished.output.find(answer_start);
   if (start == std::string::npos || !finished.output.ends_with(answer_end)) {

@@ -20,8 +20,10 @@ struct PythonAnswer {
 /// The directory that the call puts first on `sys.path`; empty if none.
 std::string script_directory(const Filesystem& files, const PythonCall& call, const Environment& environment);
 /// Asks where `modules` are, and returns the text of the answer. It imports none of them and writes nothing.
+/// `meanwhile` is called while the interpreter starts.
 Result<std::string> ask_python(const Filesystem& files, const Spawn& spawn, const PythonCall& call,
-                               const Strings& modules, const Environment& environment);
+                               const Strings& modules, const Environment& environment,
+                               const std::function<void()>& meanwhile = {});
 PythonAnswer read_python_answer(const Filesystem& files, const PythonCall& call, std::string_view text);
 /// The files that could change an answer, present or not. Directories whose names matter end in a slash.
 Strings answer_inputs(const CachedFilesystem& files, const PythonCall& call, const PythonAnswer& answer);
