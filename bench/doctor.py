@@ -80,7 +80,7 @@ def three_frameworks(gpuprep: Path) -> tuple[str, str, str]:
 def measure(gpuprep: Path) -> list[tuple[str, str, str]]:
     rows = beside_tensorflow(gpuprep, "tf2.19", "healthy TensorFlow 2.19")
     rows += beside_tensorflow(gpuprep, "tf2.16", "TensorFlow 2.16 with a repair to prove")
-    rows += beside_tensorflow(gpuprep, "tf-conda", "conda-forge's TensorFlow 2.14, with a repair to prove")
+    rows += beside_tensorflow(gpuprep, "tf-conda", "conda-forge's TensorFlow 2.14")
     if released := os.environ.get("GPUPREP_RELEASED"):
         rows.append(beside_release(gpuprep, released))
     return [*rows, remembered_trial(gpuprep), three_frameworks(gpuprep)]
