@@ -16,16 +16,41 @@ namespace {
 /// How long an unfinished line is held back.
 constexpr int partial_line_timeout_ms = 50;
 
-std::string without_expected_lines(std::string_view text, const Strings& expected) {
-  std::string kept;
-  while (!text.empty()) {
-    const std::string_view line = text.substr(0, std::min(text.find('\n'), text.size() - 1) + 1);
-    const auto in_line = [line](const std::string& part) { return contains(line, part); };
-    if (!line.ends_with('\n') || std::none_of(expected.begin(), expected.end(), in_line)) kept += line;
-    text.remove_prefix(line.size());
+/// Drops the lines that hold an expected text, each with the source locations that absl::Status prints below it.
+class ExpectedLines {
+ public:
+  explicit ExpectedLines(Strings expected) : expected_(std::move(expected)) {}
+
+  std::string removed_from(std::string_view text) {
+    std::string kept;
+    while (!text.empty()) {
+      const std::string_view line = text.substr(0, std::min(text.find('\n'), text.size() - 1) + 1);
+      last_ = line.ends_with('\n') ? kind_of(line.substr(0, line.size() - 1)) : Line::other;
+      if (last_ == Line::other) kept += line;
+      text.remove_prefix(line.size());
+    }
+    return kept;
   }
-  return kept;
-}
+
+ private:
+  enum class Line : uint8_t { other, expected, trace, end_of_trace };
+
+  static bool is_source_location(std::string_view line) {
+    const size_t colon = line.find_last_not_of("0123456789");
+    return colon < line.size() - 1 && line[colon] == ':' && !contains(line, " ");
+  }
+
+  Line kind_of(std::string_view line) const {
+    if (last_ == Line::expected && trim(line) == "=== Source Location Trace: ===") return Line::trace;
+    if (last_ == Line::trace && line.empty()) return Line::end_of_trace;
+    if (last_ == Line::trace && is_source_location(line)) return Line::trace;
+    const auto in_line = [line](const std::string& part) { return contains(line, part); };
+    return std::any_of(expected_.begin(), expected_.end(), in_line) ? Line::expected : Line::other;
+  }
+
+  Strings expected_;
+  Line last_ = Line::other;
+};
 
 }  // namespace
 
@@ -38,8 +63,9 @@ int run_filter_process(const Strings& expected, const Environment& environment) 
   // Exit only at end of input. Exiting sooner would lose the writers' last output, or kill them with SIGPIPE.
   for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGPIPE}) signal(number, SIG_IGN);
   close(STDOUT_FILENO);
+  ExpectedLines expected_lines(expected);
   const auto pass = [&](std::string_view text) {
-    static_cast<void>(write_all(STDERR_FILENO, without_expected_lines(text, expected)));
+    static_cast<void>(write_all(STDERR_FILENO, expected_lines.removed_from(text)));
   };
   LogFilter filter(*notices);
   std::array<char, 16384> buffer{};

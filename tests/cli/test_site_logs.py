@@ -2,12 +2,9 @@
 
 import json
 import os
-import subprocess
-import sys
 
 import pytest
 
-from sim.machine import build_dir
 from supervision.commands import NOISE
 
 FAULT = "gpumon: job 17 has used its GPU quota\n"
@@ -119,17 +116,6 @@ def test_run_drops_the_sites_notices_and_names_its_cause(site, knowledge):
     assert "error[memory-exhausted]: the job is over its GPU quota" in note
 
 
-def quiet_import(gpuprep, env):
-    script = f"import os, gpuprep._quiet as q\nwith q.native_logs(): os.write(2, {(CHATTER + NOISE + FAULT).encode()})"
-    env = gpuprep.env(env | {"PYTHONPATH": build_dir() / "python"})
-    return subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, text=True, timeout=60)
-
-
-def test_the_quiet_import_drops_the_sites_notices(gpuprep, knowledge):
-    assert quiet_import(gpuprep, {}).stderr == CHATTER + FAULT
-    assert quiet_import(gpuprep, knowledge()).stderr == FAULT
-
-
 BAD_LOGS = [
     ("[[signature]\n", 1, "table header"),
     (signature().replace('source = "a test"', ""), 2, "cites no `source`"),
@@ -178,9 +164,3 @@ def test_a_bad_file_gives_its_path_line_and_cause(gpuprep, knowledge, tmp_path, 
         assert (done.returncode, done.stdout) == (status, "")
         assert done.stderr.startswith(f"gpuprep: error: {tmp_path}/knowledge/{name}:{line}: ")
         assert cause in done.stderr
-
-
-def test_a_bad_file_stops_the_quiet_import(gpuprep, knowledge, tmp_path):
-    done = quiet_import(gpuprep, knowledge(notice(finding="mig")))
-    assert done.returncode == 1
-    assert f"UsageError: {tmp_path}/knowledge/logs/site.toml:4: `finding`" in done.stderr

@@ -66,6 +66,36 @@ def test_process_started_by_the_import_keeps_its_standard_error(python, tensorfl
     assert job.process.communicate("\n", timeout=60)[1].endswith("from the child\n")
 
 
+def quietly(text, expected=()):
+    return f"import gpuprep._quiet as q\nwith q.native_logs({expected!r}): os.write(2, {text.encode()!r})"
+
+
+def test_an_expected_error_goes_with_its_source_locations(python):
+    trace = "=== Source Location Trace: === \nexternal/xla/xla/stream_executor/cuda/cuda_status.cc:50\n"
+    log = f"no device\n{trace}\n\n{FAULT}{trace}\nno device\n{trace}Error on line:5\n"
+    assert python(quietly(log, ["no device"])).stderr == f"\n{FAULT}{trace}\nError on line:5\n"
+
+
+def site_notice(python, finding):
+    (python.host.folder / "site/logs").mkdir(parents=True)
+    row = f'source = "a test"\n[[notice]]\ntext = "Licence renewed for # days."\nfinding = "{finding}"\n'
+    (python.host.folder / "site/logs/site.toml").write_text(row)
+    return str(python.host.folder / "site")
+
+
+def test_a_sites_notices_are_dropped_too(python):
+    chatter = "I0101 10:00:00.000001 7 agent.cc:12] Licence renewed for 30 days.\n"
+    script = quietly(chatter + NOISE + FAULT)
+    assert python(script).stderr == chatter + FAULT
+    assert python(script, GPUPREP_KNOWLEDGE=site_notice(python, "noise-progress")).stderr == FAULT
+
+
+def test_a_sites_bad_file_is_named(python):
+    site = site_notice(python, "mig")
+    errors = python(quietly(FAULT), status=1, GPUPREP_KNOWLEDGE=site).stderr
+    assert f"UsageError: {site}/logs/site.toml:4: `finding`" in errors
+
+
 def test_closed_standard_error_is_no_obstacle(python):
     (python.host.folder / "tensorflow.py").write_text("print('imported'); raise SystemExit")
     assert python(f"os.close(2); {INITIALIZE}").stdout == "imported\n"
