@@ -156,11 +156,9 @@ def drop_downloads() -> None:
 
 
 def _size_bytes() -> int:
-    # uv's environments hold little but hard links into its cache, and are slow to walk.
-    conda = [path.parent for path in folder("envs").glob("*/conda-meta")]
-    # du complains, harmlessly, of files that other runs remove meanwhile.
-    done = subprocess.run(["du", "-sc", "-B1", folder("uv"), *conda], capture_output=True, text=True, check=False)
-    return int(done.stdout.split()[-2])
+    # du counts a hard-linked file once. It complains, harmlessly, of files that other runs remove meanwhile.
+    done = subprocess.run(["du", "-s", "-B1", folder(".")], capture_output=True, text=True, check=False)
+    return int(done.stdout.split()[0])
 
 
 def _keep_within_budget(spare: str) -> None:
