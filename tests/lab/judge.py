@@ -32,6 +32,7 @@ class Answer:
     modules: list[list[str]] = field(
         default_factory=list
     )  # What the driver loaded: "cubin" or "ptx", and on which UUID.
+    refused: bool = False  # The driver was given GPU code, and loaded none of it.
 
     @property
     def verdict(self) -> str:
@@ -61,9 +62,7 @@ def read_answer(scene: Scene, done: subprocess.CompletedProcess[str], framework:
         answer.error = f"status {done.returncode}: {fatal[0][:500] if fatal else output[-300:]}"
     events = read_record(scene.record)
     answer.modules = [list(pair) for pair in sorted({(e.kind, e.uuid) for e in events if e.kind in ("cubin", "ptx")})]
-    if answer.finished and not answer.modules and any(event.kind == "refused" for event in events):
-        # PyTorch 1.13 loses the error of a launch, and goes on with whatever was in memory.
-        answer.finished, answer.error = False, "the driver refused its kernel, and nothing was raised"
+    answer.refused = not answer.modules and any(event.kind == "refused" for event in events)
     return answer
 
 

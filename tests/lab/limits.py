@@ -49,6 +49,8 @@ def _cudnn_version(source: Path) -> tuple[int, ...]:
 
 
 def _cards(scene: Scene, answer: Answer) -> Iterator[str]:
+    if answer.refused:  # PyTorch 1.13 loses the error of a launch.
+        yield "a kernel that the driver refused, although nothing was raised"
     for kind, uuid in answer.modules:
         card = next(gpu for gpu in scene.machine.gpus if gpu.uuid == uuid)
         if kind == "ptx":
