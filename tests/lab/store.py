@@ -51,6 +51,12 @@ def tool(name: str) -> str:
     return found
 
 
+def toolkit() -> Path:
+    """The CUDA toolkit's root, as nvcc itself names it: the `nvcc` on PATH may be a script that stands elsewhere."""
+    steps = subprocess.run([tool("nvcc"), "--dryrun", PROGRAMS / "app.cu"], capture_output=True, text=True, check=True)
+    return Path(steps.stderr.partition("#$ TOP=")[2].splitlines()[0]).resolve()
+
+
 def installer_environment() -> dict[str, str]:
     """This process's variables, with the installers pointed at the lab's caches."""
     return {
@@ -105,8 +111,8 @@ def _install_with_conda(environment: Environment, prefix: Path) -> None:
 
 def _install_with_nvcc(environment: Environment, prefix: Path) -> None:
     """The program in bin/, and beside it in lib64/ the toolkit's libraries that it links."""
-    nvcc = Path(tool("nvcc")).resolve()
-    runtime = next(nvcc.parents[1].glob(f"lib*/libcudart.so.{environment.cuda}"), None)
+    nvcc = tool("nvcc")
+    runtime = next(toolkit().glob(f"lib*/libcudart.so.{environment.cuda}"), None)
     if not runtime:
         raise Unavailable(f"{nvcc} is not part of a CUDA {environment.cuda} toolkit")
     shutil.rmtree(prefix, ignore_errors=True)

@@ -27,7 +27,7 @@ def test_every_library_in_the_wheels_has_a_row(name):
 
 def test_every_library_in_the_toolkit_has_a_row():
     try:
-        toolkit = Path(store.tool("nvcc")).resolve().parents[1]
+        toolkit = store.toolkit()
     except store.Unavailable as reason:
         pytest.skip(str(reason))
     assert without_a_row(toolkit.glob("lib*/lib*.so*")) == []
