@@ -53,6 +53,14 @@ namespace gpuprep {
   X(trial_failed) \
   X(extension_mismatch) \
   X(variable_invalid) \
+  X(numpy_mismatch) \
+  X(symbol_clash) \
+  X(execstack_refused) \
+  X(glibc_too_old) \
+  X(compiler_missing) \
+  X(compiler_mismatch) \
+  X(shared_memory_small) \
+  X(mask_uuid_unsupported) \
   X(nccl_startup) \
   X(kernel_error) \
   X(unrecognised_error) \
