@@ -7,12 +7,24 @@
 
 namespace gpuprep {
 
+/// What replaces parts of a page for some programs. A part that is empty stays as the page has it.
+struct Advice {
+  Strings programs;
+  std::string headline;
+  std::string explanation;
+  Strings steps;
+};
+
 /// What is said of a finding in general, whichever machine or log it is found in.
 struct Page {
   std::string headline;     ///< Lower case, no full stop, no advice.
   std::string explanation;  ///< Sentences.
   Strings steps;            ///< What to do, the best first. What is to be pasted stands in backticks.
+  std::vector<Advice> advice{};
 };
+
+/// The page with the advice for this program applied, if it has any.
+Page page_for_program(const Page& page, const std::string& program);
 
 using Pages = std::map<FindingId, Page>;
 

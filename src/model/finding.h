@@ -69,7 +69,10 @@ namespace gpuprep {
   X(noise_tensorrt) \
   X(noise_numa) \
   X(noise_absl) \
-  X(noise_progress)
+  X(noise_progress) \
+  X(noise_device_discovery) \
+  X(noise_capability_range) \
+  X(noise_optional_component)
 // clang-format on
 
 enum class FindingId {
