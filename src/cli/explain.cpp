@@ -41,9 +41,8 @@ Result<int> explain_command(const Invocation& invocation, const Context& context
   }
   const auto explanation = explain_file(input, *knowledge);
   if (!explanation) return tl::unexpected(with_similar_ids(explanation.error(), input));
-  const std::string text = invocation.json
-                               ? dump(explanation_json(*explanation), console.indents_json())
-                               : render_explanation(*explanation, knowledge->pages, style, console.verbose());
+  const std::string text = invocation.json ? dump(explanation_json(*explanation), console.indents_json())
+                                           : render_explanation(*explanation, style, console.verbose());
   return Console::print(text).map([&] { return explanation->exit_status(); });
 }
 

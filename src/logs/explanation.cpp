@@ -18,15 +18,22 @@ LogVerdict verdict_of(Entry::Kind kind) {
   return kind == Entry::Kind::notice ? LogVerdict::harmless : LogVerdict::unknown;
 }
 
+/// Beside a known fault or a severe error, other errors are mostly its traceback. Warnings matter less than any error.
+AlarmLevel least_alarm_level_shown(const std::vector<LogMatch>& matches) {
+  AlarmLevel level = AlarmLevel::warning;
+  for (const LogMatch& match : matches) {
+    if (match.kind == Entry::Kind::fault && match.weight != Weight::clue) return AlarmLevel::severe;
+    if (match.kind == Entry::Kind::alarm) level = std::max(level, match.level);
+  }
+  return level;
+}
+
 std::vector<Evidence> group_messages(const std::vector<LogMatch>& matches) {
-  const auto any_match = [&](auto test) { return std::any_of(matches.begin(), matches.end(), test); };
-  // Beside a known fault or a severe error, other alarms are mostly its traceback.
-  const bool only_severe = any_match(
-      [](const LogMatch& s) { return s.severe || (s.kind == Entry::Kind::fault && s.weight != Weight::clue); });
+  const AlarmLevel least_level = least_alarm_level_shown(matches);
   std::vector<Evidence> all;
   std::optional<std::pair<uint64_t, size_t>> open_fault;
   for (const LogMatch& match : matches) {
-    if (match.kind == Entry::Kind::alarm && only_severe && !match.severe) continue;
+    if (match.kind == Entry::Kind::alarm && match.level < least_level) continue;
     const auto same_kind = [&](const Evidence& seen) { return seen.message.causes == match.causes; };
     // A notice's second line is a message only if its first line is missing.
     const bool follows = match.kind == Entry::Kind::fault || std::any_of(all.begin(), all.end(), same_kind);
@@ -76,10 +83,27 @@ double likelihood(FindingId id, std::span<const Evidence> all_evidence, const st
   return (best + agreement_share * std::max(0.0, total - best)) * (favoured ? clue_factor : 1);
 }
 
-LogFinding finding_from(FindingId id, const Page& page, std::span<const Evidence> all_evidence) {
+/// The program whose advice a cause gets; empty if the log does not show one. Harmless messages do not count, since a
+/// program often imports a framework that it does not use. A match that suggests the cause counts first, and then the
+/// nearest to the line that supports it most.
+std::string program_behind(FindingId id, uint64_t line, const std::vector<LogMatch>& matches) {
+  constexpr uint64_t reach_lines = 40;
+  const auto distance = [&](const LogMatch& match) { return std::max(match.line, line) - std::min(match.line, line); };
+  const auto rank = [&](const LogMatch& match) { return std::pair(!has(match.causes, id), distance(match)); };
+  const LogMatch* best = nullptr;
+  for (const LogMatch& match : matches) {
+    if (match.program.empty() || (!has(match.causes, id) && distance(match) > reach_lines)) continue;
+    if (best == nullptr || rank(match) < rank(*best)) best = &match;
+  }
+  return best == nullptr ? "" : best->program;
+}
+
+LogFinding finding_from(FindingId id, const Page& general, std::span<const Evidence> all_evidence,
+                        const std::vector<LogMatch>& matches) {
   const auto weaker = [&](const Evidence& a, const Evidence& b) { return support(a, id) < support(b, id); };
   const LogMessage& strongest = std::max_element(all_evidence.begin(), all_evidence.end(), weaker)->message;
-  LogFinding result{{id, Severity::error, page.headline}, strongest.line};
+  const Page page = page_for_program(general, program_behind(id, strongest.line, matches));
+  LogFinding result{{id, Severity::error, page.headline}, strongest.line, false, page.explanation};
   Finding& finding = result.finding;
   for (const Evidence& evidence : all_evidence) {
     if (!has(evidence.message.causes, id)) continue;
@@ -121,7 +145,9 @@ Explanation explanation_of(const std::vector<LogMatch>& matches, const Pages& pa
       ranked.emplace_back(verdict == LogVerdict::fault ? -likelihood(id, all_evidence, matches) : 0, id);
     }
     std::sort(ranked.begin(), ranked.end());
-    for (const auto& [rank, id] : ranked) explanation.findings.push_back(finding_from(id, pages.at(id), all_evidence));
+    for (const auto& [rank, id] : ranked) {
+      explanation.findings.push_back(finding_from(id, pages.at(id), all_evidence, matches));
+    }
   }
   // A message's causes are given in the order that the whole log suggests.
   for (LogMessage& message : explanation.messages) {

@@ -21,8 +21,9 @@ struct LogMessage {
 /// A cause that a log suggests.
 struct LogFinding {
   Finding finding;
-  uint64_t line = 0;     ///< Of the message that supports it most.
-  bool certain = false;  ///< Some message has no other cause.
+  uint64_t line = 0;          ///< Of the message that supports it most.
+  bool certain = false;       ///< Some message has no other cause.
+  std::string explanation{};  ///< From its page, as it applies to the program that wrote the log.
 };
 
 /// What a log means.

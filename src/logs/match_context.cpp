@@ -29,6 +29,22 @@ std::optional<std::string> library_at(std::string_view text, size_t position) {
   return std::string(trim(name, "."));
 }
 
+/// The start of a text without the white space, quote marks and escapes that pasting adds.
+std::string compact_start(std::string_view text, size_t bytes) {
+  std::string kept(text.substr(0, bytes));
+  std::erase_if(kept, [](char c) { return has(std::string_view(" \r\n>`\\"), c); });
+  return kept;
+}
+
+/// The "MAJOR.MINOR" that starts a text.
+std::optional<std::pair<int, int>> leading_version(std::string_view text) {
+  const Strings parts = words(text.substr(0, text.find_first_not_of("0123456789.")), ".");
+  if (parts.size() < 2) return std::nullopt;
+  const auto major = parse_integer<int>(parts[0]);
+  const auto minor = parse_integer<int>(parts[1]);
+  return major && minor ? std::optional(std::pair(*major, *minor)) : std::nullopt;
+}
+
 }  // namespace
 
 size_t message_begin(std::string_view text, size_t position) {
@@ -93,6 +109,20 @@ bool name_continues(std::string_view text, size_t position) {
 bool empty_list_follows(std::string_view text, size_t position) {
   const std::string_view rest = text.substr(position, 16);
   return rest.substr(std::min(rest.size(), rest.find_first_not_of(" :=)'\"\r\n"))).starts_with("[]");
+}
+
+bool crash_frame_follows(std::string_view text, size_t position) {
+  const std::string rest = compact_start(text.substr(position), 32);
+  const std::string_view number = text_after(rest, "line").value_or("");
+  const size_t end = number.find_first_not_of("0123456789");
+  return end != 0 && end != std::string_view::npos && number.substr(end).starts_with("in");
+}
+
+bool minor_above_range(std::string_view version_text, std::string_view range_text) {
+  const std::string range = compact_start(range_text, 200);
+  const auto version = leading_version(compact_start(version_text, 16));
+  const auto upper = leading_version(text_after(range, ")-(").value_or(""));
+  return version && upper && version->first == upper->first && version->second > upper->second;
 }
 
 bool in_source_listing(std::string_view text, size_t position) {

@@ -24,6 +24,12 @@ std::optional<int> number_after(std::string_view text, size_t position);
 bool name_continues(std::string_view text, size_t position);
 /// Whether `[]` comes next after a position, past the end of a call and of its line.
 bool empty_list_follows(std::string_view text, size_t position);
+/// Whether a file name that ends at a position is that of a frame in a crash's stack. Python's `faulthandler` prints
+/// `line 15 in`, and a traceback `line 15, in`.
+bool crash_frame_follows(std::string_view text, size_t position);
+/// Whether the version that starts one text is above the range "(A.B) - (C.D)" near the start of another, and has the
+/// major version of its upper end.
+bool minor_above_range(std::string_view version_text, std::string_view range_text);
 /// Whether a position starts a string in the numbered source code that IPython shows around an error. It was not
 /// raised.
 bool in_source_listing(std::string_view text, size_t position);

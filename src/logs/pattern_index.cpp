@@ -27,7 +27,10 @@ PatternIndex::PatternIndex(const LogRows& rows)
     : cuda_codes_(rows.cuda.codes), nvml_codes_(rows.nvml.codes), library_kinds_(rows.libraries) {
   std::sort(library_kinds_.begin(), library_kinds_.end(),
             [](const LibraryKind& a, const LibraryKind& b) { return a.prefix.size() > b.prefix.size(); });
-  for (const Signature& row : rows.signatures) add_fault(row.text, row.weight, row.causes, row.detail);
+  for (const Signature& row : rows.signatures) {
+    add_fault(row.text, row.weight, row.causes, row.detail);
+    entries_.back().program = row.program;
+  }
   for (const Code& code : cuda_codes_) add_spellings(code, "CUDA_ERROR_", rows.cuda.contexts);
   for (const Code& code : nvml_codes_) add_spellings(code, "NVML_ERROR_", rows.nvml.contexts);
   const auto add_notice = [&](const std::string& text, FindingId id, Weight weight) {
@@ -37,9 +40,12 @@ PatternIndex::PatternIndex(const LogRows& rows)
     add_notice(notice.text, notice.id, Weight::proof);
     add_notice(notice.next_line, notice.id, Weight::clue);
   }
+  for (const HarmlessMessage& row : rows.harmless) {
+    entries_.push_back({Entry::Kind::notice, row.text, Pattern(row.text), Weight::proof, {row.id}, row.detail});
+  }
   for (const Alarm& alarm : rows.alarms) {
     entries_.push_back({Entry::Kind::alarm, alarm.text, Pattern(alarm.text)});
-    entries_.back().severe = alarm.severe;
+    entries_.back().level = alarm.level;
   }
   index();
 }

@@ -16,10 +16,11 @@ struct Entry {
   Weight weight = Weight::symptom;
   Causes causes{};
   Detail detail = Detail::none;
-  bool severe = false;
+  AlarmLevel level = AlarmLevel::error;
+  std::string program{};
 };
 
-/// Every signature, spelling of a code, notice and alarm, indexed by its first normalized characters.
+/// Every signature, spelling of a code, harmless message and alarm, indexed by its first normalized characters.
 class PatternIndex {
  public:
   static constexpr size_t key_chars = 5;

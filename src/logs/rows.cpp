@@ -47,6 +47,13 @@ std::string pattern_in(Row& row, std::string_view allowed) {
 
 Weight weight_in(Row& row) { return row.choice<Weight>("weight", {"clue", "symptom", "evidence", "proof"}); }
 
+FindingId noise_id_in(Row& row) {
+  const std::string name = row.text("finding");
+  const auto id = is_noise(name) ? finding_id_named(name) : std::nullopt;
+  if (!id) row.reject("finding", formatted("`{}` is not one of the `noise-` ids", name));
+  return id.value_or(FindingId());
+}
+
 /// Adds a row, in place of an earlier one with the same key.
 template <typename Value, typename Key>
 void put_log_row(std::vector<Value>& rows, Key Value::*key, Value row) {
@@ -65,24 +72,24 @@ class LogRowReader {
   Result<LogRows> read(const std::vector<KnowledgeFile>& files) {
     const auto read_file = [this](Row& file) {
       file.each("cause_list", [this](Row& row) { read_cause_list(row); });
-      read_group(file);
-      file.each("group", [this](Row& group) { read_group(group); });
+      const std::string program = file.text_or("program", "");
+      read_group(file, program);
+      file.each("group", [&](Row& group) { read_group(group, group.text_or("program", program)); });
     };
     return read_rows(files, read_file).map([this] { return std::move(rows_); });
   }
 
  private:
-  void read_group(Row& group) {
-    group.each("signature", [this](Row& row) { read_signature(row); });
+  void read_group(Row& group, const std::string& program) {
+    group.each("signature", [&](Row& row) { read_signature(row, program); });
     group.each("notice", [this](Row& row) { read_notice(row); });
-    group.each("library", [this](Row& row) { read_library(row); });
+    group.each("harmless", [this](Row& row) { read_harmless(row); });
+    group.each("library", [&](Row& row) { read_library(row, program); });
     group.each("cuda_code", [this](Row& row) { read_code(row, rows_.cuda); });
     group.each("nvml_code", [this](Row& row) { read_code(row, rows_.nvml); });
     group.each("cuda_context", [this](Row& row) { add_once(rows_.cuda.contexts, pattern_in(row, "")); });
     group.each("nvml_context", [this](Row& row) { add_once(rows_.nvml.contexts, pattern_in(row, "")); });
-    group.each("alarm", [this](Row& row) {
-      put_log_row(rows_.alarms, &Alarm::text, {pattern_in(row, ""), row.flag("severe")});
-    });
+    group.each("alarm", [this](Row& row) { read_alarm(row); });
   }
 
   Causes causes_in(Row& row, bool required) const {
@@ -108,12 +115,13 @@ class LogRowReader {
     if (!causes_.emplace(name, causes_in(row, true)).second) row.reject("name", formatted("`{}` is taken", name));
   }
 
-  void read_signature(Row& row) {
-    const auto detail = row.choice<Detail>(
-        "detail", {"none", "whole-name", "empty-list", "library-before", "library-after", "cuda-number", "nvml-number"},
-        Detail::none);
+  void read_signature(Row& row, const std::string& program) {
+    const auto detail = row.choice<Detail>("detail",
+                                           {"none", "whole-name", "empty-list", "library-before", "library-after",
+                                            "cuda-number", "nvml-number", "crash-frame"},
+                                           Detail::none);
     const bool numbered = detail == Detail::cuda_number || detail == Detail::nvml_number;
-    Signature signature{pattern_in(row, log_wildcards), weight_in(row), causes_in(row, !numbered), detail};
+    Signature signature{pattern_in(row, log_wildcards), weight_in(row), causes_in(row, !numbered), detail, program};
     if (numbered && !signature.causes.empty()) row.reject("causes", "the code that follows gives the causes");
     put_log_row(rows_.signatures, &Signature::text, std::move(signature));
   }
@@ -124,16 +132,29 @@ class LogRowReader {
     if (!bare && std::min(text.find_first_of(log_metacharacters), text.size()) < LogFilter::prefix_bytes) {
       row.reject("text", formatted("it must start with {} bytes, before any wildcard or `|`", LogFilter::prefix_bytes));
     }
-    const std::string name = row.text("finding");
-    const auto id = is_noise(name) ? finding_id_named(name) : std::nullopt;
-    if (!id) row.reject("finding", formatted("`{}` is not one of the `noise-` ids", name));
+    const FindingId id = noise_id_in(row);
     const std::string next_line = row.text_or("next_line", "");
     if (!next_line.empty()) check_pattern(row, "next_line", next_line, log_metacharacters);
-    put_log_row(rows_.notices, &Notice::text, {text, id.value_or(FindingId()), next_line, bare});
+    put_log_row(rows_.notices, &Notice::text, {text, id, next_line, bare});
   }
 
-  void read_library(Row& row) {
-    LibraryKind kind{lower(row.text("prefix")), causes_in(row, false), row.flag("harmless")};
+  void read_harmless(Row& row) {
+    HarmlessMessage message{pattern_in(row, log_metacharacters), noise_id_in(row), Detail::none};
+    if (row.choice<int>("detail", {"none", "minor-above-range"}, 0) != 0) message.detail = Detail::minor_above_range;
+    put_log_row(rows_.harmless, &HarmlessMessage::text, std::move(message));
+  }
+
+  void read_alarm(Row& row) {
+    Alarm alarm{pattern_in(row, ""), row.flag("severe") ? AlarmLevel::severe : AlarmLevel::error};
+    if (row.flag("warning")) {
+      if (alarm.level == AlarmLevel::severe) row.reject("warning", "a warning is not `severe`");
+      alarm.level = AlarmLevel::warning;
+    }
+    put_log_row(rows_.alarms, &Alarm::text, std::move(alarm));
+  }
+
+  void read_library(Row& row, const std::string& program) {
+    LibraryKind kind{lower(row.text("prefix")), causes_in(row, false), row.flag("harmless"), program};
     if (!kind.prefix.starts_with("lib")) row.reject("prefix", "it must start with `lib`");
     if (kind.harmless && !kind.causes.empty()) row.reject("causes", "a harmless library has none");
     put_log_row(rows_.libraries, &LibraryKind::prefix, std::move(kind));

@@ -23,6 +23,8 @@ enum class Detail {
   library_after,
   cuda_number,  ///< The code that follows gives the causes.
   nvml_number,
+  crash_frame,        ///< The text must name the file of a frame in the stack that Python prints when it crashes.
+  minor_above_range,  ///< A version exceeds the range that follows only in its minor part.
 };
 
 using Causes = std::vector<FindingId>;  ///< The likeliest first.
@@ -33,9 +35,10 @@ struct Signature {
   Weight weight;
   Causes causes;
   Detail detail;
+  std::string program;  ///< That writes it; empty if many do.
 };
 
-/// A message that is known to be harmless.
+/// A harmless message that the filter drops.
 struct Notice {
   std::string text;
   FindingId id;
@@ -44,6 +47,13 @@ struct Notice {
 };
 
 using Notices = std::vector<Notice>;
+
+/// A harmless message that only `explain` knows.
+struct HarmlessMessage {
+  std::string text;
+  FindingId id;
+  Detail detail;
+};
 
 /// An error code, which programs print by number, by name or as its text.
 struct Code {
@@ -66,17 +76,25 @@ struct LibraryKind {
   std::string prefix;  ///< In lower case.
   Causes causes;       ///< If there are any, they replace the signature's.
   bool harmless;
+  std::string program;  ///< That it is a part of; empty if many load it.
 };
 
-/// Words that report an error of any kind.
+enum class AlarmLevel {
+  warning,
+  error,
+  severe,  ///< Seldom a mere consequence of another message.
+};
+
+/// Words that report a warning or an error of any kind.
 struct Alarm {
   std::string text;
-  bool severe;  ///< Seldom a mere consequence of another message.
+  AlarmLevel level;
 };
 
 struct LogRows {
   std::vector<Signature> signatures;
   Notices notices;
+  std::vector<HarmlessMessage> harmless;
   CodeTable cuda;
   CodeTable nvml;
   std::vector<LibraryKind> libraries;

@@ -1,6 +1,7 @@
 #include "logs/scanner.h"
 
 #include "logs/header.h"
+#include "logs/log_level.h"
 #include "logs/match_context.h"
 
 namespace gpuprep {
@@ -71,6 +72,7 @@ void Scanner::scan(bool last) {
     }
   }
   check_headers(scanned_, end);
+  check_level_tags(scanned_, end);
   record_alarms();
 
   const size_t spent = last ? end : end - margin_bytes;
@@ -90,9 +92,11 @@ void Scanner::look_at(size_t index, size_t end) {
   for (const Entry* entry : candidates_) {
     const size_t prefix = entry->pattern.prefix().size();
     const bool outranked = entry->kind == Entry::Kind::fault && prefix < longest_fault;
-    const bool unwanted = entry->kind == Entry::Kind::alarm && !wants_alarm(true) && !wants_alarm(false);
+    const bool unwanted =
+        entry->kind == Entry::Kind::alarm && !wants_alarm(entry->level) && !wants_alarm(AlarmLevel::severe);
     if (outranked || unwanted || !entry->pattern.match(normalized_, index, pattern_match_)) continue;
     if (entry->kind == Entry::Kind::notice) {
+      if (!notice_detail_holds(*entry)) continue;
       const auto reach = [](const Pattern::Match& match) { return std::pair(match.spans.back().end, match.complete); };
       if (notice != nullptr && reach(pattern_match_) <= reach(best_notice_)) continue;
       notice = entry;
@@ -104,6 +108,15 @@ void Scanner::look_at(size_t index, size_t end) {
     }
   }
   if (notice != nullptr) take_notice(*notice, position);
+}
+
+bool Scanner::notice_detail_holds(const Entry& entry) const {
+  if (entry.detail != Detail::minor_above_range) return true;
+  const auto& spans = pattern_match_.spans;
+  const auto text_after_span = [&](size_t index) {
+    return std::string_view(window_).substr(normalized_.position(spans[index].end - 1) + 1);
+  };
+  return spans.size() > 1 && minor_above_range(text_after_span(spans.size() - 2), text_after_span(spans.size() - 1));
 }
 
 void Scanner::take_notice(const Entry& entry, size_t position) {
@@ -119,6 +132,7 @@ bool Scanner::take_fault(const Entry& entry, size_t position) {
   const size_t end = normalized_.position(pattern_match_.spans.back().end - 1) + 1;
   if (entry.detail == Detail::whole_name && name_continues(window_, end)) return false;
   if (entry.detail == Detail::empty_list && !empty_list_follows(window_, end)) return false;
+  if (entry.detail == Detail::crash_frame && !crash_frame_follows(window_, end)) return false;
   const Code* code = nullptr;
   if (entry.detail == Detail::cuda_number || entry.detail == Detail::nvml_number) {
     const auto number = number_after(window_, end);
@@ -145,6 +159,7 @@ bool Scanner::take_fault(const Entry& entry, size_t position) {
   if (match.count > 1) return true;
   if (code != nullptr) std::tie(match.weight, match.causes) = std::tie(code->weight, code->causes);
   if (kind != nullptr && !kind->causes.empty()) match.causes = kind->causes;
+  if (kind != nullptr && !kind->program.empty()) match.program = kind->program;
   return true;
 }
 
@@ -152,31 +167,52 @@ void Scanner::take_alarm(const Entry& entry, size_t position) {
   const size_t end = normalized_.position(pattern_match_.spans.back().end - 1) + 1;
   // As in the last line of a traceback.
   const bool names_error = window_[position] == 'E' && end < window_.size() && window_[end] == ':';
-  const bool severe = entry.severe || names_error;
-  if (counting_ && wants_alarm(severe) && is_alarm(window_, position, end, entry.text)) {
-    alarm_positions_.push_back({position, severe});
+  const AlarmLevel level = names_error ? AlarmLevel::severe : entry.level;
+  if (counting_ && wants_alarm(level) && is_alarm(window_, position, end, entry.text)) {
+    alarm_positions_.push_back({position, end, level});
   }
 }
 
 void Scanner::check_headers(size_t begin, size_t end) {
-  if (!wants_alarm(true)) return;
+  if (!wants_alarm(AlarmLevel::severe)) return;
   const std::string_view text = window_;
   for (size_t at = text.find(']', begin); at < end; at = text.find(']', at + 1)) {
     const auto header = header_ending_at(text, at);
-    if (!header || (header->level != 'E' && header->level != 'F')) continue;
+    if (!header || header->level == 'I') continue;
+    const AlarmLevel level = header->level == 'W' ? AlarmLevel::warning : AlarmLevel::severe;
+    if (!wants_alarm(level)) continue;
     const std::string_view ahead = text.substr(at, margin_bytes);
     const size_t first_letter = at + (std::find_if(ahead.begin(), ahead.end(), is_alphanumeric) - ahead.begin());
-    const bool harmless = header->level == 'E' && has_position_within(notice_positions_, at, first_letter + 1);
-    if (!harmless) alarm_positions_.push_back({at + 1, true});
+    const bool harmless = header->level != 'F' && has_position_within(notice_positions_, at, first_letter + 1);
+    if (!harmless) alarm_positions_.push_back({at + 1, at + 1, level});
   }
+}
+
+void Scanner::check_level_tags(size_t begin, size_t end) {
+  if (!wants_alarm(AlarmLevel::error)) return;
+  for (const LevelTag& tag : level_tags(window_, begin, end)) {
+    alarm_positions_.push_back({tag.begin, tag.end, tag.level});
+  }
+}
+
+bool Scanner::precedes_notice(size_t end) const {
+  const auto next = std::lower_bound(notice_positions_.begin(), notice_positions_.end(), end);
+  if (next == notice_positions_.end()) return false;
+  const std::string_view between = std::string_view(window_).substr(end, *next - end);
+  if (!is_log_prefix(between)) return false;
+  // Where lines were joined, a log header starts another message.
+  const size_t bracket = between.rfind(']');
+  return bracket == std::string_view::npos || !header_ending_at(between, bracket);
 }
 
 void Scanner::record_alarms() {
   std::sort(alarm_positions_.begin(), alarm_positions_.end(), [](const AlarmPosition& a, const AlarmPosition& b) {
-    return std::tie(b.severe, a.position) < std::tie(a.severe, b.position);
+    return std::tie(b.level, a.position) < std::tie(a.level, b.position);
   });
   for (const AlarmPosition& alarm : alarm_positions_) {
-    if (!wants_alarm(alarm.severe)) continue;
+    if (!wants_alarm(alarm.level)) continue;
+    // A log header has no length here: `check_headers` has judged it.
+    if (alarm.level == AlarmLevel::warning && alarm.end > alarm.position && precedes_notice(alarm.end)) continue;
     const size_t line_end =
         alarm.position +
         std::min(alarm_reach_bytes, std::string_view(window_).substr(alarm.position, alarm_reach_bytes).find('\n'));
@@ -188,9 +224,9 @@ void Scanner::record_alarms() {
     LogMatch& match = alarms_.emplace_back(match_at(alarm.position));
     match.kind = Entry::Kind::alarm;
     match.causes = Causes{FindingId::unrecognised_error};
-    match.severe = alarm.severe;
+    match.level = alarm.level;
     match.count = 1;
-    ++alarm_counts_.at(alarm.severe ? 1 : 0);
+    ++alarm_counts_.at(static_cast<size_t>(alarm.level));
   }
 }
 
@@ -202,6 +238,7 @@ LogMatch& Scanner::count(const void* key, const std::string& subject, const Entr
     match.weight = entry.weight;
     match.causes = entry.causes;
     match.subject = subject;
+    match.program = entry.program;
   }
   ++match.count;
   return match;

@@ -12,7 +12,8 @@ struct LogMatch {
   Weight weight = Weight::symptom;
   Causes causes{};
   std::string subject{};  ///< The library that it names.
-  bool severe = false;
+  std::string program{};  ///< That writes it; empty if many do.
+  AlarmLevel level = AlarmLevel::error;
   uint64_t count = 0;
   // Of the first match:
   uint64_t line = 0;
@@ -23,7 +24,7 @@ struct LogMatch {
 /// Finds the index's entries in plain text that comes in chunks, in bounded memory and linear time.
 class Scanner {
  public:
-  /// Of the errors that are not recognised, this many severe ones are kept, and as many others.
+  /// Of the warnings and errors that are not recognised, this many of each level are kept.
   static constexpr size_t alarm_limit = 3;
   /// Libraries past this many are counted, but not named.
   static constexpr size_t subject_limit = 64;
@@ -38,18 +39,23 @@ class Scanner {
  private:
   struct AlarmPosition {
     size_t position;
-    bool severe;
+    size_t end;
+    AlarmLevel level;
   };
 
   void scan(bool last);
   /// `end` is where the window's far margin begins.
   void look_at(size_t index, size_t end);
+  bool notice_detail_holds(const Entry& entry) const;
   void take_notice(const Entry& entry, size_t position);
   bool take_fault(const Entry& entry, size_t position);
   void take_alarm(const Entry& entry, size_t position);
   void check_headers(size_t begin, size_t end);
+  void check_level_tags(size_t begin, size_t end);
+  /// Whether a warning's level, which ends at a position, is that of a harmless message.
+  bool precedes_notice(size_t end) const;
   void record_alarms();
-  bool wants_alarm(bool severe) const { return alarm_counts_.at(severe ? 1 : 0) < alarm_limit; }
+  bool wants_alarm(AlarmLevel level) const { return alarm_counts_.at(static_cast<size_t>(level)) < alarm_limit; }
   LogMatch& count(const void* key, const std::string& subject, const Entry& entry, size_t position);
   LogMatch match_at(size_t position) const;
 
@@ -60,7 +66,7 @@ class Scanner {
   uint64_t first_line_ = 1;
   std::map<std::pair<const void*, std::string>, LogMatch> matches_;
   std::vector<LogMatch> alarms_;
-  std::array<size_t, 2> alarm_counts_{};
+  std::array<size_t, 3> alarm_counts_{};
   size_t subject_count_ = 0;
 
   // Of the current window.

@@ -31,13 +31,14 @@ std::string render_message(const LogMessage& message, const Style& style) {
 std::string conclusion_of(const Explanation& explanation) {
   const std::string doctor = "`gpuprep doctor` where the program ran";
   if (explanation.verdict == LogVerdict::harmless) {
-    return "every message that was recognised is harmless, and there is no other error. A GPU can also be lost in "
-           "silence: to be sure of it, run " +
+    return "every message that was recognised is harmless, and there is no other warning or error. A crash or a lost "
+           "GPU can leave no line in the log: check the program's exit status, and run " +
            doctor + ".";
   }
   if (explanation.verdict == LogVerdict::unknown) {
-    const std::string reason = explanation.findings.empty() ? "nothing in this log was recognised"
-                                                            : "the log holds an error that was not recognised";
+    const std::string reason = explanation.findings.empty()
+                                   ? "nothing in this log was recognised"
+                                   : "the log holds a warning or an error that was not recognised";
     return reason + ". To check the GPU set-up, run " + doctor + ".";
   }
   const LogFinding& first = explanation.findings.front();
@@ -46,9 +47,15 @@ std::string conclusion_of(const Explanation& explanation) {
   return formatted("the log cannot settle the cause; the likeliest is {}. To settle it, run {}.", id, doctor);
 }
 
+std::string render_steps(const Strings& steps, const Style& style) {
+  std::string text;
+  for (const std::string_view step : steps) text += style.paragraph(style.paint(Tone::info, "help:") + " ", step, 6);
+  return text;
+}
+
 }  // namespace
 
-std::string render_explanation(const Explanation& explanation, const Pages& pages, const Style& style, bool verbose) {
+std::string render_explanation(const Explanation& explanation, const Style& style, bool verbose) {
   std::string text;
   size_t faults = 0;
   for (const LogMessage& message : explanation.messages) {
@@ -69,7 +76,7 @@ std::string render_explanation(const Explanation& explanation, const Pages& page
     if (finding.severity == Severity::info && &found != &explanation.findings.back()) finding.remedies.clear();
     if (aside) finding.remedies.clear();
     if (verbose || (&found == &explanation.findings.front() && finding.severity != Severity::warning)) {
-      finding.notes.emplace_back(pages.at(finding.id).explanation);
+      finding.notes.push_back(found.explanation);
     }
     text += render_finding(finding, style);
   }
@@ -110,9 +117,11 @@ Json explanation_json(const Explanation& explanation) {
 
 std::string render_page(FindingId id, const Page& page, const Style& style) {
   std::string text = style.paragraph(style.paint(Tone::info, name_of(id)) + ": ", page.headline, 2, Tone::strong);
-  text += "\n" + style.paragraph("", page.explanation, 0) + "\n";
-  for (const std::string_view step : page.steps) {
-    text += style.paragraph(style.paint(Tone::info, "help:") + " ", step, 6);
+  text += "\n" + style.paragraph("", page.explanation, 0) + "\n" + render_steps(page.steps, style);
+  for (const Advice& advice : page.advice) {
+    text += "\n" + style.paint(Tone::strong, formatted("With {}:", join(advice.programs, ", "))) + "\n";
+    if (!advice.explanation.empty()) text += style.paragraph("", advice.explanation, 0);
+    text += render_steps(advice.steps, style);
   }
   return text;
 }
@@ -124,6 +133,14 @@ Json page_json(FindingId id, const Page& page) {
   json["message"] = page.headline;
   json["explanation"] = page.explanation;
   json["help"] = page.steps;
+  json["advice"] = Json::array();
+  for (const Advice& advice : page.advice) {
+    Json& entry = json["advice"].emplace_back();
+    entry["programs"] = advice.programs;
+    entry["message"] = advice.headline.empty() ? page.headline : advice.headline;
+    entry["explanation"] = advice.explanation.empty() ? page.explanation : advice.explanation;
+    entry["help"] = advice.steps.empty() ? page.steps : advice.steps;
+  }
   return json;
 }
 

@@ -120,7 +120,7 @@ void fuzz_log(std::string_view bytes) {
   if (!whole) return;
   require(dump(explanation_json(*whole), false) == dump(explanation_json(*pieced), false),
           "a log means the same however it is cut");
-  require_plain(render_explanation(*whole, knowledge.pages, {false, 40}, true));
+  require_plain(render_explanation(*whole, {false, 40}, true));
 }
 
 void fuzz_filter(std::string_view bytes) {

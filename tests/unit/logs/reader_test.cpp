@@ -42,7 +42,7 @@ TEST(LogRows, TheFilterReadsEveryBuiltInNotice) {
 TEST(PatternIndex, FindsEntriesPastWhatASlotCanNumber) {
   LogRows rows;
   constexpr int count = 70000;
-  for (int i = 0; i < count; ++i) rows.alarms.push_back({formatted("{:05}", i), false});
+  for (int i = 0; i < count; ++i) rows.alarms.push_back({formatted("{:05}", i), AlarmLevel::error});
   const PatternIndex index(rows);
   NormalizedText text;
   std::vector<const Entry*> found;
@@ -63,6 +63,7 @@ TEST(PatternIndex, EverySignatureIsFoundInItsOwnText) {
     if (row.detail == Detail::library_before) log.insert(0, "libcudnn.so.9: ");
     if (row.detail == Detail::library_after) log += " libcudnn.so.9";
     if (row.detail == Detail::empty_list) log += " []";
+    if (row.detail == Detail::crash_frame) log += "\", line 15 in <module>";
     if (numbered) log += row.detail == Detail::cuda_number ? " 803" : " 18";
     const Explanation explanation = explained(log);
     EXPECT_EQ(explanation.verdict == LogVerdict::fault, row.weight != Weight::clue);
@@ -90,6 +91,56 @@ TEST(PatternIndex, EveryNoticeIsHarmlessEvenAsAnError) {
     const Explanation explanation = explained("E a.cc:1] " + samples::example_of(notice.text));
     EXPECT_EQ(explanation.verdict, LogVerdict::harmless) << notice.text;
     EXPECT_TRUE(suggests(explanation, notice.id)) << notice.text;
+  }
+}
+
+TEST(PatternIndex, EveryHarmlessMessageIsHarmlessEvenAsAWarning) {
+  for (const HarmlessMessage& row : built_in_rows().harmless) {
+    if (row.detail != Detail::none) continue;
+    for (const std::string prefix : {"", "W a.cc:1] ", "/srv/a.py:7: UserWarning: ", "WARNING:a.b:", "[W:a, a.cc:1 F] "}) {
+      const Explanation explanation = explained(prefix + samples::example_of(row.text));
+      EXPECT_EQ(explanation.verdict, LogVerdict::harmless) << prefix << row.text;
+      EXPECT_TRUE(suggests(explanation, row.id)) << prefix << row.text;
+    }
+  }
+}
+
+/// The causes that each program's rows suggest. Those of the rows that name no program are under "".
+std::map<std::string, Causes> causes_by_program() {
+  std::map<std::string, Causes> all;
+  const auto add = [&](const std::string& program, const Causes& causes) {
+    for (const FindingId id : causes) add_once(all[program], id);
+  };
+  for (const Signature& row : built_in_rows().signatures) add(row.program, row.causes);
+  for (const LibraryKind& row : built_in_rows().libraries) add(row.program, row.causes);
+  for (const Code& row : built_in_rows().cuda.codes) add("", row.causes);
+  for (const Code& row : built_in_rows().nvml.codes) add("", row.causes);
+  return all;
+}
+
+TEST(Advice, IsForProgramsThatSomeRowNames) {
+  const auto programs = causes_by_program();
+  for (const auto& [id, page] : built_in_log_knowledge().pages) {
+    for (const Advice& advice : page.advice) {
+      for (const std::string& program : advice.programs) EXPECT_TRUE(programs.contains(program)) << program;
+    }
+  }
+}
+
+TEST(Advice, SpeaksOfNoOtherFrameworkOrVendor) {
+  const Strings xla_family{"TensorFlow", "JAX", "XLA"};
+  for (const auto& [program, causes] : causes_by_program()) {
+    Strings foreign = has(xla_family, program) ? Strings{"PyTorch"} : xla_family;
+    if (program == "ROCm") foreign = {"TensorFlow", "XLA", "NVIDIA", "nvidia", "CUDA ", "gpuprep list"};
+    for (const FindingId id : causes) {
+      // The clash is between two programs, so this page names the other one.
+      if (id == FindingId::symbol_clash) continue;
+      const Page page = page_for_program(built_in_log_knowledge().pages.at(id), program);
+      const std::string text = page.headline + page.explanation + join(page.steps, " ");
+      for (const std::string& word : foreign) {
+        EXPECT_FALSE(contains(text, word)) << name_of(id) << " for `" << program << "` has " << word;
+      }
+    }
   }
 }
 
@@ -147,6 +198,29 @@ TEST(LogReader, NeverCallsALogWithAnUnknownErrorHarmless) {
        {"mean_squared_error: 0.1", "val error = 0.25", "5 passed, 0 failed", "no errors", "[]"}) {
     EXPECT_EQ(explained(samples::noise + line).verdict, LogVerdict::harmless) << line;
   }
+}
+
+TEST(LogReader, NeverCallsALogWithAnUnknownWarningHarmless) {
+  for (const std::string warning :
+       {"W0101 10:00:00.1 7 a.cc:1] the disk is odd", "/srv/a.py:7: UserWarning: the disk is odd", "[WARN] odd",
+        "WARNING 09-02 08:00:01 [a.py:7] odd", "n3:7:9 [1] a.cc:8 NCCL WARN odd", "[TRT] [W] odd", "[TRT] [E] odd",
+        "[W:onnxruntime:, a.cc:7 Run] odd", "time=1 level=WARN msg=odd", "[W902 08:00:01.1 a.cpp:7] odd"}) {
+    for (const std::string& log : {samples::noise + warning, warning + "\n" + samples::noise,
+                                   warning + " " + samples::factory}) {
+      EXPECT_EQ(explained(log).verdict, LogVerdict::unknown) << log;
+    }
+  }
+  for (const std::string line : {"NCCL_DEBUG=WARN", "  warnings.warn(", "shape[W] = 3", "import warnings"}) {
+    EXPECT_EQ(explained(samples::noise + line).verdict, LogVerdict::harmless) << line;
+  }
+}
+
+TEST(LogReader, ShowsAnUnknownErrorAfterManyWarnings) {
+  std::string log;
+  for (int i = 0; i < 20; ++i) log += "WARNING: odd\n";
+  const Explanation explanation = explained(log + "the job failed\n");
+  ASSERT_EQ(explanation.messages.size(), 1U);
+  EXPECT_EQ(explanation.messages[0].text, "the job failed");
 }
 
 TEST(LogReader, FindsAFaultInsideTheGapOfANotice) {
