@@ -53,7 +53,8 @@ bool is_log_prefix(std::string_view between) {
   // Python prints a warning whose text starts with a newline on the line after its category.
   const size_t line_end = between.find_first_of("\r\n");
   if (line_end == std::string_view::npos) return count_plain_words(between) <= 1;
-  const std::string_view own_line = between.substr(0, line_end);
+  // In a JSON line, the newline is escaped as well.
+  const std::string_view own_line = between.substr(0, std::min(line_end, between.find("\\n")));
   return std::none_of(own_line.begin(), own_line.end(), is_alphanumeric) && count_plain_words(between) == 0;
 }
 

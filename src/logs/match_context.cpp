@@ -77,7 +77,12 @@ std::optional<std::string> library_named_before(const NormalizedText& normalized
   const size_t first = index - std::min(index, library_reach_chars);
   std::string_view near = normalized.all().substr(first, index - first);
   for (size_t at = 0; (at = near.rfind("lib")) != std::string_view::npos; near = near.substr(0, at)) {
-    if (auto name = library_at(normalized.text(), normalized.position(first + at))) return name;
+    const size_t begin = normalized.position(first + at);
+    auto name = library_at(normalized.text(), begin);
+    if (!name) continue;
+    // A nearer file whose name does not start with "lib", such as a Python module, is the one that is meant.
+    const std::string_view between = normalized.text().substr(begin, normalized.position(index) - begin);
+    return between.find(".so") == between.rfind(".so") ? name : std::nullopt;
   }
   return std::nullopt;
 }
@@ -109,6 +114,10 @@ bool name_continues(std::string_view text, size_t position) {
 bool empty_list_follows(std::string_view text, size_t position) {
   const std::string_view rest = text.substr(position, 16);
   return rest.substr(std::min(rest.size(), rest.find_first_not_of(" :=)'\"\r\n"))).starts_with("[]");
+}
+
+bool hyphen_follows(std::string_view text, size_t position) {
+  return compact_start(text.substr(position), 8).starts_with('-');
 }
 
 bool crash_frame_follows(std::string_view text, size_t position) {

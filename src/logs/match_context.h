@@ -24,6 +24,7 @@ std::optional<int> number_after(std::string_view text, size_t position);
 bool name_continues(std::string_view text, size_t position);
 /// Whether `[]` comes next after a position, past the end of a call and of its line.
 bool empty_list_follows(std::string_view text, size_t position);
+bool hyphen_follows(std::string_view text, size_t position);
 /// Whether a file name that ends at a position is that of a frame in a crash's stack. Python's `faulthandler` prints
 /// `line 15 in`, and a traceback `line 15, in`.
 bool crash_frame_follows(std::string_view text, size_t position);

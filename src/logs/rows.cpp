@@ -118,7 +118,7 @@ class LogRowReader {
   void read_signature(Row& row, const std::string& program) {
     const auto detail = row.choice<Detail>("detail",
                                            {"none", "whole-name", "empty-list", "library-before", "library-after",
-                                            "cuda-number", "nvml-number", "crash-frame"},
+                                            "cuda-number", "nvml-number", "crash-frame", "hyphen-after"},
                                            Detail::none);
     const bool numbered = detail == Detail::cuda_number || detail == Detail::nvml_number;
     Signature signature{pattern_in(row, log_wildcards), weight_in(row), causes_in(row, !numbered), detail, program};

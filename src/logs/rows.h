@@ -24,6 +24,7 @@ enum class Detail {
   cuda_number,  ///< The code that follows gives the causes.
   nvml_number,
   crash_frame,        ///< The text must name the file of a frame in the stack that Python prints when it crashes.
+  hyphen_after,       ///< A hyphen must follow, as in a UUID.
   minor_above_range,  ///< A version exceeds the range that follows only in its minor part.
 };
 

@@ -133,6 +133,7 @@ bool Scanner::take_fault(const Entry& entry, size_t position) {
   if (entry.detail == Detail::whole_name && name_continues(window_, end)) return false;
   if (entry.detail == Detail::empty_list && !empty_list_follows(window_, end)) return false;
   if (entry.detail == Detail::crash_frame && !crash_frame_follows(window_, end)) return false;
+  if (entry.detail == Detail::hyphen_after && !hyphen_follows(window_, end)) return false;
   const Code* code = nullptr;
   if (entry.detail == Detail::cuda_number || entry.detail == Detail::nvml_number) {
     const auto number = number_after(window_, end);

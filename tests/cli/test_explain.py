@@ -207,6 +207,11 @@ def findings_page(gpuprep):
     for page in pages:
         lines += ["", f"## {page['id']}", "", fill(page["explanation"]), ""]
         lines += [fill(step, "- ") for step in page["help"]]
+        for advice in page["advice"]:
+            explanation = "" if advice["explanation"] == page["explanation"] else " " + advice["explanation"]
+            lines += ["", fill(f"**With {', '.join(advice['programs'])}:**{explanation}")]
+            if advice["help"] != page["help"]:
+                lines += ["", *(fill(step, "- ") for step in advice["help"])]
     return "\n".join(lines) + "\n"
 
 

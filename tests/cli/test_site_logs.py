@@ -100,6 +100,13 @@ def test_a_row_replaces_what_was_known(gpuprep, knowledge, rows, log):
     assert causes(gpuprep, log, knowledge(rows)) == ["mig"]
 
 
+def test_a_site_gives_advice_for_its_own_program(gpuprep, knowledge):
+    advice = '[[page.advice]]\nprograms = ["gpumon"]\nsteps = ["restart `gpumon`"]\n'
+    for program, step in [("gpumon", "restart `gpumon`"), ("other", "c")]:
+        env = knowledge(f'program = "{program}"\n' + signature(), page() + advice, name=program)
+        assert gpuprep.json("explain", "-", input="quota is used up", env=env)["findings"][0]["help"] == [step]
+
+
 def test_a_later_directory_wins_and_may_use_a_built_in_list(gpuprep, knowledge):
     first = knowledge(signature(), name="first")["GPUPREP_KNOWLEDGE"]
     second = knowledge(signature(causes=["@not-loaded"]), name="second")["GPUPREP_KNOWLEDGE"]
@@ -140,6 +147,8 @@ BAD_LOGS = [
     (notice(finding="mig"), 4, "not one of the `noise-` ids"),
     (notice(next_line="ok"), 5, "5 ASCII letters or digits"),
     (row("alarm", text="oom"), 3, "5 ASCII letters or digits"),
+    (row("alarm", text="odd disk", severe=True, warning=True), 5, "a warning is not `severe`"),
+    (row("harmless", text="quota is fine", finding="mig"), 4, "`mig` is not one of the `noise-` ids"),
     (row("library", prefix="orion"), 3, "start with `lib`"),
     (row("library", prefix="liborion", causes=["mig"], harmless=True), 4, "has none"),
     (row("cuda_code", weight="proof", causes=["mig"]), 2, "`number`: it is required"),
@@ -152,6 +161,7 @@ BAD_PAGES = [
     (page(headline="Over."), 4, "no full stop"),
     (page(steps=None), 2, "`steps`: it is required"),
     (page(steps=["run `it"]), 6, "backtick"),
+    (page() + '[[page.advice]]\nsteps = ["d"]\n', 7, "`programs`: it is required"),
 ]
 BAD = [("logs/site.toml", *case) for case in BAD_LOGS] + [("findings.toml", *case) for case in BAD_PAGES]
 

@@ -63,6 +63,7 @@ TEST(PatternIndex, EverySignatureIsFoundInItsOwnText) {
     if (row.detail == Detail::library_before) log.insert(0, "libcudnn.so.9: ");
     if (row.detail == Detail::library_after) log += " libcudnn.so.9";
     if (row.detail == Detail::empty_list) log += " []";
+    if (row.detail == Detail::hyphen_after) log += "-0a1b";
     if (row.detail == Detail::crash_frame) log += "\", line 15 in <module>";
     if (numbered) log += row.detail == Detail::cuda_number ? " 803" : " 18";
     const Explanation explanation = explained(log);
@@ -97,7 +98,8 @@ TEST(PatternIndex, EveryNoticeIsHarmlessEvenAsAnError) {
 TEST(PatternIndex, EveryHarmlessMessageIsHarmlessEvenAsAWarning) {
   for (const HarmlessMessage& row : built_in_rows().harmless) {
     if (row.detail != Detail::none) continue;
-    for (const std::string prefix : {"", "W a.cc:1] ", "/srv/a.py:7: UserWarning: ", "WARNING:a.b:", "[W:a, a.cc:1 F] "}) {
+    for (const std::string prefix :
+         {"", "W a.cc:1] ", "/srv/a.py:7: UserWarning: ", "WARNING:a.b:", "[W:a, a.cc:1 F] "}) {
       const Explanation explanation = explained(prefix + samples::example_of(row.text));
       EXPECT_EQ(explanation.verdict, LogVerdict::harmless) << prefix << row.text;
       EXPECT_TRUE(suggests(explanation, row.id)) << prefix << row.text;
@@ -205,8 +207,8 @@ TEST(LogReader, NeverCallsALogWithAnUnknownWarningHarmless) {
        {"W0101 10:00:00.1 7 a.cc:1] the disk is odd", "/srv/a.py:7: UserWarning: the disk is odd", "[WARN] odd",
         "WARNING 09-02 08:00:01 [a.py:7] odd", "n3:7:9 [1] a.cc:8 NCCL WARN odd", "[TRT] [W] odd", "[TRT] [E] odd",
         "[W:onnxruntime:, a.cc:7 Run] odd", "time=1 level=WARN msg=odd", "[W902 08:00:01.1 a.cpp:7] odd"}) {
-    for (const std::string& log : {samples::noise + warning, warning + "\n" + samples::noise,
-                                   warning + " " + samples::factory}) {
+    for (const std::string& log :
+         {samples::noise + warning, warning + "\n" + samples::noise, warning + " " + samples::factory}) {
       EXPECT_EQ(explained(log).verdict, LogVerdict::unknown) << log;
     }
   }
