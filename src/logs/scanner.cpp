@@ -214,9 +214,8 @@ void Scanner::record_alarms() {
     if (!wants_alarm(alarm.level)) continue;
     // A log header has no length here: `check_headers` has judged it.
     if (alarm.level == AlarmLevel::warning && alarm.end > alarm.position && precedes_notice(alarm.end)) continue;
-    const size_t line_end =
-        alarm.position +
-        std::min(alarm_reach_bytes, std::string_view(window_).substr(alarm.position, alarm_reach_bytes).find('\n'));
+    const std::string_view ahead = std::string_view(window_).substr(alarm.position, alarm_reach_bytes);
+    const size_t line_end = alarm.position + std::min(alarm_reach_bytes, ahead.find_first_of("\r\n"));
     if (has_position_within(fault_positions_, alarm.position, line_end)) continue;
     if (has_position_within(fault_positions_, message_begin(window_, alarm.position), line_end)) continue;
     const uint64_t offset = first_offset_ + message_begin(window_, alarm.position);

@@ -225,6 +225,13 @@ TEST(LogReader, ShowsAnUnknownErrorAfterManyWarnings) {
   EXPECT_EQ(explanation.messages[0].text, "the job failed");
 }
 
+TEST(LogReader, AKnownMessageAccountsOnlyForTheErrorsOfItsOwnLine) {
+  for (const std::string line_end : {"\n", "\r", "\r\n"}) {
+    const std::string log = "KeyError: 1" + line_end + "libnccl-net.so: cannot open shared object file\n";
+    EXPECT_EQ(explained(log + samples::noise).verdict, LogVerdict::unknown);
+  }
+}
+
 TEST(LogReader, FindsAFaultInsideTheGapOfANotice) {
   EXPECT_EQ(likeliest("To enable the following instructions: CUDA_ERROR_STUB_LIBRARY, in other operations"),
             "driver-stub");
