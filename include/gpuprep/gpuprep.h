@@ -44,6 +44,7 @@ struct Finding {
   std::optional<std::string> framework;
   bool repairable = false;  ///< `setup` would cure it, or has.
   std::string text;         ///< All of that, as the command prints it.
+  std::optional<std::string> package{};  ///< The GPU package that it is about.
 };
 
 /// The doctor's answer.
@@ -211,6 +212,7 @@ inline void read_finding_field(std::string_view name, const std::string& value, 
   if (name == "finding.note") finding.notes.push_back(value);
   if (name == "finding.help") finding.help.push_back(value);
   if (name == "finding.framework") finding.framework = value;
+  if (name == "finding.package") finding.package = value;
   if (name == "finding.repairable") finding.repairable = value == "1";
   if (name == "finding.text") finding.text = value;
 }

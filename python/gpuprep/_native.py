@@ -99,6 +99,7 @@ class Reply:
                 notes=tuple(group.all("note")),
                 help=tuple(group.all("help")),
                 framework=group.one("framework"),
+                package=group.one("package"),
                 repairable=group.one("repairable") == "1",
                 text=group.all("text")[0],
             )

@@ -19,6 +19,7 @@ class Finding:
     framework: str | None = None
     repairable: bool = False  # `setup` would cure it, or has.
     text: str = field(default="", repr=False, compare=False)
+    package: str | None = None
 
     def __str__(self) -> str:
         return self.text.rstrip("\n") or f"{self.severity}[{self.id}]: {self.message}"
@@ -47,13 +48,14 @@ class Library:
 
 @dataclass(frozen=True)
 class Framework:
-    """An installed framework, and what is predicted of it."""
+    """An installed framework or GPU package, and what is predicted of it."""
 
     name: str
     version: str | None
     verdict: str  # "gpu", "cpu", "fails" or "unknown".
     gpu_count: int | None
     libraries: tuple[Library, ...] = field(repr=False)
+    parent: str | None = None  # The framework that a package loads into.
 
 
 class Report:
@@ -72,6 +74,14 @@ class Report:
 
     @property
     def frameworks(self) -> tuple[Framework, ...]:
+        return self._entries("frameworks")
+
+    @property
+    def packages(self) -> tuple[Framework, ...]:
+        """The GPU packages other than the frameworks."""
+        return self._entries("packages")
+
+    def _entries(self, key: str) -> tuple[Framework, ...]:
         return tuple(
             Framework(
                 entry["name"],
@@ -79,8 +89,9 @@ class Report:
                 entry["verdict"],
                 entry["gpu_count"],
                 tuple(Library(row["soname"], row["state"], row["path"], row["version"]) for row in entry["libraries"]),
+                entry.get("parent"),
             )
-            for entry in self.to_dict()["frameworks"]
+            for entry in self.to_dict().get(key, ())
         )
 
     def to_json(self) -> str:

@@ -42,8 +42,8 @@ void narrate(const SetupResult& setup, gpuprep_reply& reply) {
 
 /// A GPU that is shown is of no use to a CPU-only build.
 bool computes_on_gpu(const SetupResult& setup) {
-  const auto& frameworks = setup.report.frameworks;
-  const auto may_use = [](const auto& one) { return one.verdict == Verdict::gpu || one.verdict == Verdict::unknown; };
+  const auto frameworks = setup.report.engines();
+  const auto may_use = [](const auto* one) { return one->verdict == Verdict::gpu || one->verdict == Verdict::unknown; };
   return !setup.plan.devices.empty() &&
          (frameworks.empty() || std::any_of(frameworks.begin(), frameworks.end(), may_use));
 }

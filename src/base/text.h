@@ -31,6 +31,10 @@ std::optional<std::string_view> text_after(std::string_view text, std::string_vi
 
 inline bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
 
+/// Whether a shell pattern matches all of `text`. A `*` matches slashes too.
+bool matches(const std::string& pattern, const std::string& text);
+bool matches_any(const Strings& patterns, const std::string& text);
+
 template <typename Range, typename Value>
 bool has(const Range& range, const Value& value) {
   return std::find(std::begin(range), std::end(range), value) != std::end(range);

@@ -60,8 +60,6 @@ void ReportSummary::add_framework(const SavedReport::Framework& framework) {
   const std::string& name = framework.name;
   const std::string version = framework.version.empty() ? "installed" : framework.version;
   frameworks.push_back(name);
-  undecided = undecided || framework.verdict == name_of(Verdict::unknown);
-  description += formatted("; {} {}: {}", name, version, framework.verdict);
   add(Fact::Kind::framework, name, version);
   const auto detail = [&](const std::string& what, std::string value) {
     add(Fact::Kind::framework, name + " " + what, std::move(value), name);
@@ -84,11 +82,18 @@ ReportSummary::ReportSummary(const SavedReport& report) : host(report.host.name)
     if (std::none_of(per_task_variables.begin(), per_task_variables.end(), is_it))
       add(Fact::Kind::variable, "$" + name, shell_quote(value));
   }
-  for (const SavedReport::Framework& framework : report.frameworks) add_framework(framework);
+  for (const SavedReport::Framework& framework : report.frameworks) {
+    add_framework(framework);
+    undecided = undecided || framework.verdict == name_of(Verdict::unknown);
+    description += formatted("; {} {}: {}", framework.name, framework.version.empty() ? "installed" : framework.version,
+                             framework.verdict);
+  }
+  for (const SavedReport::Framework& package : report.packages) add_framework(package);
   for (const SavedReport::Finding& finding : findings) {
     has_error = has_error || finding.severity == name_of(Severity::error);
     // A message may quote what is proper to one node, so only the id counts.
-    add(Fact::Kind::finding, "finding " + finding.id + (finding.framework.empty() ? "" : " in " + finding.framework),
+    const std::string owner = finding.framework + finding.package;
+    add(Fact::Kind::finding, "finding " + finding.id + (owner.empty() ? "" : " in " + owner),
         finding.severity);
   }
 }

@@ -23,7 +23,7 @@ Findings target_findings(const Report& report) {
              {manual("name a working one with `--python PATH`; if it is only slow, allow it longer with "
                      "`GPUPREP_TIMEOUT=2m`")}}};
   }
-  if (report.absent_frameworks.empty() && !report.frameworks.empty()) return {};
+  if (report.absent_frameworks.empty() && !report.all().empty()) return {};
   Finding finding{FindingId::no_framework,
                   needs_one || !report.absent_frameworks.empty() ? Severity::error : Severity::info, ""};
   if (!report.absent_frameworks.empty()) {
@@ -38,6 +38,11 @@ Findings target_findings(const Report& report) {
                   report.absent_frameworks.empty() ? listing(report.knowledge->all(&PackageData::title)) : "it")};
   finding.remedies = {manual("activate the environment that you mean, or name it with `--python PATH`")};
   return {finding};
+}
+
+bool has_cuda_engine(const Report& report) {
+  const auto engines = report.engines();
+  return std::any_of(engines.begin(), engines.end(), [](const auto* one) { return one->build.kind == BuildKind::cuda; });
 }
 
 /// For a build that is not a CUDA one.
@@ -65,9 +70,7 @@ Finding build_finding(const FrameworkReport& framework, const Report& report) {
             {rocm ? "it is a ROCm build, and gpuprep knows only NVIDIA's GPUs" : build.remark},
             {manual("ask the framework itself: `gpuprep doctor --verify`")}};
   }
-  const bool another_works = std::any_of(report.frameworks.begin(), report.frameworks.end(),
-                                         [](const auto& f) { return f.build.kind == BuildKind::cuda; });
-  Severity severity = another_works ? Severity::warning : Severity::error;
+  Severity severity = has_cuda_engine(report) ? Severity::warning : Severity::error;
   if (!gpu_matters(report)) severity = Severity::info;
   Finding finding{
       FindingId::cpu_only_build, severity, formatted("this build of {} cannot use a GPU", build.title), {build.remark}};
@@ -88,7 +91,8 @@ Finding mismatch_finding(const Build& build, const Report& report) {
 
 Basis basis_of(const Build& build) {
   const bool known_form = build.kind != BuildKind::unknown && build.kind != BuildKind::rocm;
-  // A program of no known framework has no releases.
+  if (build.is_package()) return build.described && build.data->has_tested(build) ? Basis::tested : Basis::untested;
+// A program of no known framework has no releases.
   return known_form && (build.data->has_tested(build) || build.data->module.empty()) ? Basis::tested : Basis::untested;
 }
 
@@ -97,8 +101,15 @@ Findings framework_findings(FrameworkReport& framework, const Report& report) {
   Findings findings = judge_framework(framework, faults, report);
   if (!gpu_matters(report)) std::erase_if(faults, [](const Fault& fault) { return fault.lost != Need::start; });
   append(findings, library_findings(framework, faults, report));
+  const Findings numpy = numpy_findings(framework, report);
+  append(findings, numpy);
+  if (has_error(numpy)) {
+    framework.verdict = Verdict::fails;
+    framework.gpu_count = 0;
+    framework.usable.clear();
+  }
   if (framework.build.kind != BuildKind::cuda) {
-    findings.push_back(build_finding(framework, report));
+    if (!is_cpu_side_dependency(framework.build, report)) findings.push_back(build_finding(framework, report));
   } else if (gpu_matters(report)) {
     if (framework.build.mismatched_part) findings.push_back(mismatch_finding(framework.build, report));
     const Findings toolchain = toolchain_findings(framework, report);
@@ -115,10 +126,10 @@ Findings framework_findings(FrameworkReport& framework, const Report& report) {
 
 /// A file that gpuprep could not read may be sound, so no verdict rests on the others.
 Findings withhold_verdicts(Report& report) {
-  for (FrameworkReport& framework : report.frameworks) {
-    framework.verdict = Verdict::unknown;
-    framework.gpu_count.reset();
-    framework.usable.clear();
+  for (FrameworkReport* one : report.all()) {
+    one->verdict = Verdict::unknown;
+    one->gpu_count.reset();
+    one->usable.clear();
   }
   Strings notes = report.unread;
   notes.resize(std::min<size_t>(notes.size(), 3));
@@ -156,7 +167,7 @@ void fold_into_wheels(Findings& findings, const Report& report) {
       const NvidiaLibrary* row = report.knowledge->nvidia.library(Soname(subject));
       return row != nullptr && has(cause.subjects, row->head) && loads_from_wheel(report, Soname(subject));
     };
-    const bool follows = (finding.id == FindingId::library_wrong_major || finding.id == FindingId::library_shadowed) &&
+    const bool follows = !finding.package && (finding.id == FindingId::library_wrong_major || finding.id == FindingId::library_shadowed) &&
                          std::all_of(finding.subjects.begin(), finding.subjects.end(), overwritten);
     if (follows) {
       cause.severity = std::max(cause.severity, finding.severity);
@@ -169,6 +180,10 @@ void fold_into_wheels(Findings& findings, const Report& report) {
 
 }  // namespace
 
+bool is_cpu_side_dependency(const Build& build, const Report& report) {
+  return build.kind == BuildKind::cpu && build.side_dependency && has_cuda_engine(report);
+}
+
 void diagnose(Report& report) {
   Findings findings = report.unread.empty() ? target_findings(report) : withhold_verdicts(report);
   append(findings, host_findings(report));
@@ -179,7 +194,18 @@ void diagnose(Report& report) {
     for (Finding& finding : own) finding.framework = framework.build.name;
     append(findings, own);
   }
-  if (report.unread.empty() && gpu_matters(report)) append(findings, conflict_findings(report));
+  for (FrameworkReport& package : report.packages) {
+    package.basis = basis_of(package.build);
+    Findings own = report.unread.empty() ? package_findings(package, false, report) : Findings();
+    if (package.trial && report.unread.empty())
+      (package.trial->only_imported() ? apply_import : apply_trial)(package, own, report);
+    for (Finding& finding : own) finding.package = package.build.name;
+    append(findings, own);
+  }
+  if (report.unread.empty() && gpu_matters(report)) {
+    append(findings, conflict_findings(report));
+    append(findings, shared_memory_findings(report));
+  }
   fold_into_wheels(findings, report);
   std::stable_sort(findings.begin(), findings.end(),
                    [](const Finding& a, const Finding& b) { return a.severity > b.severity; });

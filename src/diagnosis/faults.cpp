@@ -44,7 +44,9 @@ std::optional<Fault> loading_fault(const Library& library, const NvidiaData& nvi
     const Need lost = library.state == LibraryState::found ? std::min(library.need, Need::feature) : library.need;
     return Fault{&library, FaultKind::mislinked, lost, formatted("{} is really {}", file.path, file.soname.str())};
   }
-  if (library.state == LibraryState::incompatible) {
+  if (library.state == LibraryState::incompatible && file.path == library.needed_by)
+    return fault(FaultKind::incompatible, formatted("{} cannot be loaded: {}", file.path, library.problem));
+if (library.state == LibraryState::incompatible) {
     return fault(FaultKind::incompatible,
                  formatted("{} cannot use {}: {}", paths::name(library.needed_by), file.path, library.problem));
   }
@@ -115,6 +117,16 @@ void add_cures(Fault& fault, const Build& build, const NvidiaData& nvidia) {
   }
 }
 
+/// Returns whether the fault still counts.
+bool weigh_doubt(Fault& fault, const Report& report) {
+  if (fault.library->doubt == Doubt::none) return true;
+  std::vector<const Candidate*> own = fault.cures;
+  std::erase_if(own, [&](const Candidate* candidate) { return !report.python->holds(candidate->file.path); });
+  fault.doubtful = !own.empty();
+  if (fault.doubtful) fault.cures = std::move(own);
+  return fault.doubtful || fault.library->doubt == Doubt::if_installed;
+}
+
 }  // namespace
 
 const CudaDriver& driver_of(const FrameworkReport& framework, const Machine& host) {
@@ -138,7 +150,9 @@ std::vector<Fault> library_faults(const FrameworkReport& framework, const Report
     if (is_driver(library.soname) || (library.need == Need::optional && cudnn_part(library.soname, nvidia) == nullptr))
       continue;
     auto fault = loading_fault(library, nvidia);
-    if (!fault) fault = release_fault(library, framework, driver, nvidia);
+    // Which releases will do is the parent's business, or unknown.
+    const bool picks_releases = !framework.build.is_package() || (framework.build.described && !framework.build.parent);
+    if (!fault && picks_releases) fault = release_fault(library, framework, driver, nvidia);
     const bool traced = !framework.build.traced.empty();
     if (!fault && traced) fault = install_fault(library, framework.build, report);
     if (!fault) continue;
@@ -152,7 +166,7 @@ std::vector<Fault> library_faults(const FrameworkReport& framework, const Report
       fault->library = requester;
     }
     add_cures(*fault, framework.build, nvidia);
-    if (!traced || !fault->cures.empty()) faults.push_back(std::move(*fault));
+    if ((!traced || !fault->cures.empty()) && weigh_doubt(*fault, report)) faults.push_back(std::move(*fault));
   }
   return faults;
 }

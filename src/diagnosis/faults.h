@@ -25,12 +25,14 @@ struct Fault {
   /// The files that pass every test that can be made without loading the rest, the best first.
   std::vector<const Candidate*> cures{};
 
-  /// The search found no file that it could open.
+  bool doubtful = false;  ///< It is worth a repair, and no alarm.
+
+/// The search found no file that it could open.
   bool is_unreached() const { return kind == FaultKind::absent || kind == FaultKind::unreadable; }
 };
 
 /// The driver's own library is left to the driver's rules. Programs try many libraries that they can do without, so of
-/// a traced build's faults only those count that another file could cure.
+/// a traced build's faults, and of those in doubt, only those count that another file could cure.
 std::vector<Fault> library_faults(const FrameworkReport& framework, const Report& report);
 /// The entry of the NVIDIA library that needs `library`, if it is one.
 const Library* requester_of(const Library& library, const FrameworkReport& framework, const Report& report);

@@ -1,6 +1,5 @@
 #include "diagnosis/install_advice.h"
 
-#include <fnmatch.h>
 
 #include "knowledge/knowledge.h"
 
@@ -143,7 +142,7 @@ Remedies install_cudnn(const Report& report, const Build& build, const std::stri
 }
 
 Remedies reinstall_framework(const Report& report, const Build& build) {
-  if (!report.python || build.native) return {manual("install or build " + build.title + " again")};
+  if (!report.python || build.native || build.package.empty()) return {manual("install or build " + build.title + " again")};
   const std::string requirement =
       build.version ? build.package + "==" + build.version->substr(0, build.version->find('+')) : build.package;
   InstallSteps steps{.again = {requirement}};
@@ -154,7 +153,7 @@ Remedies reinstall_framework(const Report& report, const Build& build) {
       break;
     }
     for (const Distribution& package : report.python->packages) {
-      if (package.conda == build.conda && fnmatch(part.c_str(), package.name.c_str(), 0) == 0)
+      if (package.conda == build.conda && matches(part, package.name))
         steps.again.push_back(exactly(package));
     }
   }
@@ -198,6 +197,11 @@ Remedies install_other_build(const Report& report, const Build& build) {
 
 Remedies keep_one_family(const Python& python, const Strings& unwanted, const Strings& wanted) {
   return InstallSteps{.removed = unwanted, .again = wanted}.remedies(python, false, "keep one family");
+}
+
+Remedies install_numpy_1(const Python& python) {
+  const bool conda = python.package("numpy", true) != nullptr;
+  return InstallSteps{.fresh = {"numpy<2"}}.remedies(python, conda, "go back to NumPy 1, if nothing else needs 2");
 }
 
 Remedies install_libstdcxx(const Report& report) {

@@ -20,6 +20,7 @@ Remedies install_other_build(const Report& report, const Build& build);
 /// Removes `unwanted`, and writes the files of `wanted` again.
 Remedies keep_one_family(const Python& python, const Strings& unwanted, const Strings& wanted);
 Remedies install_libstdcxx(const Report& report);
+Remedies install_numpy_1(const Python& python);
 
 /// The CUDA major in a wheel's suffix: 12 for "nvidia-cudnn-cu12".
 std::optional<int> wheel_cuda_major(const Distribution& package);

@@ -10,7 +10,13 @@ using FaultGroup = std::vector<const Fault*>;
 
 /// Whether a file belongs to the framework's own package. An absent one shows it by its path or by its name.
 bool is_own_file(const Library& library, const Build& build) {
-  if (!build.native && library.file) return library.file->path.starts_with(build.path);
+  if (build.is_package()) {
+    const std::vector<Binary>& own = build.contents->binaries;
+    return std::any_of(own.begin(), own.end(), [&](const Binary& binary) {
+      return library.file ? binary.path == library.file->path : Soname(binary.path) == library.soname;
+    });
+  }
+if (!build.native && library.file) return library.file->path.starts_with(build.path);
   const std::string& name = library.soname.str();
   const Strings& own = build.data->own_libraries;
   const bool own_name =
@@ -25,7 +31,9 @@ FindingId cause_of(const Fault& fault, const Build& build, const NvidiaData& nvi
   const NvidiaLibrary* row = nvidia.library(library.soname);
   if (library.resident && curable) return FindingId::library_already_loaded;
   if (fault.kind == FaultKind::unreadable) return FindingId::library_unreadable;
-  if (row == nullptr && is_own_file(library, build) && fault.kind != FaultKind::incompatible)
+  if (!library.lacking.empty() && library.lacking.front().starts_with("GLIBC_")) return FindingId::glibc_too_old;
+  if (row == nullptr && is_own_file(library, build) &&
+      (fault.kind != FaultKind::incompatible || (build.is_package() && library.file->path == library.needed_by)))
     return FindingId::installation_broken;
   const auto other_cuda = [&](const Candidate& c) {
     return c.file.cuda && build.cuda && c.file.cuda->part(0) != build.cuda->part(0);
@@ -73,7 +81,9 @@ std::string library_headline(FindingId id, const Strings& sonames, const Build& 
       return formatted("it is too late to give this process the right {}", names);
     case FindingId::installation_broken:
       return formatted("the installation of {} is incomplete", build.title);
-    case FindingId::library_shadowed:
+    case FindingId::glibc_too_old:
+      return formatted("{} was built for a newer glibc than this system's", build.title);
+case FindingId::library_shadowed:
       return formatted("{} gets the wrong copy of {}", build.title, names);
     default:
       return formatted("{} {} too old for {}", names, verb, build.title);
@@ -166,7 +176,11 @@ Remedies path_remedies(const FaultGroup& faults, const Build& build) {
 Remedies library_remedies(FindingId id, const FaultGroup& faults, const std::vector<Soname>& lacking,
                           const Build& build, const Report& report) {
   if (id == FindingId::installation_broken) return reinstall_framework(report, build);
-  if (id == FindingId::library_already_loaded) {
+  if (id == FindingId::glibc_too_old) {
+    return {manual(formatted("install a build of {} for this system, build it here, or use a container of a newer system",
+                             build.title))};
+  }
+if (id == FindingId::library_already_loaded) {
     return {manual(build.native
                        ? "restart the program through `gpuprep run`, which repairs this before anything is loaded"
                        : "restart the process, and call gpuprep's setup() before any framework is imported")};

@@ -16,6 +16,22 @@ std::string why_unfit(const Tool& ptxas, const Build& build, const Report& repor
 /// Whether the `ptxas` that XLA finds will do, or XLA needs none.
 bool has_fit_ptxas(const Toolchain& toolchain, const Build& build, const Report& report);
 
+/// Why a compiler of this release cannot serve one of the cards; empty if it serves all. One that is older than the
+/// newest card needs is let pass if `may_be_old`, and one that has dropped the oldest if `may_be_new`.
+std::string why_unfit_for_cards(const Version& release, bool may_be_old, bool may_be_new, const Report& report);
+
+/// Sets a GPU package's verdict, and returns its own findings. Its parent has been judged. `imports` says that a trial
+/// has imported it, so that no fault of the import counts.
+Findings package_findings(FrameworkReport& package, bool imports, const Report& report);
+Findings compiler_findings(const FrameworkReport& package, const Report& report);
+/// An error means that the import fails.
+Findings numpy_findings(const FrameworkReport& framework, const Report& report);
+Findings mask_findings(const Build& build, const Report& report);
+Findings symbol_clash_findings(const FrameworkReport& package);
+Findings shared_memory_findings(const Report& report);
+
+/// Lets a package's successful import correct its verdict and its findings.
+void apply_import(FrameworkReport& package, Findings& findings, const Report& report);
 /// Lets the framework's trial correct its verdict and its findings.
 void apply_trial(FrameworkReport& framework, Findings& findings, const Report& report);
 

@@ -3,6 +3,19 @@
 
 namespace gpuprep {
 
+std::string why_unfit_for_cards(const Version& release, bool may_be_old, bool may_be_new, const Report& report) {
+  const NvidiaData& nvidia = report.knowledge->nvidia;
+  for (const CudaDevice& device : report.host.cuda.devices) {
+    for (const auto& [capability, first] : nvidia.least_ptxas) {
+      if (device.capability < capability || release >= first || may_be_old) continue;
+      return formatted("only {} or later compiles for the {}", first.str(), device.name);
+    }
+    if (!may_be_new && device.capability && device.capability < nvidia.release(release.part(0)).least_capability)
+      return "it no longer compiles for the " + device.name;
+  }
+  return "";
+}
+
 std::string why_unfit(const Tool& ptxas, const Build& build, const Report& report) {
   const Machine& host = report.host;
   const NvidiaData& nvidia = report.knowledge->nvidia;
@@ -17,17 +30,7 @@ std::string why_unfit(const Tool& ptxas, const Build& build, const Report& repor
       version.part(0) > build.cuda->part(0)) {
     return formatted("the driver cannot load code from CUDA {}", version.part(0));
   }
-  for (const CudaDevice& device : host.cuda.devices) {
-    for (const auto& [capability, first] : nvidia.least_ptxas) {
-      if (device.capability < capability || version >= first || build.quirks.survives_old_ptxas) continue;
-      return formatted("only {} or later compiles for the {}", first.str(), device.name);
-    }
-    if (version.part(0) > build.cuda->part(0) && device.capability &&
-        device.capability < nvidia.release(version.part(0)).least_capability) {
-      return "it no longer compiles for the " + device.name;
-    }
-  }
-  return "";
+  return why_unfit_for_cards(version, build.quirks.survives_old_ptxas, version.part(0) <= build.cuda->part(0), report);
 }
 
 bool has_fit_ptxas(const Toolchain& toolchain, const Build& build, const Report& report) {

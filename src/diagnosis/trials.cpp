@@ -28,8 +28,9 @@ Finding contradiction(const Trial& trial, const FrameworkReport& predicted, Seve
 Finding failure_finding(const Trial& trial, const FrameworkReport& predicted) {
   const Build& build = predicted.build;
   Finding finding = contradiction(trial, predicted, Severity::error);
-  const Remedy explain =
-      manual(formatted("import {} yourself, and give its log to `gpuprep explain`", build.data->module));
+  Strings modules = build.is_package() ? build.modules : Strings{build.data->module};
+  if (build.parent) modules.insert(modules.begin(), build.parent->data->module);
+  const Remedy explain = manual(formatted("import {} yourself, and give its log to `gpuprep explain`", listing(modules)));
   if (predicted.basis != Basis::tested) {
     const char* what = trial.verdict == Verdict::cpu ? "listed no GPU" : "failed";
     finding = {
@@ -41,7 +42,7 @@ Finding failure_finding(const Trial& trial, const FrameworkReport& predicted) {
     finding.message = formatted("{} cannot be imported: {}", build.title, first ? trial.first_exception : trial.detail);
     finding.notes = first ? Strings{"that led to " + trial.detail} : Strings();
     finding.remedies = {
-        manual(formatted("mend that first: `python -c 'import {}'` shows it in full", build.data->module))};
+        manual(formatted("mend that first: `python -c {}` shows it in full", shell_quote("import " + join(modules, ", "))))};
   } else if (!trial.detail.empty()) {
     finding.notes.push_back(trial.detail);
   }
@@ -52,7 +53,8 @@ Finding failure_finding(const Trial& trial, const FrameworkReport& predicted) {
 /// Replaces the predicted errors by a warning that names them.
 void withdraw_errors(Findings& findings, const Trial& trial, const FrameworkReport& predicted) {
   Finding warning = contradiction(trial, predicted, Severity::warning);
-  warning.message = formatted("{} gets its GPU in a trial, against the prediction", predicted.build.title);
+  warning.message = formatted("{} {} in a trial, against the prediction", predicted.build.title,
+                              trial.only_imported() ? "is imported" : "gets its GPU");
   warning.notes.clear();
   std::erase_if(findings, [&](const Finding& finding) {
     if (finding.severity == Severity::error) warning.notes.push_back("predicted: " + finding.message);
@@ -62,6 +64,19 @@ void withdraw_errors(Findings& findings, const Trial& trial, const FrameworkRepo
 }
 
 }  // namespace
+
+void apply_import(FrameworkReport& package, Findings& findings, const Report& report) {
+  Trial& trial = *package.trial;
+  if (package.doubtful_stage != Stage::importing) {
+    if (package.verdict != Verdict::fails) trial.held = true;
+    return;
+  }
+  trial.held = package.verdict == Verdict::fails ? std::optional(false) : std::nullopt;
+  withdraw_errors(findings, trial, package);
+  std::erase_if(findings, [](const Finding& finding) { return finding.id != FindingId::prediction_wrong; });
+  append(findings, package_findings(package, true, report));
+  package.basis = Basis::trial;
+}
 
 void apply_trial(FrameworkReport& framework, Findings& findings, const Report& report) {
   Trial& trial = *framework.trial;

@@ -6,11 +6,6 @@
 namespace gpuprep {
 namespace {
 
-bool runs_on(const Architecture& code, const Version& card) {
-  if (code.suffix == 'a') return code.capability == card;
-  return card >= code.capability && ((code.ptx && code.suffix == 0) || card.part(0) == code.capability.part(0));
-}
-
 Version cudnn_least_capability(const Version& cudnn, const NvidiaData& nvidia) {
   Version least{0};
   for (const CudnnRelease& release : nvidia.cudnn_releases) {
@@ -57,7 +52,7 @@ Suitability code_suitability(const CudaDevice& device, const FrameworkReport& fr
   bool ptx = false;
   for (const Architecture& code : build.architectures) {
     names.push_back(code.str());
-    (code.ptx ? ptx : cubin) |= runs_on(code, card);
+    (code.ptx ? ptx : cubin) |= code.runs_on(card);
   }
   if (!cubin && !ptx) {
     return refusal(build.quirks.compiles_for_card
@@ -223,7 +218,7 @@ Findings judge_framework(FrameworkReport& framework, const std::vector<Fault>& f
   }
   const Library* libcuda = framework.library("libcuda");
   if (report.scope == Scope::here && libcuda != nullptr && libcuda->state != LibraryState::found &&
-      libcuda->need == Need::start)
+      libcuda->need == Need::start && libcuda->doubt != Doubt::always)
     lost = Need::start;
 
   Findings findings;
@@ -251,7 +246,7 @@ Findings judge_framework(FrameworkReport& framework, const std::vector<Fault>& f
                           {name + "=" + value},
                           {unset_variable("let it choose", name)}});
     }
-    if (build.bad_setting) {
+    if (build.bad_setting && !build.is_package()) {
       const auto& [name, value, better, why] = *build.bad_setting;
       findings.push_back({FindingId::variable_invalid,
                           Severity::error,

@@ -1,5 +1,6 @@
 #include "engine/admission.h"
 
+#include "diagnosis/diagnose.h"
 #include "diagnosis/faults.h"
 
 namespace gpuprep {
@@ -9,7 +10,7 @@ namespace {
 std::string reason_for(const FrameworkReport& framework, const Report& report) {
   for (const Severity least : {Severity::error, Severity::warning, Severity::info}) {
     for (const Finding& finding : report.findings) {
-      if (finding.severity >= least && finding.framework.value_or(framework.build.name) == framework.build.name) {
+      if (finding.severity >= least && has(Strings{"", framework.build.name}, finding.owner())) {
         return finding.message;
       }
     }
@@ -21,7 +22,7 @@ std::string reason_for(const FrameworkReport& framework, const Report& report) {
 const Finding* absence_of_gpus(const Report& report) {
   for (const Finding& finding : report.findings) {
     const bool given_none = finding.id == FindingId::container_without_gpu && finding.subjects.empty();
-    if (!finding.framework && (finding.id == FindingId::no_gpu || finding.id == FindingId::gpus_hidden || given_none)) {
+    if (finding.owner().empty() && (finding.id == FindingId::no_gpu || finding.id == FindingId::gpus_hidden || given_none)) {
       return &finding;
     }
   }
@@ -42,30 +43,48 @@ std::string framework_notice(const FrameworkReport& framework, const Report& rep
                    framework.verdict == Verdict::cpu ? "use the CPU" : "fail", reason);
 }
 
+bool is_at_fault(const FrameworkReport& framework, const Report& report) {
+  return std::any_of(report.findings.begin(), report.findings.end(), [&](const Finding& finding) {
+    return finding.severity == Severity::error && finding.owner() == framework.build.name;
+  });
+}
+
+bool may_get_gpu(const FrameworkReport& engine, const Report& report) {
+  const CudaDriver& driver = driver_of(engine, report.host);
+  const bool may_have_gpu =
+      !driver.devices.empty() || driver.probe.state == ProbeState::unasked || engine.build.kind == BuildKind::rocm;
+  if (engine.verdict == Verdict::gpu || (engine.verdict == Verdict::unknown && may_have_gpu)) return true;
+  // No trial of a package computes, so none could confirm what comes after the listing.
+  const auto is_cuda = [](const FrameworkReport& framework) { return framework.build.kind == BuildKind::cuda; };
+  return engine.build.is_package() && engine.doubtful_stage == Stage::computing && engine.gpu_count > 0 &&
+         std::none_of(report.frameworks.begin(), report.frameworks.end(), is_cuda);
+}
+
 }  // namespace
 
 bool is_about_a_trial(const Finding& finding, const Report& report) {
-  const auto tried = [&](const FrameworkReport& one) { return one.trial && one.build.name == finding.framework; };
+  const auto all = report.all();
+  const auto tried = [&](const FrameworkReport* one) { return one->trial && one->build.name == finding.owner(); };
   return finding.severity == Severity::warning &&
          (finding.id == FindingId::prediction_wrong ||
           (finding.id == FindingId::not_checked &&
-           std::any_of(report.frameworks.begin(), report.frameworks.end(), tried)));
+           std::any_of(all.begin(), all.end(), tried)));
 }
 
 bool needs_trial(const FrameworkReport& framework, const Report& report, const Admission& admission) {
   const auto blames_it = [&](const Finding& finding) {
     return finding.severity == Severity::error &&
-           (finding.framework == framework.build.name || finding.id == FindingId::mixed_cuda_packages);
+           (finding.owner() == framework.build.name || finding.id == FindingId::mixed_cuda_packages);
   };
   if (!report.absent_frameworks.empty()) return false;
+  if (framework.build.is_package() && !(framework.build.standalone && admission.refusal)) return false;
   if (admission.refusal) return std::any_of(report.findings.begin(), report.findings.end(), blames_it);
   return framework.verdict == Verdict::unknown ||
          (framework.basis == Basis::untested && report.backend == Backend::gpu);
 }
 
 Admission admit(const Report& report, bool only_a_guess) {
-  const auto& frameworks = report.frameworks;
-  const auto any = [&](auto test) { return std::any_of(frameworks.begin(), frameworks.end(), test); };
+  const std::vector<const FrameworkReport*> frameworks = report.engines();
   const Finding* absence = absence_of_gpus(report);
   const bool needs_gpu = report.backend == Backend::gpu;
   const bool on_cpu = report.backend == Backend::cpu || absence != nullptr;
@@ -82,27 +101,27 @@ Admission admit(const Report& report, bool only_a_guess) {
     if (is_about_a_trial(finding, report))
       admission.notices.push_back(formatted("warning: {} ({})", finding.message, join(finding.notes, "; ")));
   }
-  for (const FrameworkReport& framework : frameworks) {
+  for (const FrameworkReport& package : report.packages) {
+    if (is_at_fault(package, report)) admission.notices.push_back(framework_notice(package, report, only_a_guess));
+  }
+  for (const FrameworkReport& framework : report.frameworks) {
+    if (is_cpu_side_dependency(framework.build, report)) continue;
     if (framework.verdict == Verdict::gpu || (on_cpu && framework.verdict == Verdict::cpu)) continue;
     admission.notices.push_back(framework_notice(framework, report, only_a_guess));
   }
   const auto host_fault = std::find_if(report.findings.begin(), report.findings.end(), [](const Finding& finding) {
-    return !finding.framework && finding.id != FindingId::no_framework &&
+    return finding.owner().empty() && finding.id != FindingId::no_framework &&
            (finding.severity == Severity::error || finding.id == FindingId::not_checked);
   });
   const bool host_blamed = host_fault != report.findings.end();
-  if (host_blamed && !on_cpu && frameworks.empty() &&
+  if (host_blamed && !on_cpu && report.frameworks.empty() &&
       (report.pending_runner.empty() || host_fault->severity == Severity::error))
     admission.notices.push_back("warning: " + host_fault->message);
 
-  const bool may_work = any([&](const FrameworkReport& one) {
-    const CudaDriver& driver = driver_of(one, report.host);
-    const bool may_have_gpu =
-        !driver.devices.empty() || driver.probe.state == ProbeState::unasked || one.build.kind == BuildKind::rocm;
-    return one.verdict == Verdict::gpu || (one.verdict == Verdict::unknown && may_have_gpu);
-  });
-  const bool by_choice =
-      !frameworks.empty() && !only_a_guess && std::all_of(frameworks.begin(), frameworks.end(), wants_no_gpu);
+  const bool may_work =
+      std::any_of(frameworks.begin(), frameworks.end(), [&](const auto* one) { return may_get_gpu(*one, report); });
+  const bool by_choice = !frameworks.empty() && !only_a_guess &&
+                         std::all_of(frameworks.begin(), frameworks.end(), [](const auto* one) { return wants_no_gpu(*one); });
   const bool host_broken = host_blamed && host_fault->severity == Severity::error;
   if (!report.absent_frameworks.empty() && report.python_problem.empty()) {
     admission.refusal = "the framework that was asked for is not there";

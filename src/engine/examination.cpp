@@ -4,6 +4,7 @@
 #include "diagnosis/rules.h"
 #include "loader/live.h"
 #include "packages/replay.h"
+#include "packages/run_time.h"
 #include "vendors/nvidia/mask.h"
 
 namespace gpuprep {
@@ -30,7 +31,7 @@ Findings host_findings_of(const SavedReport& saved) {
   Findings findings;
   for (const SavedReport::Finding& one : saved.findings) {
     const auto id = finding_id_named(one.id);
-    if (!id || !one.framework.empty() ||
+    if (!id || !one.framework.empty() || !one.package.empty() ||
         has(std::array{no_framework, interpreter_unusable, mixed_cuda_packages, frameworks_conflict}, *id))
       continue;
     const Severity severity = one.severity == "error"     ? Severity::error
@@ -40,6 +41,13 @@ Findings host_findings_of(const SavedReport& saved) {
     for (const std::string& line : one.help) finding.remedies.push_back(manual(line));
   }
   return findings;
+}
+
+/// Whether its process is modelled, so that a package can be loaded into it.
+bool is_importable(const FrameworkReport& framework) {
+  const auto stops = [](const Library& one) { return one.state != LibraryState::found && one.need == Need::start; };
+  return (framework.build.kind == BuildKind::cuda || framework.build.kind == BuildKind::cpu) &&
+         std::none_of(framework.libraries.begin(), framework.libraries.end(), stops);
 }
 
 bool loads_other_files(const Loading& one, const Loading& other, ObjectCache& cache) {
@@ -77,7 +85,7 @@ Report Examination::blank_report() const {
   const Environment& grant = request_->saved ? request_->saved->variables : here;
   for (const char* name : grant_variables) report.variables.set(name, grant.get(name));
   for (const char* name : program_variables) report.variables.set(name, here.get(name));
-  for (const PackageData& data : report.knowledge->packages) {
+  for (const PackageData& data : report.knowledge->frameworks) {
     for (const std::string& name : data.variables) report.variables.set(name, here.get(name));
   }
   for (const Build& build : program_->builds) {
@@ -85,7 +93,10 @@ Report Examination::blank_report() const {
       report.variables.set(name, here.get(name));
     }
   }
-  const auto& saved = request_->saved;
+  for (const Build& package : program_->packages) {
+    for (const std::string& name : package.data->variables) report.variables.set(name, here.get(name));
+  }
+const auto& saved = request_->saved;
   report.host = saved ? saved->host : drivers_->host();
   if (saved && !saved->whole_host && saved->host.cuda.devices.empty())
     report.saved_host_findings = host_findings_of(*saved);
@@ -145,8 +156,12 @@ Loading Examination::start_process(const Repair& repair, bool running, LinkDirec
   return loading;
 }
 
+Installation Examination::installation() const {
+  return {program_->python.get(), context_->environment, *program_->knowledge, *cache_};
+}
+
 FrameworkReport Examination::replay(const Build& build, Loading& loading, const Machine& host) {
-  replay_loads(build, {program_->python.get(), context_->environment, *program_->knowledge, *cache_}, loading);
+  replay_loads(build, installation(), loading);
   if (host.system.wsl && request_->scope == Scope::here && loading.has_loaded("libcudnn.so")) {
     loading.open("libcuda.so", "libcudnn.so", Need::optional);
   }
@@ -157,13 +172,39 @@ FrameworkReport Examination::replay(const Build& build, Loading& loading, const 
   return framework;
 }
 
+void Examination::add_package(const Build& build, const Machine& host, Replay& replay) {
+  const std::vector<FrameworkReport>& frameworks = replay.frameworks;
+  // What another package has brought along, and has Python code that may look for libraries, runs after a framework.
+  const bool follows = !build.parent && !build.described && build.side_dependency && build.contents->loads_libraries;
+  const auto comes_first = [&](const FrameworkReport& one) {
+    return !one.build.native && is_importable(one) &&
+           (build.parent ? one.build.data == build.parent->data : follows && one.build.kind == BuildKind::cuda);
+  };
+  const auto first = static_cast<size_t>(std::find_if(frameworks.begin(), frameworks.end(), comes_first) - frameworks.begin());
+  const bool after_framework = first < frameworks.size();
+  Loading& loading = replay.loadings.emplace_back(Loading(after_framework ? replay.loadings[first] : replay.process));
+  FrameworkReport& package = replay.packages.emplace_back();
+  package.build = build;
+  for (const CudaDevice& device : host.cuda.devices) {
+    if (device.capability) add_once(package.build.cards, *device.capability);
+  }
+  if (build.kind == BuildKind::unknown || (build.parent && !after_framework)) return;
+  loading.begin_package(request_->scope != Scope::here);
+  replay_package(package, installation(), loading);
+  package.libraries = loading.libraries();
+  identifier_.describe(package.libraries);
+  package.compilers = find_compilers(package.build, installation(), toolchains_);
+  package.symbol_clashes = find_symbol_clashes(package, program_->builds, installation());
+}
+
 void Examination::add_candidates(FrameworkReport& framework, const LoaderModel& model, const Report& report) {
   std::set<const Library*> suspects;
   for (const Fault& fault : library_faults(framework, report)) {
     suspects.insert({fault.library, requester_of(*fault.library, framework, report)});
   }
   for (Library& library : framework.libraries) {
-    if (suspects.contains(&library) || !framework.build.traced.empty())
+    const bool in_doubt = library.doubt != Doubt::none && library.state != LibraryState::found && nvidia_->library(library.soname) != nullptr;
+    if (suspects.contains(&library) || in_doubt || !framework.build.traced.empty())
       CandidateFinder{*nvidia_, *cache_, identifier_}.find(library, installs(), model);
   }
 }
@@ -181,9 +222,9 @@ void Examination::add_toolchain(FrameworkReport& framework, const LinkDirectory&
 }
 
 void Examination::add_clashes(Report& report, const std::vector<Loading>& loadings) {
-  for (size_t second = 0; second < loadings.size(); ++second) {
+  for (size_t second = 0; second < report.frameworks.size(); ++second) {
     FrameworkReport& framework = report.frameworks[second];
-    for (size_t first = 0; first < loadings.size(); ++first) {
+    for (size_t first = 0; first < report.frameworks.size(); ++first) {
       if (first == second || framework.build.kind != BuildKind::cuda ||
           !loads_other_files(loadings[first], loadings[second], *cache_) ||
           !library_faults(framework, report).empty()) {
@@ -207,8 +248,10 @@ const Examination::Replay& Examination::replay_all(const Repair& repair, bool ru
   for (const auto& [name, link] : repair.links) {
     if (!contains(name, "/")) append(choice, {name, link.target, repair.by_full_path.contains(name) ? "full" : ""});
   }
-  for (const Build& build : program_->builds) {
-    for (const TracedLoad& load : build.traced) append(choice, {build.name, load.name, load.caller});
+  for (const auto* group : {&program_->builds, &program_->packages}) {
+    for (const Build& build : *group) {
+      for (const TracedLoad& load : build.traced) append(choice, {build.name, load.name, load.caller});
+    }
   }
   if (last_ && last_->choice == choice) return *last_;
   LinkDirectory directory;
@@ -218,6 +261,9 @@ const Examination::Replay& Examination::replay_all(const Repair& repair, bool ru
     Loading& loading = fresh.loadings.emplace_back(fresh.process);
     FrameworkReport& framework = fresh.frameworks.emplace_back(replay(build, loading, host));
     if (running && has(program_->imported, build.name)) pin_library_tried_once(framework);
+    }
+  for (const Build& build : program_->packages) add_package(build, host, fresh);
+  for (const Loading& loading : fresh.loadings) {
     if (repair.links.empty()) usual_paths_.insert(loading.paths().begin(), loading.paths().end());
   }
   return fresh;
@@ -226,7 +272,8 @@ const Examination::Replay& Examination::replay_all(const Repair& repair, bool ru
 Prediction Examination::evaluate(const Repair& repair, bool running) {
   Prediction prediction{blank_report(), {}};
   Report& report = prediction.report;
-  const auto& [choice, directory, process, loadings, frameworks] = replay_all(repair, running, report.host);
+  const auto& [choice, directory, process, loadings, frameworks, packages] = replay_all(repair, running, report.host);
+  report.packages = packages;
   report.frameworks = frameworks;
   prediction.directory = directory;
   prediction.directory.toolchain_variables = repair.toolchain_variables;
@@ -237,9 +284,11 @@ Prediction Examination::evaluate(const Repair& repair, bool running) {
   } else {
     drivers_->note_stubs(report);
   }
-  for (size_t i = 0; i < loadings.size(); ++i) {
-    add_candidates(report.frameworks[i], loadings[i].model(), report);
-    add_toolchain(report.frameworks[i], prediction.directory, report);
+  const std::vector<FrameworkReport*> all = report.all();
+  for (size_t i = 0; i < all.size(); ++i) {
+    if (const FrameworkReport* parent = report.parent_of(all[i]->build)) all[i]->own_driver = parent->own_driver;
+    add_candidates(*all[i], loadings[i].model(), report);
+    add_toolchain(*all[i], prediction.directory, report);
   }
   add_clashes(report, loadings);
   for (const Error& failure : cache_->files().failures()) add_once(report.unread, failure.message);

@@ -5,6 +5,7 @@
 #include "engine/drivers.h"
 #include "engine/engine.h"
 #include "engine/program.h"
+#include "packages/installation.h"
 #include "packages/loading.h"
 #include "packages/xla_toolchain.h"
 #include "remedy/repair.h"
@@ -33,8 +34,9 @@ class Examination {
     Strings choice;
     LinkDirectory directory;
     Loading process;  ///< Before any import.
-    std::vector<Loading> loadings{};
+    std::vector<Loading> loadings{};  ///< Of the frameworks, and then of the packages.
     std::vector<FrameworkReport> frameworks{};
+    std::vector<FrameworkReport> packages{};
   };
 
   Report blank_report() const;
@@ -43,6 +45,8 @@ class Examination {
   Strings load_order(const Repair& repair, bool everything) const;
   Loading start_process(const Repair& repair, bool running, LinkDirectory& directory);
   FrameworkReport replay(const Build& build, Loading& loading, const Machine& host);
+  void add_package(const Build& build, const Machine& host, Replay& replay);
+  Installation installation() const;
   void add_candidates(FrameworkReport& framework, const LoaderModel& model, const Report& report);
   void add_toolchain(FrameworkReport& framework, const LinkDirectory& directory, const Report& report);
   void add_clashes(Report& report, const std::vector<Loading>& loadings);

@@ -1,7 +1,21 @@
 #include "engine/trials.h"
+#include "packages/trial.h"
 #include "vendors/nvidia/mask.h"
 
 namespace gpuprep {
+
+namespace {
+
+/// A parent that cannot be imported would only fail again.
+bool is_worth_trying(const Build& package, const RepairLoop& loop) {
+  if (!has_trial(package) || (package.parent && package.parent->package.empty())) return false;
+  const auto tried = package.parent ? loop.trials.find(package.parent->data->name) : loop.trials.end();
+  if (tried == loop.trials.end()) return true;
+  const std::optional<Trial>& trial = tried->second.as_is;
+  return !trial || !trial->failed() || trial->stage != Stage::importing;
+}
+
+}  // namespace
 
 Result<Report> examine(const DoctorRequest& request, const Context& context) {
   const Launch launch = see_through(request.target.command, context.environment, *context.files, context.spawn);
@@ -12,8 +26,11 @@ Result<Report> examine(const DoctorRequest& request, const Context& context) {
   VariableChanges changes;
   if (request.backend == Backend::cpu) changes.push_back({mask_variable, "-1", ""});
   Findings untried;
-  for (size_t i = 0; i < proven.after.frameworks.size(); ++i) {
-    const FrameworkReport& framework = proven.after.frameworks[i];
+  const auto before = proven.before.all();
+  const auto after = proven.after.all();
+  for (size_t i = 0; i < after.size(); ++i) {
+    const FrameworkReport& framework = *after[i];
+    if (framework.build.is_package() && !is_worth_trying(framework.build, loop)) continue;
     if (request.verify && framework.build.native) {
       untried.push_back({FindingId::not_checked,
                          Severity::warning,
@@ -22,7 +39,7 @@ Result<Report> examine(const DoctorRequest& request, const Context& context) {
                          {},
                          framework.build.name});
     } else if (request.verify || is_in_doubt(framework, proven.after) ||
-               is_in_doubt(proven.before.frameworks[i], proven.before)) {
+               is_in_doubt(*before[i], proven.before)) {
       const TrialPurpose purpose = request.verify ? TrialPurpose::verify : TrialPurpose::recall;
       if (auto tried = try_framework(loop, framework, proven.after, changes, purpose); !tried) return failure_of(tried);
     }

@@ -53,4 +53,11 @@ void Memory::keep(const Strings& inputs, std::string_view answer) const {
   cache_->write(name_, digest(rest).append(zero_byte).append(rest));
 }
 
+bool changed_since(const Filesystem& files, const Strings& inputs, std::chrono::system_clock::time_point moment) {
+  return std::any_of(inputs.begin(), inputs.end(), [&](const std::string& path) {
+    const std::chrono::nanoseconds changed(files.status(path).value_or(FileStatus()).changed_nanoseconds);
+    return changed > moment.time_since_epoch();
+  });
+}
+
 }  // namespace gpuprep

@@ -27,4 +27,7 @@ class Memory {
   std::string conditions_;
 };
 
+/// Whether one of the files has changed after a moment, so that what was read since may not be of its present state.
+bool changed_since(const Filesystem& files, const Strings& inputs, std::chrono::system_clock::time_point moment);
+
 }  // namespace gpuprep

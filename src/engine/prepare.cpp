@@ -4,6 +4,7 @@
 #include "engine/engine.h"
 #include "engine/trials.h"
 #include "packages/memory.h"
+#include "sharing/grant.h"
 #include "vendors/nvidia/mask.h"
 
 namespace gpuprep {
@@ -26,8 +27,8 @@ Report shown_only(Report report, const std::vector<GivenDevice>& devices, bool r
         shown.emplace_back(same != all.end() ? *same : CudaDevice{{}, given.uuid, given.name, "", {}, {}, {}});
     device.ordinal = CudaOrdinal{static_cast<int>(shown.size()) - 1};
   }
-  for (FrameworkReport& framework : report.frameworks) {
-    if (framework.own_driver && !framework.own_driver->devices.empty()) framework.own_driver->devices = shown;
+  for (FrameworkReport* one : report.all()) {
+    if (one->own_driver && !one->own_driver->devices.empty()) one->own_driver->devices = shown;
   }
   host.cuda.devices = std::move(shown);
   report.variables.set(mask_variable, devices.empty() ? std::optional<std::string>("") : std::nullopt);
@@ -42,8 +43,8 @@ Report shown_only(Report report, const std::vector<GivenDevice>& devices, bool r
 
 /// Leaves out the cards that a framework cannot compute on, unless that is all of them.
 void keep_usable(std::vector<GivenDevice>& devices, const Report& report) {
-  for (const FrameworkReport& framework : report.frameworks) {
-    const auto unusable = [&](const GivenDevice& device) { return !has(framework.usable, device.uuid); };
+  for (const FrameworkReport* engine : report.engines()) {
+    const auto unusable = [&](const GivenDevice& device) { return !has(engine->usable, device.uuid); };
     if (!std::all_of(devices.begin(), devices.end(), unusable)) std::erase_if(devices, unusable);
   }
 }
@@ -56,7 +57,7 @@ bool frameworks_guessed(const Program& program) {
 std::string guess_words(const Program& program, const Launch& launch) {
   const Strings& command = launch.open ? launch.program : launch.launchers;
   const std::string examined =
-      program.builds.empty() ? "found no Python with a framework" : "examined " + program.python->executable;
+      !program.has_engine() ? "found no Python with a framework" : "examined " + program.python->executable;
   return formatted("cannot tell which Python `{}` starts, and {}; `--python` names one", paths::name(command.front()),
                    examined);
 }
@@ -66,7 +67,7 @@ std::vector<Build> steered_builds(const RepairResult& proven, const Program& pro
   std::vector<Build> builds;
   for (const FrameworkReport& framework : proven.after.frameworks) builds.push_back(framework.build);
   if (frameworks_guessed(program)) {
-    for (const PackageData& data : program.knowledge->packages) {
+    for (const PackageData& data : program.knowledge->frameworks) {
       const auto same = [&](const Build& one) { return one.data == &data; };
       if (data.growth_variables.empty() || std::any_of(builds.begin(), builds.end(), same)) continue;
       Build& build = builds.emplace_back();
@@ -156,6 +157,13 @@ std::string overtaken_part(const Plan& plan, const std::vector<Build>& builds, c
   return "";
 }
 
+/// Names the same GPUs by number, for a package that cannot read their UUIDs.
+void restate_mask(Assignment& assignment, const Report& report, const Context& probing) {
+  const auto unread = [](const Finding& finding) { return finding.id == FindingId::mask_uuid_unsupported; };
+  if (std::any_of(report.findings.begin(), report.findings.end(), unread) && may_mask_by_number(report.host, probing))
+    append(assignment.changes, mask_changes(assignment.devices, true, "a package cannot read the UUIDs"));
+}
+
 /// The GPUs that a program is given, and whether it may start on them.
 struct Decision {
   RepairResult proven;
@@ -173,7 +181,8 @@ Result<Decision> decide(const SetupRequest& request, RepairLoop& loop, const Con
   if (!after.host.cuda.devices.empty() || report.backend != Backend::gpu || !request.check) {
     auto assignment = choose_gpus(sharing, after.host, probing);
     if (!assignment) return failure_of(assignment);
-    if (changes_mask(assignment->changes) || sharing.reserves())
+    if (!changes_mask(assignment->changes) && !sharing.reserves()) restate_mask(*assignment, after, probing);
+if (changes_mask(assignment->changes) || sharing.reserves())
       report = shown_only(after, assignment->devices, sharing.reserves());
     if (sharing.reserves() && !loop.program.only_a_guess) {
       keep_usable(assignment->devices, report);
@@ -190,7 +199,8 @@ Result<Decision> decide_with_trials(const SetupRequest& request, RepairLoop& loo
   auto decision = decide(request, loop, probing);
   if (!decision) return decision;
   const Report& report = decision->report;
-  for (const FrameworkReport& framework : report.frameworks) {
+  for (const FrameworkReport* engine : report.engines()) {
+    const FrameworkReport& framework = *engine;
     if (!is_in_doubt(framework, report)) continue;
     const bool imports = request.check && !request.dry_run && needs_trial(framework, report, decision->admission);
     const auto tried = try_framework(loop, framework, report, decision->assignment.changes,

@@ -1,8 +1,11 @@
 #include "engine/program.h"
 
+#include "engine/inventory_memory.h"
 #include "engine/memory.h"
 #include "loader/live.h"
+#include "packages/gpu_packages.h"
 #include "packages/hooks/hooks.h"
+#include "packages/replay.h"
 #include "python/distributions.h"
 
 namespace gpuprep {
@@ -23,7 +26,7 @@ class ProgramFinder {
   void add_live_process(const LiveProcess& live) {
     const ProcessStart running = live_process(cache_);
     program_.start.executable = running.executable;
-    for (const PackageData& data : knowledge_.packages) {
+    for (const PackageData& data : knowledge_.frameworks) {
       // To load a framework's native library is as good as to import it: either way it has looked for the CUDA runtime.
       const auto is_core = [&](const std::string& path) { return Soname(path).stem() == data.core_library; };
       if (has(live.imported, data.module) || std::any_of(running.resident.begin(), running.resident.end(), is_core)) {
@@ -78,13 +81,13 @@ class ProgramFinder {
     return {};
   }
 
-  Result<void> add_library(const std::string& name) {
+  Result<void> add_library(const std::string& name, const Launch& launch) {
     const std::string path = files_.normalized(name);
     const ObjectFile& file = cache_.file(path);
     if (file.error != 0) return fail_system("read the library", name, file.error);
     if (!file.fits())
       return fail_as(EINVAL, "cannot load {}: {}", name, file.elf ? file.elf->problem : "it is not a regular file");
-    if (!add_native(path, program_.start))
+    if (!add_extension(path, launch) && !add_native(path, program_.start))
       return fail_as(EINVAL, "{} neither links CUDA or a framework's library, nor holds GPU code", name);
     return {};
   }
@@ -95,9 +98,36 @@ class ProgramFinder {
   void add_python(Python python) {
     read_distributions(python, context_.environment, files_);
     program_.python = std::make_shared<const Python>(std::move(python));
-    for (const PackageData& data : knowledge_.packages) {
+    for (const PackageData& data : knowledge_.frameworks) {
       if (auto build = describe_package(data, installation())) program_.builds.push_back(std::move(*build));
     }
+    program_.packages =
+        describe_gpu_packages(remembered_inventory(installation(), context_.cache), program_.builds, installation());
+  }
+
+  /// A library that does not find a framework's by its own search is meant for a Python that has imported that.
+  bool add_extension(const std::string& path, const Launch& launch) {
+    Loading alone(cache_, knowledge_.nvidia, program_.start);
+    const std::vector<Lookup> lookups = load_native(path, cache_, alone).lookups;
+    const auto is_frameworks = [&](const Lookup& lookup) {
+      return lookup.state == LibraryState::missing && knowledge_.extended_by(Soname(lookup.name)) != nullptr;
+    };
+    if (std::none_of(lookups.begin(), lookups.end(), is_frameworks)) return false;
+    const Program before = program_;
+    if (!program_.python && program_.start.executable.empty()) {
+      const auto marker = nearest(files_, paths::parent(path), {"pyvenv.cfg", "conda-meta"});
+      if (const auto own = python_named(files_, paths::parent(marker.value_or("/")), context_.environment); marker && own) {
+        program_.call = PythonCall{*own};
+        add_interpreter();
+      } else {
+        add_likeliest_python(launch, std::nullopt);
+      }
+      program_.packages.clear();
+    }
+    auto extension = program_.python ? describe_extension(path, program_.builds, installation()) : std::nullopt;
+    if (!extension) program_ = before;
+    if (extension) program_.packages.push_back(std::move(*extension));
+    return extension.has_value();
   }
 
   bool add_native(const std::string& path, const ProcessStart& start) {
@@ -107,7 +137,7 @@ class ProgramFinder {
     return build.has_value();
   }
 
-  /// The first that has a framework, or else the first.
+  /// The first that has a framework or a package that needs none, or else the first.
   void add_likeliest_python(const Launch& launch, const std::optional<std::string>& script) {
     const Program blank = program_;
     std::optional<Program> first;
@@ -117,7 +147,7 @@ class ProgramFinder {
       program_.call = PythonCall{python, {}, script};
       program_.on_path = files_.find_program(paths::name(python), context_.environment) == python;
       add_interpreter();
-      if (!program_.builds.empty()) return;
+      if (program_.has_engine()) return;
       if (!first) first = program_;
     }
     program_ = first.value_or(blank);
@@ -135,11 +165,11 @@ class ProgramFinder {
     const Memory memory(context_.cache, files_, "python", subject, variables.entries());
     if (const auto text = memory.recall()) return take_answer(read_python_answer(files_, call, *text));
 
-    const auto asked = std::chrono::system_clock::now().time_since_epoch();
+    const auto asked = std::chrono::system_clock::now();
     const auto text = ask_python(files_, context_.spawn, call, modules_, context_.environment, [&] {
       // Both will be needed, and keep what they read.
       std::ignore = LoaderModel(cache_, {call.executable, program_.start.library_path, program_.start.preload});
-      for (const PackageData& data : knowledge_.packages) data.rows();
+      for (const PackageData& data : knowledge_.frameworks) data.rows();
     });
     if (!text) {
       program_.python_problem = text.error().message;
@@ -148,14 +178,11 @@ class ProgramFinder {
     const PythonAnswer answer = read_python_answer(files_, call, *text);
     take_answer(answer);
     const Strings inputs = answer_inputs(files_, call, answer);
-    const auto changed_meanwhile = [&](const std::string& path) {
-      return std::chrono::nanoseconds(files_.status(path).value_or(FileStatus()).changed_nanoseconds) > asked;
-    };
     const auto broken = [](const Build& build) { return build.kind == BuildKind::broken; };
     // What a shim or a wrapper script starts, and what would mend a broken install, depends on files that are unknown.
     if (answer.binary == files_.real_path(call.executable) &&
         std::none_of(program_.builds.begin(), program_.builds.end(), broken) &&
-        std::none_of(inputs.begin(), inputs.end(), changed_meanwhile)) {
+        !changed_since(files_, inputs, asked)) {
       memory.keep(inputs, *text);
     }
   }
@@ -191,7 +218,7 @@ Result<Program> find_program_to_examine(const Target& target, const Launch& laun
   if (!knowledge) return failure_of(knowledge);
   Program program;
   for (const std::string& name : target.frameworks) {
-    const PackageData* data = (*knowledge)->package(name);
+    const PackageData* data = (*knowledge)->framework(name);
     if (data == nullptr)
       return fail_as(EINVAL, "`{}` is not one of {}", name, join((*knowledge)->all(&PackageData::name), ", "));
     add_once(program.asked, data->name);
@@ -205,7 +232,7 @@ Result<Program> find_program_to_examine(const Target& target, const Launch& laun
     return failure_of(added);
   }
   for (const std::string& library : target.libraries) {
-    if (const auto added = finder.add_library(library); !added) return failure_of(added);
+    if (const auto added = finder.add_library(library, launch); !added) return failure_of(added);
   }
   return program;
 }

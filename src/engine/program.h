@@ -17,7 +17,8 @@ struct Program {
   std::shared_ptr<const Python> python;
   std::string python_problem;
   std::string pending_runner;
-  std::vector<Build> builds;
+  std::vector<Build> builds;  ///< The frameworks, and native programs.
+  std::vector<Build> packages;
   Strings asked;       ///< The names of the frameworks that were asked about; none for all.
   Strings imported;    ///< The names of those that a live process has imported or loaded already.
   ProcessStart start;  ///< Of a new process of the program.
@@ -26,7 +27,15 @@ struct Program {
   bool wrapped = false;       ///< A wrapper script sets LD_LIBRARY_PATH, so ours may not arrive.
   bool only_a_guess = false;  ///< The command is something else, which may or may not start this interpreter.
 
-  bool is_asked_about(const Build& build) const { return asked.empty() || has(asked, build.name); }
+  /// By its place in `Report::all`.
+  Build& build_at(size_t index) { return index < builds.size() ? builds[index] : packages[index - builds.size()]; }
+  bool is_asked_about(const Build& build) const {
+    return asked.empty() || has(asked, build.parent ? build.parent->data->name : build.name);
+  }
+  /// Whether it has anything to compute on a GPU with.
+  bool has_engine() const {
+    return !builds.empty() || std::any_of(packages.begin(), packages.end(), [](const Build& one) { return one.standalone; });
+  }
 };
 
 /// Decides which program a target means, asks its interpreter, and reads its frameworks' files. `launch` is that of

@@ -40,9 +40,9 @@ Remedies repair_remedies(const LinkDirectory& directory) {
 void mark_repaired_on_node(Report& report, const SavedReport& node) {
   for (Finding& finding : report.findings) {
     const auto repaired = [&](const SavedReport::Finding& saved) {
-      return saved.repairable && saved.framework.empty() && saved.id == name_of(finding.id);
+      return saved.repairable && saved.framework.empty() && saved.package.empty() && saved.id == name_of(finding.id);
     };
-    if (finding.framework || std::none_of(node.findings.begin(), node.findings.end(), repaired)) continue;
+    if (!finding.owner().empty() || std::none_of(node.findings.begin(), node.findings.end(), repaired)) continue;
     finding.repairable = true;
     if (report.saved_host_findings) continue;  // Its help is the node's own already.
     add_alternatives(finding.remedies,
@@ -53,7 +53,7 @@ void mark_repaired_on_node(Report& report, const SavedReport& node) {
 /// Marks what the repairs cure, and adds the faults that they reveal, such as a found library's missing dependency.
 void compare_findings(Report& before, const Report& after, const Remedies& repairs, const Strings& run_command) {
   for (Finding& finding : before.findings) {
-    finding.repairable = !repairs.empty() && finding.severity != Severity::info &&
+    finding.repairable = !repairs.empty() && (finding.severity != Severity::info || !finding.subjects.empty()) &&
                          finding.id != FindingId::not_checked && cures(after, finding);
     if (!finding.repairable) continue;
     add_alternatives(finding.remedies, std::exchange(finding.remedies, repairs));
@@ -62,7 +62,7 @@ void compare_findings(Report& before, const Report& after, const Remedies& repai
   for (const Finding& left : after.findings) {
     if (left.severity != Severity::error) continue;
     const auto twin = std::find_if(before.findings.begin(), before.findings.end(), [&](const Finding& finding) {
-      return finding.id == left.id && finding.framework == left.framework && !finding.repairable;
+      return finding.id == left.id && finding.owner() == left.owner() && !finding.repairable;
     });
     if (twin == before.findings.end()) {
       const auto milder = [](const Finding& finding) { return finding.severity != Severity::error; };
@@ -117,8 +117,8 @@ Prediction RepairLoop::grow(Prediction best, Repair& repair, bool running) {
   };
   attempt(repair_driver);
   for (const auto& step : {repair_libraries, repair_toolchain}) {
-    for (size_t i = 0; i < best.report.frameworks.size(); ++i) {
-      if (!program.is_asked_about(best.report.frameworks[i].build)) continue;
+    for (size_t i = 0; i < program.builds.size() + program.packages.size(); ++i) {
+      if (!program.is_asked_about(program.build_at(i))) continue;
       attempt([&](Repair& grown, const Report& now) { return step(grown, now, i); });
     }
   }
@@ -139,14 +139,16 @@ Report RepairLoop::asked_part(Report report, bool repaired) const {
   const bool too_late = std::any_of(report.findings.begin(), report.findings.end(), [](const Finding& finding) {
     return finding.id == FindingId::library_already_loaded;
   });
-  for (size_t i = 0; i < report.frameworks.size() && !too_late; ++i) {
-    FrameworkReport& framework = report.frameworks[i];
+  const std::vector<FrameworkReport*> all = report.all();
+  for (size_t i = 0; i < all.size() && !too_late; ++i) {
+    FrameworkReport& framework = *all[i];
     const auto tried = trials.find(framework.build.name);
-    if (tried == trials.end() || framework.verdict != of_new.frameworks[i].verdict) continue;
+    if (tried == trials.end() || framework.verdict != of_new.all()[i]->verdict) continue;
     framework.trial = repaired && tried->second.repaired ? tried->second.repaired : tried->second.as_is;
     if (repaired && !tried->second.repaired && !proof.after.directory.empty()) framework.trial.reset();
   }
-  std::erase_if(report.frameworks, [&](const FrameworkReport& one) { return !program.is_asked_about(one.build); });
+  for (auto* group : {&report.frameworks, &report.packages})
+    std::erase_if(*group, [&](const FrameworkReport& one) { return !program.is_asked_about(one.build); });
   for (const std::string& name : program.asked) {
     const auto named = [&](const FrameworkReport& one) { return one.build.name == name; };
     if (std::none_of(report.frameworks.begin(), report.frameworks.end(), named))
@@ -172,9 +174,10 @@ RepairResult RepairLoop::result() {
   }
   proven.before = asked_part(std::move(before.report), false);
   proven.after = asked_part(std::move(after.report), true);
-  for (size_t i = 0; i < proven.before.frameworks.size() && !proven.directory.empty(); ++i) {
-    proven.before.frameworks[i].repaired_trial = proven.after.frameworks[i].trial;
-  }
+  const std::vector<FrameworkReport*> unrepaired = proven.before.all();
+  const std::vector<FrameworkReport*> repaired = proven.after.all();
+  for (size_t i = 0; i < unrepaired.size() && !proven.directory.empty(); ++i)
+    unrepaired[i]->repaired_trial = repaired[i]->trial;
   compare_findings(proven.before, proven.after, repair_remedies(after.directory),
                    run_command_for(request_.target, program));
   if (request_.saved) mark_repaired_on_node(proven.before, *request_.saved);

@@ -40,15 +40,16 @@ std::optional<KeptTrial> read_kept(const std::optional<std::string>& text, Stage
   } catch (const std::exception&) {
     return std::nullopt;
   }
-  const bool answers = kept.trial.verdict != Verdict::gpu || kept.trial.stage >= stage;
+  const bool answers = kept.trial.verdict != Verdict::gpu || kept.trial.stage >= stage || kept.trial.only_imported();
   return answers ? std::optional(kept) : std::nullopt;
 }
 
 Strings trial_subject(const Program& program, const Prediction& prediction, size_t framework,
                       const CudaDriver& driver) {
   const Report& report = prediction.report;
-  const FrameworkReport& one = report.frameworks[framework];
+  const FrameworkReport& one = *report.all()[framework];
   Strings parts{one.build.path,
+                one.build.name,
                 one.build.data->trial,
                 program.python->prefix,
                 directory_name(prediction.directory),
@@ -93,9 +94,9 @@ TrialMemory::TrialMemory(const Context& context, const Program& program, const P
                          const CudaDriver& driver)
     : context_(&context),
       program_(&program),
-      package_(program.builds[framework].path),
+      package_(prediction.report.all()[framework]->build.path),
       memory_(context.cache, *context.files, "trial", trial_subject(program, prediction, framework, driver),
-              trial_conditions(program, prediction.report.frameworks[framework])) {}
+              trial_conditions(program, *prediction.report.all()[framework])) {}
 
 std::optional<Trial> TrialMemory::recall(Stage stage) const {
   auto kept = read_kept(memory_.recall(), stage);

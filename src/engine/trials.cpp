@@ -14,7 +14,7 @@ class FrameworkTrial {
   FrameworkTrial(RepairLoop& loop, const FrameworkReport& predicted, const Report& report,
                  const VariableChanges& changes, TrialPurpose purpose)
       : loop_(loop), predicted_(predicted), report_(report), changes_(changes), purpose_(purpose) {
-    while (loop.program.builds[index_].name != predicted.build.name) ++index_;
+    while (loop.program.build_at(index_).name != predicted.build.name) ++index_;
   }
 
   /// `recalls` lets a remembered trial take the place of a new one.
@@ -51,7 +51,7 @@ class FrameworkTrial {
  private:
   /// Returns the trial that passed, if one did. The loop then has its repair.
   std::optional<Trial> repair_from_trace(std::optional<Trial> trial) {
-    std::vector<TracedLoad>& traced = loop_.program.builds[index_].traced;
+    std::vector<TracedLoad>& traced = loop_.program.build_at(index_).traced;
     Repair repair = loop_.proof.repair;
     std::string directory = directory_name(loop_.proof.after.directory);
     const bool has_devices = !driver_of(predicted_, report_.host).devices.empty();
@@ -81,7 +81,7 @@ class FrameworkTrial {
 
     Trial untried;
     untried.detail = loop_.program.call ? "its data file has no `trial`" : "an embedded interpreter cannot be started";
-    if (!loop_.program.call || build.data->trial.empty()) return untried;
+    if (!loop_.program.call || !has_trial(build)) return untried;
     LinkDirectory directory = prediction.directory;
     const auto repairs = place_directory(directory, context, false);
     if (!repairs) {
@@ -118,7 +118,9 @@ class FrameworkTrial {
 }  // namespace
 
 bool is_in_doubt(const FrameworkReport& framework, const Report& report) {
-  return report.scope == Scope::here && report.backend != Backend::cpu && !framework.build.native &&
+  // No program is refused for a package that loads into a framework, so only `--verify` tries a sound one.
+  if (framework.build.is_package() && (framework.verdict == Verdict::gpu || !has_trial(framework.build))) return false;
+return report.scope == Scope::here && report.backend != Backend::cpu && !framework.build.native &&
          !framework.build.cpu_setting && !driver_of(framework, report.host).devices.empty() &&
          (framework.verdict != Verdict::gpu || framework.basis != Basis::tested);
 }

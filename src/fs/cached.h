@@ -31,6 +31,7 @@ class CachedFilesystem : public Filesystem {
   Result<Mapping> map(const std::string& path, uint64_t offset, uint64_t count_bytes) const override {
     return noted(inner_->map(path, offset, count_bytes));
   }
+  Result<PartReader> open_parts(const std::string& path) const override { return noted(inner_->open_parts(path)); }
   Result<Strings> list(const std::string& directory) const override { return listing_of(directory); }
   std::optional<std::string> link_target(const std::string& path) const override { return inner_->link_target(path); }
   std::string real_path(const std::string& path) const override {

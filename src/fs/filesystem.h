@@ -32,6 +32,16 @@ struct Mapping {
   std::shared_ptr<const void> owner{};
 };
 
+/// Copies up to `count_bytes` from `offset` of one open file.
+using PartReader = std::function<std::string(uint64_t offset, size_t count_bytes)>;
+
+/// `bytes` must outlive it.
+inline PartReader parts_of(std::string_view bytes) {
+  return [bytes](uint64_t offset, size_t count_bytes) {
+    return std::string(bytes.substr(std::min<uint64_t>(offset, bytes.size()), count_bytes));
+  };
+}
+
 /// Whether a failed look shows that nothing is there, as against something that could not be reached.
 inline bool is_absent(const Error& error) { return error.system_code == ENOENT || error.system_code == ENOTDIR; }
 
@@ -50,6 +60,8 @@ class Filesystem {
   virtual Result<std::string> read_start(const std::string& path, size_t count_bytes) const = 0;
   /// Up to `count_bytes` of a regular file, from an `offset` that is a multiple of 1 MiB.
   virtual Result<Mapping> map(const std::string& path, uint64_t offset, uint64_t count_bytes) const = 0;
+  /// For going through a long regular file in little memory.
+  virtual Result<PartReader> open_parts(const std::string& path) const = 0;
   /// The sorted names in a directory.
   virtual Result<Strings> list(const std::string& directory) const = 0;
   virtual std::optional<std::string> link_target(const std::string& path) const = 0;

@@ -75,6 +75,17 @@ class RealFilesystem : public Filesystem {
     return Mapping{{static_cast<const char*>(start), size}, {start, [size](void* pages) { munmap(pages, size); }}};
   }
 
+  Result<PartReader> open_parts(const std::string& path) const override {
+    auto opened = open_regular(path);
+    if (!opened) return failure_of(opened);
+    return [file = std::make_shared<OpenFile>(std::move(*opened))](uint64_t offset, size_t count_bytes) {
+      std::string part(std::min(count_bytes, file->size_bytes - std::min(offset, file->size_bytes)), '\0');
+      const ssize_t count = pread(file->descriptor.get(), part.data(), part.size(), static_cast<off_t>(offset));
+      part.resize(static_cast<size_t>(std::max<ssize_t>(count, 0)));
+      return part;
+    };
+  }
+
   void release_pages(const Mapping& mapping) const override {
     if (mapping.owner) madvise(const_cast<char*>(mapping.bytes.data()), mapping.bytes.size(), MADV_DONTNEED);
   }

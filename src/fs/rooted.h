@@ -22,6 +22,9 @@ class RootedFilesystem : public Filesystem {
   Result<Mapping> map(const std::string& path, uint64_t offset, uint64_t count_bytes) const override {
     return outside(path).and_then([&](const std::string& real) { return outer_->map(real, offset, count_bytes); });
   }
+  Result<PartReader> open_parts(const std::string& path) const override {
+    return outside(path).and_then([&](const std::string& real) { return outer_->open_parts(real); });
+  }
   Result<Strings> list(const std::string& directory) const override {
     return outside(directory).and_then([&](const std::string& real) { return outer_->list(real); });
   }

@@ -5,7 +5,6 @@ namespace gpuprep {
 Result<std::shared_ptr<const Knowledge>> Knowledge::read(const KnowledgeFiles& files, const Strings& hook_names) {
   const auto knowledge = std::make_shared<Knowledge>();
   knowledge->native.name = "native";
-  std::vector<PackageData>& packages = knowledge->packages;
   const NvidiaData& nvidia = knowledge->nvidia;
   const auto add_package = [&](Row& file, const KnowledgeFile& rest) {
     PackageData data = read_package(file, nvidia, hook_names);
@@ -15,18 +14,29 @@ Result<std::shared_ptr<const Knowledge>> Knowledge::read(const KnowledgeFiles& f
         std::ignore = read_rows({rest}, [&](Row& row) { read_package_rows(row, rows, nvidia, callers); });
       };
     }
-    std::erase_if(packages, [&](const PackageData& earlier) { return earlier.name == data.name; });
+    std::vector<PackageData>& packages = data.is_framework ? knowledge->frameworks : knowledge->packages;
+std::erase_if(packages, [&](const PackageData& earlier) { return earlier.name == data.name; });
     const auto later = [&](const PackageData& other) { return other.order > data.order; };
     packages.insert(std::find_if(packages.begin(), packages.end(), later), std::move(data));
   };
   const auto add_packages = [&]() -> Result<void> {
-    for (KnowledgeFile& file : files.under("packages/")) {
+    std::vector<KnowledgeFile> package_files = files.under("packages/");
+    for (KnowledgeFile& file : package_files) {
       KnowledgeFile rest{file.name, file.path, ""};
       if (const size_t rows = file.text.find("\n[["); !file.path.starts_with('/') && rows != std::string::npos) {
         rest.text = file.text.substr(rows);
         file.text.resize(rows);
       }
       if (auto read = read_rows({file}, [&](Row& row) { add_package(row, rest); }); !read) return read;
+    }
+    // A parent may be in a later file.
+    for (const PackageData& data : knowledge->packages) {
+      if (data.parent.empty() || knowledge->framework(data.parent) != nullptr) continue;
+      return read_rows(package_files, [&](Row& row) {
+        if (row.text_or("parent", "") == data.parent)
+          row.reject("parent", formatted("`{}` is not one of {}", data.parent, join(knowledge->all(&PackageData::name), ", ")));
+        read_package(row, nvidia, hook_names);
+      });
     }
     return {};
   };
@@ -35,19 +45,34 @@ Result<std::shared_ptr<const Knowledge>> Knowledge::read(const KnowledgeFiles& f
       .map([&] { return std::shared_ptr<const Knowledge>(knowledge); });
 }
 
-const PackageData* Knowledge::package(std::string_view name) const {
-  auto found = std::find_if(packages.begin(), packages.end(), [&](const PackageData& one) { return one.name == name; });
+const PackageData* Knowledge::framework(std::string_view name) const {
+  const auto named = [&](const PackageData& one) { return one.name == name; };
   const auto also_named = [plain = lower(name)](const PackageData& one) {
     return has(Strings{lower(one.name), lower(one.module), lower(one.title)}, plain) || has(one.distributions, plain) ||
            has(one.aliases, plain);
   };
-  if (found == packages.end()) found = std::find_if(packages.begin(), packages.end(), also_named);
-  return found == packages.end() ? nullptr : &*found;
+  auto found = std::find_if(frameworks.begin(), frameworks.end(), named);
+  if (found == frameworks.end()) found = std::find_if(frameworks.begin(), frameworks.end(), also_named);
+  return found == frameworks.end() ? nullptr : &*found;
+}
+
+const PackageData& Knowledge::package(const std::string& distribution) const {
+  const auto found = std::find_if(packages.rbegin(), packages.rend(), [&](const PackageData& data) {
+    return matches_any(data.distributions, distribution);
+  });
+  return found == packages.rend() ? undescribed : *found;
+}
+
+const PackageData* Knowledge::extended_by(const Soname& soname) const {
+  const auto found = std::find_if(frameworks.begin(), frameworks.end(), [&](const PackageData& data) {
+    return has(data.extension_libraries, soname.stem());
+  });
+  return found == frameworks.end() ? nullptr : &*found;
 }
 
 Strings Knowledge::all(std::string PackageData::*field) const {
   Strings values;
-  for (const PackageData& data : packages) values.push_back(data.*field);
+  for (const PackageData& data : frameworks) values.push_back(data.*field);
   return values;
 }
 

@@ -87,6 +87,7 @@ void NvidiaData::read(Row& file) {
     append(wheel_directories, row.texts("wheel_directories"));
     append(driver_directories, row.texts("driver_directories"));
     append(driver_libraries, row.texts("driver_libraries"));
+    append(library_finders, row.texts("library_finders"));
   });
 }
 
@@ -102,6 +103,15 @@ const NvidiaLibrary* NvidiaData::library(const Soname& soname) const {
   if (const auto row = libraries.find(stem); row != libraries.end()) return &row->second;
   const auto whole = libraries.find(stem.substr(0, stem.find('_')));
   return whole != libraries.end() && whole->second.has_parts ? &whole->second : nullptr;
+}
+
+const NvidiaLibrary* NvidiaData::bundled_library(const Soname& soname) const {
+  constexpr size_t hash_digits = 8;
+  std::string_view stem = soname.stem();
+  const size_t mark = stem.find_last_not_of("0123456789abcdef");
+  if (mark != std::string_view::npos && mark + 1 + hash_digits == stem.size() && has(std::string_view(".-"), stem[mark]))
+    stem = stem.substr(0, mark);
+  return library(Soname(stem));
 }
 
 CudaRelease NvidiaData::release(int cuda_major) const {

@@ -3,11 +3,19 @@
 namespace gpuprep {
 namespace {
 
+std::optional<Architecture> read_architecture(Row& row, std::string_view key, const std::string& name) {
+  auto architecture = Architecture::parse(name);
+  if (!architecture) row.reject(key, "it is not one such as sm_80 or compute_90");
+  return architecture;
+}
+
 Condition read_condition(Row& row) {
   Condition condition;
   row.table("when", [&](Row& when) {
-    condition = {read_range(when, "version"), read_range(when, "cuda"), when.optional_text("distribution"),
-                 when.optional_flag("cpu_build"), when.optional_flag("wheel")};
+    const auto card = when.optional_text("architecture");
+    condition = {read_range(when, "version"),     read_range(when, "cuda"),
+                 when.optional_text("distribution"), when.optional_flag("cpu_build"),
+                 when.optional_flag("wheel"),     card ? read_architecture(when, "architecture", *card) : std::nullopt};
   });
   return condition;
 }
@@ -32,6 +40,7 @@ void read_load(Row& row, PackageRows& rows, const NvidiaData& nvidia, const Stri
   load.with_gpu = row.flag("with_gpu");
   load.checked = row.flag("checked");
   load.stops = row.flag("stops");
+  load.finds_wheels = row.flag("finds_wheels");
   if (int{!load.file.empty()} + int{!libraries.empty()} + int{load.hook} != 1) {
     row.reject("load", "give exactly one of `file`, `libraries` and `hook`");
   }
@@ -76,6 +85,13 @@ void read_quirks(Row& row, PackageRows& rows) {
   set(&Quirks::compiles_without_ptxas, row.optional_flag("compiles_without_ptxas"));
   set(&Quirks::survives_old_ptxas, row.optional_flag("survives_old_ptxas"));
   set(&Quirks::noisy, row.optional_flag("noisy"));
+  set(&Quirks::uses_shared_memory, row.optional_flag("uses_shared_memory"));
+  if (row.optional_text("lost_to_numpy_2"))
+    set(&Quirks::lost_to_numpy_2, std::optional(read_need(row, "lost_to_numpy_2", Need::start)));
+  if (row.optional_text("same_cuda"))
+    set(&Quirks::same_cuda_parts, std::optional(row.choice<int>("same_cuda", {"any", "major", "minor"})));
+  if (row.optional_text("uuids"))
+    set(&Quirks::uuids, std::optional(row.choice<UuidSupport>("uuids", {"any", "whole", "none"})));
 }
 
 /// The names go into shell commands.
@@ -96,8 +112,7 @@ void read_package_rows(Row& file, PackageRows& rows, const NvidiaData& nvidia, c
   file.each("load", [&](Row& row) { read_load(row, rows, nvidia, callers); });
   file.each("limit", [&](Row& row) { read_limit(row, rows, nvidia); });
   file.each("architecture", [&](Row& row) {
-    const auto architecture = Architecture::parse(row.text("name"));
-    if (!architecture) row.reject("name", "it is not one such as sm_80 or compute_90");
+    const auto architecture = read_architecture(row, "name", row.text("name"));
     rows.architectures.push_back({read_condition(row), architecture.value_or(Architecture())});
   });
   file.each("xla_root", [&](Row& row) {
@@ -108,7 +123,17 @@ void read_package_rows(Row& file, PackageRows& rows, const NvidiaData& nvidia, c
     rows.reported.push_back(
         {read_condition(row), {read_range(row, "capability"), row.text("text"), row.text("source")}});
   });
-  file.each("with_cuda", [&](Row& row) { rows.with_cuda.push_back({read_condition(row), row.text("requirement")}); });
+  file.each("compiler", [&](Row& row) {
+    rows.compilers.push_back({read_condition(row),
+                              {row.choice<CompilerKind>("kind", {"c", "nvcc", "ptxas"}),
+                               read_need(row, "need", Need::feature), row.text_or("variable", ""),
+                               row.texts("programs"), row.flag("python_header")}});
+  });
+  file.each("exposes", [&](Row& row) {
+    rows.exposures.push_back(
+        {read_condition(row), {row.text("file"), row.text_or("if_file", ""), row.text("symbol"), row.text("title")}});
+  });
+file.each("with_cuda", [&](Row& row) { rows.with_cuda.push_back({read_condition(row), row.text("requirement")}); });
   file.each("alternative", [&](Row& row) {
     const AlternativeBuild build{row.texts("wheels"),
                                  row.texts("conda"),
@@ -124,16 +149,32 @@ void read_package_rows(Row& file, PackageRows& rows, const NvidiaData& nvidia, c
 bool Condition::holds_for(const Build& build) const {
   const Version newest{INT32_MAX};
   const bool is_cpu = build.kind == BuildKind::cpu;
-  return version.contains(build.release().value_or(newest)) && cuda.contains(build.cuda.value_or(newest)) &&
+  const auto runs_it = [&](const Version& card) { return architecture->runs_on(card); };
+  if (architecture && std::none_of(build.cards.begin(), build.cards.end(), runs_it)) return false;
+return version.contains(build.release().value_or(newest)) && cuda.contains(build.cuda.value_or(newest)) &&
          distribution.value_or(build.package) == build.package && cpu_build.value_or(is_cpu) == is_cpu &&
          wheel != build.conda;
 }
 
 PackageData read_package(Row& file, const NvidiaData& nvidia, const Strings& hook_names) {
   PackageData data;
-  data.name = file.text("name");
-  data.title = file.text_or("title", data.name);
-  data.module = file.text("module");
+  data.is_framework = file.optional_text("name").has_value();
+  data.distributions = file.texts("distributions");
+  if (data.is_framework) {
+    data.name = file.text("name");
+    data.module = file.text("module");
+    data.extension_libraries = file.texts("extension_libraries");
+    data.extension_symbols = file.texts("extension_symbols");
+  } else {
+    if (data.distributions.empty()) file.reject("distributions", "it is required, unless `name` makes this a framework");
+    data.name = data.distributions.empty() ? "" : data.distributions.front();
+    data.module = file.text_or("module", "");
+    data.parent = file.text_or("parent", "");
+    data.cuda_of = file.text_or("cuda_of", "");
+    data.standalone = file.flag("standalone");
+    data.has_kernels = file.flag("has_kernels");
+  }
+  data.title = file.text_or("title", data.is_framework ? data.name : "");
   file.text("source");
   if (data.module.find_first_of("./ ") != std::string::npos) file.reject("module", "it must be a top-level module");
   data.aliases = file.texts("aliases");
@@ -143,7 +184,6 @@ PackageData read_package(Row& file, const NvidiaData& nvidia, const Strings& hoo
   if (!data.hooks.empty() && !has(hook_names, data.hooks)) {
     file.reject("hooks", formatted("`{}` is not one of {}", data.hooks, join(hook_names, ", ")));
   }
-  data.distributions = file.texts("distributions");
   if (data.distributions.empty()) data.distributions = {replace_all(lower(data.module), "_", "-")};
   data.cpu_distributions = file.texts("cpu_distributions");
   data.parts = file.texts("parts");

@@ -15,6 +15,7 @@ struct Condition {
   std::optional<std::string> distribution;
   std::optional<bool> cpu_build;
   std::optional<bool> wheel;
+  std::optional<Architecture> architecture;
 
   /// A version that is unknown counts as the newest.
   bool holds_for(const Build& build) const;
@@ -40,6 +41,7 @@ struct Load {
   bool with_gpu = false;
   bool checked = false;
   bool stops = false;
+  bool finds_wheels = false;
 };
 
 struct VersionLimit {
@@ -56,6 +58,23 @@ struct ReportedFault {
   std::string source;
 };
 
+/// Where a package looks for a compiler.
+struct CompilerSearch {
+  CompilerKind kind = CompilerKind::c;
+  Need need = Need::feature;
+  std::string variable;  ///< It names the program, and ends the search.
+  Strings programs;
+  bool python_header = false;
+};
+
+/// A framework's library whose symbols every later library sees.
+struct Exposure {
+  std::string file;
+  std::string if_file;
+  std::string symbol;
+  std::string title;
+};
+
 struct PackageRows {
   std::vector<Conditional<std::function<void(Quirks&)>>> quirks;  ///< Each sets the keys that its row has.
   std::vector<Conditional<Load>> loads;
@@ -65,9 +84,12 @@ struct PackageRows {
   std::vector<Conditional<std::string>> with_cuda;
   std::vector<Conditional<AlternativeBuild>> alternatives;
   std::vector<Conditional<ReportedFault>> reported;
+  std::vector<Conditional<CompilerSearch>> compilers;
+  std::vector<Conditional<Exposure>> exposures;
 };
 
 struct PackageData {
+  bool is_framework = false;
   std::string name;
   std::string title;
   std::string module;
@@ -89,6 +111,12 @@ struct PackageData {
   std::string xla_note;
   std::string trial;
   Strings callers;
+  Strings extension_libraries;
+  Strings extension_symbols;
+  std::string parent;
+  std::string cuda_of;
+  bool standalone = false;
+  bool has_kernels = false;
 
   bool has_tested(const Build& build) const { return tested && build.release() && tested->contains(*build.release()); }
   /// Those of a built-in file are parsed at the first call, since most packages are not installed.

@@ -214,6 +214,10 @@ std::optional<Elf64_Sym> ElfFile::matching_export(uint64_t index, std::string_vi
 std::optional<Elf64_Sym> ElfFile::find_export(std::string_view name, std::string_view version) const {
   if (const uint32_t buckets = word_at(gnu_hash_, 0); buckets > 0) {
     const uint32_t hash = gnu_hash_of(name);
+    // The Bloom filter turns most names away with one look.
+    const uint64_t filter =
+        record_at<uint64_t>(gnu_hash_, 16 + uint64_t{hash / 64 & (word_at(gnu_hash_, 2) - 1)} * 8).value_or(0);
+    if ((filter >> (hash % 64) & 1U) == 0) return std::nullopt;
     const uint64_t first_hashed = word_at(gnu_hash_, 1);
     const uint64_t bucket_start = 4 + uint64_t{word_at(gnu_hash_, 2)} * 2;
     const uint64_t start = word_at(gnu_hash_, bucket_start + hash % buckets);
@@ -265,16 +269,21 @@ void ElfFile::for_each_import(const std::function<bool(const VersionNeed&)>& wan
 }
 
 std::string_view ElfFile::section(std::string_view name) const {
+  const auto header = section_header(name);
+  return header ? read_(header->sh_offset, std::min(header->sh_size, table_limit_bytes)) : std::string_view();
+}
+
+std::optional<Elf64_Shdr> ElfFile::section_header(std::string_view name) const {
   const std::string_view table = read_(header_.e_shoff, header_.e_shnum * sizeof(Elf64_Shdr));
   const auto names = record_at<Elf64_Shdr>(table, uint64_t{header_.e_shstrndx} * sizeof(Elf64_Shdr));
   for (size_t i = 0; fit == ElfFit::fits && names && i < header_.e_shnum; ++i) {
     const auto entry = record_at<Elf64_Shdr>(table, i * sizeof(Elf64_Shdr));
     if (entry && string_at(read_(names->sh_offset, std::min(names->sh_size, table_limit_bytes)), entry->sh_name,
                            name.size() + 1) == name) {
-      return read_(entry->sh_offset, std::min(entry->sh_size, table_limit_bytes));
+      return entry;
     }
   }
-  return {};
+  return std::nullopt;
 }
 
 }  // namespace gpuprep

@@ -64,7 +64,9 @@ class ElfFile {
   /// Visits each undefined symbol that is not weak and whose version, if any, `wanted` accepts.
   void for_each_import(const std::function<bool(const VersionNeed&)>& wanted,
                        const std::function<void(std::string_view, const VersionNeed*)>& visit) const;
-  /// The start of a section, up to `table_limit_bytes`. The loader ignores sections, but CUDA's code is found by name.
+  /// The loader ignores sections, but CUDA's code and a program's strings are found by name.
+  std::optional<Elf64_Shdr> section_header(std::string_view name) const;
+  /// The start of a section, up to `table_limit_bytes`.
   std::string_view section(std::string_view name) const;
 
  private:

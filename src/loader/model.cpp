@@ -127,7 +127,8 @@ std::vector<size_t> LoaderModel::map_dependencies(std::vector<size_t> scope, siz
   for (size_t i = 0; i < scope.size(); ++i) {
     const size_t index = scope[i];
     for (const std::string& name : objects_[index].file->elf->needed) {
-      if (index >= first_new) {
+      const auto assumed = [&](const HostLibrary& library) { return library.assumed && library.soname == name; };
+      if (index >= first_new && std::none_of(host_libraries_.begin(), host_libraries_.end(), assumed)) {
         if (objects_[index].resident() && !named(name, true)) continue;  // It was loaded under a name now forgotten.
         const std::string wanted = with_tokens(name, paths::parent(objects_[index].path));
         if (const auto found = map(wanted, index, true, loaded)) objects_[index].needs[name] = *found;
@@ -145,17 +146,28 @@ std::vector<size_t> LoaderModel::map_dependencies(std::vector<size_t> scope, siz
   return scope;
 }
 
+const HostLibrary* LoaderModel::host_provider(const ElfFile& elf, std::string_view symbol) const {
+  for (const HostLibrary& library : host_libraries_) {
+    if (has(elf.needed, library.soname) && matches(library.symbol_prefix + "[A-Z]*", std::string(symbol)))
+      return &library;
+  }
+  return nullptr;
+}
+
 void LoaderModel::check_imports(const Object& object, const std::vector<size_t>& scope, Loaded& loaded,
                                 std::vector<const ObjectFile*>& read) const {
+  constexpr size_t most_lacking = 32;
   const ElfFile& elf = *object.file->elf;
-  Strings blamed;
-  const auto blame = [&](const std::string& soname, const std::string& problem) {
-    if (has(blamed, soname)) return;
-    blamed.push_back(soname);
-    const auto need = object.needs.find(soname);
-    const Object& culprit = need != object.needs.end() ? objects_[need->second] : object;
-    loaded.lookups.push_back({soname.empty() ? paths::name(object.path) : soname, followed(object.path),
-                              LibraryState::incompatible, followed(culprit.path), culprit.found_by, problem});
+  std::map<std::string, size_t> blamed;  // The place of each one's lookup.
+  const auto blame = [&](const std::string& soname, std::string_view lacking, const std::string& problem) {
+    if (blamed.emplace(soname, loaded.lookups.size()).second) {
+      const auto need = object.needs.find(soname);
+      const Object& culprit = need != object.needs.end() ? objects_[need->second] : object;
+      loaded.lookups.push_back({soname.empty() ? paths::name(object.path) : soname, followed(object.path),
+                                LibraryState::incompatible, followed(culprit.path), culprit.found_by, problem});
+    }
+    Strings& names = loaded.lookups[blamed[soname]].lacking;
+    if (names.size() < most_lacking) names.emplace_back(lacking);
   };
   for (const VersionNeed& version : elf.version_needs) {
     const auto need = object.needs.find(version.file);
@@ -163,28 +175,32 @@ void LoaderModel::check_imports(const Object& object, const std::vector<size_t>&
     const ElfFile& provider = *objects_[need->second].file->elf;
     if (provider.defines_version(version.name)) continue;
     const std::string newest = provider.newest_version(version.name.substr(0, version.name.find('_') + 1));
-    blame(version.file,
+    blame(version.file, version.name,
           formatted("version `{}` not found{}", version.name, newest.empty() ? "" : "; its newest is " + newest));
   }
-  if (std::none_of(elf.needed.begin(), elf.needed.end(), start_.watches_library)) return;
+  const bool every = checks_every_import_ && !start_.watches_library(elf.soname);
+  if (!every && std::none_of(elf.needed.begin(), elf.needed.end(), start_.watches_library)) return;
 
   const auto visit = [&](std::string_view name, const VersionNeed* version) {
-    if (version == nullptr && !start_.watches_symbol(name)) return;
+    const bool watched = version != nullptr || start_.watches_symbol(name);
+    if (!watched && !every) return;
     const auto exports = [&](size_t index) {
       return objects_[index].file->elf->exports(name, version != nullptr ? version->name : std::string_view());
     };
     // Where it binds does not matter, so the likeliest place is tried first and few pages are touched.
-    const std::string provider = version != nullptr ? version->file : likely_provider(elf.needed, name);
+    const std::string provider = version != nullptr ? version->file : watched ? likely_provider(elf.needed, name) : "";
     if (const auto need = object.needs.find(provider); need != object.needs.end() && exports(need->second)) return;
     if (std::any_of(scope.begin(), scope.end(), exports) ||
         std::any_of(global_scope_.begin(), global_scope_.end(), exports))
       return;
-    blame(provider, formatted("undefined symbol: {}", name));
+    const HostLibrary* host = host_provider(elf, name);
+    if (host == nullptr || !host->assumed)
+      blame(host != nullptr ? host->soname : provider, name, formatted("undefined symbol: {}", name));
   };
-  elf.for_each_import([&](const VersionNeed& version) { return start_.watches_library(version.file); }, visit);
+  elf.for_each_import([&](const VersionNeed& version) { return every || start_.watches_library(version.file); }, visit);
   object.file->release_pages();
   for (const auto& [name, index] : object.needs) {
-    if (start_.watches_library(name)) add_once(read, objects_[index].file);
+    if (every || start_.watches_library(name)) add_once(read, objects_[index].file);
   }
 }
 

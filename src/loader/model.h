@@ -17,6 +17,7 @@ struct Lookup {
   std::string path{};  ///< The file that won. For a planned link, its target.
   FoundBy found_by{};
   std::string problem{};
+  Strings lacking{};  ///< If it is `incompatible`: the first few symbols or versions that are not there.
   /// It was there before the model began.
   bool resident() const { return found_by.kind == FoundBy::Kind::resident; }
 };
@@ -42,6 +43,13 @@ struct ProcessStart {
   std::function<bool(std::string_view name)> watches_symbol = [](std::string_view) { return true; };
 };
 
+/// A library that comes with the machine rather than with the program.
+struct HostLibrary {
+  std::string soname;
+  std::string symbol_prefix;  ///< A capital follows it.
+  bool assumed = false;       ///< The program will run on another machine, so it is taken to be there, and whole.
+};
+
 /// Which files glibc would load into a process, and by which rule. Nothing is loaded or run. A copy is a fork.
 class LoaderModel {
  public:
@@ -54,6 +62,11 @@ class LoaderModel {
   /// `dlopen(name, RTLD_NOW)` from the loaded object whose name starts with `caller`, or else from the executable.
   /// A failure leaves nothing loaded.
   Loaded open(const std::string& name, std::string_view caller = {}, bool global = false);
+  /// From now on every import is checked, of each new object that is not itself a watched library.
+  void check_every_import(std::vector<HostLibrary> host_libraries) {
+    checks_every_import_ = true;
+    host_libraries_ = std::move(host_libraries);
+  }
   /// The path of the first loaded object whose name starts with `start`.
   std::optional<std::string> loaded_path(std::string_view start) const;
   /// Every file of this name on the search paths of the process and of what it has loaded, whichever would win.
@@ -94,6 +107,8 @@ class LoaderModel {
   size_t add(const Hit& hit, std::optional<size_t> loader);
   std::optional<size_t> map(const std::string& name, std::optional<size_t> from, bool needed, Loaded& loaded);
   std::vector<size_t> map_dependencies(std::vector<size_t> scope, size_t first_new, Loaded& loaded);
+  /// The one that an object needs, and whose symbols are named like this one.
+  const HostLibrary* host_provider(const ElfFile& elf, std::string_view symbol) const;
   /// Adds to `read` the other files whose symbols it has looked at.
   void check_imports(const Object& object, const std::vector<size_t>& scope, Loaded& loaded,
                      std::vector<const ObjectFile*>& read) const;
@@ -104,6 +119,8 @@ class LoaderModel {
   Strings default_directories_;
   std::string ld_cache_path_ = system_ld_cache;
   bool started_ = false;
+  bool checks_every_import_ = false;
+  std::vector<HostLibrary> host_libraries_;
   std::optional<size_t> program_;
   std::vector<Object> objects_;
   std::vector<size_t> global_scope_;

@@ -99,6 +99,10 @@ struct Finding {
   bool repairable = false;  ///< `run` would cure it.
   Strings subjects{};       ///< The sonames that it is about.
   Strings run_command{};    ///< What applies its links and preloads; empty where `setup()` does.
+  std::optional<std::string> package{};
+
+  /// The name of the framework or package that it is about; empty for the host and the environment as a whole.
+  std::string owner() const { return framework.value_or(package.value_or("")); }
 };
 
 using Findings = std::vector<Finding>;

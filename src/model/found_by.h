@@ -26,10 +26,11 @@ struct FoundBy {
     path_variable,
     working_directory,
     install,
+    named,
   };
 
   Kind kind = Kind::none;
-  std::string object{};  ///< Whose DT_RPATH or DT_RUNPATH, or which CUDA installation.
+  std::string object{};  ///< Whose DT_RPATH or DT_RUNPATH, which CUDA installation, or what names it.
 
   bool operator==(const FoundBy&) const = default;
   /// By the system's configuration, which holds for every program on this host and for none elsewhere.
@@ -37,7 +38,7 @@ struct FoundBy {
 
   /// "DT_RUNPATH of libfoo.so", "ld.so.cache".
   std::string describe() const {
-    constexpr std::array<std::string_view, 17> phrases{"",
+    constexpr std::array<std::string_view, 18> phrases{"",
                                                        "the program",
                                                        "the program's loader",
                                                        "loaded already",
@@ -53,6 +54,7 @@ struct FoundBy {
                                                        "one of XLA's own folders",
                                                        "PATH",
                                                        "the working folder",
+                                                       "",
                                                        ""};
     return std::string(phrases.at(static_cast<size_t>(kind))) + object;
   }

@@ -126,7 +126,8 @@ struct System {
   bool nvswitch = false;
   bool wsl = false;
   std::optional<std::string> container;  ///< "docker", "podman", "apptainer", "kubernetes" or "container".
-  bool operator==(const System&) const = default;
+  std::optional<uint64_t> shared_memory_bytes;  ///< The size of /dev/shm, where it is mounted with one.
+bool operator==(const System&) const = default;
 };
 
 /// What the dynamic loader's choices depend on, apart from files.

@@ -17,7 +17,7 @@ constexpr auto names_of_values(ComputeMode /*mode*/) {
 constexpr auto names_of_values(FoundBy::Kind /*kind*/) {
   return std::to_array<std::string_view>({"none", "program", "loader", "resident", "preload", "full-path", "rpath",
                                           "library-path", "runpath", "cache", "default-directory", "xla-flags",
-                                          "data-directory", "xla-root", "path", "working-directory", "install"});
+                                          "data-directory", "xla-root", "path", "working-directory", "install", "named"});
 }
 
 template <typename Field>
@@ -120,6 +120,7 @@ void fields(Field& field, System& system) {
   field("forbidden_nodes", system.forbidden_nodes);
   field("node_group", system.node_group);
   field("nvswitch", system.nvswitch);
+  field("shared_memory_bytes", system.shared_memory_bytes);
 }
 
 template <typename Field>

@@ -14,6 +14,32 @@ std::string Architecture::str() const {
                    std::string(suffix != 0 ? 1 : 0, suffix));
 }
 
+// Source: "GPU compilation" in the nvcc manual.
+bool Architecture::runs_on(const Version& card) const {
+  if (suffix == 'a') return capability == card;
+  return card >= capability && ((ptx && suffix == 0) || card.part(0) == capability.part(0));
+}
+
+std::string Python::zipped_library() const {
+  const auto found =
+      std::find_if(path.begin(), path.end(), [](const std::string& entry) { return matches("*/python3*.zip", entry); });
+  return found == path.end() ? "" : *found;
+}
+
+std::string Python::tag() const {
+  return std::string(text_after(paths::name(zipped_library()), "python", ".").value_or(""));
+}
+
+bool Python::holds(const std::string& file) const {
+  const auto inside = [&](const std::string& directory) { return file.starts_with(directory + "/"); };
+  return std::any_of(path.begin(), path.end(), inside) || (installer == Installer::conda && inside(prefix));
+}
+
+std::optional<Version> Python::numpy() const {
+  const Distribution* found = package("numpy");
+  return found != nullptr ? Version::parse(found->version) : std::nullopt;
+}
+
 const Distribution* Python::package(std::string_view name, bool conda) const {
   const auto found = std::find_if(packages.begin(), packages.end(),
                                   [&](const Distribution& p) { return p.name == name && p.conda == conda; });

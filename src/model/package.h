@@ -4,6 +4,7 @@
 
 #include "base/version.h"
 #include "fs/filesystem.h"
+#include "model/contents.h"
 #include "model/found_by.h"
 #include "model/remedy.h"
 #include "model/soname.h"
@@ -27,6 +28,13 @@ enum class LibraryState {
   fatal,         ///< The loader crashes or hangs on the file.
   incompatible,  ///< It lacks a symbol or version that `needed_by` imports.
   unreadable,    ///< The search met a file or directory that could not be opened, and found no other.
+};
+
+/// How far a failed load counts against a package of which no data says what its Python code does.
+enum class Doubt {
+  none,
+  if_installed,  ///< If the environment has the library, the package may find it by means of its own.
+  always,        ///< It may also never ask for it.
 };
 
 /// A library's file, and what can be read from it.
@@ -56,6 +64,8 @@ struct Library {
   FoundBy found_by{};
   std::string needed_by{};  ///< A path.
   std::string problem{};
+  Strings lacking{};              ///< The symbols or versions that make it `incompatible`.
+  Doubt doubt = Doubt::none;
   bool by_path = false;           ///< It is opened by its path, with no search.
   bool crashes_with_gpu = false;  ///< The loader crashes on it, but is asked for it only if the driver shows a GPU.
   bool resident = false;          ///< A live process has loaded it already.
@@ -72,6 +82,7 @@ struct Architecture {
 
   static std::optional<Architecture> parse(std::string_view name);
   std::string str() const;
+  bool runs_on(const Version& card) const;
   bool operator==(const Architecture&) const = default;
 };
 
@@ -94,7 +105,10 @@ struct AlternativeBuild {
   Strings replaces{};  ///< Wheels that must be removed first.
 };
 
-/// How a framework behaves where frameworks differ. docs/knowledge.md describes each.
+/// Which UUIDs a program can read in `CUDA_VISIBLE_DEVICES`.
+enum class UuidSupport { any, whole, none };
+
+/// How a framework or a package behaves where they differ. docs/knowledge.md describes each.
 struct Quirks {
   std::optional<Version> least_capability;
   std::optional<Version> most_capability;
@@ -114,6 +128,10 @@ struct Quirks {
   bool compiles_without_ptxas = false;
   bool survives_old_ptxas = false;
   bool noisy = false;
+  bool uses_shared_memory = false;
+  std::optional<Need> lost_to_numpy_2;
+  int same_cuda_parts = 0;
+  UuidSupport uuids = UuidSupport::any;
 };
 
 enum class BuildKind {
@@ -145,7 +163,15 @@ struct TracedLoad {
   std::string caller;  ///< A file name.
 };
 
-/// An installed framework, or a native program, as its files and its data describe it.
+/// The framework that a package loads into.
+struct Parent {
+  const PackageData* data = nullptr;
+  std::string package{};  ///< Empty if it is not installed.
+  std::optional<std::string> version{};
+  std::optional<Version> cuda{};  ///< None for a build without.
+};
+
+/// An installed framework or GPU package, or a native program, as its files and its data describe it.
 struct Build {
   const PackageData* data = nullptr;  ///< Owned by the `Knowledge` that it was described with.
   std::string name;                   ///< That of its data.
@@ -184,6 +210,21 @@ struct Build {
   std::map<std::string, std::string> pins;     ///< The versions that it asks of other packages, such as "==9.3.0.75".
   std::vector<AlternativeBuild> alternatives;  ///< The best first.
 
+  bool side_dependency = false;  ///< Another distribution requires it.
+
+  // Only for a GPU package other than a framework.
+  std::shared_ptr<const Contents> contents;
+  std::optional<Parent> parent;
+  Strings modules;  ///< What a trial imports,
+  Strings files;    ///< and then loads by path.
+  bool standalone = false;  ///< Programs compute on the GPU with it, and need no framework.
+  bool described = false;   ///< Its data says what it loads, and its files are where that says.
+  std::optional<std::pair<std::string, std::string>> choosing_variable;  ///< It is set, and chooses among its files.
+  std::vector<Version> cards;  ///< The capabilities of the GPUs, for the conditions in its data.
+
+  bool is_package() const { return contents != nullptr; }
+  /// Whether it loads into a framework that was built for another major version of CUDA, or for none.
+  bool differs_in_cuda() const { return parent && cuda && (!parent->cuda || parent->cuda->part(0) != cuda->part(0)); }
   std::optional<Version> release() const { return Version::parse(version.value_or("")); }
   /// Gives it a kind other than CUDA.
   void set_kind(BuildKind other, std::string why) {
@@ -206,6 +247,18 @@ struct Toolchain {
   std::vector<Tool> other_libdevice;
 };
 
+enum class CompilerKind { c, nvcc, ptxas };
+
+/// A compiler that a package starts while it runs.
+struct Compiler {
+  CompilerKind kind = CompilerKind::c;
+  Need need = Need::feature;
+  std::optional<Tool> tool{};
+  std::string variable{};        ///< The one that can name it.
+  Strings looked_for{};
+  std::string lacking_header{};  ///< Where `Python.h` should be, if it is needed and not there.
+};
+
 /// A wheel or a conda package.
 struct Distribution {
   std::string name;  ///< Lower case, with hyphens.
@@ -225,7 +278,15 @@ struct Python {
   Installer installer = Installer::pip;
   std::string conda_program;  ///< "conda", "mamba" or "micromamba".
 
-  /// The first of that name on `sys.path`, or in the conda prefix.
+  /// The entry of `sys.path` for the zipped standard library, whose name has the version: PREFIX/lib/python313t.zip.
+  std::string zipped_library() const;
+  /// The version as the names of extension modules have it, such as "313t". Empty if unknown.
+  std::string tag() const;
+  /// Whether a file is part of the environment: of its wheels, or of its conda prefix.
+  bool holds(const std::string& file) const;
+  /// NumPy's version, if it is installed.
+  std::optional<Version> numpy() const;
+/// The first of that name on `sys.path`, or in the conda prefix.
   const Distribution* package(std::string_view name, bool conda = false) const;
 };
 

@@ -12,6 +12,32 @@ const Library* FrameworkReport::library(std::string_view stem) const {
   return found == libraries.end() ? nullptr : &*found;
 }
 
+std::vector<const FrameworkReport*> Report::all() const {
+  const std::vector<FrameworkReport*> both = const_cast<Report*>(this)->all();
+  return {both.begin(), both.end()};
+}
+
+std::vector<FrameworkReport*> Report::all() {
+  std::vector<FrameworkReport*> both;
+  for (auto* group : {&frameworks, &packages}) {
+    for (FrameworkReport& one : *group) both.push_back(&one);
+  }
+  return both;
+}
+
+std::vector<const FrameworkReport*> Report::engines() const {
+  std::vector<const FrameworkReport*> found = all();
+  std::erase_if(found, [](const FrameworkReport* one) { return one->build.is_package() && !one->build.standalone; });
+  return found;
+}
+
+const FrameworkReport* Report::parent_of(const Build& package) const {
+  for (const FrameworkReport& framework : frameworks) {
+    if (package.parent && framework.build.data == package.parent->data && !framework.build.native) return &framework;
+  }
+  return nullptr;
+}
+
 int Report::exit_status() const {
   if (has_error(findings)) return 1;
   const bool unsure = std::any_of(findings.begin(), findings.end(), [](const Finding& finding) {

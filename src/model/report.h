@@ -40,7 +40,9 @@ struct Trial {
   bool remembered = false;        ///< An earlier run made it.
   std::optional<bool> held;       ///< Whether the prediction did. Unknown where there was none, or no answer.
 
-  bool failed() const { return verdict == Verdict::cpu || verdict == Verdict::fails; }
+  /// A package that has no use for a GPU of its own is tried no further.
+  bool only_imported() const { return verdict == Verdict::gpu && stage == Stage::importing; }
+bool failed() const { return verdict == Verdict::cpu || verdict == Verdict::fails; }
 };
 
 /// A library that serves a framework alone, and not once another framework has been imported.
@@ -49,13 +51,24 @@ struct Clash {
   std::string detail;
 };
 
-/// One framework: what was observed, and what follows.
+/// A framework that shows a library's symbols to all that is loaded later, where a package has its own copy of them.
+struct SymbolClash {
+  const PackageData* framework = nullptr;
+  std::string title;  ///< Of what both hold.
+  std::string exposed;
+  std::string own;
+};
+
+/// One framework or GPU package: what was observed, and what follows.
 struct FrameworkReport {
   Build build;
   std::vector<Library> libraries;
   std::optional<Toolchain> toolchain;
   std::optional<CudaDriver> own_driver;  ///< Where its search finds another `libcuda.so.1` than the host's.
   std::vector<Clash> clashes;
+  std::vector<SymbolClash> symbol_clashes;
+  std::vector<Compiler> compilers;
+  std::vector<const Binary*> binaries;  ///< Those of a package's contents that it loads.
 
   Verdict verdict = Verdict::unknown;
   std::optional<int> gpu_count;
@@ -91,8 +104,15 @@ struct Report {
   std::optional<Findings> saved_host_findings;
   Environment variables;  ///< Only those that bear on the GPU: reports get pasted in public.
   std::vector<FrameworkReport> frameworks;
+  std::vector<FrameworkReport> packages;
   Findings findings;
 
+  /// The frameworks, and then the packages.
+  std::vector<const FrameworkReport*> all() const;
+  std::vector<FrameworkReport*> all();
+  /// Those that a program computes with: the frameworks, and the packages that need none.
+  std::vector<const FrameworkReport*> engines() const;
+  const FrameworkReport* parent_of(const Build& package) const;
   /// The doctor's exit status: 0 sound, 1 an error finding, 3 could not tell.
   int exit_status() const;
 };
@@ -118,6 +138,7 @@ struct SavedReport {
     std::string id;
     std::string severity;
     std::string framework;
+    std::string package;
     std::string message;
     Strings notes;
     Strings help;
@@ -130,6 +151,7 @@ struct SavedReport {
   bool whole_host = false;  ///< The first release saved only a part of it.
   Environment variables;
   std::vector<Framework> frameworks;
+  std::vector<Framework> packages;
   std::vector<Finding> findings;
 };
 

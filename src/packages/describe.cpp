@@ -1,6 +1,5 @@
 #include "packages/describe.h"
 
-#include <fnmatch.h>
 
 #include "packages/hooks/hooks.h"
 #include "python/distributions.h"
@@ -95,11 +94,8 @@ bool lacks_a_part(const Build& build, const Installation& installation) {
 bool is_whole(const Build& build, const Installation& installation) {
   size_t whole = 0;
   for (const Distribution& package : installation.python->packages) {
-    const auto names_it = [&](const std::string& part) { return fnmatch(part.c_str(), package.name.c_str(), 0) == 0; };
     const PackageData& data = *build.data;
-    if (package.conda ||
-        !(has(data.distributions, package.name) || std::any_of(data.parts.begin(), data.parts.end(), names_it)))
-      continue;
+    if (package.conda || !(has(data.distributions, package.name) || matches_any(data.parts, package.name))) continue;
     if (!has_recorded_files(installation.files(), package)) return false;
     ++whole;
   }

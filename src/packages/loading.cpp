@@ -26,7 +26,12 @@ Loading::Loading(ObjectCache& cache, const NvidiaData& nvidia, const ProcessStar
   record(model_.startup(), Need::start);
 }
 
-void Loading::record(const Loaded& loaded, Need need) {
+void Loading::begin_package(bool elsewhere) {
+  forget();
+  model_.check_every_import({{std::string(driver_soname), "cu", elsewhere}, {"libnvidia-ml.so.1", "nvml", elsewhere}});
+}
+
+void Loading::record(const Loaded& loaded, Need need, Doubt doubt) {
   bool first_failure = true;  // glibc stops at the first failure.
   for (const Lookup& lookup : loaded.lookups) {
     const Soname soname(lookup.name);
@@ -49,6 +54,8 @@ void Loading::record(const Loaded& loaded, Need need) {
     library.problem =
         lookup.problem.empty() && !found && library.by_path ? "there is no " + lookup.name : lookup.problem;
     library.resident = lookup.resident();
+    library.lacking = lookup.lacking;
+    library.doubt = doubt;
 
     const auto known =
         std::find_if(libraries_.begin(), libraries_.end(), [&](const Library& l) { return l.soname == soname; });
@@ -56,8 +63,8 @@ void Loading::record(const Loaded& loaded, Need need) {
       libraries_.push_back(std::move(library));
     } else if (found && known->state == LibraryState::found) {
       known->need = std::max(known->need, need);
-    } else if (!found &&
-               (known->state == LibraryState::found || library.need > known->need || library.crashes_with_gpu)) {
+    } else if (!found && doubt <= known->doubt &&
+               (known->state == LibraryState::found || doubt < known->doubt || library.need > known->need || library.crashes_with_gpu)) {
       *known = std::move(library);  // A failure stands, though another caller's search finds the library.
     }
   }

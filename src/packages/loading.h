@@ -21,7 +21,10 @@ class Loading {
   /// A `dlopen` whose failure the program ignores, unless it crashes.
   Loaded attempt(const std::string& name, std::string_view caller = {}, bool global = false);
   /// Records the outcome of an `attempt` after all.
-  void record(const Loaded& loaded, Need need);
+  void record(const Loaded& loaded, Need need, Doubt doubt = Doubt::none);
+  /// Starts the record of a package, every import of whose files is checked. `elsewhere` says that it will run with
+  /// another machine's driver.
+  void begin_package(bool elsewhere);
   /// Holds for the loads that follow. Their faults are recorded all the same, but one that is not reached is no crash.
   void reached(Reach reach) { reach_ = reach; }
   /// The parts that cuDNN opens for itself at first use. `asked_early` says that the program asks for its version as

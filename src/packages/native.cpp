@@ -17,7 +17,7 @@ std::optional<Build> describe_native(const std::string& path, Loading loading, c
   Loaded loaded = load_native(path, installation.cache, loading);
   loaded.lookups.push_back({paths::name(path), "", LibraryState::found, path});
   bool uses_gpu = false;
-  for (const PackageData& data : knowledge.packages) {
+  for (const PackageData& data : knowledge.frameworks) {
     for (const std::string& stem : data.native_libraries) {
       const auto named = [&](const Lookup& lookup) { return Soname(lookup.name).stem() == stem; };
       const auto library = std::find_if(loaded.lookups.begin(), loaded.lookups.end(), named);

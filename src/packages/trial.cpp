@@ -38,10 +38,13 @@ sys.excepthook = lambda kind, error, trace: printed.append(
 try:
     exec(source, scope)
     del printed[:]
+    if "usable" not in scope:
+        say("verdict", "gpu")
+        os._exit(0)
     say("list", "")
     verdict = "gpu" if scope["usable"]() else "cpu"
     say("count", scope["count"]())
-    if verdict == "gpu" and last_stage == "compute":
+    if verdict == "gpu" and last_stage == "compute" and "compute" in scope:
         say("compute", "")
         results = tuple(float(number) for number in scope["compute"]())
         if results != (8, 36):
@@ -74,6 +77,21 @@ std::vector<TracedLoad> gpu_loads(const std::vector<TracedOpen>& opens, const Nv
   return {kept.rbegin(), kept.rend()};
 }
 
+/// A package's starts with the import of its parent, and is no more than imports unless its data says more.
+std::string trial_source(const Build& build) {
+  if (!build.is_package()) return build.data->trial;
+  const auto quoted = [](const std::string& text) {
+    std::string digits;
+    for (const char c : text) digits += formatted("{:02x}", static_cast<unsigned char>(c));
+    return formatted("os.fsdecode(bytes.fromhex('{}'))", digits);
+  };
+  std::string source = "import ctypes, importlib, os\n";
+  if (build.parent) source += formatted("import {}\n", build.parent->data->module);
+  for (const std::string& module : build.modules) source += formatted("importlib.import_module({})\n", quoted(module));
+  for (const std::string& path : build.files) source += formatted("ctypes.CDLL({})\n", quoted(path));
+  return source + (build.described ? build.data->trial : "");
+}
+
 Strings unloaded_libraries(const LoaderTrace& trace, const NvidiaData& nvidia) {
   Strings stems;
   for (const std::string& path : trace.initialized) stems.emplace_back(Soname(path).stem());
@@ -91,6 +109,10 @@ Strings unloaded_libraries(const LoaderTrace& trace, const NvidiaData& nvidia) {
 
 }  // namespace
 
+bool has_trial(const Build& build) {
+  return build.is_package() ? !build.modules.empty() || !build.files.empty() : !build.data->trial.empty();
+}
+
 TrialRun run_trial(const Build& build, const TrialCall& call, const NvidiaData& nvidia, const Spawn& spawn) {
   TrialRun run{.trial = {}, .ended_early = true};
   Trial& trial = run.trial;
@@ -102,7 +124,7 @@ TrialRun run_trial(const Build& build, const TrialCall& call, const NvidiaData& 
   environment.set("LD_DEBUG_OUTPUT", std::nullopt);
   Strings command{call.python.executable};
   append(command, call.python.options);
-  append(command, {"-c", trial_frame, build.data->trial, call.last_stage == Stage::computing ? "compute" : "list"});
+  append(command, {"-c", trial_frame, trial_source(build), call.last_stage == Stage::computing ? "compute" : "list"});
   append(command, call.first_paths);
   const auto child = spawn(command, environment, time_allowed(environment, trial_patience));
   if (!child) {

@@ -25,7 +25,8 @@ struct TrialRun {
   bool ended_early = false;  ///< It was not started, ran out of time, or was killed from outside.
 };
 
-/// Imports a framework in a child with a deadline and the loader's trace on, and takes it through the stages.
+bool has_trial(const Build& build);
+/// Imports a framework or a package in a child with a deadline and the loader's trace on, and takes it through the stages.
 TrialRun run_trial(const Build& build, const TrialCall& call, const NvidiaData& nvidia, const Spawn& spawn);
 
 }  // namespace gpuprep

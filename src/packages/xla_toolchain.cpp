@@ -17,7 +17,7 @@ std::optional<std::string> flagged_data_dir(const Environment& environment) {
 
 }  // namespace
 
-std::optional<Tool> ToolchainFinder::ptxas_at(const std::string& path, const FoundBy& rule,
+std::optional<Tool> ToolchainFinder::compiler_at(const std::string& path, const FoundBy& rule,
                                               const Environment& environment) {
   if (!files_->is_executable(path)) return std::nullopt;
   const std::string real = files_->real_path(path);
@@ -62,7 +62,7 @@ Toolchain ToolchainFinder::find(const Build& build, const Environment& environme
   if (build.quirks.prefers_ptxas_on_path) programs.front() = {by_flag.first + "/bin/ptxas", by_flag.second};
   Toolchain toolchain;
   for (const auto& [path, rule] : programs) {
-    if ((toolchain.ptxas = ptxas_at(followed(path), rule, environment))) break;
+    if ((toolchain.ptxas = compiler_at(followed(path), rule, environment))) break;
   }
   // XLA settles on the first root that has the directory, whether or not the file is in it.
   for (const auto& [root, rule] : roots) {
@@ -80,7 +80,7 @@ void ToolchainFinder::add_candidates(Toolchain& toolchain, const std::vector<Cud
   for (const CudaInstall& cuda_install : installs) {
     const FoundBy rule{FoundBy::Kind::install, cuda_install.title};
     for (const std::string& root : cuda_install.roots) {
-      if (auto tool = ptxas_at(root + "/bin/ptxas", rule, environment)) toolchain.other_ptxas.push_back(*tool);
+      if (auto tool = compiler_at(root + "/bin/ptxas", rule, environment)) toolchain.other_ptxas.push_back(*tool);
       // conda's cudatoolkit keeps it in lib.
       for (const std::string& path : {root + libdevice_file, root + "/lib/libdevice.10.bc"}) {
         if (files_->is_file(path)) toolchain.other_libdevice.push_back({path, rule, {}});

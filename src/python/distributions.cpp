@@ -55,7 +55,7 @@ void read_distributions(Python& python, const Environment& environment, const Ca
   }
 }
 
-std::map<std::string, std::string> parse_pins(std::string_view text, bool conda) {
+std::map<std::string, std::string> parse_pins(std::string_view text, bool conda, Requirements which) {
   std::map<std::string, std::string> pins;
   if (conda) {
     // The list of files that follows is long, so the text is cut and does not parse to its end.
@@ -72,14 +72,17 @@ std::map<std::string, std::string> parse_pins(std::string_view text, bool conda)
   }
   constexpr std::string_view field = "Requires-Dist:";
   for (const std::string& line : split(text.substr(0, text.find("\n\n")), "\n")) {
-    if (line.starts_with(field)) add_pin(pins, std::string_view(line).substr(field.size()), false);
+    const auto marker = text_after(line, ";");
+    const bool counts =
+        !marker || which == Requirements::all || (which == Requirements::without_extras && !contains(*marker, "extra"));
+    if (line.starts_with(field) && counts) add_pin(pins, std::string_view(line).substr(field.size()), false);
   }
   return pins;
 }
 
-std::map<std::string, std::string> read_pins(const Filesystem& files, const Distribution& distribution) {
+std::map<std::string, std::string> read_pins(const Filesystem& files, const Distribution& distribution, Requirements which) {
   const std::string path = distribution.record + (distribution.conda ? "" : "/METADATA");
-  return parse_pins(files.read_start(path, metadata_read_bytes).value_or(""), distribution.conda);
+  return parse_pins(files.read_start(path, metadata_read_bytes).value_or(""), distribution.conda, which);
 }
 
 std::optional<std::string> assigned_value(std::string_view text, std::string_view name) {

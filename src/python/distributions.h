@@ -12,9 +12,18 @@ std::string package_name(std::string_view name);
 /// Lists the wheels and conda packages from their names alone, and decides which package manager is in charge.
 void read_distributions(Python& python, const Environment& environment, const CachedFilesystem& files);
 
+/// Which of a distribution's requirements count.
+enum class Requirements {
+  all,
+  without_extras,
+  unconditional,  ///< Those with no marker at all.
+};
+
 /// The versions that a distribution asks of others, from a wheel's `METADATA` or a `conda-meta` record.
-std::map<std::string, std::string> parse_pins(std::string_view text, bool conda);
-std::map<std::string, std::string> read_pins(const Filesystem& files, const Distribution& distribution);
+std::map<std::string, std::string> parse_pins(std::string_view text, bool conda,
+                                              Requirements which = Requirements::all);
+std::map<std::string, std::string> read_pins(const Filesystem& files, const Distribution& distribution,
+                                             Requirements which = Requirements::all);
 /// The text assigned to `name` in a Python module or by a C `#define`, without quotes. None for `None`.
 std::optional<std::string> assigned_value(std::string_view text, std::string_view name);
 

@@ -44,7 +44,7 @@ int verdict_rank(Verdict verdict) { return verdict == Verdict::gpu ? 2 : verdict
 
 bool starts(const FrameworkReport& framework, const Report& report) {
   const auto faults = library_faults(framework, report);
-  return std::none_of(faults.begin(), faults.end(), [](const Fault& fault) { return fault.lost == Need::start; });
+  return std::none_of(faults.begin(), faults.end(), [](const Fault& fault) { return fault.lost == Need::start && !fault.doubtful; });
 }
 
 std::string prepended(const std::string& entry, const std::string& list) {
@@ -78,7 +78,7 @@ bool repair_driver(Repair& repair, const Report& now) {
 }
 
 bool repair_libraries(Repair& repair, const Report& now, size_t framework) {
-  const FrameworkReport& subject = now.frameworks[framework];
+  const FrameworkReport& subject = *now.all()[framework];
   const std::vector<Fault> faults = library_faults(subject, now);
   const Repair before = repair;
   bool grew = false;
@@ -108,7 +108,7 @@ bool repair_libraries(Repair& repair, const Report& now, size_t framework) {
 }
 
 bool repair_toolchain(Repair& repair, const Report& now, size_t framework) {
-  const FrameworkReport& subject = now.frameworks[framework];
+  const FrameworkReport& subject = *now.all()[framework];
   if (!subject.toolchain || !gpu_matters(now) || repair.links.contains(ptxas_link) ||
       repair.links.contains(libdevice_link))
     return false;
@@ -135,23 +135,27 @@ bool cures(const Report& after, const Finding& finding) {
   return std::none_of(after.findings.begin(), after.findings.end(), [&](const Finding& left) {
     const bool shares = std::any_of(left.subjects.begin(), left.subjects.end(),
                                     [&](const std::string& subject) { return has(finding.subjects, subject); });
-    return left.framework == finding.framework && (finding.subjects.empty() ? left.id == finding.id : shares);
+    return left.owner() == finding.owner() && (finding.subjects.empty() ? left.id == finding.id : shares);
   });
 }
 
 bool is_improvement(const Report& before, const Report& after) {
   bool better = std::any_of(before.findings.begin(), before.findings.end(), [&](const Finding& finding) {
-    return finding.severity != Severity::info && cures(after, finding);
+    return finding.severity != Severity::info && !finding.package && cures(after, finding);
   });
-  for (size_t i = 0; i < before.frameworks.size(); ++i) {
-    const FrameworkReport& was = before.frameworks[i];
-    const FrameworkReport& is = after.frameworks[i];
+  const auto earlier = before.all();
+  const auto later = after.all();
+  for (size_t i = 0; i < earlier.size(); ++i) {
+    const FrameworkReport& was = *earlier[i];
+    const FrameworkReport& is = *later[i];
     const size_t faults_before = library_faults(was, before).size();
     const size_t faults_after = library_faults(is, after).size();
     if (verdict_rank(is.verdict) < verdict_rank(was.verdict) || (starts(was, before) && !starts(is, after)))
       return false;
     if (was.verdict == Verdict::gpu && (is.gpu_count < was.gpu_count || faults_after > faults_before)) return false;
-    better = better || verdict_rank(is.verdict) > verdict_rank(was.verdict);
+    // A package that fails all the same is no reason to change what every program loads.
+    better = better || verdict_rank(is.verdict) > verdict_rank(was.verdict) ||
+             (was.build.is_package() && was.verdict == Verdict::fails && is.verdict == Verdict::cpu);
   }
   return better;
 }

@@ -17,12 +17,12 @@ struct Repair {
 };
 
 /// Each of these adds the next thing to try, and returns whether there was one. `now` is the outcome of `repair` so
-/// far.
+/// far, and `framework` a place among `all()` of it.
 bool repair_driver(Repair& repair, const Report& now);
 bool repair_libraries(Repair& repair, const Report& now, size_t framework);
 bool repair_toolchain(Repair& repair, const Report& now, size_t framework);
 
-/// Whether `after` cures something, and leaves no framework worse off than `before`.
+/// Whether `after` cures something, and leaves no framework or package worse off than `before`.
 bool is_improvement(const Report& before, const Report& after);
 /// Whether `after` is rid of a finding.
 bool cures(const Report& after, const Finding& finding);

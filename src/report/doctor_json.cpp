@@ -1,5 +1,6 @@
 #include <array>
 
+#include "knowledge/packages.h"
 #include "model/machine_json.h"
 #include "report/doctor.h"
 
@@ -74,7 +75,13 @@ Json report_json(const Report& report) {
   for (const auto& [name, value] : report.variables.values()) json["variables"][name] = value;
   json["frameworks"] = Json::array();
   for (const FrameworkReport& framework : report.frameworks) json["frameworks"].push_back(framework_json(framework));
-  json["findings"] = Json::array();
+  json["packages"] = Json::array();
+  for (const FrameworkReport& package : report.packages) {
+    Json entry = framework_json(package);
+    entry["parent"] = package.build.parent ? Json(package.build.parent->data->name) : Json();
+    json["packages"].push_back(std::move(entry));
+  }
+json["findings"] = Json::array();
   for (const Finding& finding : report.findings) json["findings"].push_back(finding_json(finding));
   return json;
 }

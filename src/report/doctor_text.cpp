@@ -1,4 +1,5 @@
 #include "base/units.h"
+#include "knowledge/knowledge.h"
 #include "report/doctor.h"
 #include "vendors/nvidia/rules.h"
 
@@ -93,7 +94,7 @@ std::string version_words(const FrameworkReport& framework) {
 
 std::string trial_line(const char* when, const std::optional<Trial>& trial, const Style& style) {
   if (!trial) return "";
-  const char* passed = trial->stage == Stage::computing ? "computed on the GPU" : "listed a GPU";
+  const char* passed = std::array{"was imported", "listed a GPU", "computed on the GPU"}.at(static_cast<size_t>(trial->stage));
   const std::string outcome = trial->verdict == Verdict::gpu     ? passed
                               : trial->verdict == Verdict::cpu   ? "used the CPU"
                               : trial->verdict == Verdict::fails ? "failed"
@@ -114,7 +115,7 @@ std::string file_lines(const FrameworkReport& framework, const Style& style) {
   };
   for (const Library& library : framework.libraries) {
     const bool found = library.state == LibraryState::found;
-    const bool optional = library.need == Need::optional;
+    const bool optional = library.need == Need::optional || library.doubt == Doubt::always;
     Strings state{found ? "" : std::string(name_of(library.state)), !found && optional ? "optional" : "",
                   library.file && library.file->version ? library.file->version->str() : "",
                   library.found_by == FoundBy() ? "" : "by " + library.found_by.describe()};
@@ -122,7 +123,10 @@ std::string file_lines(const FrameworkReport& framework, const Style& style) {
     add(library.soname.str(), found || optional ? Tone::plain : Tone::error, join(state, ", "),
         library.file ? library.file->path : "");
   }
-  if (!framework.toolchain) return text;
+  for (const Compiler& compiler : framework.compilers) {
+    if (const auto& tool = compiler.tool) add(paths::name(tool->path), Tone::plain, "by " + tool->found_by.describe(), tool->path);
+  }
+if (!framework.toolchain) return text;
   for (const auto& [name, tool] :
        {std::pair{"ptxas", framework.toolchain->ptxas}, std::pair{"libdevice", framework.toolchain->libdevice}}) {
     const std::string version = tool && tool->version ? tool->version->str() + ", " : "";
@@ -141,20 +145,51 @@ std::string framework_lines(const FrameworkReport& framework, const Report& repo
       "", build.title + (build.version ? " " + *build.version : "") + " " + verdict_words(framework, report), 2, tone);
   if (const std::string versions = version_words(framework); !versions.empty())
     text += style.paragraph("  ", versions, 4);
-  if (framework.basis == Basis::untested && framework.verdict != Verdict::unknown && !build.native)
+  if (framework.basis == Basis::untested && framework.verdict != Verdict::unknown && !build.native && !build.is_package())
     text += style.paragraph("  ", "gpuprep has not been tested with this release; `--verify` tries it", 4);
   text +=
       trial_line("as it is", framework.trial, style) + trial_line("with the repairs", framework.repaired_trial, style);
   return verbose ? text + file_lines(framework, style) : text;
 }
 
+/// A package has lines of its own if it has a fault of its own, or takes the place of a framework.
+std::string package_lines(const Report& report, const Style& style, bool verbose) {
+  std::string text;
+  Strings sound;
+  Strings undecided;
+  for (const FrameworkReport& package : report.packages) {
+    const auto blames_it = [&](const Finding& finding) {
+      return finding.package == package.build.name && finding.severity != Severity::info;
+    };
+    if (verbose || package.build.standalone || std::any_of(report.findings.begin(), report.findings.end(), blames_it)) {
+      text += framework_lines(package, report, style, verbose);
+    } else {
+      (package.verdict == Verdict::unknown ? undecided : sound).push_back(package.build.name);
+    }
+  }
+  // Those that gpuprep has data on are the ones that users know.
+  for (Strings* names : {&sound, &undecided}) {
+    std::stable_partition(names->begin(), names->end(), [&](const std::string& name) {
+      return &report.knowledge->package(name) != &report.knowledge->undescribed;
+    });
+  }
+  Strings parts;
+  if (!sound.empty()) parts.push_back("no fault in " + listing(sound, 6));
+  if (!undecided.empty()) parts.push_back("no verdict on " + listing(undecided, 3));
+  return parts.empty() ? text : text + style.paragraph("", "GPU packages: " + join(parts, "; "), 2);
+}
+
 }  // namespace
 
 std::string render_report(const Report& report, const Style& style, bool verbose) {
   std::string text = heading_lines(report, style);
-  if (!report.frameworks.empty()) text += "\n";
+  if (!report.all().empty()) text += "\n";
   for (const FrameworkReport& framework : report.frameworks) text += framework_lines(framework, report, style, verbose);
-  for (const Finding& finding : report.findings) text += "\n" + render_finding(finding, style);
+  text += package_lines(report, style, verbose);
+  for (const Finding& finding : report.findings) {
+    if (verbose || !finding.package || finding.severity != Severity::info || finding.repairable)
+      text += "\n" + render_finding(finding, style);
+  }
   return text;
 }
 

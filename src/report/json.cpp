@@ -37,7 +37,8 @@ Json finding_json(const Finding& finding) {
   json["id"] = name_of(finding.id);
   json["severity"] = name_of(finding.severity);
   json["framework"] = or_null(finding.framework);
-  json["repairable"] = finding.repairable;
+  json["package"] = or_null(finding.package);
+json["repairable"] = finding.repairable;
   json["message"] = finding.message;
   json["notes"] = finding.notes;
   json["help"] = help_lines(finding);

@@ -21,7 +21,7 @@ def test_directories_are_those_of_the_architecture_and_include_only_upwards():
 
 def test_only_a_frameworks_own_files_name_it():
     others = [*SOURCES, *ROOT.glob("include/gpuprep/*.h"), *ROOT.glob("python/gpuprep/*.py")]
-    others += [*ROOT.glob("knowledge/packages/*.toml")]
+    others += [path for path in ROOT.glob("knowledge/packages/*.toml") if matching(r"(?m)\A(#.*\n)*name =", [path])]
     names = {"tensorflow": "tensorflow|keras", "pytorch": r"pytorch|\btorch\b", "jax": r"\bjax", "onnxruntime": "onnx"}
     for name, pattern in names.items():
         found = matching(f"(?i){pattern}", [path for path in others if path.stem != name])

@@ -10,7 +10,10 @@
 #include "loader/ld_cache.h"
 #include "loader/trace.h"
 #include "logs/reader.h"
+#include "packages/binary.h"
+#include "packages/hooks/hooks.h"
 #include "python/distributions.h"
+#include "python/file_list.h"
 #include "report/doctor.h"
 #include "report/explanation.h"
 #include "sharing/hostlist.h"
@@ -66,6 +69,25 @@ void fuzz_fatbin(std::string_view bytes) {
   for (const Architecture& architecture : read_fatbin(bytes).architectures) {
     require(names.insert(architecture.str()).second, "an architecture is listed once");
   }
+  if (const auto all = read_all_fatbins(parts_of(bytes)))
+    require(all->architectures.empty() == names.empty() || names.empty(), "the whole has code if its start has");
+}
+
+void fuzz_binary(std::string_view bytes) {
+  static const auto knowledge = Knowledge::read({}, hook_names()).value();
+  const ElfFile elf(bytes, EM_X86_64);
+  if (elf.fit != ElfFit::fits) return;
+  BinaryFacts facts{{"x.so"}};
+  read_binary(facts, elf, parts_of(bytes), *knowledge);
+  for (const std::string& name : facts.binary.opens) require(contains(bytes, name), "a name comes from the file");
+  require(facts.binary.uses_gpu || facts.binary.architectures.empty(), "GPU code makes a GPU binary");
+}
+
+void fuzz_file_list(std::string_view bytes) {
+  for (const ListedFile& file : read_record(parts_of(bytes)).value_or(FileList()).libraries)
+    require(contains(bytes, file.path) && contains(file.path, ".so"), "a library comes from the record");
+  std::ignore = read_conda_record(parts_of(bytes));
+  editable_project(bytes);
 }
 
 void fuzz_metadata(std::string_view bytes) {
@@ -175,7 +197,7 @@ extern "C" int LLVMFuzzerInitialize(const int* count, char*** arguments) {
   const std::map<std::string, void (*)(std::string_view)> readers = {
       {"elf", fuzz_elf},       {"ld_cache", fuzz_ld_cache}, {"fatbin", fuzz_fatbin},     {"metadata", fuzz_metadata},
       {"mask", fuzz_mask},     {"sizes", fuzz_sizes},       {"hostlist", fuzz_hostlist}, {"log", fuzz_log},
-      {"filter", fuzz_filter}, {"compare", fuzz_compare},   {"report", fuzz_report},     {"trace", fuzz_trace}};
+      {"filter", fuzz_filter}, {"compare", fuzz_compare},   {"report", fuzz_report},     {"trace", fuzz_trace}, {"binary", fuzz_binary}, {"file_list", fuzz_file_list}};
   for (const auto& [name, reader] : readers) {
     if (*count > 1 && (*arguments)[1] == "--reader=" + name) chosen_reader = reader;
   }

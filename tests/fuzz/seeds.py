@@ -7,6 +7,8 @@ import struct
 import subprocess
 from pathlib import Path
 
+from miniature.layout import compiled
+from miniature.packages import gpu_code
 from sim.machine import A100, T4, Machine, MigInstance
 
 ROOT = Path(__file__).parents[2]
@@ -44,6 +46,20 @@ def fatbin(_scratch, _gpuprep):
         for kind, architecture, flags in [(2, 80, 0x11), (2, 90, 0x100011), (1, 90, 0x2011)]
     )
     return [(struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(entries)) + entries + bytes(8)) * 2]
+
+
+def binary(scratch, _gpuprep):
+    source = gpu_code("sm_80", "compute_90") + 'void* dlopen(); void PyInit_x(){dlopen("libcublas.so.12",'
+    source += '"numpy.core._multiarray_umath");}'
+    return [compiled(source, "-shared", "-s", "-nostartfiles", "-Wl,-znoseparate-code,-znorelro")]
+
+
+def file_list(_scratch, _gpuprep):
+    return [
+        'a/_C.so,sha256=x,12\r\n"a/b,c.py",,\na-1.dist-info/METADATA,,\na-1.dist-info/direct_url.json,,\n',
+        '{"depends": ["pytorch >=2.10"], "link": {"type": 1}, "files": ["lib/liba.so.1"], "paths_data": {}}',
+        '{"url": "file:///my%20work", "dir_info": {"editable": true}}',
+    ]
 
 
 def metadata(_scratch, _gpuprep):
@@ -100,6 +116,8 @@ READERS = {
     "ld_cache": (ld_cache, ["loader/ld_cache.cpp"]),
     "fatbin": (fatbin, []),
     "metadata": (metadata, ["python/distributions.cpp"]),
+    "binary": (binary, ["packages/binary.cpp"]),
+    "file_list": (file_list, ["python/file_list.cpp"]),
     "mask": (mask, ["vendors/nvidia/mask.cpp"]),
     "sizes": (sizes, ["base/units.cpp"]),
     "hostlist": (hostlist, []),

@@ -1,5 +1,6 @@
 """`--lab quick|all|NAME,NAME` chooses the environments; `-k` chooses among their cases."""
 
+import collections
 import contextlib
 
 import pytest
@@ -59,16 +60,20 @@ def pytest_itemcollected(item):
 
 def pytest_terminal_summary(terminalreporter):
     """The three counts. A case whose test fails for any reason, such as a wrong cause, has disagreed."""
-    tally, unjudged = Tally(), []
+    tally, unjudged, pairings = Tally(), [], collections.Counter()
     for status in ("passed", "failed"):
         for report in terminalreporter.getreports(status):
             properties = dict(getattr(report, "user_properties", ()))
+            if "pairing" in properties:
+                pairings[f"{properties['pairing']} and {'disagreed' if report.failed else 'agreed'}"] += 1
             if "environment" not in properties:
                 continue
             outcome = "disagreed" if report.failed else "unjudged" if properties["not_run"] else "agreed"
             tally.add(properties["environment"], outcome)
             if outcome == "unjudged":
                 unjudged.append(f"unjudged: {report.nodeid.partition('[')[2][:-1]}: {properties['not_run']}")
+    if pairings:
+        terminalreporter.write_line("pairings: " + ", ".join(f"{n} {kind}" for kind, n in sorted(pairings.items())))
     if tally.total():
         terminalreporter.section("doctor against the real frameworks")
         terminalreporter.write_line("\n".join([*unjudged, tally.table()]))

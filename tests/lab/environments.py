@@ -18,6 +18,12 @@ class Environment:
     conda_cuda: str = ""  # The driver that the conda solver is to assume.
     python: str = "3.11"
     left_out: tuple[str, ...] = ("triton",)  # Large dependencies that no case needs.
+    alone: bool = False  # Without its dependencies, to be added to another environment.
+
+
+def alone(*requirements: str, python: str = "3.11") -> Environment:
+    name = "+".join(requirements).replace("==", "-") + f"-py{python}"
+    return Environment(name, "uv", requirements, python=python, left_out=(), alone=True)
 
 
 def wheels(suffix: str, **versions: str) -> tuple[str, ...]:
@@ -73,6 +79,7 @@ _CU12_9 = (
     "nvidia-nvjitlink-cu12==12.9.86",
     "nvidia-nvshmem-cu12==3.9.1",
 )
+_CUDA_12_JIT = ("nvidia-cuda-runtime-cu12", "nvidia-cuda-nvrtc-cu12")
 _TF, _TORCH, _JAX = ("tensorflow",), ("pytorch",), ("jax",)
 
 _ALL = (
@@ -125,9 +132,29 @@ _ALL = (
     Environment("runners", "uv", ("pipx==1.21.8", "poetry==2.5.3")),
     Environment("conda-runners", "conda", ("pixi", "conda")),
     Environment("numpy-2", "uv", ("onnxruntime-gpu==1.18.0", "numpy>=2")),
-    Environment("cupy", "uv", ("cupy-cuda12x==14.3.0", "nvidia-cuda-runtime-cu12", "nvidia-cuda-nvrtc-cu12")),
-    Environment("ctranslate2", "uv", ("ctranslate2==4.9.4",)),
-    Environment("vllm", "uv", ("vllm==0.35.0",), cuda=13, python="3.12"),
+    Environment("numpy-2-tf", "uv", ("tensorflow==2.17.1",), reaches_libraries=False),
+    Environment("numpy-2-torch", "uv", ("torch==2.1.2", "numpy>=2")),
+    Environment("cupy", "uv", ("cupy-cuda12x==14.3.0", *_CUDA_12_JIT), pins=_CU12_9),
+    Environment("cupy-13", "uv", ("cupy-cuda12x==13.6.0", *_CUDA_12_JIT), pins=_CU12_9),
+    Environment("numba-cuda", "uv", ("numba-cuda[cu12]==0.30.4",)),
+    Environment("xgboost", "uv", ("xgboost==3.2.0",), pins=_CU12_9),
+    Environment("tensorrt", "uv", tuple(f"tensorrt-lean-cu12-{part}==11.4.0.106" for part in ("bindings", "libs"))),
+    Environment("flash-attn", "conda", ("flash-attn=2.8.3", "python=3.11", "cuda-version=13"), conda_cuda="13.0"),
+    Environment("llama-cpp", "conda", ("llama.cpp=7880=cuda129*", "python=3.11"), conda_cuda="12.9"),
+    Environment("ctranslate2", "uv", ("ctranslate2==4.9.4", "nvidia-cublas-cu12"), pins=_CU12_9),
+    Environment("vllm", "uv", ("vllm==0.35.0",), cuda=13, python="3.12", left_out=()),
+    Environment("faster-whisper", "uv", ("faster-whisper==1.2.1", "ctranslate2==4.9.4")),
+    Environment(
+        "transformers",
+        "uv",
+        ("transformers==5.27.1", "accelerate==1.16.0", "bitsandbytes==0.51.0", "torch==2.11.0"),
+        cuda=13,
+        left_out=(),
+    ),
+    Environment("tf2.20", "uv", ("tensorflow[and-cuda]==2.20.0",), pins=_CU12_9),
+    Environment("torch-2.8", "uv", ("torch==2.8.0", "numpy")),
+    Environment("torch-2.14", "uv", ("torch==2.14.0", "numpy"), cuda=13),
+    Environment("torch-2.16", "uv", ("torch==2.16.0", "numpy"), cuda=13),
     # These stand for a cluster's CUDA module. Each is the first minor release of its major version on PyPI.
     Environment("toolkit-11", "uv", wheels("-cu11", cuda_runtime="11.7.99", cuda_nvcc="11.7.99", cublas="11.10.3.66")),
     Environment(

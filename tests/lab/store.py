@@ -94,7 +94,7 @@ def _install_with_uv(environment: Environment, prefix: Path) -> None:
         pins, left_out = Path(scratch, "pins.txt"), Path(scratch, "left-out.txt")
         pins.write_text("\n".join(environment.pins))
         left_out.write_text("".join(f"{name}; sys_platform == 'none'\n" for name in environment.left_out))
-        options: list[str | Path] = ["--constraint", pins, "--override", left_out]
+        options: list[str | Path] = ["--constraint", pins, "--override", left_out, *["--no-deps"] * environment.alone]
         _run([uv, "pip", "install", "--quiet", "--python", prefix / "bin/python", *options, *environment.packages])
 
 

@@ -1,15 +1,188 @@
-"""GPU packages other than the frameworks start CUDA on the stand-in driver."""
+"""GPU packages other than the frameworks. What the real package does on the stand-in driver is the judge."""
+
+import shutil
 
 import pytest
 
-from lab import store
+from lab import addons, product
+from lab import changes as c
 from lab.environments import ENVIRONMENTS
+from sim.machine import build_dir
+
+large = pytest.mark.large
+TORCH = ENVIRONMENTS["torch-cu13"]
+TRITON = addons.added("triton==3.7.0")
+TORCHVISION = addons.added("torchvision==0.26.0", "pillow")
 
 
-@pytest.mark.large
-@pytest.mark.parametrize("name", ["cupy", "ctranslate2", "vllm"])
-def test_it_starts_cuda_and_counts_the_gpus(stage, name):
-    scene = stage(ENVIRONMENTS[name])
-    scene.library_path += map(str, scene.library_folders())
-    done = scene.run([scene.program, store.PROGRAMS / "start_cuda.py", name])
-    assert done.stdout.splitlines()[-1:] == ["2"], done.stderr
+def alarms(report):
+    return [(one["id"], one["package"] or one["framework"]) for one in report["findings"] if one["severity"] != "info"]
+
+
+def judged(scene, name, *arguments, failure=None):
+    """Holds the verdict against the package, which fails with those words or else works. Returns the report."""
+    real = addons.use(scene, *(arguments or [name.replace("-", "_")]))
+    assert real.stdout.endswith("works\n") if failure is None else failure in real.stderr, real.stderr[-2000:]
+    status, report = product.doctor(scene)
+    (entry,) = [one for one in report["packages"] if one["name"].startswith(name)]
+    assert (entry["verdict"], status) == (("gpu", 0) if failure is None else ("fails", 1)), product.summary(report)
+    return report
+
+
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(name, marks=large) for name in ("numba-cuda", "xgboost", "tensorrt", "flash-attn", "llama-cpp")]
+    + [pytest.param("cupy", marks=large), pytest.param("vllm", marks=large)],
+)
+def test_a_fresh_install_is_sound(stage, name):
+    assert alarms(judged(stage(ENVIRONMENTS[name]), name)) == []
+
+
+@large
+def test_transformers_with_bitsandbytes_is_sound(stage):
+    assert alarms(judged(stage(ENVIRONMENTS["transformers"]), "bitsandbytes")) == []
+
+
+@large
+def test_verify_imports_every_package_of_vllm(stage):
+    status, report = product.doctor(stage(ENVIRONMENTS["vllm"]), ["--verify"])
+    failed = {one["name"]: one["trial"] for one in report["packages"] if one["verdict"] != "gpu"}
+    assert (failed, [alarm for alarm in alarms(report) if alarm[1] != "pytorch"]) == ({}, [])
+
+
+class TestRepairs:
+    @pytest.mark.parametrize(
+        "environment, name, library",
+        [("cupy-13", "cupy", "libnvrtc.so.12"), ("ctranslate2", "ctranslate2", "libcublas.so.12")],
+    )
+    def test_a_library_that_is_opened_by_name_is_made_reachable(self, stage, environment, name, library):
+        scene = stage(ENVIRONMENTS[environment])
+        (finding,) = judged(scene, name, failure=library)["findings"]
+        assert (finding["id"], finding["repairable"]) == ("library-not-on-path", True)
+        gpuprep = product.executable()
+        by_env = ["sh", "-c", f'eval "$({gpuprep} env)" && exec "$@"', "sh"]
+        setup = "import gpuprep, runpy, sys; gpuprep.setup(); del sys.argv[:2]; runpy.run_path(sys.argv[0])"
+        by_setup = ["env", f"PYTHONPATH={build_dir() / 'python'}", scene.program, "-c", setup]
+        for prefix in ([gpuprep, "run", "--"], by_env, by_setup):
+            done = addons.use(scene, name, prefix=prefix)
+            assert done.stdout == "works\n", done.stderr
+
+    @large
+    @pytest.mark.parametrize("has_cublas", [True, False])
+    def test_faster_whisper_is_judged_by_ctranslate2(self, stage, has_cublas):
+        scene = stage(ENVIRONMENTS["faster-whisper"])
+        if has_cublas:
+            scene.library_path.append(str(scene.site_of("ctranslate2") / "nvidia/cublas/lib"))
+        report = judged(scene, "ctranslate2", failure=None if has_cublas else "libcublas.so.12 is not found")
+        assert alarms(report) == [("library-missing", "ctranslate2")] * (not has_cublas)
+        done = scene.run([product.executable(), "run", "-n", "1", "--", scene.program, "-c", "import faster_whisper"])
+        assert (done.returncode, "ONNX" in done.stderr) == (0, False), done.stderr
+
+
+class TestCards:
+    @large
+    @pytest.mark.parametrize("card, failure", [("A100", None), ("T4", "Ampere")])
+    def test_flash_attention_needs_ampere(self, stage, card, failure):
+        scene = stage(ENVIRONMENTS["flash-attn"], [c.cards(card)])
+        report = judged(scene, "flash-attn", "flash_attn", "launch", failure=failure)
+        assert alarms(report) == [("gpu-arch-unsupported", "flash-attn")] * bool(failure)
+
+    @large
+    @pytest.mark.parametrize("card", ["T4", "H100", "RTX5090"])
+    def test_vllms_modules_for_other_cards_are_no_alarm(self, stage, card):
+        assert alarms(judged(stage(ENVIRONMENTS["vllm"], [c.cards(card)]), "vllm")) == []
+
+    @large
+    def test_a_driver_that_is_too_old_for_a_package_without_a_framework(self, stage):
+        scene = stage(ENVIRONMENTS["cupy"], [c.old_driver()])
+        assert alarms(judged(scene, "cupy", failure="InsufficientDriver")) == [("driver-too-old", "cupy-cuda12x")]
+
+
+class TestVariables:
+    @pytest.mark.parametrize(
+        "value, failure, cause",
+        [
+            ("124", "libcudart.so.12", "extension-mismatch"),
+            pytest.param("99", "libbitsandbytes_cuda99.so", "variable-invalid", marks=large),
+            pytest.param("132", None, None, marks=large),
+        ],
+    )
+    def test_bitsandbytes_is_told_another_cuda(self, stage, value, failure, cause):
+        scene = stage(TORCH, [addons.added("bitsandbytes==0.50.2", "packaging"), c.variable("BNB_CUDA_VERSION", value)])
+        report = judged(scene, "bitsandbytes", failure=failure)
+        cures = [(one["id"], one["help"]) for one in report["findings"]]
+        assert cures == [(cause, ["let it choose: `unset BNB_CUDA_VERSION`"])] * bool(cause)
+
+    @large
+    @pytest.mark.parametrize("digits, failure", [(12, "NVMLError"), (None, None)])
+    def test_vllm_reads_only_whole_uuids(self, stage, digits, failure):
+        scene = stage(ENVIRONMENTS["vllm"])
+        scene.variables["CUDA_VISIBLE_DEVICES"] = scene.machine.gpus[1].uuid[:digits]
+        assert alarms(judged(scene, "vllm", failure=failure)) == [("mask-uuid-unsupported", "vllm")] * bool(failure)
+        assert addons.use(scene, "vllm", prefix=[product.executable(), "run", "--"]).stdout.endswith("works\n")
+
+
+class TestTriton:
+    def test_it_is_sound_with_a_compiler(self, stage):
+        assert alarms(judged(stage(TORCH, [TRITON]), "triton")) == []
+
+    def test_it_needs_a_c_compiler(self, stage):
+        scene = stage(TORCH, [TRITON])
+        for name in ("file", "mount", "sh", "unshare", "mkdir", "touch", "cp", "env", "bash"):
+            (scene.folder("bin") / name).symlink_to(shutil.which(name))
+        scene.variables["PATH"] = str(scene.folder("bin"))
+        assert alarms(judged(scene, "triton", failure="Failed to find C compiler")) == [("compiler-missing", "triton")]
+
+    @large
+    def test_it_needs_pythons_headers(self, stage):
+        scene = stage(TORCH, [TRITON])
+        headers = scene.run([scene.program, "-c", "import sysconfig; print(sysconfig.get_path('include'), end='')"])
+        scene = stage(TORCH, [TRITON])
+        scene.mounts[headers.stdout] = scene.folder("empty")
+        assert alarms(judged(scene, "triton", failure="Python.h")) == [("compiler-missing", "triton")]
+
+    @large
+    @pytest.mark.parametrize("card, failure", [("RTX5090", "ptxas"), ("A100", None)])
+    def test_its_ptxas_must_know_the_card(self, stage, card, failure):
+        scene = stage(TORCH, [TRITON, c.cards(card)])
+        old = str(scene.site_of("old-compilers") / "nvidia/cuda_nvcc/bin/ptxas")
+        scene.variables |= {"TRITON_PTXAS_PATH": old, "TRITON_PTXAS_BLACKWELL_PATH": old}
+        assert alarms(judged(scene, "triton", failure=failure)) == [("compiler-mismatch", "triton")] * bool(failure)
+
+    @pytest.mark.parametrize(
+        "tensorflow, release, clashes",
+        [("tf2.22", "3.7.0", False)]
+        + [pytest.param("tf2.20", release, release == "3.7.0", marks=large) for release in ("3.6.0", "3.7.0")],
+    )
+    def test_it_clashes_with_tensorflows_llvm(self, stage, tensorflow, release, clashes):
+        scene = stage(ENVIRONMENTS[tensorflow], [addons.added(f"triton=={release}")])
+        assert (scene.run([scene.program, "-c", "import tensorflow, triton"]).returncode < 0) == clashes
+        _, report = product.doctor(scene)
+        assert alarms(report) == [("symbol-clash", "triton")] * clashes
+        for finding in report["findings"]:
+            assert scene.run([scene.program, "-c", finding["help"][0].split("`")[1]]).returncode == 0
+
+
+@large
+@pytest.mark.parametrize(
+    "environment, more, statement, owner, severity",
+    [
+        ("numpy-2", (), "import onnxruntime", "onnxruntime", "error"),
+        ("numpy-2-tf", ("numpy==2.2.6",), "import tensorflow", "tensorflow", "error"),
+        ("numpy-2-torch", (), "import torch; torch.ones(1).numpy()", "pytorch", "warning"),
+        ("numpy-2", ("cupy-cuda12x==12.3.0", "fastrlock"), "import cupy", "cupy-cuda12x", "error"),
+    ],
+)
+def test_what_was_built_for_numpy_1(stage, environment, more, statement, owner, severity):
+    for numpy, fails in (((), True), (("numpy==1.26.4",), False)):
+        scene = stage(ENVIRONMENTS[environment], [addons.added(*more, *numpy)])
+        scene.library_path.append(str(scene.site_of("cupy") / "nvidia/cuda_runtime/lib"))
+        assert (scene.run([scene.program, "-c", statement]).returncode != 0) == fails
+        found = [one for one in product.doctor(scene)[1]["findings"] if one["id"] == "numpy-mismatch"]
+        assert [one["severity"] for one in found if owner in (one["package"], one["framework"])] == [severity] * fails
+
+
+def test_a_sound_extension_is_sound_under_library(stage):
+    scene = stage(TORCH, [TORCHVISION])
+    done = scene.run([product.executable(), "doctor", "--library", scene.site / "torchvision/_C.so"])
+    assert (done.returncode, "no fault in _C.so" in done.stdout) == (0, True), done.stdout

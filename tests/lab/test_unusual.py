@@ -150,6 +150,6 @@ def test_what_users_report_of_a_card_is_a_warning_that_cites_them(stage):
 
 @pytest.mark.large
 def test_verify_names_numpy(stage):
-    done = stage(ENVIRONMENTS["numpy-2"]).run([product.executable(), "doctor", "--verify", "--json"])
-    message = json.loads(done.stdout)["findings"][0]["message"]
-    assert message.startswith("ONNX Runtime cannot be imported") and "NumPy 1.x" in message
+    _, report = product.doctor(stage(ENVIRONMENTS["numpy-2"]), ["--verify"])
+    assert "numpy-mismatch" in [finding["id"] for finding in product.errors(report)]
+    assert [report["frameworks"][0]["trial"][key] for key in ("stage", "held")] == ["import", True]

@@ -26,6 +26,7 @@ class MemoryFilesystem : public Filesystem {
   Result<void> access(const std::string& path, int mode) const override;
   Result<std::string> read_start(const std::string& path, size_t count_bytes) const override;
   Result<Mapping> map(const std::string& path, uint64_t offset, uint64_t count_bytes) const override;
+  Result<PartReader> open_parts(const std::string& path) const override;
   Result<Strings> list(const std::string& directory) const override;
   std::optional<std::string> link_target(const std::string& path) const override;
   std::string real_path(const std::string& path) const override { return exists(path) ? *resolved(path) : path; }

@@ -15,9 +15,12 @@ struct Hooks {
                                  const Environment& environment) = nullptr;
   /// As `describe`, for a program that links `library`, one of the package's `native_libraries`.
   void (*describe_native)(Build& build, const std::string& library, const Installation& installation) = nullptr;
+  /// For a package other than a framework: the file that a `[[load]]` row with `hook = true` loads; empty for none.
+  std::string (*choose_file)(Build& build, const Installation& installation) = nullptr;
 };
 
 Hooks hooks_of(const PackageData& data);
+Strings hook_names();
 
 /// The built-in data and the site's own, checked against the hooks that there are.
 Result<std::shared_ptr<const Knowledge>> load_knowledge(const Filesystem& files, const Environment& environment);

@@ -55,6 +55,12 @@ Result<Mapping> MemoryFilesystem::map(const std::string& path, uint64_t offset, 
   });
 }
 
+Result<PartReader> MemoryFilesystem::open_parts(const std::string& path) const {
+  return open(path, FileKind::regular).map([](const Node& node) -> PartReader {
+    return [node](uint64_t offset, size_t count_bytes) { return parts_of(node->content)(offset, count_bytes); };
+  });
+}
+
 Result<Strings> MemoryFilesystem::list(const std::string& directory) const {
   return open(directory, FileKind::directory).map([&, real = real_path(directory)](const Node&) {
     Strings names;

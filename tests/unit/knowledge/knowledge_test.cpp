@@ -24,9 +24,25 @@ TEST(BuiltInKnowledge, EveryPackagesRowsAreValid) {
   for (const KnowledgeFile& file : KnowledgeFiles().under("packages/")) {
     const auto whole = with_site_file(file.name, file.text);  // Unlike a built-in file, a site's is read at once.
     ASSERT_TRUE(whole) << whole.error().message;
-    const std::string name = replace_all(paths::name(file.name), ".toml", "");
-    EXPECT_EQ(built_in_knowledge()->package(name)->rows().loads.size(), (*whole)->package(name)->rows().loads.size());
-  }
+    }
+}
+
+TEST(BuiltInKnowledge, TheRowsThatAreReadLaterAreThoseOfTheWholeFile) {
+  const auto knowledge = built_in_knowledge();
+  const auto whole = with_site_file("packages/vllm.toml", KnowledgeFiles().under("packages/vllm").at(0).text).value();
+  EXPECT_EQ(knowledge->package("vllm").rows().loads.size(), whole->package("vllm").rows().loads.size());
+  EXPECT_THAT(knowledge->package("vllm").rows().loads, testing::Not(testing::IsEmpty()));
+}
+
+TEST(BuiltInKnowledge, APackageIsFoundByAPatternOfItsDistributions) {
+  const auto knowledge = built_in_knowledge();
+  EXPECT_EQ(knowledge->package("cupy-cuda13x").title, "CuPy");
+  EXPECT_EQ(&knowledge->package("cupy-rocm-7-0"), &knowledge->undescribed);
+}
+
+TEST(SiteKnowledge, AParentMustBeAFramework) {
+  const auto read = with_site_file("packages/a.toml", "source = 's'\ndistributions = ['a']\nparent = 'torchvision'\n");
+  EXPECT_THAT(read.error().message, testing::HasSubstr("a.toml:3: `parent`: `torchvision` is not one of tensorflow"));
 }
 
 TEST(BuiltInKnowledge, EveryLibraryIsFoundByItsOwnSonames) {

@@ -1,0 +1,67 @@
+#include "engine/inventory_memory.h"
+
+#include "base/json.h"
+#include "engine/memory.h"
+#include "packages/inventory.h"
+
+namespace gpuprep {
+
+template <typename Field>
+void fields(Field& field, Binary& binary) {
+  field("path", binary.path);
+  field("damaged", binary.damaged);
+  field("module", binary.is_module);
+  field("root", binary.is_root);
+  field("gpu", binary.uses_gpu);
+  field("framework", binary.framework);
+  field("opens", binary.opens);
+  field("architectures", binary.architectures);
+  field("cuda", binary.cuda);
+  field("ptx_cuda", binary.ptx_cuda);
+  field("numpy_1", binary.for_numpy_1);
+}
+
+template <typename Field>
+void fields(Field& field, Contents& contents) {
+  field("record", contents.record);
+  field("site", contents.site);
+  field("problem", contents.problem);
+  field("binaries", contents.binaries);
+  field("loads_libraries", contents.loads_libraries);
+  field("providers", contents.providers);
+}
+
+template <typename Field>
+void fields(Field& field, Inventory& inventory) {
+  field("packages", inventory.packages);
+  field("required", inventory.required);
+}
+
+std::shared_ptr<const Inventory> remembered_inventory(const Installation& installation, const UserCache& cache) {
+  const CachedFilesystem& files = installation.files();
+  const Python& python = *installation.python;
+  Strings subject{python.prefix};
+  for (const Distribution& distribution : python.packages) add_once(subject, paths::parent(distribution.record));
+  const Memory memory(cache, files, "packages", subject, inventory_conditions(installation));
+  auto inventory = std::make_shared<Inventory>();
+  // Unlike JSON's text, MessagePack keeps a path that is not UTF-8.
+  if (const auto kept = memory.recall()) {
+    try {
+      FieldReader::read(SavedJson::from_msgpack(*kept), *inventory);
+      return inventory;
+    } catch (const std::exception&) {
+      // It is read afresh.
+    }
+  }
+  const auto begun = std::chrono::system_clock::now();
+  Strings inputs;
+  *inventory = read_inventory(installation, inputs);
+  if (files.failures().empty() && !changed_since(files, inputs, begun)) {
+    std::string packed;
+    Json::to_msgpack(FieldWriter::write(*inventory), packed);
+    memory.keep(inputs, packed);
+  }
+  return inventory;
+}
+
+}  // namespace gpuprep

@@ -1,0 +1,118 @@
+#include "packages/binary.h"
+
+#include <cstring>
+
+#include "base/units.h"
+#include "vendors/nvidia/fatbin.h"
+#include "vendors/nvidia/identify.h"
+
+namespace gpuprep {
+namespace {
+
+constexpr uint64_t strings_limit_bytes = uint64_t{256} << 20U;
+constexpr size_t name_limit_bytes = 64;
+
+PartReader section_reader(const PartReader& read, const Elf64_Shdr& section) {
+  return [&read, section](uint64_t offset, size_t count_bytes) {
+    if (offset >= section.sh_size) return std::string();
+    return read(section.sh_offset + offset, std::min<uint64_t>(count_bytes, section.sh_size - offset));
+  };
+}
+
+/// Visits the file name or dotted name around each `mark` in a section.
+void for_each_name(const PartReader& section, std::string_view mark, const std::function<void(std::string_view)>& visit) {
+  constexpr size_t step = size_t{256} << 10U;
+  const auto in_name = [](char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || has("._-", c); };
+  for (uint64_t offset = 0; offset < strings_limit_bytes; offset += step) {
+    const size_t before = std::min<uint64_t>(offset, name_limit_bytes);
+    const std::string part = section(offset - before, before + step + name_limit_bytes);
+    if (part.size() <= before) return;
+    const char* const end = part.data() + part.size();
+    for (const char* at = part.data() + before; at < end;) {
+      at = static_cast<const char*>(memmem(at, static_cast<size_t>(end - at), mark.data(), mark.size()));
+      if (at == nullptr || at >= part.data() + before + step) break;
+      const char* first = at;
+      while (first > part.data() && at - first < int{name_limit_bytes} && first[-1] != 0 && in_name(first[-1])) --first;
+      while (at < end && *at != 0 && in_name(*at)) ++at;
+      visit({first, static_cast<size_t>(at - first)});
+    }
+  }
+}
+
+bool imports_dlopen(const ElfFile& elf) {
+  bool found = false;
+  elf.for_each_import([](const VersionNeed&) { return true; },
+                      [&](std::string_view name, const VersionNeed*) { found = found || name == "dlopen"; });
+  return found;
+}
+
+void read_named_libraries(BinaryFacts& facts, const PartReader& strings, const NvidiaData& nvidia) {
+  constexpr size_t most_names = 64;
+  Binary& binary = facts.binary;
+  for_each_name(strings, ".so", [&](std::string_view name) {
+    const Soname soname(name);
+    facts.names_driver = facts.names_driver || is_driver(soname);
+    if (nvidia.library(soname) == nullptr) return;
+    binary.uses_gpu = true;
+    const bool whole = soname.version() && soname.version()->str() == soname.suffix();
+    if (whole && !has(facts.needed, name) && binary.opens.size() < most_names) add_once(binary.opens, soname.str());
+  });
+}
+
+/// `import_array` names the module that it imports. NumPy 2's header tries the new name before the old.
+bool is_for_numpy_1(const PartReader& strings) {
+  bool old_name = false;
+  bool new_name = false;
+  for_each_name(strings, "core._multiarray_umath", [&](std::string_view name) {
+    old_name = old_name || name == "numpy.core._multiarray_umath";
+    new_name = new_name || name == "numpy._core._multiarray_umath";
+  });
+  return old_name && !new_name;
+}
+
+}  // namespace
+
+void read_binary(BinaryFacts& facts, const ElfFile& elf, const PartReader& read, const Knowledge& knowledge) {
+  const NvidiaData& nvidia = knowledge.nvidia;
+  Binary& binary = facts.binary;
+  const std::string name = paths::name(binary.path);
+  facts.soname = elf.soname;
+  facts.needed = elf.needed;
+  binary.is_module = elf.exports("PyInit_" + name.substr(0, name.find('.')));
+  // A copy of one of NVIDIA's libraries says nothing of the package's own code.
+  if (nvidia.bundled_library(Soname(name)) != nullptr) return;
+
+  binary.cuda = cuda_of_sonames(elf, nvidia);
+  for (const std::string& needed : elf.needed) {
+    const Soname soname(needed);
+    if (const PackageData* framework = knowledge.extended_by(soname)) binary.framework = framework->name;
+    binary.uses_gpu |= is_driver(soname) || nvidia.bundled_library(soname) != nullptr || !binary.framework.empty();
+  }
+  if (const auto section = elf.section_header(".nv_fatbin")) {
+    const auto code = read_all_fatbins(section_reader(read, *section));
+    if (!code) return void(facts.problem = code.error().message);
+    for (const Architecture& architecture : code->architectures) binary.architectures.push_back(architecture.str());
+    binary.ptx_cuda = code->ptx_cuda;
+    if (!binary.cuda || (code->cuda && code->cuda->part(0) == binary.cuda->part(0))) binary.cuda = code->cuda;
+    binary.uses_gpu |= !binary.architectures.empty();
+  }
+  if (const auto section = elf.section_header(".rodata")) {
+    const PartReader strings = section_reader(read, *section);
+    if (imports_dlopen(elf)) read_named_libraries(facts, strings, nvidia);
+    binary.for_numpy_1 = binary.is_module && is_for_numpy_1(strings);
+  }
+}
+
+BinaryFacts read_binary(const std::string& path, const Knowledge& knowledge, const ObjectCache& cache) {
+  BinaryFacts facts{{path}};
+  const ObjectFile file(cache.files(), path, cache.platform());
+  facts.binary.damaged = !file.fits();
+  if (file.status.size_bytes > binary_limit_bytes) {
+    facts.problem = "it is longer than " + format_bytes(binary_limit_bytes);
+  } else if (const auto read = cache.files().open_parts(path); read && file.fits()) {
+    read_binary(facts, *file.elf, *read, knowledge);
+  }
+  return facts;
+}
+
+}  // namespace gpuprep

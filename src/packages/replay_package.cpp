@@ -1,0 +1,223 @@
+#include <set>
+
+#include "packages/describe.h"
+#include "packages/gpu_packages.h"
+#include "packages/hooks/hooks.h"
+#include "packages/replay.h"
+#include "vendors/nvidia/cuda_installs.h"
+#include "vendors/nvidia/fatbin.h"
+
+namespace gpuprep {
+namespace {
+
+class PackageReplay {
+ public:
+  PackageReplay(FrameworkReport& package, const Installation& installation, Loading& loading)
+      : package_(package),
+        build_(package.build),
+        contents_(*package.build.contents),
+        installation_(installation),
+        nvidia_(installation.knowledge.nvidia),
+        loading_(loading) {}
+
+  void follow_data() {
+    for (const Load& load : rows_for(build_, build_.data->rows().loads)) {
+      if (!load.library.empty()) open_library(load);
+      const auto choose = hooks_of(*build_.data).choose_file;
+      if (const std::string path = load.hook && choose != nullptr ? choose(build_, installation_) : ""; !path.empty())
+        open_file(path, load);
+      if (load.file.empty()) continue;
+      for (const Binary* binary : binaries_named(build_, load.file)) open_file(binary->path, load);
+    }
+    if (!build_.parent) loading_.open_cudnn_parts();
+    take_gpu_code();
+  }
+
+  /// Nothing says which files the package loads, so each root is tried.
+  void try_roots() {
+    struct Failure {
+      const Binary* root;
+      Loaded loaded;
+      bool has_variants;
+    };
+    std::vector<Failure> failures;
+    for (const auto& family : gpu_roots(build_)) {
+      std::vector<Failure> failed;
+      for (const Binary* root : family) {
+        Loaded loaded = open_with_providers(root->path);
+        if (loaded.ok()) {
+          keep(loaded, Need::start);
+        } else {
+          failed.push_back({root, std::move(loaded), family.size() > 1});
+        }
+      }
+      if (failed.size() == family.size()) std::move(failed.begin(), failed.end(), std::back_inserter(failures));
+    }
+    const bool any_loads = !used_.empty();
+    for (const auto& [root, loaded, has_variants] : failures) {
+      const Doubt doubt = has_variants && !root->damaged ? Doubt::always : doubt_of(*root, loaded, any_loads);
+      loading_.record(loaded, Need::start, doubt);
+      if (doubt != Doubt::always) used_.insert(root->path);
+    }
+    take_gpu_code();
+    open_named_libraries();
+  }
+
+ private:
+  void keep(const Loaded& loaded, Need need) {
+    loading_.record(loaded, need);
+    if (need == Need::optional) return;
+    for (const Lookup& lookup : loaded.lookups) {
+      if (lookup.path.starts_with(contents_.site)) used_.insert(installation_.files().normalized(lookup.path));
+    }
+  }
+
+  void open_file(const std::string& path, const Load& load) { keep(loading_.attempt(path, {}, load.global), load.need); }
+
+  void open_library(const Load& load) {
+    if (!build_.cuda && nvidia_.libraries.contains(load.library)) return;
+    const Soname soname = soname_opened(build_, load.library, nvidia_);
+    const auto loaded = [&](const std::string& name) { return loading_.has_loaded(name); };
+    const auto first = std::find_if(load.callers.begin(), load.callers.end(), loaded);
+    const std::string caller = first != load.callers.end() ? *first : "";
+    std::string name = soname.str();
+    if (load.finds_wheels && !loading_.has_loaded(name)) name = found_in_installs(soname, caller);
+    loading_.open(name, caller, load.need, load.global);
+  }
+
+  /// As cuda-pathfinder looks: in the wheels and the conda prefix, by the loader's search, and then in toolkits.
+  std::string found_in_installs(const Soname& soname, const std::string& caller) {
+    const Python& python = *installation_.python;
+    const CachedFilesystem& files = installation_.files();
+    for (const CudaInstall& install : find_cuda_installs(&python, installation_.environment, nvidia_, files)) {
+      for (const std::string& directory : install.library_directories) {
+        const std::string path = directory + "/" + soname.str();
+        if (!files.exists(path)) continue;
+        return python.holds(path) || !loading_.attempt(soname.str(), caller).ok() ? path : soname.str();
+      }
+    }
+    return soname.str();
+  }
+
+  /// A file of the environment that would supply what a lookup lacked, and that has not been tried.
+  std::string provider_for(const Lookup& lookup, std::set<std::string>& tried) const {
+    if (lookup.state == LibraryState::missing) {
+      for (const std::string& path : contents_.providers) {
+        if (paths::name(path) == lookup.name && tried.insert(path).second) return path;
+      }
+    }
+    if (lookup.lacking.empty() || is_parents(lookup.lacking.front())) return "";
+    for (const Binary& other : contents_.binaries) {
+      if (other.damaged || other.is_module || tried.contains(other.path)) continue;
+      const ObjectFile& file = installation_.cache.file(other.path);
+      if (file.fits() && file.elf->exports(lookup.lacking.front())) return *tried.insert(other.path).first;
+    }
+    return "";
+  }
+
+  /// Its Python code is taken to load first whatever of the environment's the file needs, but for NVIDIA's libraries.
+  Loaded open_with_providers(const std::string& path, int depth = 0) {
+    constexpr int depth_limit = 4;
+    constexpr size_t provider_limit = 32;
+    Loaded loaded = loading_.attempt(path, {}, depth > 0);
+    std::set<std::string> tried{path};
+    while (!loaded.ok() && contents_.loads_libraries && depth < depth_limit && tried.size() < provider_limit) {
+      std::string provider;
+      for (const Lookup& lookup : loaded.lookups) {
+        if (provider.empty()) provider = provider_for(lookup, tried);
+      }
+      if (provider.empty()) break;
+      if (failed_providers_.contains(provider)) continue;
+      if (open_with_providers(provider, depth + 1).ok()) {
+        loaded = loading_.attempt(path, {}, depth > 0);
+      } else {
+        failed_providers_.insert(provider);
+      }
+    }
+    return loaded;
+  }
+
+  bool is_parents(const std::string& symbol) const {
+    return build_.parent && matches_any(build_.parent->data->extension_symbols, symbol);
+  }
+
+  /// Whether the file wants something of its parent, or of the parent's CUDA, that is not there.
+  bool misfits_parent(const Binary& root, const Loaded& loaded) const {
+    const auto& cuda = build_.parent->cuda;
+    const bool other_cuda = root.cuda && (!cuda || cuda->part(0) != root.cuda->part(0));
+    return std::any_of(loaded.lookups.begin(), loaded.lookups.end(), [&](const Lookup& lookup) {
+      const Soname soname(lookup.name);
+      if (lookup.state != LibraryState::missing)
+        return std::any_of(lookup.lacking.begin(), lookup.lacking.end(), [&](const auto& s) { return is_parents(s); });
+      return has(build_.parent->data->extension_libraries, soname.stem()) ||
+             (other_cuda && nvidia_.library(soname) != nullptr);
+    });
+  }
+
+  Doubt doubt_of(const Binary& root, const Loaded& loaded, bool any_loads) const {
+    const bool extension = !root.framework.empty();
+    if (root.damaged || (extension && misfits_parent(root, loaded))) return Doubt::none;
+    if (!contents_.loads_libraries && (extension || root.is_module)) return Doubt::none;
+    const auto works_without = [](const Binary& other) { return other.is_module && !other.uses_gpu; };
+    const bool may_be_optional = any_loads || build_.side_dependency ||
+                                 std::any_of(contents_.binaries.begin(), contents_.binaries.end(), works_without);
+    return may_be_optional ? Doubt::always : Doubt::if_installed;
+  }
+
+  /// A binary may name several versions of a library, and be content with any.
+  void open_named_libraries() {
+    const auto required = [&](const std::string& name) { return build_.pins.contains(name); };
+    if (std::any_of(nvidia_.library_finders.begin(), nvidia_.library_finders.end(), required)) return;
+    for (const Binary* binary : package_.binaries) {
+      std::vector<Loaded> failed;
+      for (const std::string& name : binary->opens) {
+        if (loading_.has_loaded(std::string(Soname(name).stem()) + ".so")) continue;
+        Loaded loaded = loading_.attempt(name, paths::name(binary->path));
+        loaded.ok() ? loading_.record(loaded, Need::optional) : failed.push_back(std::move(loaded));
+      }
+      for (const Loaded& loaded : failed) {
+        if (!loading_.has_loaded(std::string(Soname(loaded.lookups.front().name).stem()) + ".so"))
+          loading_.record(loaded, Need::feature, Doubt::always);
+      }
+    }
+  }
+
+  void take_gpu_code() {
+    std::optional<Version> cuda;
+    for (const Binary& binary : contents_.binaries) {
+      if (!used_.contains(binary.path)) continue;
+      package_.binaries.push_back(&binary);
+      for (const std::string& name : binary.architectures) {
+        if (const auto architecture = Architecture::parse(name)) add_once(build_.architectures, *architecture);
+      }
+      if (binary.cuda && (!cuda || binary.cuda < cuda)) cuda = binary.cuda;
+      if (binary.ptx_cuda && (!build_.ptx_cuda || binary.ptx_cuda < build_.ptx_cuda)) build_.ptx_cuda = binary.ptx_cuda;
+    }
+    if (!build_.cuda) build_.cuda = cuda;
+    sort_architectures(build_.architectures);
+  }
+
+  FrameworkReport& package_;
+  Build& build_;
+  const Contents& contents_;
+  const Installation& installation_;
+  const NvidiaData& nvidia_;
+  Loading& loading_;
+  std::set<std::string> used_;  ///< The paths of the files that it needs, whether or not they load.
+  std::set<std::string> failed_providers_;
+};
+
+}  // namespace
+
+void replay_package(FrameworkReport& package, const Installation& installation, Loading& loading) {
+  PackageReplay replay(package, installation, loading);
+  if (!package.build.traced.empty()) {
+    replay_loads(package.build, installation, loading);
+  } else if (package.build.described) {
+    replay.follow_data();
+  } else {
+    replay.try_roots();
+  }
+}
+
+}  // namespace gpuprep

@@ -1,0 +1,91 @@
+#include "packages/run_time.h"
+
+#include "packages/describe.h"
+
+namespace gpuprep {
+namespace {
+
+/// Where `Python.h` should be, unless a compiler would find it.
+std::string lacking_python_header(const Installation& installation) {
+  const Python& python = *installation.python;
+  const std::string tag = python.tag();
+  if (tag.empty()) return "";
+  Strings directories{formatted("{}/include/python{}.{}", paths::parent(paths::parent(python.zipped_library())), tag[0],
+                                tag.substr(1))};
+  for (const char* name : {"CPATH", "C_INCLUDE_PATH"}) append(directories, words(installation.environment.text(name), ":"));
+  const auto has_it = [&](const std::string& directory) { return installation.files().exists(directory + "/Python.h"); };
+  return std::any_of(directories.begin(), directories.end(), has_it) ? "" : directories.front();
+}
+
+/// The file that an entry of `programs` stands for, and by which rule.
+Result<Tool> program_named(const std::string& entry, const Build& package, const Installation& installation) {
+  std::string name = entry;
+  FoundBy rule{FoundBy::Kind::full_path};
+  if (entry.starts_with('$')) {
+    const std::string variable = entry.substr(1, entry.find('/') - 1);
+    const std::string value = installation.environment.text(variable);
+    name = value.empty() ? "" : value + entry.substr(variable.size() + 1);
+    rule = {FoundBy::Kind::named, variable};
+  } else if (!contains(entry, "/")) {
+    rule = {FoundBy::Kind::path_variable};
+  } else if (!entry.starts_with('/')) {
+    name = package.contents->site + "/" + entry;
+    rule = {FoundBy::Kind::named, "the package itself"};
+  }
+  return installation.files().find_program(name, installation.environment).map([&](const std::string& path) {
+    return Tool{path, rule, {}};
+  });
+}
+
+/// A package's own `ptxas` serves the cards of its time, so only a recent card is worth starting it for.
+bool may_be_unfit(const Tool& tool, const Build& package, const NvidiaData& nvidia) {
+  const auto is_recent = [&](const Version& card) {
+    return std::any_of(nvidia.least_ptxas.begin(), nvidia.least_ptxas.end(),
+                       [&](const auto& row) { return card >= row.first && row.second >= Version{12}; });
+  };
+  return !tool.path.starts_with(package.path) || std::any_of(package.cards.begin(), package.cards.end(), is_recent);
+}
+
+}  // namespace
+
+std::vector<Compiler> find_compilers(const Build& package, const Installation& installation, ToolchainFinder& finder) {
+  std::map<CompilerKind, CompilerSearch> searches;
+  for (const CompilerSearch& row : rows_for(package, package.data->rows().compilers)) searches[row.kind] = row;
+  std::vector<Compiler> compilers;
+  for (const auto& [kind, search] : searches) {
+    Compiler& compiler = compilers.emplace_back(Compiler{kind, search.need, {}, search.variable, search.programs});
+    if (search.python_header) compiler.lacking_header = lacking_python_header(installation);
+    if (!has(search.programs, "$" + search.variable) && !installation.environment.text(search.variable).empty())
+      compiler.looked_for = {"$" + search.variable};
+    for (const std::string& entry : compiler.looked_for) {
+      if (const auto found = program_named(entry, package, installation); found && !compiler.tool) compiler.tool = *found;
+    }
+    if (compiler.tool && kind != CompilerKind::c && may_be_unfit(*compiler.tool, package, installation.knowledge.nvidia))
+      compiler.tool = finder.compiler_at(compiler.tool->path, compiler.tool->found_by, installation.environment);
+  }
+  return compilers;
+}
+
+std::vector<SymbolClash> find_symbol_clashes(const FrameworkReport& package, const std::vector<Build>& frameworks,
+                                             const Installation& installation) {
+  std::vector<SymbolClash> clashes;
+  for (const Build& framework : frameworks) {
+    if (framework.native || (package.build.parent && package.build.parent->data == framework.data)) continue;
+    for (const Exposure& exposure : rows_for(framework, framework.data->rows().exposures)) {
+      const auto defines_it = [&](const std::string& path) {
+        const ObjectFile& file = installation.cache.file(path);
+        return file.fits() && file.elf->exports(exposure.symbol);
+      };
+      const auto own = std::find_if(package.binaries.begin(), package.binaries.end(),
+                                    [&](const Binary* binary) { return defines_it(binary->path); });
+      if (own == package.binaries.end()) continue;
+      const std::string exposed = file_loaded(framework, exposure.file, installation);
+      const bool is_global =
+          exposure.if_file.empty() || installation.files().exists(file_loaded(framework, exposure.if_file, installation));
+      if (is_global && defines_it(exposed)) clashes.push_back({framework.data, exposure.title, exposed, (*own)->path});
+    }
+  }
+  return clashes;
+}
+
+}  // namespace gpuprep

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "model/report.h"
+#include "packages/installation.h"
+#include "packages/xla_toolchain.h"
+
+// What a GPU package meets in its process, apart from the libraries that it loads.
+namespace gpuprep {
+
+/// The compilers that its data says it starts, as it would find them.
+std::vector<Compiler> find_compilers(const Build& package, const Installation& installation, ToolchainFinder& finder);
+
+/// The frameworks whose import leaves symbols in the global scope that the package's binaries define too.
+std::vector<SymbolClash> find_symbol_clashes(const FrameworkReport& package, const std::vector<Build>& frameworks,
+                                             const Installation& installation);
+
+}  // namespace gpuprep

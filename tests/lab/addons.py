@@ -1,0 +1,58 @@
+"""Adds single packages to a scene, without their dependencies, as `pip install --no-deps` would, and asks them."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import shutil
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from lab import store
+from lab.copies import link_copy
+from lab.environments import alone
+from lab.scene import Scene, change
+
+
+@change
+def added(scene: Scene, *requirements: str) -> None:
+    """Each replaces any other release of itself."""
+    for requirement in requirements:
+        for entry in scene.site_of(alone(requirement, python=scene.environment.python)).iterdir():
+            if entry.name.startswith(("_virtualenv", "__pycache__")):
+                continue
+            stale = [scene.site / entry.name]
+            if entry.suffix == ".dist-info":
+                stale = list(scene.site.glob(entry.name.partition("-")[0] + "-*.dist-info"))
+            for path in stale:
+                shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink(missing_ok=True)
+            if entry.is_dir():
+                link_copy(entry, scene.site / entry.name)
+            else:
+                (scene.site / entry.name).hardlink_to(entry)
+
+
+@change
+def tiny_extension(scene: Scene, compiled_in: str) -> None:
+    """Installs programs/tiny_extension.cpp, compiled against the PyTorch of that environment."""
+    source = store.PROGRAMS / "tiny_extension.cpp"
+    torch = scene.site_of(compiled_in) / "torch"
+    key = hashlib.sha256(source.read_bytes() + (torch / "version.py").read_bytes()).hexdigest()[:16]
+    built = store.folder("fakes") / f"tiny-extension-{key}.so"
+    if not built.exists():
+        question = "import sysconfig; print(sysconfig.get_path('include'), end='')"
+        headers = subprocess.check_output([scene.program, "-c", question], text=True)
+        draft = built.with_suffix(f".{os.getpid()}")
+        options = ["-std=c++20", "-shared", "-fPIC", f"-I{torch}/include", f"-I{headers}", f"-L{torch}/lib"]
+        subprocess.run([store.tool("c++"), *options, source, "-ltorch_cpu", "-lc10", "-o", draft], check=True)
+        draft.replace(built)
+    (scene.site / "tiny_extension.so").hardlink_to(built)
+    record = scene.site / "tiny_extension-1.0.dist-info/RECORD"
+    record.parent.mkdir()
+    record.write_text("tiny_extension.so,,\n")
+
+
+def use(scene: Scene, *arguments: str, prefix: Sequence[str | Path] = ()) -> subprocess.CompletedProcess[str]:
+    """Runs programs/use_package.py."""
+    return scene.run([*prefix, scene.program, store.PROGRAMS / "use_package.py", *arguments])

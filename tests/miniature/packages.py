@@ -1,0 +1,57 @@
+"""Synthetic GPU packages, of real ELF files that the real Python imports."""
+
+import struct
+
+from miniature.layout import library, write
+
+C10_OLD, C10_NEW = "_ZN3c103oldEv", "_ZN3c103newEv"
+
+
+def gpu_code(*containers):
+    """C for a `.nv_fatbin` section. Each container is a text such as "sm_80 compute_90"."""
+    section = b""
+    for container in containers:
+        entries = b""
+        for name in container.split():
+            number, flags = int(name.partition("_")[2].rstrip("a")), 0x100000 * name.endswith("a")
+            entries += struct.pack("<HHIQ8xHHI8xQ16x", 2 - name.startswith("c"), 0x101, 64, 8, 4, 8, number, flags)
+            entries += bytes(8)
+        section += struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(entries)) + entries
+    return f'__attribute__((section(".nv_fatbin"))) const char code[] = {{{",".join(map(str, section))}}};\n'
+
+
+def module(path, source="", *options, needs=()):
+    """An extension module, of the name that its file has."""
+    name = path.name.partition(".")[0]
+    start = f"""
+    static struct {{ long count; void* unset[4]; const char *name, *doc; long size; void* more[5]; }} definition =
+        {{1, {{0}}, "{name}", 0, -1}};
+    void* PyModule_Create2(void*, int);
+    void* PyInit_{name}() {{ return PyModule_Create2(&definition, 3); }}
+    """
+    return library(path, source + start, *options, needs=needs)
+
+
+def calls(symbol):
+    return f"void {symbol}(); void user() {{ {symbol}(); }}\n"
+
+
+def install(env, name, code="", *requirements):
+    """Gives the files in the folder of that name an `__init__.py`, a METADATA and a RECORD."""
+    folder = env.site / name.partition("-")[0]
+    write(folder / "__init__.py", code)
+    env.record(name, *requirements)
+    rows = [f"{path.relative_to(env.site)},,{path.stat().st_size}\n" for path in folder.rglob("*") if path.is_file()]
+    return write(env.site / f"{name}.dist-info/RECORD", "".join(rows))
+
+
+def with_extensible_pytorch(env):
+    """Returns its libc10.so, which has C10_OLD and lacks C10_NEW."""
+    package = env.with_pytorch().site / "torch"
+    c10 = library(package / "lib/libc10.so", f"void {C10_OLD}() {{}}")
+    (package / "_C.cpython.so").unlink()
+    module(package / "_C.abi3.so", "", "-Wl,-rpath,$ORIGIN/lib", needs=[c10])
+    code = "import ctypes, os, types\nctypes.CDLL(os.path.dirname(__file__) + '/lib/libtorch_global_deps.so')\n"
+    code += "from . import _C\ncuda = types.SimpleNamespace(device_count=lambda: 2, is_available=lambda: True)\n"
+    write(package / "__init__.py", code)
+    return c10
