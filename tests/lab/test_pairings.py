@@ -48,7 +48,7 @@ def test_the_verdict_is_that_of_the_real_import(stage, record_property, torch, n
     sound = real.stdout.endswith("works\n")
     record_property("pairing", "sound" if sound else "broken")
     status, report = product.doctor(scene)
-    (entry,) = report["packages"]
+    (entry,) = [one for one in report["packages"] if one["name"] == name]
     evidence = f"{product.summary(report)}\n{real.stderr[-1500:]}"
     assert (entry["name"], entry["parent"], report["frameworks"][0]["verdict"]) == (name, "pytorch", "gpu")
     assert (entry["verdict"], status) == (("gpu", 0) if sound else ("fails", 1)), evidence
