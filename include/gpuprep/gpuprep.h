@@ -42,8 +42,8 @@ struct Finding {
   std::vector<std::string> notes;
   std::vector<std::string> help;
   std::optional<std::string> framework;
-  bool repairable = false;  ///< `setup` would cure it, or has.
-  std::string text;         ///< All of that, as the command prints it.
+  bool repairable = false;               ///< `setup` would cure it, or has.
+  std::string text;                      ///< All of that, as the command prints it.
   std::optional<std::string> package{};  ///< The GPU package that it is about.
 };
 

@@ -21,7 +21,7 @@ void gpuprep_reply::add_findings(const Findings& findings) {
     add("finding.message", finding.message);
     if (finding.framework) add("finding.framework", *finding.framework);
     if (finding.package) add("finding.package", *finding.package);
-add("finding.repairable", finding.repairable ? "1" : "0");
+    add("finding.repairable", finding.repairable ? "1" : "0");
     for (const std::string& note : finding.notes) add("finding.note", note);
     for (const std::string& help : help_lines(finding)) add("finding.help", help);
     add("finding.text", render_finding(finding, {}));

@@ -86,7 +86,7 @@ Json group_json(const ReportGroup& group) {
     json["findings"].push_back({{"id", finding.id},
                                 {"severity", finding.severity},
                                 {"framework", or_null(finding.framework)},
-{"package", or_null(finding.package)},
+                                {"package", or_null(finding.package)},
                                 {"repairable", finding.repairable},
                                 {"message", finding.message}});
   }

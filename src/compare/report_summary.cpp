@@ -93,8 +93,7 @@ ReportSummary::ReportSummary(const SavedReport& report) : host(report.host.name)
     has_error = has_error || finding.severity == name_of(Severity::error);
     // A message may quote what is proper to one node, so only the id counts.
     const std::string owner = finding.framework + finding.package;
-    add(Fact::Kind::finding, "finding " + finding.id + (owner.empty() ? "" : " in " + owner),
-        finding.severity);
+    add(Fact::Kind::finding, "finding " + finding.id + (owner.empty() ? "" : " in " + owner), finding.severity);
   }
 }
 

@@ -42,7 +42,8 @@ Findings target_findings(const Report& report) {
 
 bool has_cuda_engine(const Report& report) {
   const auto engines = report.engines();
-  return std::any_of(engines.begin(), engines.end(), [](const auto* one) { return one->build.kind == BuildKind::cuda; });
+  return std::any_of(engines.begin(), engines.end(),
+                     [](const auto* one) { return one->build.kind == BuildKind::cuda; });
 }
 
 /// For a build that is not a CUDA one.
@@ -92,7 +93,7 @@ Finding mismatch_finding(const Build& build, const Report& report) {
 Basis basis_of(const Build& build) {
   const bool known_form = build.kind != BuildKind::unknown && build.kind != BuildKind::rocm;
   if (build.is_package()) return build.described && build.data->has_tested(build) ? Basis::tested : Basis::untested;
-// A program of no known framework has no releases.
+  // A program of no known framework has no releases.
   return known_form && (build.data->has_tested(build) || build.data->module.empty()) ? Basis::tested : Basis::untested;
 }
 
@@ -167,7 +168,8 @@ void fold_into_wheels(Findings& findings, const Report& report) {
       const NvidiaLibrary* row = report.knowledge->nvidia.library(Soname(subject));
       return row != nullptr && has(cause.subjects, row->head) && loads_from_wheel(report, Soname(subject));
     };
-    const bool follows = !finding.package && (finding.id == FindingId::library_wrong_major || finding.id == FindingId::library_shadowed) &&
+    const bool follows = !finding.package &&
+                         (finding.id == FindingId::library_wrong_major || finding.id == FindingId::library_shadowed) &&
                          std::all_of(finding.subjects.begin(), finding.subjects.end(), overwritten);
     if (follows) {
       cause.severity = std::max(cause.severity, finding.severity);

@@ -46,7 +46,7 @@ std::optional<Fault> loading_fault(const Library& library, const NvidiaData& nvi
   }
   if (library.state == LibraryState::incompatible && file.path == library.needed_by)
     return fault(FaultKind::incompatible, formatted("{} cannot be loaded: {}", file.path, library.problem));
-if (library.state == LibraryState::incompatible) {
+  if (library.state == LibraryState::incompatible) {
     return fault(FaultKind::incompatible,
                  formatted("{} cannot use {}: {}", paths::name(library.needed_by), file.path, library.problem));
   }

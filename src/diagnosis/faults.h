@@ -27,7 +27,7 @@ struct Fault {
 
   bool doubtful = false;  ///< It is worth a repair, and no alarm.
 
-/// The search found no file that it could open.
+  /// The search found no file that it could open.
   bool is_unreached() const { return kind == FaultKind::absent || kind == FaultKind::unreadable; }
 };
 

@@ -1,6 +1,5 @@
 #include "diagnosis/install_advice.h"
 
-
 #include "knowledge/knowledge.h"
 
 namespace gpuprep {
@@ -142,7 +141,8 @@ Remedies install_cudnn(const Report& report, const Build& build, const std::stri
 }
 
 Remedies reinstall_framework(const Report& report, const Build& build) {
-  if (!report.python || build.native || build.package.empty()) return {manual("install or build " + build.title + " again")};
+  if (!report.python || build.native || build.package.empty())
+    return {manual("install or build " + build.title + " again")};
   const std::string requirement =
       build.version ? build.package + "==" + build.version->substr(0, build.version->find('+')) : build.package;
   InstallSteps steps{.again = {requirement}};
@@ -153,8 +153,7 @@ Remedies reinstall_framework(const Report& report, const Build& build) {
       break;
     }
     for (const Distribution& package : report.python->packages) {
-      if (package.conda == build.conda && matches(part, package.name))
-        steps.again.push_back(exactly(package));
+      if (package.conda == build.conda && matches(part, package.name)) steps.again.push_back(exactly(package));
     }
   }
   return steps.remedies(*report.python, build.conda, "install it afresh");

@@ -16,7 +16,7 @@ bool is_own_file(const Library& library, const Build& build) {
       return library.file ? binary.path == library.file->path : Soname(binary.path) == library.soname;
     });
   }
-if (!build.native && library.file) return library.file->path.starts_with(build.path);
+  if (!build.native && library.file) return library.file->path.starts_with(build.path);
   const std::string& name = library.soname.str();
   const Strings& own = build.data->own_libraries;
   const bool own_name =
@@ -83,7 +83,7 @@ std::string library_headline(FindingId id, const Strings& sonames, const Build& 
       return formatted("the installation of {} is incomplete", build.title);
     case FindingId::glibc_too_old:
       return formatted("{} was built for a newer glibc than this system's", build.title);
-case FindingId::library_shadowed:
+    case FindingId::library_shadowed:
       return formatted("{} gets the wrong copy of {}", build.title, names);
     default:
       return formatted("{} {} too old for {}", names, verb, build.title);
@@ -177,10 +177,10 @@ Remedies library_remedies(FindingId id, const FaultGroup& faults, const std::vec
                           const Build& build, const Report& report) {
   if (id == FindingId::installation_broken) return reinstall_framework(report, build);
   if (id == FindingId::glibc_too_old) {
-    return {manual(formatted("install a build of {} for this system, build it here, or use a container of a newer system",
-                             build.title))};
+    return {manual(formatted(
+        "install a build of {} for this system, build it here, or use a container of a newer system", build.title))};
   }
-if (id == FindingId::library_already_loaded) {
+  if (id == FindingId::library_already_loaded) {
     return {manual(build.native
                        ? "restart the program through `gpuprep run`, which repairs this before anything is loaded"
                        : "restart the process, and call gpuprep's setup() before any framework is imported")};

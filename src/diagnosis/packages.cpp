@@ -14,11 +14,11 @@ bool is_misfit(const Fault& fault, const Build& build, const NvidiaData& nvidia)
   const Library& library = *fault.library;
   if (fault.kind == FaultKind::incompatible) {
     // Versions, such as GLIBCXX_3.4.32, are the system's.
-    return library.soname.stem() != "libstdc++" && !library.lacking.empty() && !matches("G*_[0-9]*", library.lacking.front());
+    return library.soname.stem() != "libstdc++" && !library.lacking.empty() &&
+           !matches("G*_[0-9]*", library.lacking.front());
   }
-  return fault.kind == FaultKind::absent &&
-         (has(build.parent->data->extension_libraries, library.soname.stem()) ||
-          (nvidia.library(library.soname) != nullptr && build.differs_in_cuda()));
+  return fault.kind == FaultKind::absent && (has(build.parent->data->extension_libraries, library.soname.stem()) ||
+                                             (nvidia.library(library.soname) != nullptr && build.differs_in_cuda()));
 }
 
 /// Whether it compares its CUDA with its parent's, and raises.
@@ -54,18 +54,19 @@ Findings misfit_findings(const Build& build, const std::vector<Fault>& misfits, 
   Finding finding{FindingId::extension_mismatch, fails ? Severity::error : Severity::warning,
                   formatted("{} was built for another release than {}", subject, installed)};
   if (fails && (refuses || build.differs_in_cuda())) {
-    finding.message = formatted("{} {} CUDA {}, and {} {}", subject, build.choosing_variable ? "is told to use" : "was built for",
-                                build.cuda->str(), installed,
-                                parent.cuda ? "was built for CUDA " + parent.cuda->str() : "is a build without CUDA");
+    finding.message =
+        formatted("{} {} CUDA {}, and {} {}", subject, build.choosing_variable ? "is told to use" : "was built for",
+                  build.cuda->str(), installed,
+                  parent.cuda ? "was built for CUDA " + parent.cuda->str() : "is a build without CUDA");
   }
   if (!requirement.empty()) finding.notes.push_back("it requires " + requirement);
   for (const Fault& fault : misfits) {
     const Library& library = *fault.library;
     add_once(finding.subjects, library.soname.str());
     if (finding.subjects.size() > most_notes) continue;
-    finding.notes.push_back(fault.detail.empty()
-                                ? formatted("{} needs {}, and does not find it", library.needed_by, library.soname.str())
-                                : fault.detail);
+    finding.notes.push_back(
+        fault.detail.empty() ? formatted("{} needs {}, and does not find it", library.needed_by, library.soname.str())
+                             : fault.detail);
   }
   if (misfits.empty())
     finding.notes.emplace_back(refuses ? "it compares the two when it is imported, and raises"
@@ -74,8 +75,9 @@ Findings misfit_findings(const Build& build, const std::vector<Fault>& misfits, 
     finding.notes.push_back(variable->first + "=" + variable->second);
     finding.remedies = {unset_variable("let it choose", variable->first)};
   } else {
-    finding.remedies = {manual(formatted("install the build of {} that was made for {}{}, or build it in this environment",
-                                         build.title, installed, parent.cuda ? " and CUDA " + parent.cuda->str() : ""))};
+    finding.remedies = {
+        manual(formatted("install the build of {} that was made for {}{}, or build it in this environment", build.title,
+                         installed, parent.cuda ? " and CUDA " + parent.cuda->str() : ""))};
   }
   return {finding};
 }
@@ -84,11 +86,12 @@ Findings misfit_findings(const Build& build, const std::vector<Fault>& misfits, 
 Findings driver_symbol_findings(const FrameworkReport& package) {
   const Library* driver = package.library("libcuda");
   if (driver == nullptr || driver->state != LibraryState::incompatible || driver->doubt == Doubt::always) return {};
-  return {{FindingId::driver_too_old,
-           Severity::error,
-           formatted("the driver is too old for {}", package.build.title),
-           {formatted("{} needs {}, which {} lacks", driver->needed_by, listing(driver->lacking, 3), driver->file->path)},
-           {manual("upgrade the driver")}}};
+  return {
+      {FindingId::driver_too_old,
+       Severity::error,
+       formatted("the driver is too old for {}", package.build.title),
+       {formatted("{} needs {}, which {} lacks", driver->needed_by, listing(driver->lacking, 3), driver->file->path)},
+       {manual("upgrade the driver")}}};
 }
 
 /// For a package that cannot be judged at all.
@@ -111,13 +114,22 @@ Finding unjudged_finding(const Build& build) {
 class PackageJudge {
  public:
   PackageJudge(FrameworkReport& package, bool imports, const Report& report)
-      : package_(package), build_(package.build), report_(report), parent_(report.parent_of(build_)), imports_(imports) {}
+      : package_(package),
+        build_(package.build),
+        report_(report),
+        parent_(report.parent_of(build_)),
+        imports_(imports) {}
 
   Findings judge() {
     if (build_.kind == BuildKind::unknown || (build_.parent && parent_ == nullptr)) {
       settle(build_.kind == BuildKind::unknown ? Verdict::unknown : Verdict::fails);
       package_.doubtful_stage = Stage::importing;
       return {unjudged_finding(build_)};
+    }
+    if (!package_.replayed && parent_->verdict == Verdict::gpu && !imports_) {
+      settle(Verdict::unknown);
+      package_.doubtful_stage = Stage::importing;
+      return {};
     }
     sort_faults();
     judge_cards();
@@ -150,7 +162,8 @@ class PackageJudge {
 
   void judge_cards() {
     Findings found = judge_framework(package_, counted_, report_);
-    const bool starts = std::none_of(counted_.begin(), counted_.end(), [](const Fault& f) { return f.lost == Need::start; });
+    const bool starts =
+        std::none_of(counted_.begin(), counted_.end(), [](const Fault& f) { return f.lost == Need::start; });
     if (parent_ != nullptr && parent_->verdict != Verdict::gpu) {
       if (starts) settle(parent_->verdict, parent_->gpu_count);
       return;
@@ -205,7 +218,7 @@ class PackageJudge {
                        {"there is no " + build_.lacking},
                        {manual(formatted("install a newer {}, or build it in this environment", build_.title))}});
     }
-if (has_error(found) && package_.verdict == Verdict::gpu) {
+    if (has_error(found) && package_.verdict == Verdict::gpu) {
       settle(Verdict::fails, package_.gpu_count);
       package_.doubtful_stage = Stage::computing;
     }
@@ -219,8 +232,9 @@ if (has_error(found) && package_.verdict == Verdict::gpu) {
       finding.notes.push_back(formatted("{} may find it by means of its own, or never ask for it", build_.title));
     }
     if (!build_.described && build_.traced.empty() && package_.binaries.empty() && found.empty() && !imports_) {
-      Finding& finding = found.emplace_back(Finding{
-          FindingId::not_checked, Severity::info, formatted("no GPU module of {} loads, and it may need none", build_.title)});
+      Finding& finding =
+          found.emplace_back(Finding{FindingId::not_checked, Severity::info,
+                                     formatted("no GPU module of {} loads, and it may need none", build_.title)});
       finding.remedies = {manual("ask the package itself: `gpuprep doctor --verify`")};
     }
     if (!found.empty()) {

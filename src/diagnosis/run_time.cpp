@@ -41,7 +41,8 @@ std::optional<Finding> compiler_finding(const Compiler& compiler, const Build& b
     const Tool& tool = *compiler.tool;
     finding.id = FindingId::compiler_mismatch;
     finding.message = formatted("{} will compile with an unsuitable {}", build.title, title);
-    finding.notes = {formatted("{} ({}) wins by {}, and {}", tool.path, tool.version->str(), tool.found_by.describe(), why)};
+    finding.notes = {
+        formatted("{} ({}) wins by {}, and {}", tool.path, tool.version->str(), tool.found_by.describe(), why)};
     finding.remedies = {manual(formatted("install the {} of another CUDA release, and {}", title, naming))};
   } else {
     return std::nullopt;
@@ -90,7 +91,8 @@ Findings numpy_findings(const FrameworkReport& framework, const Report& report) 
 Findings mask_findings(const Build& build, const Report& report) {
   const std::string mask = report.variables.text(mask_variable);
   const std::vector<CudaDevice>& devices = report.host.cuda.devices;
-  if (build.quirks.uuids == UuidSupport::any || devices.empty() || mask.empty() || read_mask(mask, report.host.gpus).numeric)
+  if (build.quirks.uuids == UuidSupport::any || devices.empty() || mask.empty() ||
+      read_mask(mask, report.host.gpus).numeric)
     return {};
   const Strings entries = words(mask, ",");
   const auto is_whole = [&](const CudaDevice& device) { return has(entries, device.uuid.text); };

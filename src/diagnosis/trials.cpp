@@ -30,7 +30,8 @@ Finding failure_finding(const Trial& trial, const FrameworkReport& predicted) {
   Finding finding = contradiction(trial, predicted, Severity::error);
   Strings modules = build.is_package() ? build.modules : Strings{build.data->module};
   if (build.parent) modules.insert(modules.begin(), build.parent->data->module);
-  const Remedy explain = manual(formatted("import {} yourself, and give its log to `gpuprep explain`", listing(modules)));
+  const Remedy explain =
+      manual(formatted("import {} yourself, and give its log to `gpuprep explain`", listing(modules)));
   if (predicted.basis != Basis::tested) {
     const char* what = trial.verdict == Verdict::cpu ? "listed no GPU" : "failed";
     finding = {
@@ -41,8 +42,8 @@ Finding failure_finding(const Trial& trial, const FrameworkReport& predicted) {
     const bool first = !trial.first_exception.empty();
     finding.message = formatted("{} cannot be imported: {}", build.title, first ? trial.first_exception : trial.detail);
     finding.notes = first ? Strings{"that led to " + trial.detail} : Strings();
-    finding.remedies = {
-        manual(formatted("mend that first: `python -c {}` shows it in full", shell_quote("import " + join(modules, ", "))))};
+    finding.remedies = {manual(
+        formatted("mend that first: `python -c {}` shows it in full", shell_quote("import " + join(modules, ", "))))};
   } else if (!trial.detail.empty()) {
     finding.notes.push_back(trial.detail);
   }

@@ -22,7 +22,8 @@ std::string reason_for(const FrameworkReport& framework, const Report& report) {
 const Finding* absence_of_gpus(const Report& report) {
   for (const Finding& finding : report.findings) {
     const bool given_none = finding.id == FindingId::container_without_gpu && finding.subjects.empty();
-    if (finding.owner().empty() && (finding.id == FindingId::no_gpu || finding.id == FindingId::gpus_hidden || given_none)) {
+    if (finding.owner().empty() &&
+        (finding.id == FindingId::no_gpu || finding.id == FindingId::gpus_hidden || given_none)) {
       return &finding;
     }
   }
@@ -67,8 +68,7 @@ bool is_about_a_trial(const Finding& finding, const Report& report) {
   const auto tried = [&](const FrameworkReport* one) { return one->trial && one->build.name == finding.owner(); };
   return finding.severity == Severity::warning &&
          (finding.id == FindingId::prediction_wrong ||
-          (finding.id == FindingId::not_checked &&
-           std::any_of(all.begin(), all.end(), tried)));
+          (finding.id == FindingId::not_checked && std::any_of(all.begin(), all.end(), tried)));
 }
 
 bool needs_trial(const FrameworkReport& framework, const Report& report, const Admission& admission) {
@@ -120,8 +120,9 @@ Admission admit(const Report& report, bool only_a_guess) {
 
   const bool may_work =
       std::any_of(frameworks.begin(), frameworks.end(), [&](const auto* one) { return may_get_gpu(*one, report); });
-  const bool by_choice = !frameworks.empty() && !only_a_guess &&
-                         std::all_of(frameworks.begin(), frameworks.end(), [](const auto* one) { return wants_no_gpu(*one); });
+  const bool by_choice =
+      !frameworks.empty() && !only_a_guess &&
+      std::all_of(frameworks.begin(), frameworks.end(), [](const auto* one) { return wants_no_gpu(*one); });
   const bool host_broken = host_blamed && host_fault->severity == Severity::error;
   if (!report.absent_frameworks.empty() && report.python_problem.empty()) {
     admission.refusal = "the framework that was asked for is not there";

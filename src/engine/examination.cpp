@@ -96,7 +96,7 @@ Report Examination::blank_report() const {
   for (const Build& package : program_->packages) {
     for (const std::string& name : package.data->variables) report.variables.set(name, here.get(name));
   }
-const auto& saved = request_->saved;
+  const auto& saved = request_->saved;
   report.host = saved ? saved->host : drivers_->host();
   if (saved && !saved->whole_host && saved->host.cuda.devices.empty())
     report.saved_host_findings = host_findings_of(*saved);
@@ -180,7 +180,8 @@ void Examination::add_package(const Build& build, const Machine& host, Replay& r
     return !one.build.native && is_importable(one) &&
            (build.parent ? one.build.data == build.parent->data : follows && one.build.kind == BuildKind::cuda);
   };
-  const auto first = static_cast<size_t>(std::find_if(frameworks.begin(), frameworks.end(), comes_first) - frameworks.begin());
+  const auto first =
+      static_cast<size_t>(std::find_if(frameworks.begin(), frameworks.end(), comes_first) - frameworks.begin());
   const bool after_framework = first < frameworks.size();
   Loading& loading = replay.loadings.emplace_back(Loading(after_framework ? replay.loadings[first] : replay.process));
   FrameworkReport& package = replay.packages.emplace_back();
@@ -191,6 +192,7 @@ void Examination::add_package(const Build& build, const Machine& host, Replay& r
   if (build.kind == BuildKind::unknown || (build.parent && !after_framework)) return;
   loading.begin_package(request_->scope != Scope::here);
   replay_package(package, installation(), loading);
+  package.replayed = true;
   package.libraries = loading.libraries();
   identifier_.describe(package.libraries);
   package.compilers = find_compilers(package.build, installation(), toolchains_);
@@ -203,7 +205,8 @@ void Examination::add_candidates(FrameworkReport& framework, const LoaderModel& 
     suspects.insert({fault.library, requester_of(*fault.library, framework, report)});
   }
   for (Library& library : framework.libraries) {
-    const bool in_doubt = library.doubt != Doubt::none && library.state != LibraryState::found && nvidia_->library(library.soname) != nullptr;
+    const bool in_doubt = library.doubt != Doubt::none && library.state != LibraryState::found &&
+                          nvidia_->library(library.soname) != nullptr;
     if (suspects.contains(&library) || in_doubt || !framework.build.traced.empty())
       CandidateFinder{*nvidia_, *cache_, identifier_}.find(library, installs(), model);
   }
@@ -261,7 +264,7 @@ const Examination::Replay& Examination::replay_all(const Repair& repair, bool ru
     Loading& loading = fresh.loadings.emplace_back(fresh.process);
     FrameworkReport& framework = fresh.frameworks.emplace_back(replay(build, loading, host));
     if (running && has(program_->imported, build.name)) pin_library_tried_once(framework);
-    }
+  }
   for (const Build& build : program_->packages) add_package(build, host, fresh);
   for (const Loading& loading : fresh.loadings) {
     if (repair.links.empty()) usual_paths_.insert(loading.paths().begin(), loading.paths().end());

@@ -33,7 +33,7 @@ class Examination {
   struct Replay {
     Strings choice;
     LinkDirectory directory;
-    Loading process;  ///< Before any import.
+    Loading process;                  ///< Before any import.
     std::vector<Loading> loadings{};  ///< Of the frameworks, and then of the packages.
     std::vector<FrameworkReport> frameworks{};
     std::vector<FrameworkReport> packages{};

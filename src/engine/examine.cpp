@@ -38,8 +38,7 @@ Result<Report> examine(const DoctorRequest& request, const Context& context) {
                          {"--verify tries Python frameworks, and never starts your own program"},
                          {},
                          framework.build.name});
-    } else if (request.verify || is_in_doubt(framework, proven.after) ||
-               is_in_doubt(*before[i], proven.before)) {
+    } else if (request.verify || is_in_doubt(framework, proven.after) || is_in_doubt(*before[i], proven.before)) {
       const TrialPurpose purpose = request.verify ? TrialPurpose::verify : TrialPurpose::recall;
       if (auto tried = try_framework(loop, framework, proven.after, changes, purpose); !tried) return failure_of(tried);
     }

@@ -182,7 +182,7 @@ Result<Decision> decide(const SetupRequest& request, RepairLoop& loop, const Con
     auto assignment = choose_gpus(sharing, after.host, probing);
     if (!assignment) return failure_of(assignment);
     if (!changes_mask(assignment->changes) && !sharing.reserves()) restate_mask(*assignment, after, probing);
-if (changes_mask(assignment->changes) || sharing.reserves())
+    if (changes_mask(assignment->changes) || sharing.reserves())
       report = shown_only(after, assignment->devices, sharing.reserves());
     if (sharing.reserves() && !loop.program.only_a_guess) {
       keep_usable(assignment->devices, report);

@@ -116,7 +116,8 @@ class ProgramFinder {
     const Program before = program_;
     if (!program_.python && program_.start.executable.empty()) {
       const auto marker = nearest(files_, paths::parent(path), {"pyvenv.cfg", "conda-meta"});
-      if (const auto own = python_named(files_, paths::parent(marker.value_or("/")), context_.environment); marker && own) {
+      if (const auto own = python_named(files_, paths::parent(marker.value_or("/")), context_.environment);
+          marker && own) {
         program_.call = PythonCall{*own};
         add_interpreter();
       } else {
@@ -181,8 +182,7 @@ class ProgramFinder {
     const auto broken = [](const Build& build) { return build.kind == BuildKind::broken; };
     // What a shim or a wrapper script starts, and what would mend a broken install, depends on files that are unknown.
     if (answer.binary == files_.real_path(call.executable) &&
-        std::none_of(program_.builds.begin(), program_.builds.end(), broken) &&
-        !changed_since(files_, inputs, asked)) {
+        std::none_of(program_.builds.begin(), program_.builds.end(), broken) && !changed_since(files_, inputs, asked)) {
       memory.keep(inputs, *text);
     }
   }

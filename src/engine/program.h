@@ -34,7 +34,8 @@ struct Program {
   }
   /// Whether it has anything to compute on a GPU with.
   bool has_engine() const {
-    return !builds.empty() || std::any_of(packages.begin(), packages.end(), [](const Build& one) { return one.standalone; });
+    return !builds.empty() ||
+           std::any_of(packages.begin(), packages.end(), [](const Build& one) { return one.standalone; });
   }
 };
 

@@ -120,7 +120,7 @@ class FrameworkTrial {
 bool is_in_doubt(const FrameworkReport& framework, const Report& report) {
   // No program is refused for a package that loads into a framework, so only `--verify` tries a sound one.
   if (framework.build.is_package() && (framework.verdict == Verdict::gpu || !has_trial(framework.build))) return false;
-return report.scope == Scope::here && report.backend != Backend::cpu && !framework.build.native &&
+  return report.scope == Scope::here && report.backend != Backend::cpu && !framework.build.native &&
          !framework.build.cpu_setting && !driver_of(framework, report.host).devices.empty() &&
          (framework.verdict != Verdict::gpu || framework.basis != Basis::tested);
 }

@@ -15,7 +15,7 @@ Result<std::shared_ptr<const Knowledge>> Knowledge::read(const KnowledgeFiles& f
       };
     }
     std::vector<PackageData>& packages = data.is_framework ? knowledge->frameworks : knowledge->packages;
-std::erase_if(packages, [&](const PackageData& earlier) { return earlier.name == data.name; });
+    std::erase_if(packages, [&](const PackageData& earlier) { return earlier.name == data.name; });
     const auto later = [&](const PackageData& other) { return other.order > data.order; };
     packages.insert(std::find_if(packages.begin(), packages.end(), later), std::move(data));
   };
@@ -34,7 +34,8 @@ std::erase_if(packages, [&](const PackageData& earlier) { return earlier.name ==
       if (data.parent.empty() || knowledge->framework(data.parent) != nullptr) continue;
       return read_rows(package_files, [&](Row& row) {
         if (row.text_or("parent", "") == data.parent)
-          row.reject("parent", formatted("`{}` is not one of {}", data.parent, join(knowledge->all(&PackageData::name), ", ")));
+          row.reject("parent",
+                     formatted("`{}` is not one of {}", data.parent, join(knowledge->all(&PackageData::name), ", ")));
         read_package(row, nvidia, hook_names);
       });
     }

@@ -23,7 +23,7 @@ struct Knowledge {
   const PackageData& package(const std::string& distribution) const;
   /// The framework whose extensions link this library.
   const PackageData* extended_by(const Soname& soname) const;
-/// One field of every framework, such as `&PackageData::module`.
+  /// One field of every framework, such as `&PackageData::module`.
   Strings all(std::string PackageData::*field) const;
 };
 

@@ -109,7 +109,8 @@ const NvidiaLibrary* NvidiaData::bundled_library(const Soname& soname) const {
   constexpr size_t hash_digits = 8;
   std::string_view stem = soname.stem();
   const size_t mark = stem.find_last_not_of("0123456789abcdef");
-  if (mark != std::string_view::npos && mark + 1 + hash_digits == stem.size() && has(std::string_view(".-"), stem[mark]))
+  if (mark != std::string_view::npos && mark + 1 + hash_digits == stem.size() &&
+      has(std::string_view(".-"), stem[mark]))
     stem = stem.substr(0, mark);
   return library(Soname(stem));
 }

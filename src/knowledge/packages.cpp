@@ -13,9 +13,10 @@ Condition read_condition(Row& row) {
   Condition condition;
   row.table("when", [&](Row& when) {
     const auto card = when.optional_text("architecture");
-    condition = {read_range(when, "version"),     read_range(when, "cuda"),
-                 when.optional_text("distribution"), when.optional_flag("cpu_build"),
-                 when.optional_flag("wheel"),     card ? read_architecture(when, "architecture", *card) : std::nullopt};
+    condition = {
+        read_range(when, "version"),        read_range(when, "cuda"),
+        when.optional_text("distribution"), when.optional_flag("cpu_build"),
+        when.optional_flag("wheel"),        card ? read_architecture(when, "architecture", *card) : std::nullopt};
   });
   return condition;
 }
@@ -124,16 +125,16 @@ void read_package_rows(Row& file, PackageRows& rows, const NvidiaData& nvidia, c
         {read_condition(row), {read_range(row, "capability"), row.text("text"), row.text("source")}});
   });
   file.each("compiler", [&](Row& row) {
-    rows.compilers.push_back({read_condition(row),
-                              {row.choice<CompilerKind>("kind", {"c", "nvcc", "ptxas"}),
-                               read_need(row, "need", Need::feature), row.text_or("variable", ""),
-                               row.texts("programs"), row.flag("python_header")}});
+    rows.compilers.push_back(
+        {read_condition(row),
+         {row.choice<CompilerKind>("kind", {"c", "nvcc", "ptxas"}), read_need(row, "need", Need::feature),
+          row.text_or("variable", ""), row.texts("programs"), row.flag("python_header")}});
   });
   file.each("exposes", [&](Row& row) {
     rows.exposures.push_back(
         {read_condition(row), {row.text("file"), row.text_or("if_file", ""), row.text("symbol"), row.text("title")}});
   });
-file.each("with_cuda", [&](Row& row) { rows.with_cuda.push_back({read_condition(row), row.text("requirement")}); });
+  file.each("with_cuda", [&](Row& row) { rows.with_cuda.push_back({read_condition(row), row.text("requirement")}); });
   file.each("alternative", [&](Row& row) {
     const AlternativeBuild build{row.texts("wheels"),
                                  row.texts("conda"),
@@ -151,7 +152,7 @@ bool Condition::holds_for(const Build& build) const {
   const bool is_cpu = build.kind == BuildKind::cpu;
   const auto runs_it = [&](const Version& card) { return architecture->runs_on(card); };
   if (architecture && std::none_of(build.cards.begin(), build.cards.end(), runs_it)) return false;
-return version.contains(build.release().value_or(newest)) && cuda.contains(build.cuda.value_or(newest)) &&
+  return version.contains(build.release().value_or(newest)) && cuda.contains(build.cuda.value_or(newest)) &&
          distribution.value_or(build.package) == build.package && cpu_build.value_or(is_cpu) == is_cpu &&
          wheel != build.conda;
 }
@@ -166,7 +167,8 @@ PackageData read_package(Row& file, const NvidiaData& nvidia, const Strings& hoo
     data.extension_libraries = file.texts("extension_libraries");
     data.extension_symbols = file.texts("extension_symbols");
   } else {
-    if (data.distributions.empty()) file.reject("distributions", "it is required, unless `name` makes this a framework");
+    if (data.distributions.empty())
+      file.reject("distributions", "it is required, unless `name` makes this a framework");
     data.name = data.distributions.empty() ? "" : data.distributions.front();
     data.module = file.text_or("module", "");
     data.parent = file.text_or("parent", "");

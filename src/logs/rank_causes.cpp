@@ -24,9 +24,9 @@ bool ruled_out(FindingId id, const Report& report) {
   if (id == mig) return !any_gpu([](const Gpu& gpu) { return gpu.mig_enabled.value_or(false); });
   if (id == exclusive_mode) return !any_gpu([](const Gpu& gpu) { return gpu.compute_mode != ComputeMode::shared; });
   if (has(of_the_driver, id)) return true;
-  const auto sound = [](const FrameworkReport& framework) { return framework.verdict == Verdict::gpu; };
-  return has(of_the_build, id) && !report.frameworks.empty() &&
-         std::all_of(report.frameworks.begin(), report.frameworks.end(), sound);
+  const auto all = report.all();
+  const auto sound = [](const FrameworkReport* one) { return one->verdict == Verdict::gpu; };
+  return has(of_the_build, id) && !all.empty() && std::all_of(all.begin(), all.end(), sound);
 }
 
 /// Whether the log's last message that is not harmless is an exception that names a known fault.

@@ -8,10 +8,10 @@ namespace gpuprep {
 /// One of a distribution's shared objects. What it links through the distribution's other files counts as its own.
 struct Binary {
   std::string path;
-  bool damaged = false;    ///< It is absent, or the loader would refuse it.
-  bool is_module = false;  ///< Python can import it.
-  bool is_root = false;    ///< No other file of the distribution links it.
-  bool uses_gpu = false;   ///< It links or names a GPU library or a framework's, or holds GPU code.
+  bool damaged = false;     ///< It is absent, or the loader would refuse it.
+  bool is_module = false;   ///< Python can import it.
+  bool is_root = false;     ///< No other file of the distribution links it.
+  bool uses_gpu = false;    ///< It links or names a GPU library or a framework's, or holds GPU code.
   std::string framework{};  ///< The one whose library it links.
   Strings opens{};          ///< The sonames of NVIDIA's libraries that it names without linking them.
   Strings architectures{};  ///< Of its own GPU code.

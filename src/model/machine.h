@@ -125,9 +125,9 @@ struct System {
   std::string node_group;     ///< The group that owns them.
   bool nvswitch = false;
   bool wsl = false;
-  std::optional<std::string> container;  ///< "docker", "podman", "apptainer", "kubernetes" or "container".
+  std::optional<std::string> container;         ///< "docker", "podman", "apptainer", "kubernetes" or "container".
   std::optional<uint64_t> shared_memory_bytes;  ///< The size of /dev/shm, where it is mounted with one.
-bool operator==(const System&) const = default;
+  bool operator==(const System&) const = default;
 };
 
 /// What the dynamic loader's choices depend on, apart from files.

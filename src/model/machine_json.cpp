@@ -17,7 +17,8 @@ constexpr auto names_of_values(ComputeMode /*mode*/) {
 constexpr auto names_of_values(FoundBy::Kind /*kind*/) {
   return std::to_array<std::string_view>({"none", "program", "loader", "resident", "preload", "full-path", "rpath",
                                           "library-path", "runpath", "cache", "default-directory", "xla-flags",
-                                          "data-directory", "xla-root", "path", "working-directory", "install", "named"});
+                                          "data-directory", "xla-root", "path", "working-directory", "install",
+                                          "named"});
 }
 
 template <typename Field>

@@ -64,7 +64,7 @@ struct Library {
   FoundBy found_by{};
   std::string needed_by{};  ///< A path.
   std::string problem{};
-  Strings lacking{};              ///< The symbols or versions that make it `incompatible`.
+  Strings lacking{};  ///< The symbols or versions that make it `incompatible`.
   Doubt doubt = Doubt::none;
   bool by_path = false;           ///< It is opened by its path, with no search.
   bool crashes_with_gpu = false;  ///< The loader crashes on it, but is asked for it only if the driver shows a GPU.
@@ -215,8 +215,8 @@ struct Build {
   // Only for a GPU package other than a framework.
   std::shared_ptr<const Contents> contents;
   std::optional<Parent> parent;
-  Strings modules;  ///< What a trial imports,
-  Strings files;    ///< and then loads by path.
+  Strings modules;          ///< What a trial imports,
+  Strings files;            ///< and then loads by path.
   bool standalone = false;  ///< Programs compute on the GPU with it, and need no framework.
   bool described = false;   ///< Its data says what it loads, and its files are where that says.
   std::optional<std::pair<std::string, std::string>> choosing_variable;  ///< It is set, and chooses among its files.
@@ -254,7 +254,7 @@ struct Compiler {
   CompilerKind kind = CompilerKind::c;
   Need need = Need::feature;
   std::optional<Tool> tool{};
-  std::string variable{};        ///< The one that can name it.
+  std::string variable{};  ///< The one that can name it.
   Strings looked_for{};
   std::string lacking_header{};  ///< Where `Python.h` should be, if it is needed and not there.
 };
@@ -286,7 +286,7 @@ struct Python {
   bool holds(const std::string& file) const;
   /// NumPy's version, if it is installed.
   std::optional<Version> numpy() const;
-/// The first of that name on `sys.path`, or in the conda prefix.
+  /// The first of that name on `sys.path`, or in the conda prefix.
   const Distribution* package(std::string_view name, bool conda = false) const;
 };
 

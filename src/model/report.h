@@ -42,7 +42,7 @@ struct Trial {
 
   /// A package that has no use for a GPU of its own is tried no further.
   bool only_imported() const { return verdict == Verdict::gpu && stage == Stage::importing; }
-bool failed() const { return verdict == Verdict::cpu || verdict == Verdict::fails; }
+  bool failed() const { return verdict == Verdict::cpu || verdict == Verdict::fails; }
 };
 
 /// A library that serves a framework alone, and not once another framework has been imported.
@@ -68,6 +68,7 @@ struct FrameworkReport {
   std::vector<Clash> clashes;
   std::vector<SymbolClash> symbol_clashes;
   std::vector<Compiler> compilers;
+  bool replayed = false;                ///< A package is not, where its parent's process could not be modelled.
   std::vector<const Binary*> binaries;  ///< Those of a package's contents that it loads.
 
   Verdict verdict = Verdict::unknown;

@@ -20,7 +20,8 @@ PartReader section_reader(const PartReader& read, const Elf64_Shdr& section) {
 }
 
 /// Visits the file name or dotted name around each `mark` in a section.
-void for_each_name(const PartReader& section, std::string_view mark, const std::function<void(std::string_view)>& visit) {
+void for_each_name(const PartReader& section, std::string_view mark,
+                   const std::function<void(std::string_view)>& visit) {
   constexpr size_t step = size_t{256} << 10U;
   const auto in_name = [](char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || has("._-", c); };
   for (uint64_t offset = 0; offset < strings_limit_bytes; offset += step) {

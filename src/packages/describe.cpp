@@ -1,6 +1,5 @@
 #include "packages/describe.h"
 
-
 #include "packages/hooks/hooks.h"
 #include "python/distributions.h"
 #include "vendors/nvidia/fatbin.h"

@@ -132,7 +132,8 @@ std::vector<const Binary*> binaries_named(const Build& package, const std::strin
 std::vector<std::vector<const Binary*>> gpu_roots(const Build& package) {
   std::map<std::string, std::vector<const Binary*>> families;
   for (const Binary& binary : package.contents->binaries) {
-    const bool fits_parent = binary.framework.empty() || (package.parent && package.parent->data->name == binary.framework);
+    const bool fits_parent =
+        binary.framework.empty() || (package.parent && package.parent->data->name == binary.framework);
     if (binary.is_root && ((binary.uses_gpu && fits_parent) || binary.damaged))
       families[join(words(binary.path, "0123456789"), "#")].push_back(&binary);
   }

@@ -77,7 +77,8 @@ class InventoryReader {
         if (conda || !of_framework) list_files(listing);
         Strings needs = listing.files ? listing.files->depends : Strings();
         if (!conda) {
-          for (const auto& pin : read_pins(files_, distribution, Requirements::without_extras)) needs.push_back(pin.first);
+          for (const auto& pin : read_pins(files_, distribution, Requirements::without_extras))
+            needs.push_back(pin.first);
         }
         for (const std::string& name : needs) {
           // A framework's own parts require each other.
@@ -112,16 +113,15 @@ class InventoryReader {
     // A system's package manager leaves no RECORD.
     if (const auto read = files_.open_parts(path); read || !is_absent(read.error())) {
       listing.files = read.and_then([&](const PartReader& parts) {
-        return (distribution.conda ? read_conda_record : read_record)(parts).map_error([&](const Error& error) {
-          return Error{formatted("{} is of no use: {}", path, error.message)};
-        });
+        return (distribution.conda ? read_conda_record : read_record)(parts).map_error(
+            [&](const Error& error) { return Error{formatted("{} is of no use: {}", path, error.message)}; });
       });
     }
     if (!listing.files || distribution.conda) return;
     FileList& list = *listing.files;
-    const auto project = list.has_origin
-                             ? editable_project(files_.read(distribution.record + "/direct_url.json", 65536).value_or(""))
-                             : std::nullopt;
+    const auto project =
+        list.has_origin ? editable_project(files_.read(distribution.record + "/direct_url.json", 65536).value_or(""))
+                        : std::nullopt;
     if (project) {
       add_project_files(*project, listing);
     } else if (list.libraries.empty() && list.scripts.empty()) {
@@ -190,7 +190,8 @@ class InventoryReader {
       facts.binary.uses_gpu |= facts.names_driver && !contains(file.path, ".libs/");
       if (const auto status = files_.status(path); facts.binary.damaged && status) {
         // Wheels also ship linker scripts, test data and other systems' libraries under such names.
-        if (file.size_bytes == status->size_bytes && !contains(path, ".cpython-") && files_.read_start(path, 1)) continue;
+        if (file.size_bytes == status->size_bytes && !contains(path, ".cpython-") && files_.read_start(path, 1))
+          continue;
         const ObjectFile& stored = installation_.cache.file(path);
         damage = formatted("{} cannot be loaded: {}", path,
                            stored.elf ? stored.elf->problem : "it is not a file that this user may read");
@@ -225,7 +226,7 @@ class InventoryReader {
     contents.loads_libraries = native || may_load_libraries(listing);
     std::set<std::string> providers;
     for (BinaryFacts& facts : binaries) {
-      for (const std::string& name : facts.binary.uses_gpu && contents.loads_libraries ? facts.needed : Strings()) {
+      for (const std::string& name : facts.binary.uses_gpu&& contents.loads_libraries ? facts.needed : Strings()) {
         for (auto [entry, end] = libraries_.equal_range(name); entry != end; ++entry) providers.insert(entry->second);
       }
       contents.binaries.push_back(std::move(facts.binary));

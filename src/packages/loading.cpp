@@ -64,7 +64,8 @@ void Loading::record(const Loaded& loaded, Need need, Doubt doubt) {
     } else if (found && known->state == LibraryState::found) {
       known->need = std::max(known->need, need);
     } else if (!found && doubt <= known->doubt &&
-               (known->state == LibraryState::found || doubt < known->doubt || library.need > known->need || library.crashes_with_gpu)) {
+               (known->state == LibraryState::found || doubt < known->doubt || library.need > known->need ||
+                library.crashes_with_gpu)) {
       *known = std::move(library);  // A failure stands, though another caller's search finds the library.
     }
   }

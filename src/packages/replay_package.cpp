@@ -72,7 +72,9 @@ class PackageReplay {
     }
   }
 
-  void open_file(const std::string& path, const Load& load) { keep(loading_.attempt(path, {}, load.global), load.need); }
+  void open_file(const std::string& path, const Load& load) {
+    keep(loading_.attempt(path, {}, load.global), load.need);
+  }
 
   void open_library(const Load& load) {
     if (!build_.cuda && nvidia_.libraries.contains(load.library)) return;
@@ -127,11 +129,16 @@ class PackageReplay {
         if (provider.empty()) provider = provider_for(lookup, tried);
       }
       if (provider.empty()) break;
-      if (failed_providers_.contains(provider)) continue;
-      if (open_with_providers(provider, depth + 1).ok()) {
-        loaded = loading_.attempt(path, {}, depth > 0);
-      } else {
-        failed_providers_.insert(provider);
+      if (!failed_providers_.contains(provider)) {
+        if (Loaded own = open_with_providers(provider, depth + 1); !own.ok())
+          failed_providers_[provider] = std::move(own);
+      }
+      if (!failed_providers_.contains(provider)) loaded = loading_.attempt(path, {}, depth > 0);
+    }
+    // Where the environment has the file, the cause is why that does not load.
+    for (const Lookup& lookup : loaded.lookups) {
+      for (const auto& [provider, failure] : failed_providers_) {
+        if (lookup.state == LibraryState::missing && paths::name(provider) == lookup.name) return failure;
       }
     }
     return loaded;
@@ -204,7 +211,7 @@ class PackageReplay {
   const NvidiaData& nvidia_;
   Loading& loading_;
   std::set<std::string> used_;  ///< The paths of the files that it needs, whether or not they load.
-  std::set<std::string> failed_providers_;
+  std::map<std::string, Loaded> failed_providers_;
 };
 
 }  // namespace

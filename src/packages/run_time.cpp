@@ -12,8 +12,11 @@ std::string lacking_python_header(const Installation& installation) {
   if (tag.empty()) return "";
   Strings directories{formatted("{}/include/python{}.{}", paths::parent(paths::parent(python.zipped_library())), tag[0],
                                 tag.substr(1))};
-  for (const char* name : {"CPATH", "C_INCLUDE_PATH"}) append(directories, words(installation.environment.text(name), ":"));
-  const auto has_it = [&](const std::string& directory) { return installation.files().exists(directory + "/Python.h"); };
+  for (const char* name : {"CPATH", "C_INCLUDE_PATH"})
+    append(directories, words(installation.environment.text(name), ":"));
+  const auto has_it = [&](const std::string& directory) {
+    return installation.files().exists(directory + "/Python.h");
+  };
   return std::any_of(directories.begin(), directories.end(), has_it) ? "" : directories.front();
 }
 
@@ -58,9 +61,11 @@ std::vector<Compiler> find_compilers(const Build& package, const Installation& i
     if (!has(search.programs, "$" + search.variable) && !installation.environment.text(search.variable).empty())
       compiler.looked_for = {"$" + search.variable};
     for (const std::string& entry : compiler.looked_for) {
-      if (const auto found = program_named(entry, package, installation); found && !compiler.tool) compiler.tool = *found;
+      if (const auto found = program_named(entry, package, installation); found && !compiler.tool)
+        compiler.tool = *found;
     }
-    if (compiler.tool && kind != CompilerKind::c && may_be_unfit(*compiler.tool, package, installation.knowledge.nvidia))
+    if (compiler.tool && kind != CompilerKind::c &&
+        may_be_unfit(*compiler.tool, package, installation.knowledge.nvidia))
       compiler.tool = finder.compiler_at(compiler.tool->path, compiler.tool->found_by, installation.environment);
   }
   return compilers;
@@ -80,8 +85,8 @@ std::vector<SymbolClash> find_symbol_clashes(const FrameworkReport& package, con
                                     [&](const Binary* binary) { return defines_it(binary->path); });
       if (own == package.binaries.end()) continue;
       const std::string exposed = file_loaded(framework, exposure.file, installation);
-      const bool is_global =
-          exposure.if_file.empty() || installation.files().exists(file_loaded(framework, exposure.if_file, installation));
+      const bool is_global = exposure.if_file.empty() ||
+                             installation.files().exists(file_loaded(framework, exposure.if_file, installation));
       if (is_global && defines_it(exposed)) clashes.push_back({framework.data, exposure.title, exposed, (*own)->path});
     }
   }

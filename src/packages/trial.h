@@ -26,7 +26,8 @@ struct TrialRun {
 };
 
 bool has_trial(const Build& build);
-/// Imports a framework or a package in a child with a deadline and the loader's trace on, and takes it through the stages.
+/// Imports a framework or a package in a child with a deadline and the loader's trace on, and takes it through the
+/// stages.
 TrialRun run_trial(const Build& build, const TrialCall& call, const NvidiaData& nvidia, const Spawn& spawn);
 
 }  // namespace gpuprep

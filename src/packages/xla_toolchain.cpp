@@ -18,7 +18,7 @@ std::optional<std::string> flagged_data_dir(const Environment& environment) {
 }  // namespace
 
 std::optional<Tool> ToolchainFinder::compiler_at(const std::string& path, const FoundBy& rule,
-                                              const Environment& environment) {
+                                                 const Environment& environment) {
   if (!files_->is_executable(path)) return std::nullopt;
   const std::string real = files_->real_path(path);
   const auto [entry, fresh] = versions_.try_emplace(real);

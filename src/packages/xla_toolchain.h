@@ -20,11 +20,10 @@ class ToolchainFinder {
   Toolchain find(const Build& build, const Environment& environment, const LinkDirectory& planned);
   void add_candidates(Toolchain& toolchain, const std::vector<CudaInstall>& installs, const Environment& environment);
 
- /// A `ptxas` or an `nvcc` with its version, if the file can be run.
+  /// A `ptxas` or an `nvcc` with its version, if the file can be run.
   std::optional<Tool> compiler_at(const std::string& path, const FoundBy& rule, const Environment& environment);
 
  private:
-
   const CachedFilesystem* files_;
   const Spawn* spawn_;
   std::map<std::string, std::optional<Version>> versions_;

@@ -80,7 +80,8 @@ std::map<std::string, std::string> parse_pins(std::string_view text, bool conda,
   return pins;
 }
 
-std::map<std::string, std::string> read_pins(const Filesystem& files, const Distribution& distribution, Requirements which) {
+std::map<std::string, std::string> read_pins(const Filesystem& files, const Distribution& distribution,
+                                             Requirements which) {
   const std::string path = distribution.record + (distribution.conda ? "" : "/METADATA");
   return parse_pins(files.read_start(path, metadata_read_bytes).value_or(""), distribution.conda, which);
 }

@@ -44,7 +44,8 @@ int verdict_rank(Verdict verdict) { return verdict == Verdict::gpu ? 2 : verdict
 
 bool starts(const FrameworkReport& framework, const Report& report) {
   const auto faults = library_faults(framework, report);
-  return std::none_of(faults.begin(), faults.end(), [](const Fault& fault) { return fault.lost == Need::start && !fault.doubtful; });
+  return std::none_of(faults.begin(), faults.end(),
+                      [](const Fault& fault) { return fault.lost == Need::start && !fault.doubtful; });
 }
 
 std::string prepended(const std::string& entry, const std::string& list) {

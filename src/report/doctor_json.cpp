@@ -81,7 +81,7 @@ Json report_json(const Report& report) {
     entry["parent"] = package.build.parent ? Json(package.build.parent->data->name) : Json();
     json["packages"].push_back(std::move(entry));
   }
-json["findings"] = Json::array();
+  json["findings"] = Json::array();
   for (const Finding& finding : report.findings) json["findings"].push_back(finding_json(finding));
   return json;
 }

@@ -94,7 +94,8 @@ std::string version_words(const FrameworkReport& framework) {
 
 std::string trial_line(const char* when, const std::optional<Trial>& trial, const Style& style) {
   if (!trial) return "";
-  const char* passed = std::array{"was imported", "listed a GPU", "computed on the GPU"}.at(static_cast<size_t>(trial->stage));
+  const char* passed =
+      std::array{"was imported", "listed a GPU", "computed on the GPU"}.at(static_cast<size_t>(trial->stage));
   const std::string outcome = trial->verdict == Verdict::gpu     ? passed
                               : trial->verdict == Verdict::cpu   ? "used the CPU"
                               : trial->verdict == Verdict::fails ? "failed"
@@ -124,9 +125,10 @@ std::string file_lines(const FrameworkReport& framework, const Style& style) {
         library.file ? library.file->path : "");
   }
   for (const Compiler& compiler : framework.compilers) {
-    if (const auto& tool = compiler.tool) add(paths::name(tool->path), Tone::plain, "by " + tool->found_by.describe(), tool->path);
+    if (const auto& tool = compiler.tool)
+      add(paths::name(tool->path), Tone::plain, "by " + tool->found_by.describe(), tool->path);
   }
-if (!framework.toolchain) return text;
+  if (!framework.toolchain) return text;
   for (const auto& [name, tool] :
        {std::pair{"ptxas", framework.toolchain->ptxas}, std::pair{"libdevice", framework.toolchain->libdevice}}) {
     const std::string version = tool && tool->version ? tool->version->str() + ", " : "";
@@ -145,7 +147,8 @@ std::string framework_lines(const FrameworkReport& framework, const Report& repo
       "", build.title + (build.version ? " " + *build.version : "") + " " + verdict_words(framework, report), 2, tone);
   if (const std::string versions = version_words(framework); !versions.empty())
     text += style.paragraph("  ", versions, 4);
-  if (framework.basis == Basis::untested && framework.verdict != Verdict::unknown && !build.native && !build.is_package())
+  if (framework.basis == Basis::untested && framework.verdict != Verdict::unknown && !build.native &&
+      !build.is_package())
     text += style.paragraph("  ", "gpuprep has not been tested with this release; `--verify` tries it", 4);
   text +=
       trial_line("as it is", framework.trial, style) + trial_line("with the repairs", framework.repaired_trial, style);

@@ -38,7 +38,7 @@ Json finding_json(const Finding& finding) {
   json["severity"] = name_of(finding.severity);
   json["framework"] = or_null(finding.framework);
   json["package"] = or_null(finding.package);
-json["repairable"] = finding.repairable;
+  json["repairable"] = finding.repairable;
   json["message"] = finding.message;
   json["notes"] = finding.notes;
   json["help"] = help_lines(finding);

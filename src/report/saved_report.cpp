@@ -34,7 +34,7 @@ void fields(Field& field, SavedReport::Finding& finding) {
   field("severity", finding.severity);
   field("framework", finding.framework);
   field("package", finding.package);
-field("message", finding.message);
+  field("message", finding.message);
   field("notes", finding.notes);
   field("help", finding.help);
   field("repairable", finding.repairable);
@@ -61,7 +61,7 @@ Result<SavedReport> read_saved_report(std::string_view text) {
     report.whole_host = json[part].contains("system");
     FieldReader::read(json[part = "frameworks"], report.frameworks);
     FieldReader::read(json[part = "packages"], report.packages);
-FieldReader::read(json.at(part = "findings"), report.findings);
+    FieldReader::read(json.at(part = "findings"), report.findings);
     FieldReader::read(json[part = "scope"], report.scope);
     FieldReader::read(json[part = "python"], report.python);
     for (const auto& entry : json[part = "variables"].items()) {

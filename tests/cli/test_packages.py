@@ -142,12 +142,24 @@ class TestLoading:
         report = site.doctor()
         assert (verdicts(report), report["findings"]) == ({"ext": "gpu"}, [])
 
-    def test_a_library_of_another_distribution_may_be_loaded_first(self, site, c10):
-        helper = library(site.env.site / "helper/libhelper.so", "void help() {}")
+    @pytest.mark.parametrize("symbol, causes", [(C10_OLD, []), (C10_NEW, ["extension-mismatch"])])
+    def test_a_library_of_another_distribution_may_be_loaded_first(self, site, c10, symbol, causes):
+        helper = library(site.env.site / "helper/libhelper.so", "void help() {}" + calls(symbol), needs=[c10])
         install(site.env, "helper-1.0")
         module(site.env.site / "ext/_ops.abi3.so", calls("help"), needs=[c10, helper])
-        install(site.env, "ext-1.0", f"import ctypes\nctypes.CDLL({str(helper)!r})\n{IMPORTS_EXTENSION}")
-        assert (verdicts(site.doctor()), imports(site, "ext")) == ({"ext": "gpu"}, True)
+        install(site.env, "ext-1.0", f"import ctypes, torch\nctypes.CDLL({str(helper)!r})\n{IMPORTS_EXTENSION}")
+        ids = [one["id"] for one in site.doctor()["findings"] if one["package"] == "ext"]
+        assert (ids, imports(site, "ext")) == (causes, not causes)
+
+    def test_a_package_has_no_verdict_where_its_parent_has_a_layout_of_the_future(self, site, c10):
+        extension(site, c10, calls(C10_NEW))
+        (site.env.site / "torch/_C.abi3.so").rename(site.env.site / "torch/_core.so")
+        install(
+            site.env, "torch-2.10.0", (site.env.site / "torch/__init__.py").read_text().replace("from . import _C", "")
+        )
+        site("run", "--framework", "pytorch", "--", "python", "-c", "pass")
+        report = site.doctor("--framework", "pytorch")
+        assert (report["frameworks"][0]["verdict"], verdicts(report)) == ("gpu", {"ext": "unknown"})
 
     def test_a_fault_of_the_parent_is_reported_once(self, site, c10):
         extension(site, c10, calls(C10_OLD))
@@ -188,7 +200,10 @@ def test_gpu_code_counts_over_all_fatbins(site, c10, containers, card, verdict):
     extension(site, c10, gpu_code(*containers))
     report = site.doctor("--framework", "pytorch")
     alarms = [one for one in found(report) if one[1] != "info"]
-    assert (verdicts(report), alarms) == ({"ext": verdict}, [("gpu-arch-unsupported", "error", "ext")] * (verdict != "gpu"))
+    assert (verdicts(report), alarms) == (
+        {"ext": verdict},
+        [("gpu-arch-unsupported", "error", "ext")] * (verdict != "gpu"),
+    )
 
 
 def test_what_another_package_brought_for_another_card_is_no_alarm(site, c10):
@@ -233,7 +248,9 @@ class TestRun:
 
     def test_the_only_gpu_package_is_tried_before_the_job_is_refused(self, site):
         without_frameworks(site)
-        module(site.env.site / "engine/_core.abi3.so", gpu_code("sm_80"), needs=[library(site.root / "libnvjpeg.so.12")])
+        module(
+            site.env.site / "engine/_core.abi3.so", gpu_code("sm_80"), needs=[library(site.root / "libnvjpeg.so.12")]
+        )
         install(site.env, "engine-1.0", "from . import _core")
         done = site("run", "--", "python", "-c", "pass")
         assert (done.returncode, "trying engine" in done.stderr, "library-missing" in done.stderr) == (125, True, True)
@@ -333,7 +350,11 @@ class TestData:
     def test_a_changed_layout_is_left_to_discovery(self, site, describe):
         describe('[[load]]\nfile = "ext/_gone.so"\nneed = "import"')
         report = site.doctor()
-        assert (verdicts(report), report["packages"][0]["basis"], report["findings"]) == ({"ext": "gpu"}, "untested", [])
+        assert (verdicts(report), report["packages"][0]["basis"], report["findings"]) == (
+            {"ext": "gpu"},
+            "untested",
+            [],
+        )
 
     @pytest.mark.parametrize(
         "release, card, cause",
@@ -348,7 +369,9 @@ class TestData:
         describe('[[compiler]]\nkind = "nvcc"\nprograms = ["$CUDA_HOME/bin/nvcc"]')
         assert found(site.doctor("--framework", "pytorch")) == [(cause, "error", "ext")] * bool(cause)
 
-    @pytest.mark.parametrize("uuids, digits, fires", [("none", None, True), ("whole", 12, True), ("whole", None, False)])
+    @pytest.mark.parametrize(
+        "uuids, digits, fires", [("none", None, True), ("whole", 12, True), ("whole", None, False)]
+    )
     def test_a_mask_of_uuids_is_restated_by_number(self, site, describe, uuids, digits, fires):
         mask = site.variables["CUDA_VISIBLE_DEVICES"] = site.machine.gpus[1].uuid[:digits]
         describe(f'[[quirks]]\nuuids = "{uuids}"')

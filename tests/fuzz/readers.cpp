@@ -195,9 +195,10 @@ void (*chosen_reader)(std::string_view) = nullptr;
 
 extern "C" int LLVMFuzzerInitialize(const int* count, char*** arguments) {
   const std::map<std::string, void (*)(std::string_view)> readers = {
-      {"elf", fuzz_elf},       {"ld_cache", fuzz_ld_cache}, {"fatbin", fuzz_fatbin},     {"metadata", fuzz_metadata},
-      {"mask", fuzz_mask},     {"sizes", fuzz_sizes},       {"hostlist", fuzz_hostlist}, {"log", fuzz_log},
-      {"filter", fuzz_filter}, {"compare", fuzz_compare},   {"report", fuzz_report},     {"trace", fuzz_trace}, {"binary", fuzz_binary}, {"file_list", fuzz_file_list}};
+      {"elf", fuzz_elf},       {"ld_cache", fuzz_ld_cache},  {"fatbin", fuzz_fatbin},     {"metadata", fuzz_metadata},
+      {"mask", fuzz_mask},     {"sizes", fuzz_sizes},        {"hostlist", fuzz_hostlist}, {"log", fuzz_log},
+      {"filter", fuzz_filter}, {"compare", fuzz_compare},    {"report", fuzz_report},     {"trace", fuzz_trace},
+      {"binary", fuzz_binary}, {"file_list", fuzz_file_list}};
   for (const auto& [name, reader] : readers) {
     if (*count > 1 && (*arguments)[1] == "--reader=" + name) chosen_reader = reader;
   }

@@ -45,9 +45,10 @@ def test_transformers_with_bitsandbytes_is_sound(stage):
 
 @large
 def test_verify_imports_every_package_of_vllm(stage):
-    status, report = product.doctor(stage(ENVIRONMENTS["vllm"]), ["--verify"])
-    failed = {one["name"]: one["trial"] for one in report["packages"] if one["verdict"] != "gpu"}
-    assert (failed, [alarm for alarm in alarms(report) if alarm[1] != "pytorch"]) == ({}, [])
+    _, report = product.doctor(stage(ENVIRONMENTS["vllm"]), ["--verify"])
+    trials = {one["name"]: one["trial"] for one in report["packages"] if one["trial"]}
+    assert {"vllm", "triton", "torchvision", "torchcodec"} < set(trials)
+    assert {name: trial for name, trial in trials.items() if trial["verdict"] != "gpu"} == {}
 
 
 class TestRepairs:

@@ -5,6 +5,18 @@ import struct
 from miniature.layout import library, write
 
 C10_OLD, C10_NEW = "_ZN3c103oldEv", "_ZN3c103newEv"
+_PYTORCH = """
+import ctypes, os, types
+ctypes.CDLL(os.path.dirname(__file__) + "/lib/libtorch_global_deps.so")
+from . import _C
+class Tensor(int):
+    __matmul__ = lambda self, other: Tensor(8)
+    flatten = lambda self: [self]
+    item = lambda self: self
+ones = lambda shape, device: Tensor(1)
+cuda = types.SimpleNamespace(device_count=lambda: 2, is_available=lambda: True)
+nn = types.SimpleNamespace(functional=types.SimpleNamespace(conv2d=lambda image, kernel: Tensor(36)))
+"""
 
 
 def gpu_code(*containers):
@@ -51,7 +63,5 @@ def with_extensible_pytorch(env):
     c10 = library(package / "lib/libc10.so", f"void {C10_OLD}() {{}}")
     (package / "_C.cpython.so").unlink()
     module(package / "_C.abi3.so", "", "-Wl,-rpath,$ORIGIN/lib", needs=[c10])
-    code = "import ctypes, os, types\nctypes.CDLL(os.path.dirname(__file__) + '/lib/libtorch_global_deps.so')\n"
-    code += "from . import _C\ncuda = types.SimpleNamespace(device_count=lambda: 2, is_available=lambda: True)\n"
-    write(package / "__init__.py", code)
+    write(package / "__init__.py", _PYTORCH)
     return c10

@@ -115,6 +115,15 @@ EXPORT int nvmlDeviceGetHandleByPciBusId_v2(const char* id, Handle** handle) {
   return kNotFound;
 }
 
+// Only a card's, and only a whole one.
+EXPORT int nvmlDeviceGetHandleByUUID(const char* uuid, Handle** handle) {
+  if (users == 0) return kUninitialized;
+  for (int i = 0; i < machine->gpu_count; ++i) {
+    if (strcmp(machine->gpus[i].uuid, uuid) == 0) return nvmlDeviceGetHandleByIndex_v2(i, handle);
+  }
+  return kNotFound;
+}
+
 EXPORT int nvmlDeviceGetUUID(const Handle* handle, char* uuid, unsigned size) {
   CHECK(handle, "uuid");
   return copy_text(uuid, size, handle->instance ? handle->instance->uuid : handle->gpu->uuid);

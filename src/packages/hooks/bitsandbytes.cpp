@@ -24,7 +24,8 @@ std::string choose_bitsandbytes_library(Build& build, const Installation& instal
     if (other->first / 10 == major && (other->first <= wanted || chosen == libraries.end())) chosen = other;
   }
   if (chosen == libraries.end()) {
-    const std::string path = formatted("{}/libbitsandbytes_cuda{}.so", build.path, told ? *value : std::to_string(wanted));
+    const std::string path =
+        formatted("{}/libbitsandbytes_cuda{}.so", build.path, told ? *value : std::to_string(wanted));
     if (told) {
       build.bad_setting = BadSetting{variable, *value, "", "there is no " + path};
     } else {

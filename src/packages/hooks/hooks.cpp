@@ -13,7 +13,8 @@ namespace {
 constexpr std::pair<std::string_view, Hooks (*)()> named_hooks[] = {{"tensorflow", tensorflow_hooks},
                                                                     {"pytorch", pytorch_hooks},
                                                                     {"jax", jax_hooks},
-                                                                    {"onnxruntime", onnxruntime_hooks}, {"bitsandbytes", bitsandbytes_hooks}};
+                                                                    {"onnxruntime", onnxruntime_hooks},
+                                                                    {"bitsandbytes", bitsandbytes_hooks}};
 
 }  // namespace
 

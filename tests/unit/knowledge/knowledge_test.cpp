@@ -24,7 +24,7 @@ TEST(BuiltInKnowledge, EveryPackagesRowsAreValid) {
   for (const KnowledgeFile& file : KnowledgeFiles().under("packages/")) {
     const auto whole = with_site_file(file.name, file.text);  // Unlike a built-in file, a site's is read at once.
     ASSERT_TRUE(whole) << whole.error().message;
-    }
+  }
 }
 
 TEST(BuiltInKnowledge, TheRowsThatAreReadLaterAreThoseOfTheWholeFile) {
