@@ -30,15 +30,20 @@ FAULTS = {
 }
 
 
+def peer(scene: Scene, requirement: str) -> list[str | Path]:
+    """The command of a tool from PyPI, run by the scene's Python without being installed there."""
+    folder = store.folder("peers") / requirement
+    if not folder.exists():
+        install = [store.tool("uv"), "pip", "install", "-q", "--python", str(scene.program), "--target", str(folder)]
+        subprocess.run([*install, requirement], env=store.installer_environment(), check=True)
+    return ["env", f"PYTHONPATH={folder}", scene.program, folder / "bin" / requirement.partition("==")[0]]
+
+
 def tools(gpuprep: Path, scene: Scene) -> dict[str, list[str | Path]]:
-    peer = store.folder("peers") / ENV_DOCTOR
-    if not peer.exists():
-        install = [store.tool("uv"), "pip", "install", "-q", "--python", str(scene.program), "--target", str(peer)]
-        subprocess.run([*install, ENV_DOCTOR], env=store.installer_environment(), check=True)
     commands: dict[str, list[str | Path]] = {
         "`gpuprep doctor`": [gpuprep, "doctor"],
         "TensorFlow itself": [scene.program, "-c", ASK],
-        "`env-doctor check`": ["env", f"PYTHONPATH={peer}", scene.program, peer / "bin/env-doctor", "check"],
+        "`env-doctor check`": [*peer(scene, ENV_DOCTOR), "check"],
         "`torch.utils.collect_env`": [scene.program, "-m", "torch.utils.collect_env"],
     }
     return {name: [*OFFLINE, *command] for name, command in commands.items()}
