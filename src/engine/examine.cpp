@@ -1,3 +1,4 @@
+#include "engine/assign.h"
 #include "engine/trials.h"
 #include "packages/trial.h"
 #include "vendors/nvidia/mask.h"
@@ -44,6 +45,10 @@ Result<Report> examine(const DoctorRequest& request, const Context& context) {
     }
   }
   if (!loop.trials.empty()) proven = loop.result();
+  for (Finding& finding : proven.before.findings) {
+    if (finding.id == FindingId::mask_uuid_unsupported && request.scope == Scope::here)
+      finding.repairable = may_mask_by_number(proven.before.host, loop.probing());
+  }
   append(proven.before.findings, untried);
   return std::move(proven.before);
 }

@@ -53,19 +53,43 @@ class InventoryReader {
   Inventory read() {
     list_distributions();
     Inventory inventory;
+    Strings engines;
+    Strings extensions;
     for (const Listing& listing : listings_) {
-      if (auto contents = read_contents(listing)) {
-        if (required_.contains(listing.distribution->name)) add_once(inventory.required, listing.distribution->name);
-        inventory.packages.push_back(std::move(*contents));
-      }
+      auto contents = read_contents(listing);
+      if (!contents) continue;
+      const std::string& name = listing.distribution->name;
+      const auto extends = [](const Binary& binary) { return !binary.framework.empty(); };
+      const bool is_extension = !knowledge_.package(name).parent.empty() ||
+                                std::any_of(contents->binaries.begin(), contents->binaries.end(), extends);
+      (is_extension ? extensions : engines).push_back(name);
+      if (required_.contains(name)) inventory.required.push_back(name);
+      inventory.packages.push_back(std::move(*contents));
     }
-    for (const std::string& name : required_) {
-      if (framework_of(name) != nullptr) inventory.required.push_back(name);
+    for (const auto& [name, users] : required_) {
+      if (framework_of(name) != nullptr && is_side_framework(name, engines, extensions))
+        inventory.required.push_back(name);
     }
     return inventory;
   }
 
  private:
+  /// Whether a distribution other than its own extensions has brought it along, and there is another framework, or
+  /// that same distribution has something else for the GPU. An unrelated GPU package, which may itself be idle, is no
+  /// sign that this framework is not the one that the user means.
+  bool is_side_framework(const std::string& name, const Strings& engines, const Strings& extensions) const {
+    const bool beside_framework = std::any_of(python_.packages.begin(), python_.packages.end(), [&](const auto& other) {
+      return framework_of(other.name) != nullptr && framework_of(other.name) != framework_of(name);
+    });
+    const Strings& users = required_.at(name);
+    return std::any_of(users.begin(), users.end(), [&](const std::string& user) {
+      const auto serves_it = [&](const std::string& engine) {
+        return engine == user || (required_.contains(engine) && has(required_.at(engine), user));
+      };
+      return !has(extensions, user) && (beside_framework || std::any_of(engines.begin(), engines.end(), serves_it));
+    });
+  }
+
   /// conda's first, since the `dist-info` directories among their files are no distributions of their own.
   void list_distributions() {
     std::set<std::string> seen;
@@ -80,9 +104,11 @@ class InventoryReader {
           for (const auto& pin : read_pins(files_, distribution, Requirements::without_extras))
             needs.push_back(pin.first);
         }
-        for (const std::string& name : needs) {
+        for (const std::string& need : needs) {
           // A framework's own parts require each other.
-          if (!of_framework || framework_of(name) != framework_of(distribution.name)) required_.insert(name);
+          const std::string name = package_name(need);
+          if (!of_framework || framework_of(name) != framework_of(distribution.name))
+            required_[name].push_back(distribution.name);
         }
         if (conda && listing.files && !listing.files->dist_info.empty()) {
           const std::string dist_info = listing.base + "/" + listing.files->dist_info;
@@ -190,9 +216,10 @@ class InventoryReader {
       facts.binary.uses_gpu |= facts.names_driver && !contains(file.path, ".libs/");
       if (const auto status = files_.status(path); facts.binary.damaged && status) {
         // Wheels also ship linker scripts, test data and other systems' libraries under such names.
-        if (file.size_bytes == status->size_bytes && !contains(path, ".cpython-") && files_.read_start(path, 1))
-          continue;
         const ObjectFile& stored = installation_.cache.file(path);
+        const bool as_installed = listing.distribution->conda || file.size_bytes == status->size_bytes;
+        const bool is_ours = path.ends_with(installation_.cache.platform().cpu + "-linux-gnu.so");
+        if (as_installed && !is_ours && stored.elf && stored.elf->fit != ElfFit::truncated) continue;
         damage = formatted("{} cannot be loaded: {}", path,
                            stored.elf ? stored.elf->problem : "it is not a file that this user may read");
       }
@@ -210,7 +237,9 @@ class InventoryReader {
       return contents;
     }
     const bool described = &knowledge_.package(listing.distribution->name) != &knowledge_.undescribed;
-    if (!described && is_supplier(listing)) return std::nullopt;
+    const bool only_depends =
+        listing.distribution->conda && listing.files->libraries.empty() && listing.files->scripts.empty();
+    if (only_depends || (!described && is_supplier(listing))) return std::nullopt;
     const bool native = listing.distribution->conda && listing.files->dist_info.empty();
     if (listing.distribution->conda && !native)
       contents.site = paths::parent(listing.base + "/" + listing.files->dist_info);
@@ -242,7 +271,7 @@ class InventoryReader {
   Strings& inputs_;
   std::string tag_ = python_.tag();
   std::vector<Listing> listings_;
-  std::set<std::string> required_;
+  std::map<std::string, Strings> required_;            ///< With those that require each.
   std::multimap<std::string, std::string> libraries_;  ///< Their paths, by name.
 };
 

@@ -50,6 +50,12 @@ class TestDiscovery:
         install(site.env, "plain-1.0")
         assert site.doctor()["packages"] == []
 
+    @pytest.mark.parametrize("name", ["libscript.so", "_speed.cpython-311-darwin.so"])
+    def test_a_file_that_is_no_library_and_is_as_it_was_installed_is_no_damage(self, site, name):
+        write(site.env.site / "plain" / name, "INPUT(libother.so.1)")
+        install(site.env, "plain-1.0")
+        assert site.doctor()["findings"] == []
+
     def test_a_package_has_the_fields_of_a_framework_and_its_parent(self, site, c10):
         extension(site, c10, calls(C10_OLD) + gpu_code("sm_80"), name="My_Ext-1.0")
         report = site.doctor()
@@ -240,6 +246,16 @@ class TestRun:
         done = site("run", "-n", "1", "--", "python", "-c", "pass")
         assert (done.returncode, "TensorFlow" in done.stderr) == (0, not required)
 
+    def test_an_unrelated_gpu_package_does_not_hide_a_cpu_only_framework(self, site):
+        site.env.build_info(is_cuda_build=False)
+        module(site.env.site / "engine/_core.abi3.so", gpu_code("sm_80"))
+        install(site.env, "engine-1.0")
+        install(site.env, "trainer-1.0", "", "tensorflow")
+        assert site.ids() == ["cpu-only-build"]
+        install(site.env, "trainer-1.0", "", "tensorflow", "engine")
+        with_extensible_pytorch(site.env)
+        assert site.ids() == []
+
     def test_a_sound_extension_does_not_excuse_a_broken_framework(self, site):
         site.env.wheel_file("libcudnn.so.9").unlink()
         module(site.env.site / "bindings/_core.abi3.so", OPENS_CUBLAS.replace("cublas.so.12", "cuda.so.1"))
@@ -375,7 +391,8 @@ class TestData:
     def test_a_mask_of_uuids_is_restated_by_number(self, site, describe, uuids, digits, fires):
         mask = site.variables["CUDA_VISIBLE_DEVICES"] = site.machine.gpus[1].uuid[:digits]
         describe(f'[[quirks]]\nuuids = "{uuids}"')
-        assert found(site.doctor()) == [("mask-uuid-unsupported", "error", "ext")] * fires
+        findings = [(one["id"], one["package"], one["repairable"]) for one in site.doctor()["findings"]]
+        assert findings == [("mask-uuid-unsupported", "ext", True)] * fires
         done = site("run", "--", "python", "-c", "import os; print(os.environ['CUDA_VISIBLE_DEVICES'])")
         assert (done.stdout.strip(), done.stderr) == ("1" if fires else mask, "")
 
