@@ -237,7 +237,19 @@ class PackageJudge {
                                      formatted("no GPU module of {} loads, and it may need none", build_.title)});
       finding.remedies = {manual("ask the package itself: `gpuprep doctor --verify`")};
     }
-    if (!found.empty()) {
+    const auto is_mismatch = [](const Finding& finding) { return finding.id == FindingId::extension_mismatch; };
+    const bool other_headers = !package_.moved_assertion.empty();
+    if (other_headers && std::none_of(findings_.begin(), findings_.end(), is_mismatch)) {
+      const std::string installed = with_version(parent_->build.title, parent_->build.version);
+      findings_.push_back(
+          {FindingId::extension_mismatch,
+           Severity::warning,
+           formatted("{} was built for another release than {}", with_version(build_.title, build_.version), installed),
+           {formatted("it has an assertion from {}, where the installed header has none", package_.moved_assertion),
+            "every symbol is there, but what they share may have changed, and then it crashes"},
+           {manual("build it again in this environment; `gpuprep doctor --verify` tries it as it is")}});
+    }
+    if (!found.empty() || (other_headers && !imports_)) {
       settle(Verdict::unknown);
       package_.doubtful_stage = Stage::importing;
     }

@@ -195,6 +195,8 @@ void Examination::add_package(const Build& build, const Machine& host, Replay& r
   package.replayed = true;
   package.libraries = loading.libraries();
   identifier_.describe(package.libraries);
+  if (build.parent && !build.described)
+    package.moved_assertion = find_moved_assertion(package, frameworks[first].build, cache_->files());
   package.compilers = find_compilers(package.build, installation(), toolchains_);
   package.symbol_clashes = find_symbol_clashes(package, program_->builds, installation());
 }

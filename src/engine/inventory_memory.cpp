@@ -18,6 +18,7 @@ void fields(Field& field, Binary& binary) {
   field("architectures", binary.architectures);
   field("cuda", binary.cuda);
   field("ptx_cuda", binary.ptx_cuda);
+  field("assertions", binary.assertions);
   field("numpy_1", binary.for_numpy_1);
 }
 

@@ -17,6 +17,7 @@ struct Binary {
   Strings architectures{};  ///< Of its own GPU code.
   std::optional<Version> cuda{};
   std::optional<Version> ptx_cuda{};
+  Strings assertions{};      ///< "HEADER:LINE" for a few of those that it took from a framework's headers.
   bool for_numpy_1 = false;  ///< It was compiled against NumPy 1's C interface.
 };
 

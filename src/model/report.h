@@ -67,6 +67,7 @@ struct FrameworkReport {
   std::optional<CudaDriver> own_driver;  ///< Where its search finds another `libcuda.so.1` than the host's.
   std::vector<Clash> clashes;
   std::vector<SymbolClash> symbol_clashes;
+  std::string moved_assertion;  ///< One that shows a package to be compiled against other headers than its parent's.
   std::vector<Compiler> compilers;
   bool replayed = false;                ///< A package is not, where its parent's process could not be modelled.
   std::vector<const Binary*> binaries;  ///< Those of a package's contents that it loads.

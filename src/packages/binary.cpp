@@ -19,11 +19,11 @@ PartReader section_reader(const PartReader& read, const Elf64_Shdr& section) {
   };
 }
 
-/// Visits the file name or dotted name around each `mark` in a section.
-void for_each_name(const PartReader& section, std::string_view mark,
+/// Visits the name around each `mark` in a section: letters, digits and the `signs`.
+void for_each_name(const PartReader& section, std::string_view mark, std::string_view signs,
                    const std::function<void(std::string_view)>& visit) {
   constexpr size_t step = size_t{256} << 10U;
-  const auto in_name = [](char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || has("._-", c); };
+  const auto in_name = [&](char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || has(signs, c); };
   for (uint64_t offset = 0; offset < strings_limit_bytes; offset += step) {
     const size_t before = std::min<uint64_t>(offset, name_limit_bytes);
     const std::string part = section(offset - before, before + step + name_limit_bytes);
@@ -33,8 +33,8 @@ void for_each_name(const PartReader& section, std::string_view mark,
       at = static_cast<const char*>(memmem(at, static_cast<size_t>(end - at), mark.data(), mark.size()));
       if (at == nullptr || at >= part.data() + before + step) break;
       const char* first = at;
-      while (first > part.data() && at - first < int{name_limit_bytes} && first[-1] != 0 && in_name(first[-1])) --first;
-      while (at < end && *at != 0 && in_name(*at)) ++at;
+      while (first > part.data() && at - first < int{name_limit_bytes} && in_name(first[-1])) --first;
+      while (at < end && in_name(*at)) ++at;
       visit({first, static_cast<size_t>(at - first)});
     }
   }
@@ -50,7 +50,7 @@ bool imports_dlopen(const ElfFile& elf) {
 void read_named_libraries(BinaryFacts& facts, const PartReader& strings, const NvidiaData& nvidia) {
   constexpr size_t most_names = 64;
   Binary& binary = facts.binary;
-  for_each_name(strings, ".so", [&](std::string_view name) {
+  for_each_name(strings, ".so", "._-", [&](std::string_view name) {
     const Soname soname(name);
     facts.names_driver = facts.names_driver || is_driver(soname);
     if (nvidia.library(soname) == nullptr) return;
@@ -64,11 +64,23 @@ void read_named_libraries(BinaryFacts& facts, const PartReader& strings, const N
 bool is_for_numpy_1(const PartReader& strings) {
   bool old_name = false;
   bool new_name = false;
-  for_each_name(strings, "core._multiarray_umath", [&](std::string_view name) {
+  for_each_name(strings, "core._multiarray_umath", "._", [&](std::string_view name) {
     old_name = old_name || name == "numpy.core._multiarray_umath";
     new_name = new_name || name == "numpy._core._multiarray_umath";
   });
   return old_name && !new_name;
+}
+
+/// An assertion's message has its place: `at "…/include/c10/util/intrusive_ptr.h":228, please report`.
+Strings assertions_in(const PartReader& strings) {
+  constexpr size_t most_assertions = 12;
+  Strings places;
+  for_each_name(strings, ".h\":", "._/\":", [&](std::string_view text) {
+    const auto place = text_after(text, "/include/");
+    if (place && !contains(*place, "..") && places.size() < most_assertions)
+      add_once(places, replace_all(*place, "\"", ""));
+  });
+  return places;
 }
 
 }  // namespace
@@ -100,6 +112,7 @@ void read_binary(BinaryFacts& facts, const ElfFile& elf, const PartReader& read,
   if (const auto section = elf.section_header(".rodata")) {
     const PartReader strings = section_reader(read, *section);
     if (imports_dlopen(elf)) read_named_libraries(facts, strings, nvidia);
+    if (!binary.framework.empty()) binary.assertions = assertions_in(strings);
     binary.for_numpy_1 = binary.is_module && is_for_numpy_1(strings);
   }
 }

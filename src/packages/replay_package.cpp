@@ -73,6 +73,9 @@ class PackageReplay {
   }
 
   void open_file(const std::string& path, const Load& load) {
+    for (const Lookup& lookup : load.finds_wheels ? loading_.attempt(path).lookups : std::vector<Lookup>()) {
+      if (lookup.state == LibraryState::missing) loading_.attempt(found_in_installs(Soname(lookup.name), ""));
+    }
     keep(loading_.attempt(path, {}, load.global), load.need);
   }
 
@@ -93,8 +96,11 @@ class PackageReplay {
     const CachedFilesystem& files = installation_.files();
     for (const CudaInstall& install : find_cuda_installs(&python, installation_.environment, nvidia_, files)) {
       for (const std::string& directory : install.library_directories) {
-        const std::string path = directory + "/" + soname.str();
-        if (!files.exists(path)) continue;
+        // NVVM's wheel for CUDA 12 has only the name without a version.
+        std::string path = directory + "/" + soname.str();
+        if (!files.exists(path)) path = formatted("{}/{}.so", directory, soname.stem());
+        const ObjectFile& file = installation_.cache.file(path);
+        if (!file.fits() || file.elf->soname != soname.str()) continue;
         return python.holds(path) || !loading_.attempt(soname.str(), caller).ok() ? path : soname.str();
       }
     }

@@ -49,6 +49,15 @@ bool may_be_unfit(const Tool& tool, const Build& package, const NvidiaData& nvid
   return !tool.path.starts_with(package.path) || std::any_of(package.cards.begin(), package.cards.end(), is_recent);
 }
 
+/// Compilers differ in which line of a macro's call they give, so the whole statement counts.
+bool has_assertion_at(std::string_view header, size_t line) {
+  size_t start = 0;
+  for (; line > 1 && start < header.size(); --line) start = std::min(header.find('\n', start), header.size() - 1) + 1;
+  const size_t end = header.find('\n', start);
+  const size_t statement = start == 0 ? 0 : header.rfind(';', start - 1) + 1;
+  return start < header.size() && contains(header.substr(statement, end - statement), "ASSERT");
+}
+
 }  // namespace
 
 std::vector<Compiler> find_compilers(const Build& package, const Installation& installation, ToolchainFinder& finder) {
@@ -91,6 +100,24 @@ std::vector<SymbolClash> find_symbol_clashes(const FrameworkReport& package, con
     }
   }
   return clashes;
+}
+
+std::string find_moved_assertion(const FrameworkReport& package, const Build& parent, const Filesystem& files) {
+  std::map<std::string, std::string> headers;
+  Strings seen;
+  Strings moved;
+  for (const Binary* binary : package.binaries) {
+    for (const std::string& place : binary->assertions) {
+      const std::string name = place.substr(0, place.find(':'));
+      const auto line = parse_integer<size_t>(text_after(place, ":").value_or(""));
+      const std::string& header =
+          memoized(headers, name, [&] { return files.read(parent.path + "/include/" + name).value_or(""); });
+      if (!line || header.empty() || has(seen, place)) continue;
+      seen.push_back(place);
+      if (!has_assertion_at(header, *line)) moved.push_back(place);
+    }
+  }
+  return moved.size() > 1 && 2 * moved.size() >= seen.size() ? moved.front() : "";
 }
 
 }  // namespace gpuprep

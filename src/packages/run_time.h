@@ -14,4 +14,8 @@ std::vector<Compiler> find_compilers(const Build& package, const Installation& i
 std::vector<SymbolClash> find_symbol_clashes(const FrameworkReport& package, const std::vector<Build>& frameworks,
                                              const Installation& installation);
 
+/// A C++ interface can change its layouts and keep its symbols. So the assertions that a package's binaries took from
+/// its parent's headers are looked for there. Returns one that is not at its line, if most are not.
+std::string find_moved_assertion(const FrameworkReport& package, const Build& parent, const Filesystem& files);
+
 }  // namespace gpuprep

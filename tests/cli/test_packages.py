@@ -141,6 +141,17 @@ class TestLoading:
         report = site.doctor()
         assert (verdicts(report), found(report)) == ({"ext": "gpu"}, [("extension-mismatch", "warning", "ext")] * warns)
 
+    @pytest.mark.parametrize("first_line, verdict", [(2, "gpu"), (7, "unknown")])
+    def test_its_assertions_must_be_where_the_parents_headers_have_them(self, site, c10, first_line, verdict):
+        write(
+            site.env.site / "torch/include/c10/a.h", "int a;\nTORCH_ASSERT(a);\nTORCH_ASSERT(\n  a);\n" + "int b;\n" * 9
+        )
+        places = [f'FAILED at \\"/build/include/c10/a.h\\":{first_line + more}, please' for more in (0, 2)]
+        extension(site, c10, f'const char one[] = "{places[0]}", other[] = "{places[1]}";')
+        report = site.doctor()
+        assert verdicts(report) == {"ext": verdict}
+        assert found(report) == [("extension-mismatch", "warning", "ext")] * (verdict == "unknown")
+
     def test_one_of_several_builds_is_enough(self, site, c10):
         module(site.env.site / "ext/_ops_torch29.so", calls(C10_NEW), needs=[c10])
         module(site.env.site / "ext/_ops_torch210.so", calls(C10_OLD), needs=[c10])

@@ -96,7 +96,16 @@ class TestCards:
     @large
     def test_a_driver_that_is_too_old_for_a_package_without_a_framework(self, stage):
         scene = stage(ENVIRONMENTS["cupy"], [c.old_driver()])
-        assert alarms(judged(scene, "cupy", failure="InsufficientDriver")) == [("driver-too-old", "cupy-cuda12x")]
+        assert alarms(judged(scene, "cupy", failure="INVALID_IMAGE")) == [("driver-too-old", "cupy-cuda12x")]
+
+
+@large
+    def test_xgboost_takes_the_cpu_on_a_driver_that_is_too_old(self, stage):
+        scene = stage(ENVIRONMENTS["xgboost"], [c.old_driver()])
+        assert "it uses the CPU" in addons.use(scene, "xgboost").stderr
+        _, report = product.doctor(scene)
+        assert (report["packages"][0]["verdict"], alarms(report)) == ("cpu", [("driver-too-old", "xgboost")])
+        assert addons.use(scene, "xgboost", prefix=[product.executable(), "run", "--"]).returncode == 125
 
 
 class TestVariables:
@@ -115,7 +124,7 @@ class TestVariables:
         assert cures == [(cause, ["let it choose: `unset BNB_CUDA_VERSION`"])] * bool(cause)
 
     @large
-    @pytest.mark.parametrize("digits, failure", [(12, "NVMLError"), (None, None)])
+    @pytest.mark.parametrize("digits, failure", [(12, "NVMLError_NotFound"), (None, None)])
     def test_vllm_reads_only_whole_uuids(self, stage, digits, failure):
         scene = stage(ENVIRONMENTS["vllm"])
         scene.variables["CUDA_VISIBLE_DEVICES"] = scene.machine.gpus[1].uuid[:digits]

@@ -46,11 +46,19 @@ def test_the_verdict_is_that_of_the_real_import(stage, record_property, torch, n
     scene = stage(ENVIRONMENTS[torch], [addons.tiny_extension(release) if name == "tiny-extension" else package])
     real = addons.use(scene, name.replace("-", "_"))
     sound = real.stdout.endswith("works\n")
-    record_property("pairing", "sound" if sound else "broken")
     status, report = product.doctor(scene)
     (entry,) = [one for one in report["packages"] if one["name"] == name]
     evidence = f"{product.summary(report)}\n{real.stderr[-1500:]}"
     assert (entry["name"], entry["parent"], report["frameworks"][0]["verdict"]) == (name, "pytorch", "gpu")
+    undecided = entry["verdict"] == "unknown"
+    record_property("pairing", ("sound" if sound else "broken") + ", left to a trial" * undecided)
+    if undecided:
+        # Every symbol is there, and only the lines of its assertions show that it was compiled against other headers.
+        assert name == "tiny-extension" and release != torch, evidence
+        assert [(one["id"], one["severity"]) for one in report["findings"]] == [("extension-mismatch", "warning")]
+        (entry,) = [one for one in product.doctor(scene, ["--verify"])[1]["packages"] if one["name"] == name]
+        assert entry["trial"]["verdict"] == ("gpu" if sound else "fails")
+        return
     assert (entry["verdict"], status) == (("gpu", 0) if sound else ("fails", 1)), evidence
     errors = product.errors(report)
     assert [(one["id"], one["package"]) for one in errors] == [("extension-mismatch", name)] * (not sound), evidence

@@ -32,6 +32,10 @@ SUCCEEDS(cuLaunchCooperativeKernel)
 // Programs need these to exist, although they start without calling them.
 #define UNSUPPORTED(name) \
   EXPORT int name(void) { return kNotSupported; }
+UNSUPPORTED(cuCtxGetLimit)
+UNSUPPORTED(cuCtxSetLimit)
+UNSUPPORTED(cuOccupancyMaxActiveClusters)
+UNSUPPORTED(cuTensorMapEncodeIm2col)
 UNSUPPORTED(cuTensorMapEncodeTiled)
 UNSUPPORTED(cuLinkCreate_v2)
 UNSUPPORTED(cuLinkAddData_v2)

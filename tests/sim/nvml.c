@@ -124,6 +124,12 @@ EXPORT int nvmlDeviceGetHandleByUUID(const char* uuid, Handle** handle) {
   return kNotFound;
 }
 
+EXPORT int nvmlDeviceGetIndex(const Handle* handle, unsigned* index) {
+  CHECK(handle, "index");
+  *index = (unsigned)(handle->gpu - machine->gpus);
+  return kSuccess;
+}
+
 EXPORT int nvmlDeviceGetUUID(const Handle* handle, char* uuid, unsigned size) {
   CHECK(handle, "uuid");
   return copy_text(uuid, size, handle->instance ? handle->instance->uuid : handle->gpu->uuid);

@@ -5,7 +5,6 @@ use_package.py NAME [launch]      # with `launch`, it also starts one of the pac
 
 import importlib
 import sys
-import tempfile
 from pathlib import Path
 
 LAUNCH = sys.argv[2:] == ["launch"]
@@ -79,43 +78,29 @@ def numba_cuda():
     from numba import cuda, void
 
     assert len(cuda.gpus) == 2
-    cuda.compile_ptx_for_current_device(lambda: None, void())
+    cuda.compile_ptx(lambda: None, void(), cc=(8, 0))
 
 
 def ctranslate2():
-    """Runs a decoder of one layer, until it has opened cuBLAS. No kernel of that runs on the stand-in."""
+    """A model's first product calls this function of its own. The stand-in runtime would answer in its place."""
+    import ctypes
+
     import ctranslate2
-    import numpy
 
-    spec = ctranslate2.specs.TransformerDecoderModelSpec.from_config(num_layers=1, num_heads=1)
-
-    def fill(layer, path, value):
-        name = path.rpartition("/")[2]
-        if value is None:
-            rows = 24 if path.endswith("self_attention/linear_0/weight") else 8
-            setattr(layer, name, numpy.ones((rows, 8) if name == "weight" else 8, numpy.float32))
-
-    ctranslate2.specs.model_spec.visit_spec(spec, fill)
-    spec.register_vocabulary(["<unk>", "<s>", "</s>", *"abcde"])
-    spec.validate()
-    spec.optimize()
-    with tempfile.TemporaryDirectory() as folder:
-        spec.save(folder)
-        generator = ctranslate2.Generator(folder, device="cuda")
-        try:
-            generator.forward_batch([["a"]])
-        except RuntimeError:
-            if "libcublas.so" not in Path("/proc/self/maps").read_text():
-                raise
+    assert "float16" in ctranslate2.get_supported_compute_types("cuda")  # It reads the card's compute capability.
+    (library,) = Path(ctranslate2.__file__).parents[1].glob("ctranslate2.libs/libctranslate2*")
+    ctypes.CDLL(library).cublasCreate_v2(ctypes.byref(ctypes.c_void_p()))
 
 
 def xgboost():
-    import json
-
+    """It takes the CPU in silence. Once it has chosen a GPU, it allocates in a way that the stand-in lacks."""
     import xgboost
 
-    booster = xgboost.train({"device": "cuda"}, xgboost.DMatrix([[0.0], [1.0]], [0, 1]), 0)
-    assert json.loads(booster.save_config())["learner"]["generic_param"]["device"] == "cuda:0"
+    try:
+        configuration = xgboost.Booster({"device": "cuda", "num_feature": 1}).save_config()
+    except xgboost.core.XGBoostError as error:
+        configuration = "cuda:0" if "device_vector.cuh" in str(error) else str(error)
+    assert "cuda:0" in configuration, "it uses the CPU"
 
 
 def tensorrt():
