@@ -37,7 +37,7 @@ CASES = [
 def measure(gpuprep: Path) -> list[tuple[str, str, str]]:
     alarms: dict[str, list[tuple[bool, bool]]] = {}
     for environment, name, changes in CASES:
-        with staged(ENVIRONMENTS[environment], changes) as scene:
+        with staged(ENVIRONMENTS[environment], changes, whole=True) as scene:  # uv passes over linked folders.
             broken = not addons.use(scene, name).stdout.endswith("works\n")
             commands = {
                 "`gpuprep doctor`": [gpuprep, "doctor"],

@@ -18,6 +18,8 @@ std::string why_compiler_unfit(const Compiler& compiler, const Build& build, con
   if (compiler.kind == CompilerKind::nvcc && build.parent && build.parent->cuda &&
       build.parent->cuda->part(0) != release->part(0))
     return formatted("{} was built for CUDA {}", build.parent->data->title, build.parent->cuda->str());
+  if (compiler.kind == CompilerKind::ptxas && release < build.quirks.least_ptxas)
+    return formatted("{} needs {} or later", build.title, build.quirks.least_ptxas->str());
   if (driver && driver->part(0) < release->part(0))
     return formatted("the driver cannot load code from CUDA {}", release->part(0));
   return why_unfit_for_cards(*release, false, false, report);

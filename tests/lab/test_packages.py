@@ -66,7 +66,7 @@ class TestRepairs:
         by_setup = ["env", f"PYTHONPATH={build_dir() / 'python'}", scene.program, "-c", setup]
         for prefix in ([gpuprep, "run", "--"], by_env, by_setup):
             done = addons.use(scene, name, prefix=prefix)
-            assert done.stdout == "works\n", done.stderr
+            assert done.stdout.endswith("works\n"), done.stderr
 
     @large
     @pytest.mark.parametrize("has_cublas", [True, False])
@@ -98,8 +98,7 @@ class TestCards:
         scene = stage(ENVIRONMENTS["cupy"], [c.old_driver()])
         assert alarms(judged(scene, "cupy", failure="INVALID_IMAGE")) == [("driver-too-old", "cupy-cuda12x")]
 
-
-@large
+    @large
     def test_xgboost_takes_the_cpu_on_a_driver_that_is_too_old(self, stage):
         scene = stage(ENVIRONMENTS["xgboost"], [c.old_driver()])
         assert "it uses the CPU" in addons.use(scene, "xgboost").stderr
@@ -152,9 +151,12 @@ class TestTriton:
         assert alarms(judged(scene, "triton", failure="Python.h")) == [("compiler-missing", "triton")]
 
     @large
-    @pytest.mark.parametrize("card, failure", [("RTX5090", "ptxas"), ("A100", None)])
-    def test_its_ptxas_must_know_the_card(self, stage, card, failure):
-        scene = stage(TORCH, [TRITON, c.cards(card)])
+    @pytest.mark.parametrize(
+        "release, card, failure",
+        [("3.6.0", "RTX5090", "sm_120"), ("3.6.0", "A100", None), ("3.7.0", "A100", "Unknown option")],
+    )
+    def test_its_ptxas_must_know_the_card_and_its_options(self, stage, release, card, failure):
+        scene = stage(TORCH, [addons.added(f"triton=={release}"), c.cards(card)])
         old = str(scene.site_of("old-compilers") / "nvidia/cuda_nvcc/bin/ptxas")
         scene.variables |= {"TRITON_PTXAS_PATH": old, "TRITON_PTXAS_BLACKWELL_PATH": old}
         assert alarms(judged(scene, "triton", failure=failure)) == [("compiler-mismatch", "triton")] * bool(failure)
