@@ -1,17 +1,17 @@
-"""Reservations under a crowd, the hand-over of a GPU, and `compare` on a large cluster's reports."""
+"""A long queue for GPUs, the hand-over of a GPU, and `compare` on a large cluster's reports."""
 
 from __future__ import annotations
 
 import json
 import os
+import resource
 import statistics
 import subprocess
 import tempfile
 import time
 from pathlib import Path
 
-from contention.host import shared_host
-from contention.stress import stress
+from contention.host import SharedHost, shared_host
 from lab import store
 from sim.machine import A100, Machine
 
@@ -20,15 +20,39 @@ Row = tuple[str, str, str]
 _STAMPED = ("bash", "-c", 'echo "$EPOCHREALTIME"; read -r _; echo "$EPOCHREALTIME"')
 
 
-def crowd(gpuprep: Path) -> list[Row]:
-    outcome = stress(gpuprep, count=2000, at_once=200)
-    users = "5 users" if os.geteuid() == 0 else "1 user (5 need root)"
+def _cpu_seconds(pid: int) -> float:
+    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
+
+
+def _list_cpu_seconds(host: SharedHost, waiters: int) -> float:
+    def once() -> float:
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        listing = host.listing()
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+        assert [one["stopped"] for one in listing["waiters"]] == [False] * waiters
+        return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+    return min(once() for _ in range(5))
+
+
+def long_queue(gpuprep: Path, count: int = 1000, seconds: int = 120) -> list[Row]:
+    """Each waiter could use any of 8 GPUs. They are watched for twice the longest beat."""
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    with shared_host(gpuprep, Machine([A100] * 8)) as host:
+        holder = host.hold("-n all")
+        waiters = [host.queue("-n 1", command=["/bin/true"]) for _ in range(count // 4)]
+        short = _list_cpu_seconds(host, len(waiters))
+        waiters += [host.queue("-n 1", command=["/bin/true"]) for _ in range(count - len(waiters))]
+        long = _list_cpu_seconds(host, count)
+        before = sum(_cpu_seconds(waiter.pid) for waiter in waiters)
+        time.sleep(seconds)
+        load = (sum(_cpu_seconds(waiter.pid) for waiter in waiters) - before) / seconds
+        holder.end()
+        assert [waiter.end() for waiter in waiters] == [0] * count
+    growth = f"{long / short:.1f} times ({long * 1000:.0f} against {short * 1000:.0f} ms)"
     return [
-        (f"2,000 launches, 200 at once, {users}", f"{outcome.killed} killed, {outcome.seconds:.0f} s", ""),
-        ("double bookings", str(outcome.double_bookings), "0"),
-        ("locks left", str(outcome.leaked_locks), "0"),
-        ("starved or failed requests", str(len(outcome.failures)), "0"),
-        ("most later launches that overtook one", str(outcome.most_overtaken), ""),
+        (f"{count:,} idle waiters, over {seconds} s", f"{load:.1%} of a core", "< 5%"),
+        (f"CPU time of list, {count:,} waiters against {count // 4}", growth, "about 4"),
     ]
 
 
@@ -75,4 +99,4 @@ def compare(gpuprep: Path, count: int = 10000) -> list[Row]:
 
 
 def measure(gpuprep: Path) -> list[Row]:
-    return [*hand_over(gpuprep), *compare(gpuprep), *crowd(gpuprep)]
+    return [*hand_over(gpuprep), *compare(gpuprep), *long_queue(gpuprep)]

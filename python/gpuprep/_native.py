@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import ctypes
 import functools
 import os
 import sys
+import threading
 from collections.abc import Generator, Iterator, Sequence
 from typing import Any
 
@@ -125,6 +127,46 @@ class Reply:
         return {name: value if equals else None for name, equals, value in entries}
 
 
+class _WatchedCalls:
+    """Ends the calls that daemon threads are in, before Python exits.
+
+    Python would unwind such a thread from inside its callback, through the native library, which aborts the process.
+    """
+
+    def __init__(self) -> None:
+        self._reset()
+        os.register_at_fork(after_in_child=self._reset)
+        atexit.register(self._end_all)
+
+    def _reset(self) -> None:
+        self._changed = threading.Condition()
+        self._calls: dict[int, list[BaseException]] = {}
+        self._exiting_thread: int | None = None
+
+    @contextlib.contextmanager
+    def one(self, raised: list[BaseException]) -> Iterator[None]:
+        with self._changed:
+            if self._exiting_thread not in (None, threading.get_ident()):
+                raise SystemExit
+            self._calls[id(raised)] = raised
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._calls.pop(id(raised), None)
+                self._changed.notify_all()
+
+    def _end_all(self) -> None:
+        with self._changed:
+            self._exiting_thread = threading.get_ident()
+            for raised in self._calls.values():
+                raised.append(SystemExit())  # It ends a thread in silence.
+            self._changed.wait_for(lambda: not self._calls)
+
+
+_watched_calls = _WatchedCalls()
+
+
 def _watch(watcher: _Watcher, raised: list[BaseException]) -> Generator[int, object, None]:
     """The callback of a wait, in which Python runs its signal handlers.
 
@@ -176,7 +218,8 @@ def call(function: str, request: Fields) -> Reply:
         watcher.notify = _Notify(watch.send)
         arguments.append(ctypes.byref(watcher))
     try:
-        getattr(_library(), f"gpuprep_{function}")(*arguments, ctypes.byref(reply.handle))
+        with _watched_calls.one(raised) if function == "setup" else contextlib.nullcontext():
+            getattr(_library(), f"gpuprep_{function}")(*arguments, ctypes.byref(reply.handle))
         if raised:
             raise raised[0]
         reply.fields = list(_read(reply.handle))

@@ -1,15 +1,31 @@
 from __future__ import annotations
 
+import contextlib
 import datetime
 import os
-from collections.abc import Iterable
+import threading
+from collections.abc import Iterable, Iterator
 
 from . import _native, _options, _variables
+from ._errors import UsageError
 from ._options import Backend, Devices, Path
 from ._values import Device, Finding, Report
 
-# Those that have not been released. Holding them here keeps a reservation when the caller drops the result.
+# The setups whose variables are in force, oldest first. Holding them here keeps a reservation when the caller drops the
+# result. Each builds on those before it, so one that is released stays here until all later ones are released too.
 _standing: list[Setup] = []
+# The threads that are inside a call that reserves.
+_reserving: list[threading.Thread] = []
+_lock = threading.RLock()
+
+
+def _forget_other_threads() -> None:
+    global _lock
+    _lock = threading.RLock()
+    _reserving[:] = [thread for thread in _reserving if thread is threading.current_thread()]
+
+
+os.register_at_fork(after_in_child=_forget_other_threads)
 
 
 class Setup:
@@ -23,6 +39,10 @@ class Setup:
         self._request = request
         self._reply = reply
         self._pid = os.getpid()
+        self._thread = threading.current_thread()
+        self._released = False
+        self._calls = 1  # Those that returned this setup, less those that have ended.
+        self._blocks = 0  # Open `with` blocks.
         self._search_path = _options.search_path()
         changes = reply.variables()
         self._before = _variables.Snapshot(changes)
@@ -31,29 +51,83 @@ class Setup:
 
     def release(self) -> None:
         """Frees the reserved GPUs, and puts the variables back unless CUDA has started. Libraries stay loaded."""
-        if self not in _standing:
-            return
-        _standing.remove(self)
-        self._reply.release()
-        # Once CUDA has read the variables, they are the only record of which GPUs this process has.
-        if not _native.cuda_started():
-            self._before.restore(name for name in self._after.unchanged() if name in self._before.values)
+        with _lock:
+            # A helper that made the same call inside a block ends only its own use.
+            if 0 < self._blocks < self._calls:
+                self._calls -= 1
+            else:
+                self._end()
 
     def __enter__(self) -> Setup:
+        with _lock:
+            self._blocks += 1
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.release()
+        with _lock:
+            self._blocks -= 1
+            self._calls -= 1
+            if self._blocks <= 0 and self._calls <= 0:
+                self._end()
+
+    def _end(self) -> None:
+        self._released = True
+        self._reply.release()
+        while _standing and _standing[-1]._released:
+            last = _standing.pop()
+            # Once CUDA has read the variables, they are the only record of which GPUs this process has.
+            if not _native.cuda_started():
+                last._before.restore(name for name in last._after.unchanged() if name in last._before.values)
 
     def __repr__(self) -> str:
         devices = ", ".join(f"GPU {device.index} ({device.name})" for device in self.devices) or "the CPU"
-        return f"<gpuprep.Setup: {devices}{'' if self in _standing else '; released'}>"
+        return f"<gpuprep.Setup: {devices}{'; released' if self._released else ''}>"
 
     def _answers(self, request: _native.Fields) -> bool:
         """Whether to do the same again would be to repeat this one."""
-        if (request, os.getpid()) != (self._request, self._pid) or not self._after.is_current():
+        if self._released or (request, os.getpid()) != (self._request, self._pid) or not self._after.is_current():
             return False
         return _options.search_path() == self._search_path or _native.cuda_started()
+
+
+def _reserves(request: _native.Fields) -> bool:
+    return any(name in ("gpus", "memory") for name, _ in request)
+
+
+@contextlib.contextmanager
+def _as_only_reserver() -> Iterator[None]:
+    """Threads have one mask between them, so a second thread would be given the first one's GPUs."""
+    this = threading.current_thread()
+    with _lock:
+        holders = [one._thread for one in _standing if _reserves(one._request) and not one._released]
+        for other in [*_reserving, *holders]:
+            if other is not this and other.is_alive():
+                raise UsageError(
+                    f"thread {other.name!r} holds or waits for this process's GPUs, and threads cannot have GPUs of "
+                    "their own: reserve once, before the threads start, or use a process for each job"
+                )
+        _reserving.append(this)
+    try:
+        yield
+    finally:
+        with _lock:
+            _reserving.remove(this)
+
+
+def _set_up(request: _native.Fields, verbose: bool) -> Setup:
+    with _lock:
+        for earlier in _standing:
+            if earlier._answers(request):
+                earlier._calls += 1
+                return earlier
+    reply = _native.call("setup", [*request, _options.flag("verbose", verbose), *_options.interpreter()])
+    try:
+        with _lock:
+            _standing.append(done := Setup(request, reply))
+    except BaseException:
+        reply.release()
+        raise
+    return done
 
 
 def setup(
@@ -92,14 +166,5 @@ def setup(
     if tf_config is not False and tf_config is not None:
         request.append(("tf_config", "" if tf_config is True else _options.text("tf_config", tf_config, "a port")))
 
-    for earlier in _standing:
-        if earlier._answers(request):
-            return earlier
-    reply = _native.call("setup", [*request, _options.flag("verbose", verbose), *_options.interpreter()])
-    try:
-        done = Setup(request, reply)
-        _standing.append(done)
-    except BaseException:
-        reply.release()
-        raise
-    return done
+    with _as_only_reserver() if _reserves(request) else contextlib.nullcontext():
+        return _set_up(request, verbose)

@@ -87,6 +87,7 @@ Result<void> answer_setup(const ApiRequest& call, gpuprep_reply& reply) {
     return {};
   }
   reply.lease = std::move(setup->lease);
+  reply.lease.keep_across_exec();
   const Plan& plan = setup->plan;
   if (auto loaded = load_libraries(plan.load_now); !loaded) return loaded;
   if (call.verbose) narrate(*setup, reply);

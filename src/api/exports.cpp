@@ -19,6 +19,7 @@ void let_watch(gpuprep_watcher& watcher, Context& context) {
   };
   context.progress = [notify](const std::string& line) { notify(("gpuprep: " + printable(line)).c_str()); };
   context.interrupted = [notify] { return notify(nullptr); };
+  context.interrupt_period = Milliseconds(200);
 }
 
 gpuprep_reply* serve(Result<void> (*answer)(const ApiRequest&, gpuprep_reply&), const gpuprep_field* request,

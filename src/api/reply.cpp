@@ -1,6 +1,5 @@
 #include "api/reply.h"
 
-#include "api/self.h"
 #include "remedy/help.h"
 #include "report/doctor.h"
 #include "report/json.h"
@@ -68,20 +67,8 @@ void gpuprep_reply::refuse(const Error& error) {
   refuse("failure", error.message);
 }
 
-Result<void> gpuprep_reply::apply() {
-  if (!before_) before_ = Environment::current();
-  for (const VariableChange& change : changes_) {
-    if (auto done = set_own_variable(change.name, change.value); !done) return done;
-  }
-  return {};
-}
+Result<void> gpuprep_reply::apply() { return apply_changes(changes_, applied_); }
 
 void gpuprep_reply::undo() {
-  if (!before_) return;
-  const Environment now = Environment::current();
-  for (const VariableChange& change : changes_) {
-    if (now.get(change.name) == change.value)
-      static_cast<void>(set_own_variable(change.name, before_->get(change.name)));
-  }
-  before_.reset();
+  if (applied_) give_up_changes(*applied_);
 }

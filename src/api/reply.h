@@ -4,7 +4,7 @@
 
 #include <deque>
 
-#include "model/plan.h"
+#include "api/applied_changes.h"
 #include "model/report.h"
 #include "sharing/lease.h"
 
@@ -28,7 +28,7 @@ struct gpuprep_reply {
   const gpuprep_field* fields() const { return fields_.data(); }
   /// Sets the variables of `add_changes` in this process.
   gpuprep::Result<void> apply();
-  /// Puts back those that nobody has changed since.
+  /// Puts back those that nobody has changed since, once every later reply is undone too.
   void undo();
 
   gpuprep::Lease lease;
@@ -37,5 +37,5 @@ struct gpuprep_reply {
   std::deque<std::string> texts_;
   std::vector<gpuprep_field> fields_{{nullptr, nullptr}};
   gpuprep::VariableChanges changes_;
-  std::optional<gpuprep::Environment> before_;  ///< Set while the changes are applied.
+  std::shared_ptr<gpuprep::AppliedChanges> applied_;
 };

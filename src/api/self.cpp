@@ -5,7 +5,6 @@
 
 #include <array>
 #include <climits>
-#include <cstdlib>
 #include <memory>
 
 #include "fs/real.h"
@@ -77,11 +76,6 @@ Result<void> load_libraries(const Strings& paths) {
   for (const std::string& path : paths) {
     if (dlopen(path.c_str(), RTLD_NOW) == nullptr) return fail("cannot load {}: {}", path, dlerror());
   }
-  return {};
-}
-
-Result<void> set_own_variable(const std::string& name, const std::optional<std::string>& value) {
-  if ((value ? setenv(name.c_str(), value->c_str(), 1) : unsetenv(name.c_str())) != 0) return fail_system("set", name);
   return {};
 }
 

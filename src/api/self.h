@@ -15,7 +15,4 @@ bool cuda_started();
 /// Loads each file for good, in order.
 Result<void> load_libraries(const Strings& paths);
 
-/// Sets or unsets a variable of this process.
-Result<void> set_own_variable(const std::string& name, const std::optional<std::string>& value);
-
 }  // namespace gpuprep

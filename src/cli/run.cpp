@@ -101,8 +101,7 @@ Result<int> run_command(const Invocation& invocation, const Context& context, co
       invocation.clean_logs && worth_filtering(launch.open ? launch.program : command, setup->report);
   supervision.knowledge = *files;
   supervision.epilogue = [&](const Ending& ending) { return log_epilogue(ending, *files, setup->report, console); };
-  if (setup->lease) supervision.held.push_back(setup->lease.descriptor());
-  return cannot_start(supervise(started, environment, supervision));
+  return cannot_start(supervise(started, environment, setup->lease, supervision));
 }
 
 }  // namespace gpuprep

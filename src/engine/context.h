@@ -27,6 +27,8 @@ struct Context : MachineAccess {
   std::function<void(const std::string&)> progress = [](const std::string&) {};
   /// Asked during a long wait; true gives it up.
   std::function<bool()> interrupted = [] { return false; };
+  /// How often to ask that during a wait for GPUs. With none, it is asked only when the wait wakes anyway.
+  std::optional<Milliseconds> interrupt_period;
 };
 
 }  // namespace gpuprep

@@ -1,4 +1,3 @@
-#include <poll.h>
 #include <unistd.h>
 
 #include <map>
@@ -29,8 +28,8 @@ Strings own_tokens(Ledger& ledger, const GivenDevices& devices) {
   std::set<LedgerKey> keys;
   for (const GivenDevice& device : devices) keys.insert(ledger_key(device.uuid));
   for (const LedgerClaim& claim : ledger.claims()) {
-    const auto member = keys.contains(claim.key) ? ledger.member(claim.slot) : std::nullopt;
-    if (member && member->pid == getpid()) return {member->token};
+    if (!keys.contains(claim.key) || ledger.named_process(claim.slot) != getpid()) continue;
+    if (const auto member = ledger.member(claim.slot)) return {member->token};
   }
   return {};
 }
@@ -169,6 +168,7 @@ Result<GivenDevices> queue_for_gpus(PendingRequest& pending, const Context& cont
     const bool blocked = pending.acquisition.blocked();
     if (blocked && !pending.options.waits) return without_waiting(pending, false);
     pending.ledger.beat(blocked);
+    Blockers blockers = pending.acquisition.blockers();
     const Clock::time_point now = Clock::now();
     if (blocked && pending.options.patience && now - start >= *pending.options.patience) {
       return fail_as(ETIMEDOUT, "timed out after {} waiting for {}: {}", format_duration(*pending.options.patience),
@@ -180,8 +180,10 @@ Result<GivenDevices> queue_for_gpus(PendingRequest& pending, const Context& cont
       if (obstacles != reported) context.progress(formatted("waiting for {}: {}", pending.wish, obstacles));
       reported = obstacles;
     }
-    poll(nullptr, 0, static_cast<int>(pending.acquisition.pause().count()));  // A signal ends it early.
-    if (context.interrupted()) return fail_as(EINTR, "interrupted while waiting for {}", pending.wish);
+    if (blocked && pending.options.patience)
+      blockers.until = std::min(blockers.until, start + *pending.options.patience);
+    if (sleep_while_blocked(pending.ledger, blockers, context.interrupted, context.interrupt_period))
+      return fail_as(EINTR, "interrupted while waiting for {}", pending.wish);
   }
 }
 

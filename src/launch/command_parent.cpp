@@ -9,6 +9,8 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "sharing/ledger.h"
+#include "sharing/processes.h"
 
 namespace gpuprep {
 namespace {
@@ -147,32 +149,34 @@ class CommandParent {
   bool supervisor_stopped_ = false;
 };
 
-bool has_living_children() {
+/// Whether any orphan is left. If so the reservation names one, so that every user sees what keeps the GPUs.
+bool name_an_orphan(const Lease& lease) {
   pid_t child = 0;
   while ((child = waitpid(-1, nullptr, WNOHANG)) > 0) {
   }
-  return child == 0;
+  if (child != 0) return false;
+  const std::vector<int> orphans = children_of(getpid());
+  Ledger::rename_holder(lease, orphans.empty() ? getpid() : orphans.front());
+  return true;
 }
 
 }  // namespace
 
 void run_command_parent(const ParentOptions& options, Socket supervisor, const Descriptor& signals) {
   const pid_t supervisor_pid = getppid();
-  if (!options.held.empty()) prctl(PR_SET_CHILD_SUBREAPER, 1);
+  if (options.lease) prctl(PR_SET_CHILD_SUBREAPER, 1);
   // A signal sent by name must reach this process only if it reaches the command.
   retitle("gpu-keeper", options.command_line);
   const auto command = start_command(options);
-  std::vector<int> kept = options.held;
-  append(kept, {supervisor.descriptor(), signals.get()});
-  close_descriptors_except(kept);
+  close_descriptors_except({options.lease.descriptor(), supervisor.descriptor(), signals.get()});
   supervisor.send(command ? Message{Message::Kind::started} : Message{Message::Kind::not_started, command.error()});
   if (!command) _exit(0);
 
   CommandParent parent(*command, supervisor_pid, supervisor, signals);
   const int status = parent.await_command();
   parent.wait_until_supervisor_runs();
-  supervisor.send({.kind = Message::Kind::ended, .number = status, .lingers = has_living_children()});
-  while (wait(nullptr) > 0) {
+  supervisor.send({.kind = Message::Kind::ended, .number = status, .lingers = name_an_orphan(options.lease)});
+  while (wait(nullptr) > 0 && name_an_orphan(options.lease)) {
   }
   _exit(0);
 }

@@ -2,16 +2,16 @@
 
 #include <functional>
 #include <string>
-#include <vector>
 
 #include "launch/helpers.h"
+#include "sharing/lease.h"
 
 namespace gpuprep {
 
 struct ParentOptions {
   std::function<Error()> exec;  ///< Called in a new child to become the command.
   std::string command_line;
-  std::vector<int> held;
+  const Lease& lease;
 };
 
 /// The body of `gpu-keeper`, a child of the supervisor that is the command's parent. It has two jobs.
@@ -19,7 +19,8 @@ struct ParentOptions {
 /// It forwards the signals that only the supervisor received. A signal that this process received too was sent to the
 /// whole job, so the command already has it.
 ///
-/// With descriptors to hold, it adopts the command's orphans and stays, with nothing else open, until the last ends.
+/// With a lease to hold, it adopts the command's orphans and stays, with nothing else open, until the last ends. The
+/// reservation meanwhile names one of them.
 [[noreturn]] void run_command_parent(const ParentOptions& options, Socket supervisor, const Descriptor& signals);
 
 }  // namespace gpuprep

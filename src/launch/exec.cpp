@@ -1,6 +1,5 @@
 #include "launch/exec.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <utility>
@@ -9,9 +8,8 @@
 
 namespace gpuprep {
 
-Error exec_command(const Strings& command, const Environment& environment, const std::vector<int>& inherited) {
+Error exec_command(const Strings& command, const Environment& environment) {
   if (command.empty()) return Error{"there is no command to run"};
-  for (const int descriptor : inherited) fcntl(descriptor, F_SETFD, 0);
   const Strings entries = environment.entries();
   std::vector<char*> variables = c_strings(entries);
   // execvpe would search this process's PATH rather than the command's.

@@ -111,9 +111,10 @@ Error start_failure(const std::optional<Message>& message, const std::string& pr
 
 }  // namespace
 
-Error supervise(const Strings& command, const Environment& environment, const Supervision& supervision) {
+Error supervise(const Strings& command, const Environment& environment, const Lease& lease,
+                const Supervision& supervision) {
   std::optional<Channel> channel = supervision.filter_logs ? Channel::open() : std::nullopt;
-  if (command.empty() || (!channel && supervision.held.empty())) return exec_command(command, environment);
+  if (command.empty() || (!channel && !lease)) return exec_command(command, environment);
 
   const SignalHold hold;
   const auto signals = make_signal_source();
@@ -128,9 +129,10 @@ Error supervise(const Strings& command, const Environment& environment, const Su
   const auto exec = [&] {
     if (channel) channel->attach();
     hold.restore();
-    return exec_command(command, environment, supervision.held);
+    lease.keep_across_exec();
+    return exec_command(command, environment);
   };
-  const ParentOptions options{exec, join(command, " "), supervision.held};
+  const ParentOptions options{exec, join(command, " "), lease};
   auto parent = Helper::start([&](Socket socket) { run_command_parent(options, std::move(socket), *signals); });
   channel.reset();
   const auto start = parent ? parent->socket.receive() : std::nullopt;
@@ -141,9 +143,8 @@ Error supervise(const Strings& command, const Environment& environment, const Su
   }
 
   // When the command closes a stream, whoever is at its other end must see that.
-  std::vector<int> kept = supervision.held;
-  append(kept, {signals->get(), parent->socket.descriptor(), relay->socket.descriptor()});
-  close_descriptors_except(kept);
+  close_descriptors_except(
+      {lease.descriptor(), signals->get(), parent->socket.descriptor(), relay->socket.descriptor()});
   const Message end = await_end(*parent, *signals);
   if (!end.lingers) parent->reap();
   if (relay->socket) await_drain(*relay, *signals, end.number);

@@ -4,6 +4,7 @@
 
 #include "base/environment.h"
 #include "logs/filter.h"
+#include "sharing/lease.h"
 
 namespace gpuprep {
 
@@ -20,8 +21,6 @@ struct Supervision {
   bool filter_logs = false;
   /// Has the harmless messages, and has been validated. The relay parses them while the command starts.
   KnowledgeFiles knowledge{};
-  /// Descriptors that the command inherits, and that stay open until its last descendant has ended.
-  std::vector<int> held{};
   /// What to write after the command's output, if that was filtered. It is called in a forked process.
   std::function<std::string(const Ending&)> epilogue{};
 };
@@ -30,6 +29,7 @@ struct Supervision {
 /// command once, whether they were sent to this process or to all of the job's. With nothing to filter or hold, it is
 /// `exec_command`. The process must have one thread. Returns only if the command could not be started; see
 /// `start_failure_status`.
-Error supervise(const Strings& command, const Environment& environment, const Supervision& supervision);
+Error supervise(const Strings& command, const Environment& environment, const Lease& lease,
+                const Supervision& supervision);
 
 }  // namespace gpuprep

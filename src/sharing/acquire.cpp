@@ -14,7 +14,9 @@ namespace {
 constexpr Milliseconds survey_max_age{250};
 /// While unreserved use is all that stands in the way, the driver is asked less and less often, down to this.
 constexpr Milliseconds longest_survey_gap{2000};
-/// Requests further back than this in the queue all poll at the slowest rate.
+/// A request looks again this soon while an earlier one is undecided.
+constexpr Milliseconds undecided_gap{4};
+/// No more of the earlier requests are counted.
 constexpr size_t queue_depth_of_interest = 8;
 
 std::string process_summary(const ProcessFacts& process) {
@@ -68,7 +70,7 @@ void Acquisition::apply_use() {
 void Acquisition::attribute_use(PickCandidate& candidate, const std::vector<LedgerSlot>& slots) {
   if (!candidate.claim_bytes || candidate.use.processes.empty() || slots.empty() || candidate.has_room()) return;
   std::vector<std::optional<int>> holders;
-  for (const LedgerSlot slot : slots) holders.push_back(ledger_.member(slot).value_or(LedgerMember()).pid);
+  for (const LedgerSlot slot : slots) holders.push_back(ledger_.named_process(slot));
   for (const GpuProcess& process : candidate.use.processes) {
     for (const int pid : lineage_of(process.pid)) {
       const auto holder = std::find(holders.begin(), holders.end(), pid);
@@ -82,7 +84,7 @@ void Acquisition::attribute_use(PickCandidate& candidate, const std::vector<Ledg
 void Acquisition::read_claims() {
   std::multimap<LedgerKey, LedgerClaim> claims;
   for (const LedgerClaim& claim : ledger_.claims()) claims.emplace(claim.key, claim);
-  if (std::exchange(claims_seen_, claims.size()) != claims.size()) survey_gap_ = {};
+  const size_t seen_before = std::exchange(claims_, {}).size();
   for (size_t place = 0; place < pool_.size(); ++place) {
     PickCandidate& candidate = pool_[place];
     candidate.holdings.clear();
@@ -90,9 +92,17 @@ void Acquisition::read_claims() {
     for (auto [at, end] = claims.equal_range(keys_[place]); at != end; ++at) {
       candidate.holdings.push_back({at->second.bytes});
       slots_[place].push_back(at->second.slot);
+      claims_.push_back(at->second);
     }
     if (!candidate.queued_for) attribute_use(candidate, slots_[place]);
   }
+  if (claims_.size() != seen_before) survey_gap_ = {};
+}
+
+/// How many devices no earlier request could use.
+size_t Acquisition::unqueued() const {
+  return static_cast<size_t>(
+      std::count_if(pool_.begin(), pool_.end(), [](const auto& one) { return !one.queued_for; }));
 }
 
 /// How many devices have room, going by reservations alone.
@@ -116,13 +126,9 @@ GivenDevices Acquisition::look() {
   for (const LedgerWaiter& waiter : enqueued_ ? std::vector<LedgerWaiter>() : ledger_.waiters()) {
     if (!waiter.stalled) queue_.wanted.insert(waiter.wanted.begin(), waiter.wanted.end());
   }
-  size_t open = 0;
-  for (size_t place = 0; place < pool_.size(); ++place) {
-    pool_[place].queued_for = queue_.wanted.contains(keys_[place]);
-    open += pool_[place].queued_for ? 0 : 1;
-  }
+  for (size_t place = 0; place < pool_.size(); ++place) pool_[place].queued_for = queue_.wanted.contains(keys_[place]);
   chosen_.clear();
-  if (open < count_) return {};
+  if (unqueued() < count_) return {};
   read_claims();
   if (unclaimed() < count_) return {};
   chosen_ = pick_devices(pool_, count_);
@@ -159,10 +165,15 @@ GivenDevices Acquisition::crowd_in(bool claim) {
   return chosen_devices();
 }
 
-Milliseconds Acquisition::pause() const {
-  // No system call waits for a read lock to be released. The next in line polls often, and those behind it seldom.
-  const auto ahead = static_cast<int>(std::min(queue_.count, queue_depth_of_interest));
-  return Milliseconds(ahead < 2 ? 4 : 10 * ahead);
+Blockers Acquisition::blockers() {
+  if (queue_.undecided) return {{}, {}, Clock::now() + undecided_gap * static_cast<int>(1 + queue_.count), false};
+  if (unqueued() < count_) {
+    // Each watches those just ahead of it, so a request that leaves wakes few others.
+    const std::vector<LedgerTicket> nearest = ledger_.nearest_blockers(count_);
+    return {nearest.empty() ? queue_.tickets : nearest, {}};
+  }
+  const bool only_in_use = scope_.empty() && unclaimed() >= count_;
+  return {queue_.tickets, claims_, only_in_use ? surveyed_ + survey_gap_ : Clock::now() + longest_survey_gap};
 }
 
 /// Empty where the device has room, or would but for the queue.

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "sharing/ledger.h"
+#include "sharing/idle_wait.h"
 #include "sharing/picking.h"
 
 namespace gpuprep {
@@ -29,8 +29,8 @@ class Acquisition {
   /// Whether the last look's failure is final for now, with no earlier request about to leave the queue.
   bool blocked() const { return !queue_.undecided; }
   bool at_front() const { return queue_.count == 0; }
-  /// How long to leave before the next look.
-  Milliseconds pause() const;
+  /// What made the last look fail.
+  Blockers blockers();
   /// What stands in the way, for the user.
   std::string obstacles();
 
@@ -38,6 +38,7 @@ class Acquisition {
   void read_claims();
   void apply_use();
   void attribute_use(PickCandidate& candidate, const std::vector<LedgerSlot>& slots);
+  size_t unqueued() const;
   size_t unclaimed() const;
   GivenDevices chosen_devices() const;
   std::string obstacle(size_t place);
@@ -52,7 +53,7 @@ class Acquisition {
   std::vector<std::vector<LedgerSlot>> slots_;  ///< Of the pool's holdings.
   bool enqueued_ = false;
   QueueAhead queue_;
-  size_t claims_seen_ = 0;
+  std::vector<LedgerClaim> claims_;  ///< On the pool.
   std::vector<Gpu> gpus_;
   Clock::time_point surveyed_ = Clock::now();
   Milliseconds survey_gap_{0};

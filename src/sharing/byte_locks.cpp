@@ -1,8 +1,11 @@
 #include "sharing/byte_locks.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 
 #include "sharing/lease.h"
+#include "sharing/listed_locks.h"
 
 namespace gpuprep {
 namespace {
@@ -41,6 +44,10 @@ void ByteLocks::remove(uint64_t first, uint64_t last) {
 
 std::optional<uint64_t> ByteLocks::any(uint64_t first, uint64_t last) {
   if (failure_ || first >= last) return std::nullopt;
+  if (!snapshot_.empty()) {
+    const auto after = std::lower_bound(snapshot_.begin(), snapshot_.end(), 2 * last);
+    return after != snapshot_.begin() && after[-1] >= 2 * first ? std::optional(after[-1] / 2) : std::nullopt;
+  }
   struct flock range = lock_range(F_WRLCK, first, last);
   if (fcntl(directory_.get(), F_OFD_GETLK, &range) != 0) {
     failure_ = fail_system("read the locks on", path_).value();
@@ -49,6 +56,17 @@ std::optional<uint64_t> ByteLocks::any(uint64_t first, uint64_t last) {
   }
   if (failure_ || range.l_type == F_UNLCK) return std::nullopt;
   return static_cast<uint64_t>(range.l_start) / 2;
+}
+
+std::optional<uint64_t> ByteLocks::highest(uint64_t first, uint64_t last) {
+  std::optional<uint64_t> best;
+  while (const auto found = any(best ? *best + 1 : first, last)) {
+    const uint64_t middle = *found + 1 + (last - *found) / 2;
+    const auto upper = any(middle, last);
+    best = upper.value_or(*found);
+    if (!upper) last = std::min(middle, last);
+  }
+  return best;
 }
 
 void ByteLocks::visit(uint64_t first, uint64_t last, const std::function<bool(uint64_t)>& visitor) {
@@ -73,6 +91,21 @@ std::vector<uint64_t> ByteLocks::all(uint64_t first, uint64_t last) {
   });
   std::sort(numbers.begin(), numbers.end());
   return numbers;
+}
+
+void ByteLocks::take_snapshot(uint64_t known) {
+  std::vector<uint64_t> offsets = listed_locks(identity());
+  if (has(offsets, 2 * known)) snapshot_ = std::move(offsets);
+}
+
+std::vector<int> ByteLocks::processes_with(uint64_t number) const {
+  return processes_with_lock(path_, identity(), 2 * number);
+}
+
+FileIdentity ByteLocks::identity() const {
+  struct stat info {};
+  fstat(directory_.get(), &info);
+  return {info.st_dev, info.st_ino};
 }
 
 Result<void> ByteLocks::health() const {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/descriptor.h"
+#include "fs/filesystem.h"
 
 namespace gpuprep {
 
@@ -20,6 +21,8 @@ class ByteLocks {
   static constexpr uint64_t end = uint64_t{1} << 62U;
 
   static Result<ByteLocks> open(const std::string& directory);
+  /// Over a descriptor that `take_descriptor` gave.
+  ByteLocks(Descriptor directory, std::string path) : directory_(std::move(directory)), path_(std::move(path)) {}
 
   void add(uint64_t number);
   /// Removes this object's own numbers from `first` up to, and not including, `last`.
@@ -27,21 +30,28 @@ class ByteLocks {
 
   // These see only other descriptors' numbers.
   std::optional<uint64_t> any(uint64_t first, uint64_t last);
+  std::optional<uint64_t> highest(uint64_t first, uint64_t last);
   /// Calls `visitor` for each, in no set order, until it returns false.
   void visit(uint64_t first, uint64_t last, const std::function<bool(uint64_t)>& visitor);
   /// In rising order.
   std::vector<uint64_t> all(uint64_t first, uint64_t last);
+
+  /// The kernel walks all locks for each question. After this, answers come from one list of them, and no longer
+  /// change. Does nothing unless that list has `known`, which shows it to be of this directory.
+  void take_snapshot(uint64_t known);
+  /// The processes that have a number, as far as this user may look into them.
+  std::vector<int> processes_with(uint64_t number) const;
+  FileIdentity identity() const;
 
   Result<void> health() const;
   /// The locks last as long as any copy of this descriptor.
   Descriptor take_descriptor() { return std::move(directory_); }
 
  private:
-  ByteLocks(Descriptor directory, std::string path) : directory_(std::move(directory)), path_(std::move(path)) {}
-
   Descriptor directory_;
   std::string path_;
   std::optional<Error> failure_;
+  std::vector<uint64_t> snapshot_;  ///< Offsets, in rising order.
 };
 
 }  // namespace gpuprep

@@ -11,6 +11,13 @@ Strings unwrapped_command(Strings command) {
   return command;
 }
 
+std::optional<int> oldest_process(const std::vector<int>& pids) {
+  const auto older = [](int a, int b) {
+    return start_ticks_of(a).value_or(UINT64_MAX) < start_ticks_of(b).value_or(UINT64_MAX);
+  };
+  return pids.empty() ? std::nullopt : std::optional(*std::min_element(pids.begin(), pids.end(), older));
+}
+
 void add_holders_and_waiters(Ledger& ledger, const Machine& host, Holders& found) {
   std::map<LedgerKey, Uuid> devices;
   for (const Gpu& gpu : host.gpus) {
@@ -39,13 +46,10 @@ void add_holders_and_waiters(Ledger& ledger, const Machine& host, Holders& found
 std::optional<ProcessFacts> observe_member(Ledger& ledger, LedgerSlot slot) {
   const auto member = ledger.member(slot);
   if (!member) return std::nullopt;
-  ProcessFacts facts{member->pid, member->uid, user_name(member->uid), {}, member->age};
-  if (member->pid) {
-    // A child may have outlived the process that reserved, whose number may then be used again.
-    const ProcessFacts now = observe_process(*member->pid);
-    const bool same = now.uid == member->uid && now.age > member->age - std::chrono::seconds(2);
-    if (same) facts.command = unwrapped_command(now.command);
-  }
+  ProcessFacts facts{ledger.named_process(slot), member->uid, user_name(member->uid), {}, member->age};
+  // A child may have outlived the process that reserved.
+  if (!facts.pid) facts.pid = oldest_process(ledger.keeping_processes(slot));
+  if (facts.pid) facts.command = unwrapped_command(observe_process(*facts.pid).command);
   return facts;
 }
 

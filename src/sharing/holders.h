@@ -31,7 +31,8 @@ struct Holders {
 /// Takes no lock. What is nested in a reservation is left out.
 Holders observe_holders(const Machine& host);
 
-/// The process that owns a slot; nothing if it has left. A wrapper's command is given as the one that it runs.
+/// A live process that has a slot; nothing if the slot is free. Its pid is unknown where this user can find none. A
+/// wrapper's command is given as the one that it runs.
 std::optional<ProcessFacts> observe_member(Ledger& ledger, LedgerSlot slot);
 
 }  // namespace gpuprep

@@ -4,7 +4,8 @@
 
 namespace gpuprep {
 
-Lease::Lease(Descriptor descriptor) : descriptor_(std::move(descriptor)), owner_(getpid()) {}
+Lease::Lease(Descriptor descriptor, LedgerSlot slot)
+    : descriptor_(std::move(descriptor)), slot_(slot), owner_(getpid()) {}
 
 void Lease::release() {
   if (descriptor_ && owner_ == getpid()) {

@@ -3,7 +3,11 @@
 
 #include <unistd.h>
 
+#include <ctime>
+
 #include "fs/real.h"
+#include "sharing/processes.h"
+#include "sharing/ticket_socket.h"
 
 namespace gpuprep {
 namespace {
@@ -20,10 +24,23 @@ constexpr unsigned pid_bits = 22;
 constexpr unsigned ticket_time_bits = 44;
 
 enum LedgerTable : uint64_t { member_table, claim_table, ticket_table, want_table, table_count };
-enum MemberField : uint64_t { stamp_field, uid_field, pid_field, beat_field, request_field, field_count = 16 };
+enum MemberField : uint64_t {
+  stamp_field,
+  uid_field,
+  pid_field,
+  beat_field,
+  request_field,
+  start_field,
+  field_count = 16
+};
 
-constexpr Milliseconds beat_period{500};
+constexpr Milliseconds shortest_beat_period{2000};
+constexpr Milliseconds longest_beat_period{60000};
+/// A beat lasts this many times the processor time that it took, so 1,000 waiters spend 1.25% of a core on theirs.
+constexpr int beat_period_per_cost = 80000;
 constexpr Milliseconds stall_time{5000};
+/// A longer queue is read from one list of all locks.
+constexpr size_t short_queue = 32;
 
 constexpr uint64_t low_bits(uint64_t value, unsigned bits) { return value & ((uint64_t{1} << bits) - 1); }
 constexpr uint64_t table_start(uint64_t table) { return (protocol_version << version_shift) + (table << table_shift); }
@@ -72,6 +89,16 @@ uint64_t pid_namespace_code() {
   return low_bits(space ? space->identity.inode : 0, value_bits - pid_bits);
 }
 
+uint64_t start_code(int pid, uint64_t ticks) {
+  return (low_bits(ticks, value_bits - pid_bits) << pid_bits) + static_cast<uint64_t>(pid);
+}
+
+std::chrono::nanoseconds thread_cpu_time() {
+  timespec used{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+  return std::chrono::seconds(used.tv_sec) + std::chrono::nanoseconds(used.tv_nsec);
+}
+
 /// FNV-1a, folded so that every bit counts.
 uint64_t ledger_hash(std::string_view text) {
   const auto hash = fnv1a<uint32_t>(text);
@@ -88,6 +115,12 @@ Result<Ledger> Ledger::open(const std::string& directory) {
   auto locks = ByteLocks::open(directory);
   if (!locks) return failure_of(locks);
   return Ledger(std::move(*locks));
+}
+
+void Ledger::rename_holder(const Lease& lease, int pid) {
+  Ledger ledger(ByteLocks(Descriptor(dup(lease.descriptor())), host_directory));
+  ledger.slot_ = lease.slot();
+  ledger.name_process(pid);
 }
 
 Result<void> Ledger::health() {
@@ -120,26 +153,63 @@ void Ledger::set_field(uint64_t which, uint64_t value) {
   locks_.remove(entry + 1, member_entry(slot_, which + 1));
 }
 
+void Ledger::name_process(int pid) {
+  if (const auto ticks = start_ticks_of(pid)) set_field(start_field, start_code(pid, *ticks));
+  set_field(pid_field, (pid_namespace_code() << pid_bits) + static_cast<uint64_t>(pid));
+}
+
 std::optional<LedgerMember> Ledger::member(LedgerSlot slot) {
   const auto stamp = field(slot, stamp_field);
   const auto uid = field(slot, uid_field);
-  const auto pid = field(slot, pid_field);
-  if (!stamp || !uid || !pid) return std::nullopt;
+  if (!stamp || !uid || !field(slot, pid_field)) return std::nullopt;
   const uint64_t age = low_bits(new_stamp() - *stamp, value_bits);
   const bool clock_went_back = age >> (value_bits - 1) != 0;
-  LedgerMember member{token_text(slot, *stamp), static_cast<uint32_t>(*uid), std::nullopt,
-                      Milliseconds(clock_went_back ? 0 : age)};
-  if (*pid >> pid_bits == pid_namespace_code()) member.pid = static_cast<int>(low_bits(*pid, pid_bits));
-  return member;
+  return LedgerMember{token_text(slot, *stamp), static_cast<uint32_t>(*uid), Milliseconds(clock_went_back ? 0 : age)};
 }
 
-std::optional<bool> Ledger::read_beat(LedgerSlot slot) {
+std::optional<int> Ledger::named_process(LedgerSlot slot) {
+  const auto is_the_same = [&](int pid) {
+    const auto ticks = start_ticks_of(pid);
+    if (!ticks) return is_hidden_process(pid);
+    const uint64_t start = member_entry(slot, start_field, start_code(pid, *ticks));
+    if (locks_.any(start, start + 1)) return true;
+    // The first release gives no start. Its process is at least as old as its request.
+    const auto owner = field(slot, start_field) ? std::nullopt : member(slot);
+    const ProcessFacts process = observe_process(pid);
+    return owner && process.uid == owner->uid && process.age > owner->age - std::chrono::seconds(2);
+  };
+  std::optional<int> named;
+  // A nested request keeps its copy of a name that has since been replaced.
+  locks_.visit(member_entry(slot, pid_field), member_entry(slot, pid_field + 1), [&](uint64_t entry) {
+    const auto pid = static_cast<int>(low_bits(entry, pid_bits));
+    if (low_bits(entry, value_bits) >> pid_bits == pid_namespace_code() && pid > 0 && is_the_same(pid)) named = pid;
+    return !named;
+  });
+  return named;
+}
+
+std::vector<int> Ledger::keeping_processes(LedgerSlot slot) {
+  const auto stamp = field(slot, stamp_field);
+  return stamp ? locks_.processes_with(member_entry(slot, stamp_field, *stamp)) : std::vector<int>();
+}
+
+bool Ledger::stands(const LedgerClaim& claim) {
+  return locks_.any(claim_entry(claim), claim_entry(claim) + 1).has_value();
+}
+
+std::optional<Ledger::Beat> Ledger::read_beat(LedgerSlot slot) {
   const auto beat = field(slot, beat_field);
-  if (!beat || (*beat >> 1U) + stall_time.count() < clock_reading<Clock>()) return std::nullopt;
-  return (*beat & 1U) != 0;
+  const Clock::time_point stalls(Milliseconds(beat.value_or(0) >> 1U) + stall_time);
+  if (!beat || stalls < Clock::now()) return std::nullopt;
+  return Beat{(*beat & 1U) != 0, stalls};
 }
 
 std::vector<LedgerWaiter> Ledger::waiters() {
+  size_t seen = 0;
+  locks_.visit(table_start(ticket_table), table_start(ticket_table + 1), [&](uint64_t ticket) {
+    if (++seen > short_queue) locks_.take_snapshot(ticket);
+    return seen <= short_queue;
+  });
   std::vector<LedgerWaiter> found;
   for (const uint64_t ticket : locks_.all(table_start(ticket_table), table_start(ticket_table + 1))) {
     const LedgerSlot slot = slot_in(ticket);
@@ -195,43 +265,83 @@ Result<void> Ledger::enqueue(const std::vector<LedgerKey>& wanted, size_t count,
   }
   wanted_ = wanted;
   set_field(uid_field, getuid());
-  set_field(pid_field, (pid_namespace_code() << pid_bits) + static_cast<uint64_t>(getpid()));
+  name_process(getpid());
   set_field(request_field, (count << amount_bits) + amount_code(bytes));
   beat(false);
   for (const LedgerKey key : wanted) locks_.add(want_entry(slot_, static_cast<uint64_t>(key)));
   const uint64_t time = low_bits(clock_reading<Clock, std::chrono::microseconds>() / 100, ticket_time_bits);
   ticket_ = table_start(ticket_table) + (time << slot_bits) + static_cast<uint64_t>(slot_);
+  listener_ = listen_as(socket_name(ticket_));
   locks_.add(ticket_);
   return health();
 }
 
-void Ledger::beat(bool blocked) {
-  const uint64_t now = clock_reading<Clock>();
-  if (blocked == ((last_beat_ & 1U) != 0) && now < (last_beat_ >> 1U) + beat_period.count()) return;
-  last_beat_ = (now << 1U) + (blocked ? 1 : 0);
-  set_field(beat_field, last_beat_);
+Clock::time_point Ledger::beat(bool blocked) {
+  if (blocked == ((beat_entry_ & 1U) != 0) && Clock::now() < beaten_ + beat_period_ / 2) return beaten_ + beat_period_;
+  // A beat that is to last longer than usual is dated ahead, which every release reads as alive.
+  beat_period_ = std::max(next_beat_period_, shortest_beat_period);
+  beaten_ = Clock::now();
+  const uint64_t time = clock_reading<Clock>() + static_cast<uint64_t>((beat_period_ - shortest_beat_period).count());
+  const uint64_t old = std::exchange(beat_entry_, member_entry(slot_, beat_field, (time << 1U) + (blocked ? 1 : 0)));
+  const auto began = thread_cpu_time();
+  locks_.add(beat_entry_);
+  if (old != 0 && old != beat_entry_) locks_.remove(old, old + 1);
+  const auto wanted = std::chrono::duration_cast<Milliseconds>((thread_cpu_time() - began) * beat_period_per_cost);
+  next_beat_period_ = std::min(wanted, longest_beat_period);
+  return beaten_ + beat_period_;
+}
+
+bool Ledger::add_common_wants(LedgerSlot slot, std::set<LedgerKey>& wanted) {
+  bool competes = false;
+  for (const LedgerKey key : wanted_) {
+    if (competes && wanted.contains(key)) continue;
+    const uint64_t want = want_entry(slot, static_cast<uint64_t>(key));
+    if (!locks_.any(want, want + 1)) continue;
+    competes = true;
+    wanted.insert(key);
+  }
+  return competes;
 }
 
 QueueAhead Ledger::ahead(size_t enough) {
   QueueAhead queue;
   locks_.visit(table_start(ticket_table), ticket_, [&](uint64_t ticket) {
-    const LedgerSlot slot = slot_in(ticket);
-    const auto blocked = read_beat(slot);
-    if (!blocked) return true;
-    bool competes = false;
-    for (const LedgerKey key : wanted_) {
-      if (competes && queue.wanted.contains(key)) continue;
-      const uint64_t want = want_entry(slot, static_cast<uint64_t>(key));
-      if (!locks_.any(want, want + 1)) continue;
-      competes = true;
-      queue.wanted.insert(key);
-    }
-    queue.count += competes ? 1 : 0;
-    queue.undecided = queue.undecided || (competes && !*blocked);
+    const size_t known = queue.wanted.size();
+    const auto beat = read_beat(slot_in(ticket));
+    if (!beat || !add_common_wants(slot_in(ticket), queue.wanted)) return true;
+    ++queue.count;
+    if (queue.wanted.size() > known) queue.tickets.push_back(LedgerTicket{ticket});
+    queue.undecided = queue.undecided || !beat->blocked;
     return queue.count < enough || queue.wanted.size() < wanted_.size();
   });
   return queue;
 }
+
+std::vector<LedgerTicket> Ledger::nearest_blockers(size_t count) {
+  std::vector<LedgerTicket> blockers;
+  std::set<LedgerKey> wanted;
+  std::optional<uint64_t> ticket = ticket_;
+  for (size_t seen = 0; seen < short_queue && (ticket = locks_.highest(table_start(ticket_table), *ticket)); ++seen) {
+    const size_t known = wanted.size();
+    if (read_beat(slot_in(*ticket))) add_common_wants(slot_in(*ticket), wanted);
+    if (wanted.size() > known) blockers.push_back(LedgerTicket{*ticket});
+    if (wanted_.size() - wanted.size() < count) return blockers;
+  }
+  return {};
+}
+
+std::optional<Clock::time_point> Ledger::alive_until(LedgerTicket ticket) {
+  const auto entry = static_cast<uint64_t>(ticket);
+  const auto beat = locks_.any(entry, entry + 1) ? read_beat(slot_in(entry)) : std::nullopt;
+  return beat ? std::optional(beat->stalls) : std::nullopt;
+}
+
+std::string Ledger::socket_name(uint64_t ticket) const {
+  const FileIdentity directory = locks_.identity();
+  return formatted("gpuprep-{}-{}-{}", directory.device, directory.inode, ticket);
+}
+
+Descriptor Ledger::watch(LedgerTicket ticket) const { return connect_to(socket_name(static_cast<uint64_t>(ticket))); }
 
 void Ledger::claim(LedgerKey key, std::optional<uint64_t> bytes) {
   locks_.add(claims_.emplace_back(claim_entry({key, slot_, bytes})));
@@ -246,7 +356,8 @@ std::string Ledger::settle() {
   const uint64_t stamp = new_stamp();
   set_field(stamp_field, stamp);
   locks_.remove(table_start(ticket_table), table_start(table_count));
-  locks_.remove(member_entry(slot_, beat_field), member_entry(slot_, field_count));
+  locks_.remove(member_entry(slot_, beat_field), member_entry(slot_, start_field));
+  listener_.reset();
   return token_text(slot_, stamp);
 }
 

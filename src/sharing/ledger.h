@@ -9,8 +9,8 @@
 
 namespace gpuprep {
 
-/// Tells one request's entries in the ledger from another's.
-enum class LedgerSlot : uint32_t {};
+/// A request's place in the queue.
+enum class LedgerTicket : uint64_t {};
 /// Identifies a GPU, either on the host or inside one reservation.
 enum class LedgerKey : uint32_t {};
 
@@ -23,12 +23,11 @@ struct LedgerClaim {
   std::optional<uint64_t> bytes;  ///< None for the whole GPU.
 };
 
-/// The process that owns a slot.
+/// The owner of a slot.
 struct LedgerMember {
   std::string token;  ///< Unlike the slot, never used again.
   uint32_t uid = 0;
-  std::optional<int> pid;  ///< Unknown if it is in another PID namespace.
-  Milliseconds age{};      ///< Of the wait, or of the reservation.
+  Milliseconds age{};  ///< Of the wait, or of the reservation.
 };
 
 struct LedgerWaiter {
@@ -43,20 +42,30 @@ struct LedgerWaiter {
 struct QueueAhead {
   size_t count = 0;
   std::set<LedgerKey> wanted;
-  bool undecided = false;  ///< One of them has yet to learn whether it must wait.
+  std::vector<LedgerTicket> tickets;  ///< Enough of them to account for `wanted`.
+  bool undecided = false;             ///< One of them has yet to learn whether it must wait.
 };
 
 /// Who holds and waits for a host's GPUs: version 1 of the protocol in docs/reservations.md. An object is one request,
 /// or only a reader, and what it reads leaves out its own entries. Ask `health` before acting on what was read.
 class Ledger {
  public:
-  static Result<Ledger> open(const std::string& directory = "/dev/shm");
+  static constexpr const char* host_directory = "/dev/shm";
+
+  static Result<Ledger> open(const std::string& directory = host_directory);
+  /// Names another process as the holder of a lease, since the one that reserved is about to end.
+  static void rename_holder(const Lease& lease, int pid);
   /// Fails if a lock did, or if a release with a later protocol is at work.
   Result<void> health();
 
   std::vector<LedgerClaim> claims();
   std::optional<LedgerMember> member(LedgerSlot slot);
-  /// The first to be served comes first.
+  /// The process that a slot names, if it still runs in this PID namespace. A later one with its pid does not count.
+  std::optional<int> named_process(LedgerSlot slot);
+  /// The processes that have a slot's descriptor, as far as this user may look into them. This reads all of /proc.
+  std::vector<int> keeping_processes(LedgerSlot slot);
+  bool stands(const LedgerClaim& claim);
+  /// The first to be served comes first. Only for a reader: after a long queue, its answers no longer change.
   std::vector<LedgerWaiter> waiters();
 
   /// Holds another's reservation too, so that it outlasts the work nested in it. False if it has ended.
@@ -66,10 +75,18 @@ class Ledger {
 
   /// Takes a slot and a place in the queue, for `count` of the `wanted` GPUs.
   Result<void> enqueue(const std::vector<LedgerKey>& wanted, size_t count, std::optional<uint64_t> bytes);
-  /// Shows that this request is alive, and whether it has found that it must wait. Call it several times a second.
-  void beat(bool blocked);
+  /// Shows that this request is alive, and whether it has found that it must wait. Returns when to call it again.
+  Clock::time_point beat(bool blocked);
+  /// How long a beat lasts. It grows with the number of locks, which every call makes the kernel walk.
+  Milliseconds beat_period() const { return beat_period_; }
   /// Stops counting at `enough`, once all of this request's GPUs are known to be wanted.
   QueueAhead ahead(size_t enough);
+  /// The nearest earlier requests that together leave this one fewer than `count` GPUs. None if they are far ahead.
+  std::vector<LedgerTicket> nearest_blockers(size_t count);
+  /// When a waiter will count as stopped, unless it beats again. Nothing if it has stopped or left.
+  std::optional<Clock::time_point> alive_until(LedgerTicket ticket);
+  /// A socket that hangs up when a waiter leaves the queue. Closed if it offers none.
+  Descriptor watch(LedgerTicket ticket) const;
 
   /// Claims are provisional until the caller has read the others' claims again and found room.
   void claim(LedgerKey key, std::optional<uint64_t> bytes);
@@ -77,21 +94,34 @@ class Ledger {
   /// Leaves the queue and keeps the claims. Returns the reservation's token.
   std::string settle();
   /// Ends this object's use. Release the lease to give a request up.
-  Lease into_lease() { return Lease(locks_.take_descriptor()); }
+  Lease into_lease() { return {locks_.take_descriptor(), slot_}; }
 
  private:
+  struct Beat {
+    bool blocked = false;
+    Clock::time_point stalls;
+  };
+
   explicit Ledger(ByteLocks locks) : locks_(std::move(locks)) {}
   bool take_slot();
   std::optional<uint64_t> field(LedgerSlot slot, uint64_t which);
   void set_field(uint64_t which, uint64_t value);
-  /// Whether a live waiter is blocked; nothing if it has stalled.
-  std::optional<bool> read_beat(LedgerSlot slot);
+  void name_process(int pid);
+  /// Nothing if the waiter has stalled.
+  std::optional<Beat> read_beat(LedgerSlot slot);
+  /// Adds those of this request's GPUs that a waiter wants too, and says whether there is any.
+  bool add_common_wants(LedgerSlot slot, std::set<LedgerKey>& wanted);
+  std::string socket_name(uint64_t ticket) const;
 
   ByteLocks locks_;
   LedgerSlot slot_{};
   std::vector<LedgerKey> wanted_;
   uint64_t ticket_ = 0;
-  uint64_t last_beat_ = 0;
+  Descriptor listener_;
+  uint64_t beat_entry_ = 0;
+  Clock::time_point beaten_;
+  Milliseconds beat_period_{};
+  Milliseconds next_beat_period_{};
   std::vector<uint64_t> claims_;
 };
 

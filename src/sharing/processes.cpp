@@ -3,6 +3,7 @@
 #include <pwd.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <ctime>
 
 #include "fs/real.h"
@@ -45,6 +46,22 @@ ProcessFacts observe_process(int pid) {
     facts.age = Milliseconds(uptime.tv_sec * 1000 + uptime.tv_nsec / 1000000 - *ticks * 1000 / sysconf(_SC_CLK_TCK));
   }
   return facts;
+}
+
+std::optional<uint64_t> start_ticks_of(int pid) {
+  // A process whose main thread alone has ended shows as a zombie too.
+  if (contains(process_file(pid, "status"), "\nState:\tZ") && stat_field(pid, 20) == 1) return std::nullopt;
+  return stat_field(pid, 22);
+}
+
+bool is_hidden_process(int pid) { return process_file(pid, "stat").empty() && (kill(pid, 0) == 0 || errno == EPERM); }
+
+std::vector<int> children_of(int pid) {
+  std::vector<int> pids;
+  for (const std::string& word : words(process_file(pid, formatted("task/{}/children", pid)))) {
+    if (const auto child = parse_integer<int>(word)) pids.push_back(*child);
+  }
+  return pids;
 }
 
 std::vector<int> lineage_of(int pid) {

@@ -15,6 +15,12 @@ struct ProcessFacts {
 };
 
 ProcessFacts observe_process(int pid);
+/// When a process started, in clock ticks since the boot. Nothing if it has ended, or /proc hides it.
+std::optional<uint64_t> start_ticks_of(int pid);
+/// Whether there is such a process, and /proc hides it from this user.
+bool is_hidden_process(int pid);
+/// The children of a process's main thread.
+std::vector<int> children_of(int pid);
 /// The name of a user, else the number.
 std::string user_name(uint32_t uid);
 /// A process, its parent, and so on as far as /proc shows them.

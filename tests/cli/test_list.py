@@ -1,11 +1,12 @@
 import os
+import signal
 import subprocess
 import sys
 
 import pytest
 
 from contention.fixtures import host_fixture, needs_root  # noqa: F401
-from contention.host import FIRST_UID, HOLD
+from contention.host import FIRST_UID, HOLD, eventually
 from sim.machine import A100, GIB, NOT_SUPPORTED, T4, Fault, Machine, MigInstance, Process
 
 
@@ -56,6 +57,39 @@ def test_it_shows_other_users_holders_and_waiters(host):
     text = "\n".join(rows(box.call("gpuprep", "list", user=4)))
     assert f"1 8 GiB {FIRST_UID + 1} {share.pid}" in text and "2 35 GiB of 1 GPU among 1" in text
     assert "advisory" in text
+
+
+@needs_root
+def test_every_user_sees_which_leftover_process_keeps_a_gpu(host):
+    box = host(A100)
+    leave_two = "import subprocess as s; print(*[s.Popen(['sleep', n]).pid for n in ('98', '99')])"
+    job = box.start("-n 1", ["python3", "-c", leave_two], user=0)
+    left = dict(zip(map(int, job.line().split()), ("sleep 98", "sleep 99"), strict=True))
+    job.process.wait()
+
+    def holder():
+        (found,) = box.listing(user=1)["host"]["gpus"][0]["holders"]
+        return found["pid"], found["command"]
+
+    try:
+        while left:
+            pid, _ = eventually(lambda: (found := holder()) in left.items() and found)
+            os.kill(pid, signal.SIGKILL)
+            del left[pid]
+    finally:
+        job.kill_all()
+    eventually(lambda: not box.locks())
+
+
+def test_a_long_queue_is_listed_whole_and_in_order(host):
+    box = host(A100, A100)
+    box.hold("-n 2")
+    waiters = [box.queue(f"-n 1 --devices {number % 2}") for number in range(36)]
+    listing = box.listing()
+    uuids = [gpu["uuid"] for gpu in listing["host"]["gpus"]]
+    assert [(one["pid"], one["among"], one["stopped"]) for one in listing["waiters"]] == [
+        (waiter.pid, [uuids[number % 2]], False) for number, waiter in enumerate(waiters)
+    ]
 
 
 def test_mig_instances_have_their_own_rows_and_holders(host):

@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 import sys
@@ -7,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from contention.fixtures import host_fixture, needs_root, require_namespaces  # noqa: F401
-from contention.host import FIRST_UID, SHOW, eventually
+from contention.host import FIRST_UID, HOLD, SHOW, eventually
 from contention.stress import Launch, double_bookings, stress
 from sim.machine import A100, GIB, H100, MIB, NOT_SUPPORTED, T4, Machine, MigInstance, Process
 
@@ -168,6 +169,54 @@ def test_a_stopped_waiter_is_passed_and_a_killed_one_is_gone(host):
     assert stopped.line() == "0"
 
 
+def test_a_waiter_behind_another_sleeps_until_that_one_leaves(host):
+    box = host(A100)
+    holder, first, second = box.hold("-n 1"), box.queue("-n 1"), box.queue("-n 1")
+
+    def wake_ups():
+        return int(Path(f"/proc/{second.pid}/status").read_text().split("\nvoluntary_ctxt_switches:")[1].split()[0])
+
+    before, began = wake_ups(), time.monotonic()
+    time.sleep(1)
+    assert wake_ups() - before <= 3 + 2 * (time.monotonic() - began)
+    first.kill_all()
+    holder.end()
+    assert second.line() == "0"
+
+
+def test_waiters_that_cannot_reach_each_others_sockets_keep_their_order(host):
+    box = host(A100)
+    apart = ["unshare", "--user", "--map-current-user", "--net", "gpuprep", "run", "-n1", "--wait", "--", *HOLD]
+    holder, first = box.hold("-n 1"), box.queue("-n 1")
+    second = box.launch(apart)
+    assert "ahead in the queue" in second.said()
+    holder.end()
+    assert first.line() == "0"
+    first.end()
+    assert second.line() == "0"
+
+
+# The first job leaves a process behind, without the keeper that would name it. The second gets the first one's pid.
+_PID_REUSE = """
+gpuprep run -n 1 -- sh -c 'sleep 60 >/dev/null 2>&1 & echo $! $PPID >/dev/shm/pids' & first=$!; wait
+read -r orphan keeper </dev/shm/pids; kill -9 $keeper
+echo $((first - 1)) >/proc/sys/kernel/ns_last_pid
+gpuprep run -n 1 -- gpuprep list --json & second=$!; wait
+echo $first $second $orphan
+"""
+
+
+def test_a_process_with_a_dead_holders_pid_is_not_taken_for_it(host):
+    private = ["unshare", "--user", "--map-root-user", "--pid", "--fork", "--mount-proc"]
+    listing, pids = mask(host(A100, A100).call(*private, "bash", "-c", _PID_REUSE)).rsplit("\n", 1)
+    first, second, orphan = map(int, pids.split())
+    assert first == second
+    assert [[one["pid"] for one in gpu["holders"]] for gpu in json.loads(listing)["host"]["gpus"]] == [
+        [orphan],
+        [second],
+    ]
+
+
 def test_a_wait_outlasts_an_unreserved_process(host):
     box = host(BUSY)
     job = box.start("-n 1 --wait")
@@ -279,7 +328,9 @@ def test_the_locks_are_those_that_the_documented_protocol_gives(host):
     job = box.start("--memory 8G", ["sh", "-c", "printenv GPUPREP_RESERVATION; read _"])
     version, slot, stamp = map(int, job.line().split("."))
     pid = os.stat("/proc/self/ns/pid").st_ino % 2**18 << 22 | job.pid
-    members = [offset(1, 0, slot << 44 | field << 40 | value) for field, value in enumerate([stamp, os.getuid(), pid])]
+    started = int(Path(f"/proc/{job.pid}/stat").read_text().split()[21]) % 2**18 << 22 | job.pid
+    fields = {0: stamp, 1: os.getuid(), 2: pid, 5: started}
+    members = [offset(1, 0, slot << 44 | field << 40 | value) for field, value in fields.items()]
     assert (version, box.locks()) == (1, [*members, offset(1, 1, gpu << 32 | slot << 20 | 8192)])
 
     other = slot ^ 1

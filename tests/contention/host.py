@@ -100,9 +100,12 @@ class SharedHost:
             start_new_session=True,
         )
 
-    def start(self, options: str, command: Sequence[object] = HOLD, **how: Any) -> Job:
-        self._jobs.append(Job(self.popen(["gpuprep", "run", *options.split(), "--", *command], **how)))
+    def launch(self, command: Sequence[object], **how: Any) -> Job:
+        self._jobs.append(Job(self.popen(command, **how)))
         return self._jobs[-1]
+
+    def start(self, options: str, command: Sequence[object] = HOLD, **how: Any) -> Job:
+        return self.launch(["gpuprep", "run", *options.split(), "--", *command], **how)
 
     def hold(self, options: str, **how: Any) -> Job:
         """A job that has its GPUs."""
@@ -117,7 +120,7 @@ class SharedHost:
         return job
 
     def call(self, *command: object, **how: Any) -> subprocess.CompletedProcess[str]:
-        self._jobs.append(job := Job(self.popen(command, **how)))
+        job = self.launch(command, **how)
         output, errors = job.process.communicate(timeout=120)
         return subprocess.CompletedProcess(job.process.args, job.process.returncode, output, errors)
 

@@ -70,6 +70,11 @@ def test_release_restores_the_variables_unless_cuda_has_read_them(host_with, ste
     assert steps(host, f"devices=1 setup start-cuda release {MASK}") == ["/gpu:0 1", "1"]
 
 
+def test_setups_may_be_released_oldest_first(host_with, steps):
+    words = f"gpus=2 setup set-aside gpus=1 setup release-earlier {MASK} release {MASK} show=GPUPREP_RESERVATION"
+    assert steps(host_with(A100, A100), words)[2:] == ["0", "unset", "unset"]
+
+
 def test_each_refusal_has_its_type(host_with, steps, plugin):
     host = host_with(A100, A100)
     assert steps(host, "devices=first setup") == ["UsageError"]

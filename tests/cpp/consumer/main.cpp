@@ -15,6 +15,7 @@ using Step = std::function<void(const std::string&)>;
 
 gpuprep::SetupOptions options;
 gpuprep::Setup kept;
+gpuprep::Setup earlier;
 
 void* symbol(const std::string& library, const char* name) {
   void* handle = dlopen(library.c_str(), RTLD_NOW);
@@ -81,6 +82,8 @@ std::map<std::string, Step> steps() {
       {"setup", [](Text) { print_setup(kept = gpuprep::setup(options)); }},
       {"setup-and-drop", [](Text) { print_setup(gpuprep::setup(options)); }},
       {"release", [](Text) { kept.release(); }},
+      {"set-aside", [](Text) { earlier = std::move(kept); }},
+      {"release-earlier", [](Text) { earlier.release(); }},
       {"show", [](Text name) { std::cout << (getenv(name.c_str()) ? getenv(name.c_str()) : "unset") << std::endl; }},
       {"call", [](Text path) { std::cout << reinterpret_cast<int (*)()>(symbol(path, "answer"))() << std::endl; }},
       {"start-cuda", [](Text) { reinterpret_cast<int (*)(unsigned)>(symbol("libcuda.so.1", "cuInit"))(0); }},

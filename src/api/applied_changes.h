@@ -1,0 +1,23 @@
+#pragma once
+
+#include <memory>
+
+#include "base/result.h"
+#include "model/plan.h"
+
+namespace gpuprep {
+
+/// Changes that were made to this process's variables. Each setup builds on those before it, so one that is given up
+/// is undone only once all later ones are.
+struct AppliedChanges {
+  VariableChanges changes;
+  Environment before;
+  bool given_up = false;
+};
+
+/// Sets the variables, and remembers them in `applied`, also where that fails part of the way.
+Result<void> apply_changes(const VariableChanges& changes, std::shared_ptr<AppliedChanges>& applied);
+/// Puts back the variables that nobody has changed since.
+void give_up_changes(AppliedChanges& applied);
+
+}  // namespace gpuprep
