@@ -5,15 +5,16 @@
 
 namespace gpuprep {
 
-/// Removes a terminal's escape sequences, a chunk at a time.
+/// Removes a terminal's escape sequences, also where JSON has spelled ESC as `\u001b`, a chunk at a time.
 class EscapeRemover {
  public:
   /// Valid until the next call.
   std::string_view feed(std::string_view bytes);
 
  private:
-  enum class State { text, escape, sequence, charset };
+  enum class State { text, spelled, escape, sequence, charset };
   State state_ = State::text;
+  size_t spelled_ = 0;  ///< How much of `\u001b` has been seen, and held back.
   std::string output_;
 };
 

@@ -59,6 +59,7 @@ FORMS = {
     "curly quotes": lambda log: log.replace("'", "\u2019").replace("`", "\u2018"),
     "lower case": str.lower,
     "coloured": lambda log: re.sub(r"(\w+)", "\x1b[1;31m\\1\x1b[0m", log),
+    "coloured, in JSON": each_line(lambda line: json.dumps({"log": re.sub(r"(\w+)", "\x1b[1m\\1\x1b[0m", line)})),
     "crlf": lambda log: log.replace("\n", "\r\n"),
     "utf-16": lambda log: log.encode("utf-16"),
     "utf-16 big-endian without a mark": lambda log: log.encode("utf-16-be"),
