@@ -28,19 +28,29 @@ void JsonSplitter::feed(std::string_view bytes) {
     if (std::exchange(after_return_, false) && bytes[0] == '\n') bytes.remove_prefix(1);
     const auto is_break = [](char c) { return c == '\n' || c == '\r'; };
     const auto length = static_cast<size_t>(std::find_if(bytes.begin(), bytes.end(), is_break) - bytes.begin());
-    overlong_ = overlong_ || partial_.size() + length > document_limit_bytes;
-    if (!overlong_) partial_.append(bytes.substr(0, length));
+    const size_t room = document_limit_bytes - partial_.size();
+    partial_.append(bytes.substr(0, std::min(length, room)));
+    if (length > room) {
+      take_part_of_long_line();
+      bytes.remove_prefix(room);
+      continue;
+    }
     if (length == bytes.size()) return;
     after_return_ = bytes[length] == '\r';
     bytes.remove_prefix(length + 1);
+    if (long_label_) take_part_of_long_line();
     ++line_;
-    if (std::exchange(overlong_, false)) {
-      sink_({line_, fail("is longer than {} MiB", document_limit_bytes >> 20U)});
-    } else {
-      take_line(partial_);
-    }
+    if (!std::exchange(long_label_, std::nullopt)) take_line(partial_);
+    long_line_refused_ = false;
     partial_.clear();
   }
+}
+
+void JsonSplitter::take_part_of_long_line() {
+  const size_t start = long_label_ ? 0 : label_length(partial_);
+  if (!long_label_) long_label_ = partial_.substr(0, start);
+  long_line_refused_ = long_line_refused_ || !scan_objects(*long_label_, partial_, start, line_ + 1);
+  partial_.clear();
 }
 
 void JsonSplitter::finish() {
@@ -62,23 +72,30 @@ void JsonSplitter::take_line(std::string_view line) {
 
 void JsonSplitter::scan(std::string_view line, size_t number) {
   const std::string_view label = line.substr(0, label_length(line));
-  std::string_view text = line.substr(label.size());
-  auto draft = drafts_.find(label);
-  if (draft != drafts_.end() && starts_report(text)) {
+  if (const auto draft = drafts_.find(label); draft != drafts_.end() && starts_report(line.substr(label.size()))) {
     abandon(draft->second);
-    drafts_.erase(std::exchange(draft, drafts_.end()));
+    drafts_.erase(draft);
   }
+  scan_objects(label, line, label.size(), number);
+}
+
+bool JsonSplitter::scan_objects(std::string_view label, std::string_view line, size_t start, size_t number) {
+  std::string_view text = line.substr(start);
+  auto draft = drafts_.find(label);
   // Lines are joined with nothing between, because `srun --label` breaks a long one anywhere.
   for (std::string_view quoted = line;; quoted = text) {
     if (draft == drafts_.end()) {
       // With the punctuation of an array of reports, as `jq -s` writes.
       text.remove_prefix(std::min(text.size(), text.find_first_not_of(" \t[],")));
-      if (text.empty()) return;
-      if (text[0] != '{') return sink_({number, fail("is not a report: {}", line_excerpt(quoted))});
+      if (text.empty()) return true;
+      if (text[0] != '{') {
+        sink_({number, fail("is not a report: {}", line_excerpt(quoted))});
+        return false;
+      }
       draft = drafts_.emplace(label, Draft{number}).first;
     }
     const auto rest = extend(draft->second, text);
-    if (!rest) return;
+    if (!rest) return true;
     if (!draft->second.refused) sink_({draft->second.line, std::move(draft->second.text)});
     drafts_.erase(std::exchange(draft, drafts_.end()));
     text = *rest;

@@ -38,7 +38,11 @@ class JsonSplitter {
   };
 
   void take_line(std::string_view line);
+  /// A line of an array of reports may be of any length, so it is taken a part at a time.
+  void take_part_of_long_line();
   void scan(std::string_view line, size_t number);
+  /// Takes the objects of `line` from `start` on. Returns whether it held nothing else.
+  bool scan_objects(std::string_view label, std::string_view line, size_t start, size_t number);
   /// Returns what follows the object's end, or nothing while it is open.
   std::optional<std::string_view> extend(Draft& draft, std::string_view text);
   void abandon(const Draft& draft);
@@ -46,7 +50,8 @@ class JsonSplitter {
   std::function<void(FoundDocument)> sink_;
   ChunkJoiner joiner_;
   std::string partial_;
-  bool overlong_ = false;
+  std::optional<std::string> long_label_;  ///< Of a line of which a part has been taken.
+  bool long_line_refused_ = false;
   bool after_return_ = false;
   size_t line_ = 0;
   std::map<std::string, Draft, std::less<>> drafts_;  ///< By label.

@@ -22,6 +22,13 @@ def report(gpuprep):
     return make
 
 
+def test_an_array_on_one_line_may_be_longer_than_any_report(gpuprep, report):
+    document = json.loads(report("n1")) | {"padding": "x" * 100_000}
+    done = gpuprep.json("compare", "-", input=json.dumps([document] * 90) + "\nnext\n")
+    assert [group["count"] for group in done["groups"]] == [90]
+    assert [entry["line"] for entry in done["unread"]] == [2]
+
+
 def test_like_nodes_pass_whichever_of_their_cards_were_granted(gpuprep, report):
     lines = report("n1", CUDA_VISIBLE_DEVICES="0,1") + report("n2", CUDA_VISIBLE_DEVICES="2,3")
     done = gpuprep("compare", "--expect", 2, "-", input=lines)
