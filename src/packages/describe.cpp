@@ -76,7 +76,7 @@ void describe_from_files(Build& build, const Installation& installation) {
 }
 
 void note_absent_loads(Build& build, const Installation& installation) {
-  for (const Load& load : rows_for(build, build.data->rows().loads)) {
+  for (const Load& load : loads_of(build)) {
     if (load.file.empty() || load.if_present || (build.kind == BuildKind::cpu && load.need != Need::start)) continue;
     const std::string path = file_loaded(build, load.file, installation);
     const auto status = installation.files().status(path);
@@ -174,6 +174,16 @@ std::string fill_in(std::string text, const Build& build) {
   text = replace_all(text, version.empty() ? "=={version}" : "{version}", version.substr(0, version.find('+')));
   text = replace_all(text, "{cuda}", build.cuda ? std::to_string(build.cuda->part(0)) : "*");
   return replace_all(text, "{toolkit}", build.toolkit);
+}
+
+std::vector<Load> loads_of(const Build& build) {
+  std::vector<Load> loads;
+  for (const auto& [when, load] : build.data->rows().loads) {
+    if (!when.holds_for(build)) continue;
+    loads.push_back(load);
+    if (!build.release() && !when.version.contains(Version{0})) loads.back().if_present = true;
+  }
+  return loads;
 }
 
 bool checks_libraries(const Build& build, const Environment& environment) {

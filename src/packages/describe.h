@@ -17,6 +17,8 @@ std::optional<Build> describe_native(const std::string& path, Loading loading, c
 void apply_data(Build& build, const Installation& installation);
 /// Puts a build's values in place of `{version}`, `{cuda}` and `{toolkit}`.
 std::string fill_in(std::string text, const Build& build);
+/// A build of no known version, such as a source tree, need not have a file that only later releases have.
+std::vector<Load> loads_of(const Build& build);
 /// Whether the framework checks its libraries at start-up, and leaves the GPU alone if one fails.
 bool checks_libraries(const Build& build, const Environment& environment);
 /// The name by which a build opens a library that its data gives by stem or by soname.

@@ -52,7 +52,7 @@ void replay_loads(const Build& build, const Installation& installation, Loading&
   }
   const bool checks = checks_libraries(build, installation.environment);
   bool check_failed = false;  // A framework's checks end at the first failure.
-  for (const Load& load : rows_for(build, build.data->rows().loads)) {
+  for (const Load& load : loads_of(build)) {
     if ((build.native && load.library.empty()) || (build.kind == BuildKind::cpu && load.need != Need::start)) continue;
     loading.reached(check_failed ? Reach::never : load.with_gpu ? Reach::with_gpu : Reach::always);
     const Need need = load.checked && checks ? std::max(load.need, Need::gpu) : load.need;

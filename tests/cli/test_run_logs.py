@@ -20,6 +20,12 @@ def test_noise_goes_and_an_error_glued_to_it_stays(site):
     assert stderr_of(site, f"{NOISE}one\nKeyError: 1{NOISE}two\n") == "one\nKeyError: 1\ntwo\n"
 
 
+def test_a_source_tree_of_no_known_version_is_not_called_broken_for_an_older_layout(runs, tmp_path):
+    folder = tmp_path / "site/tensorflow/python"
+    (folder / "_pywrap_tfe.so").rename(folder / "_pywrap_tensorflow_internal.so")
+    assert runs.piped("").communicate() == (b"", b"")
+
+
 def test_verbose_says_what_was_dropped(site):
     ending = "kept\ngpuprep: dropped 2 harmless log messages: 2 noise-duplicate-registration; `--logs all` keeps them\n"
     assert stderr_of(site, NOISE * 2 + "kept", "-v", end="").endswith(ending)
