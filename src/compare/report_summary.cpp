@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/units.h"
+#include "knowledge/clusters.h"
 #include "model/machine_json.h"
 
 namespace gpuprep {
@@ -81,7 +82,7 @@ ReportSummary::ReportSummary(const SavedReport& report) : host(report.host.name)
   add_host(report);
   for (const auto& [name, value] : report.variables.values()) {
     const auto is_it = [&name = name](std::string_view start) { return name.starts_with(start); };
-    if (std::none_of(per_task_variables.begin(), per_task_variables.end(), is_it))
+    if (!is_job_variable(name) && std::none_of(per_task_variables.begin(), per_task_variables.end(), is_it))
       add(Fact::Kind::variable, "$" + name, shell_quote(value));
   }
   for (const SavedReport::Framework& framework : report.frameworks) add_framework(framework);

@@ -29,13 +29,17 @@ Result<std::optional<LocalRank>> rank_to_use(const SharingOptions& options, cons
 }
 
 /// Narrows `assignment` to this rank's part, and returns why; nothing if it is left alone.
-std::optional<std::string> split_among_ranks(const std::optional<LocalRank>& rank, const Environment& environment,
-                                             Assignment& assignment) {
+std::optional<std::string> split_among_ranks(const Environment& environment, Assignment& assignment) {
+  std::optional<LocalRank>& rank = assignment.rank;
   const size_t gpus = assignment.devices.size();
   if (gpus == 0) return std::nullopt;
   if (!rank) {
     assignment.notices.emplace_back("no launcher started this process, so it is the only rank; see --rank");
     return std::nullopt;
+  }
+  if (rank->in_resource_set && rank->count > std::ssize(assignment.devices)) {
+    rank->count.reset();
+    rank->bound = gpus == 1;
   }
   if (rank->bound || environment.get(rank_variable) == rank_mark(*rank)) return std::nullopt;
   assignment.devices = devices_for_rank(assignment.devices, *rank);
@@ -44,7 +48,7 @@ std::optional<std::string> split_among_ranks(const std::optional<LocalRank>& ran
   if (!rank->count) {
     if (rank->index == 0) {
       assignment.notices.push_back(formatted(
-          "{} does not say how many ranks this host has, so each gets one GPU and no memory share; see --rank",
+          "{} does not say how many ranks share these GPUs, so each gets one GPU and no memory share; see --rank",
           rank->launcher));
     }
     return formatted("rank {} on this host{}", rank->index, source);
@@ -89,7 +93,7 @@ Result<void> check_sharing(const Sharing& sharing, Backend backend) {
 }
 
 bool may_mask_by_number(const Machine& host, const Context& context) {
-  if (context.files->exists("/tmp/nvidia-mps/control")) return false;  // An MPS daemon at its default address.
+  if (has_mps_daemon(context)) return false;
   if (const auto known = numbers_agree(host, context.environment)) return *known;
   const GivenDevices shown = shown_devices(host, context.environment);
   const CudaDriver trial = probe_cuda(context.with(changed(context.environment, mask_changes(shown, true, ""))));
@@ -121,7 +125,8 @@ Result<Assignment> choose_gpus(const Sharing& sharing, const Machine& host, cons
   if (options->per_rank) {
     const auto rank = rank_to_use(*options, environment);
     if (!rank) return failure_of(rank);
-    if (const auto reason = split_among_ranks(*rank, environment, assignment)) reasons.push_back(*reason);
+    assignment.rank = *rank;
+    if (const auto reason = split_among_ranks(environment, assignment)) reasons.push_back(*reason);
   }
   if (reasons.empty()) {
     assignment.devices = shown;

@@ -3,6 +3,7 @@
 #include "engine/context.h"
 #include "model/plan.h"
 #include "model/request.h"
+#include "sharing/launcher.h"
 #include "sharing/lease.h"
 
 namespace gpuprep {
@@ -16,6 +17,7 @@ struct Assignment {
   std::vector<GivenDevice> devices;  ///< In the order that the program will number them.
   Strings notices;                   ///< Lines for the user.
   Lease lease;
+  std::optional<LocalRank> rank;  ///< Where the GPUs are one rank's.
 };
 
 /// Finds bad texts and combinations, before any probe.

@@ -2,6 +2,7 @@
 
 #include "diagnosis/diagnose.h"
 #include "diagnosis/rules.h"
+#include "knowledge/clusters.h"
 #include "loader/live.h"
 #include "packages/replay.h"
 #include "vendors/nvidia/mask.h"
@@ -13,8 +14,8 @@ namespace {
 constexpr const char* planned_path = "/proc/self/links";
 
 /// These say which GPUs a job was given, so a saved host brings its own.
-constexpr std::array<const char*, 5> grant_variables{mask_variable, "CUDA_DEVICE_ORDER", "SLURM_JOB_ID",
-                                                     "NVIDIA_VISIBLE_DEVICES", "NVIDIA_DRIVER_CAPABILITIES"};
+constexpr std::array<const char*, 4> grant_variables{mask_variable, "CUDA_DEVICE_ORDER", "NVIDIA_VISIBLE_DEVICES",
+                                                     "NVIDIA_DRIVER_CAPABILITIES"};
 constexpr std::array<const char*, 3> program_variables{"LD_LIBRARY_PATH", "LD_PRELOAD", "CUDA_HOME"};
 
 /// A library that is tried only during the import can no longer be given to a process that has imported the framework.
@@ -76,6 +77,7 @@ Report Examination::blank_report() const {
   const Environment& here = context_->environment;
   const Environment& grant = request_->saved ? request_->saved->variables : here;
   for (const char* name : grant_variables) report.variables.set(name, grant.get(name));
+  for (const Scheduler& one : cluster_data().schedulers) report.variables.set(one.job, grant.get(one.job));
   for (const char* name : program_variables) report.variables.set(name, here.get(name));
   for (const PackageData& data : report.knowledge->packages) {
     for (const std::string& name : data.variables) report.variables.set(name, here.get(name));

@@ -2,6 +2,7 @@
 #include "engine/admission.h"
 #include "engine/assign.h"
 #include "engine/engine.h"
+#include "engine/rank_settings.h"
 #include "engine/trials.h"
 #include "packages/memory.h"
 #include "vendors/nvidia/mask.h"
@@ -248,6 +249,7 @@ Result<SetupResult> prepare(const SetupRequest& request, const Launch& launch, c
     hide_gpus(plan.changes, builds);
   } else {
     limit_memory(setup, builds, frameworks_guessed(program), {request.growth, plan.devices}, environment);
+    suit_rank_packages(setup, assignment, builds, program, launch);
   }
   if (const std::string part = overtaken_part(plan, builds, program.imported, request, environment);
       !part.empty() && request.check) {

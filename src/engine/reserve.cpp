@@ -75,7 +75,7 @@ GivenDevices with_eclipsed_peers(const GivenDevices& usable, const SharingOption
 
 /// The devices that could serve the request if nobody else were there.
 std::vector<PickCandidate> eligible_devices(const GivenDevices& devices, const SharingOptions& options,
-                                            const OuterReservation& outer, const Machine& host) {
+                                            const OuterReservation& outer, const Machine& host, bool mps) {
   std::vector<PickCandidate> pool;
   for (const GivenDevice& device : devices) {
     PickCandidate candidate{device, card_numbered(host, device.index), 0,
@@ -90,8 +90,8 @@ std::vector<PickCandidate> eligible_devices(const GivenDevices& devices, const S
       if (!candidate.claim_bytes || *candidate.claim_bytes > candidate.capacity_bytes) continue;
       candidate.device.share_bytes = candidate.claim_bytes;
     }
-    // Such a card takes one process, however little that needs.
-    if (mode == ComputeMode::exclusive) candidate.claim_bytes.reset();
+    // Such a card takes one process, however little that needs, unless that is the MPS server.
+    if (mode == ComputeMode::exclusive && !mps) candidate.claim_bytes.reset();
     // A share that was handed down limits this program, and takes no room from others on the host.
     if (outer.tokens.empty()) candidate.capacity_bytes = device.memory_total_bytes.value_or(0);
     pool.push_back(std::move(candidate));
@@ -220,7 +220,7 @@ Result<void> reserve_in(Ledger& ledger, const SharingOptions& options, const Mac
 
   const size_t count = options.gpu_count.value_or(std::max<size_t>(devices.size(), 1));
   const Machine host = with_distances(given, context, count > 1 && devices.size() > count);
-  const std::vector<PickCandidate> pool = eligible_devices(devices, options, outer, host);
+  const std::vector<PickCandidate> pool = eligible_devices(devices, options, outer, host, has_mps_daemon(context));
   if (auto possible = check_possible(devices, pool, count, options.portion, outer, host); !possible) return possible;
   const bool by_number = may_mask_by_number(host, context);  // Before the wait, since it may ask the driver.
 

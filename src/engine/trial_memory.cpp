@@ -1,6 +1,7 @@
 #include "engine/trial_memory.h"
 
 #include "base/json.h"
+#include "knowledge/clusters.h"
 #include "logs/reader.h"
 #include "vendors/nvidia/mask.h"
 
@@ -58,7 +59,7 @@ Strings trial_subject(const Program& program, const Prediction& prediction, size
   // Ranks differ in their UUIDs and masks, and in nothing that matters here.
   for (const CudaDevice& device : driver.devices) parts.push_back(device.name);
   for (const auto& [name, value] : report.variables.values()) {
-    if (name != mask_variable && name != "SLURM_JOB_ID" && name != "NVIDIA_VISIBLE_DEVICES")
+    if (name != mask_variable && !is_job_variable(name) && name != "NVIDIA_VISIBLE_DEVICES")
       append(parts, {name, value});
   }
   return parts;

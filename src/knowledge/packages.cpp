@@ -156,6 +156,7 @@ PackageData read_package(Row& file, const NvidiaData& nvidia, const Strings& hoo
   data.skip_checks_variable = file.text_or("skip_checks_variable", "");
   data.growth_variables = read_variables(file, "growth_variables");
   data.cpu_variables = read_variables(file, "cpu_variables");
+  data.rank_devices_variable = file.text_or("rank_devices_variable", "");
   data.xla_note = file.text_or("xla_note", "");
   data.trial = file.text_or("trial", "");
   data.callers = file.texts("callers");

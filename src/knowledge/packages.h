@@ -86,6 +86,7 @@ struct PackageData {
   std::string skip_checks_variable;
   std::map<std::string, std::string> growth_variables;
   std::map<std::string, std::string> cpu_variables;
+  std::string rank_devices_variable;
   std::string xla_note;
   std::string trial;
   Strings callers;

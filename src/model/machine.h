@@ -64,6 +64,10 @@ struct Gpu {
   std::vector<MigInstance> mig_instances;
   std::optional<std::vector<GpuProcess>> processes;
   std::vector<GpuDistance> distances;  ///< Only on request.
+  /// Whether exclusive mode is no bar to this process: it has the card itself, or an MPS server has.
+  bool is_open_to_caller() const {
+    return processes && std::any_of(processes->begin(), processes->end(), [](auto& one) { return one.admits_others; });
+  }
   bool operator==(const Gpu&) const = default;
 };
 
@@ -123,6 +127,7 @@ struct System {
   bool device_nodes = false;  ///< /dev/nvidiactl, /dev/nvidia0 or WSL's /dev/dxg exists.
   Strings forbidden_nodes;    ///< Nodes that this user may not open.
   std::string node_group;     ///< The group that owns them.
+  bool fenced = false;        ///< A device cgroup forbids every card, or a node that all need.
   bool nvswitch = false;
   bool wsl = false;
   std::optional<std::string> container;  ///< "docker", "podman", "apptainer", "kubernetes" or "container".
@@ -145,9 +150,10 @@ struct Machine {
   Platform platform;
   std::optional<std::string> driver_version;
   Probe nvml;
-  std::vector<Gpu> gpus;      ///< Every card, whatever the mask.
-  int inaccessible_gpus = 0;  ///< Cards that NVML counts, and refuses to describe.
-  CudaDriver cuda;            ///< What the mask leaves.
+  std::vector<Gpu> gpus;             ///< Every card, whatever the mask.
+  int inaccessible_gpus = 0;         ///< Cards that NVML counts, and refuses to describe.
+  std::vector<NvmlIndex> lost_gpus;  ///< Cards that NVML can no longer reach.
+  CudaDriver cuda;                   ///< What the mask leaves.
   System system;
   std::string working_driver;        ///< Where that `libcuda.so.1` fails: another one, which answers.
   Strings working_driver_libraries;  ///< The driver's other libraries beside it, where those are out of reach too.

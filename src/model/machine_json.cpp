@@ -119,6 +119,7 @@ void fields(Field& field, System& system) {
   field("uvm_node", system.uvm_node);
   field("forbidden_nodes", system.forbidden_nodes);
   field("node_group", system.node_group);
+  field("fenced", system.fenced);
   field("nvswitch", system.nvswitch);
 }
 
@@ -135,6 +136,7 @@ void fields(Field& field, Machine& host) {
   field("device_nodes", host.system.device_nodes);
   field("gpus", host.gpus);
   field("inaccessible_gpus", host.inaccessible_gpus);
+  field("lost_gpus", host.lost_gpus);
   field("working_driver", host.working_driver);
   field("working_driver_libraries", host.working_driver_libraries);
   field("cuda", host.cuda);

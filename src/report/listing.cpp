@@ -140,7 +140,8 @@ std::optional<std::string> listing_failure(const Machine& host) {
   const bool no_driver = nvml.state == ProbeState::absent || failed_with(nvml, nvml_error::not_loaded);
   if (!host.gpus.empty() || (no_driver && !has_gpu(host))) return std::nullopt;
   if (nvml.state == ProbeState::ready && host.inaccessible_gpus == 0) return std::nullopt;
-  const std::string cause = nvml.state == ProbeState::ready    ? "denies this process access to them"
+  const std::string cause = !host.lost_gpus.empty()            ? "has lost them"
+                            : nvml.state == ProbeState::ready  ? "denies this process access to them"
                             : nvml.state == ProbeState::absent ? "does not load"
                             : nvml.state == ProbeState::failed ? formatted("fails with error {}", nvml.code)
                                                                : nvml.detail;
@@ -184,8 +185,10 @@ std::string render_listing(const Machine& host, const Holders& users, const Styl
     if (!table->rows.empty()) text += "\n" + render_table(*table, style, !verbose);
   }
   Strings notes;
-  if (host.inaccessible_gpus > 0)
-    notes.push_back(formatted("{} more may not be used by this process.", host.inaccessible_gpus));
+  for (const NvmlIndex lost : host.lost_gpus)
+    notes.push_back(formatted("GPU {} has fallen off the bus.", static_cast<int>(lost)));
+  if (const auto denied = host.inaccessible_gpus - std::ssize(host.lost_gpus); denied > 0)
+    notes.push_back(formatted("{} more may not be used by this process.", denied));
   if (users.failure) notes.push_back("Reservations are unknown: " + *users.failure + ".");
   if (!holders.rows.empty()) notes.emplace_back("Reservations are advisory: only programs that use gpuprep heed them.");
   return notes.empty() ? text : text + "\n" + style.paragraph("", join(notes, " "), 0, Tone::faint);

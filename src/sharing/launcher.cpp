@@ -1,28 +1,10 @@
 #include "sharing/launcher.h"
 
-#include <array>
-
+#include "knowledge/clusters.h"
 #include "sharing/hostlist.h"
 
 namespace gpuprep {
 namespace {
-
-struct LauncherVariables {
-  std::string_view name;
-  std::string_view index;
-  std::string_view count;
-};
-
-// Launchers that run inside another's allocation come first, and Slurm after them all: under mpirun in a batch job
-// every rank inherits SLURM_LOCALID=0.
-constexpr std::array<LauncherVariables, 6> launcher_table{{
-    {"Open MPI", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE"},  // Its manual, "environment-var".
-    {"MVAPICH2", "MV2_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_LOCAL_SIZE"},    // Users' reports.
-    {"MPICH", "MPI_LOCALRANKID", "MPI_LOCALNRANKS"},                           // Hydra's pmip_cb.c; also Intel MPI.
-    {"PALS", "PALS_LOCAL_RANKID", "PALS_LOCAL_SIZE"},                          // Users' reports.
-    {"jsrun", "JSM_NAMESPACE_LOCAL_RANK", "JSM_NAMESPACE_LOCAL_SIZE"},         // Users' reports.
-    {"Flux", "FLUX_TASK_LOCAL_ID", ""},                                        // flux-core's manual.
-}};
 
 Result<int> launcher_number(const Environment& environment, std::string_view name) {
   const auto text = environment.get(name);
@@ -38,15 +20,30 @@ bool in_slurm_step(const Environment& environment) {
   return parse_integer<int>(environment.text("SLURM_STEP_ID")) && environment.get("SLURM_LOCALID");
 }
 
-Result<LocalRank> rank_from_table(const Environment& environment, const LauncherVariables& launcher) {
+/// Whether a launcher's variables were set by `srun`, which stands in for it.
+bool is_played_by_srun(const Environment& environment, const RankLauncher& launcher) {
+  if (!launcher.srun_step || !in_slurm_step(environment)) return false;
+  const auto step = environment.get(*launcher.srun_step);
+  return step ? step == environment.text("SLURM_JOB_ID") + "." + environment.text("SLURM_STEP_ID")
+              : !environment.get(launcher.count);
+}
+
+/// The launcher, other than `srun`, that started this process.
+const RankLauncher* other_launcher(const Environment& environment) {
+  for (const RankLauncher& launcher : cluster_data().launchers) {
+    if (environment.get(launcher.index) && !is_played_by_srun(environment, launcher)) return &launcher;
+  }
+  return nullptr;
+}
+
+Result<LocalRank> rank_from_table(const Environment& environment, const RankLauncher& launcher) {
   const auto index = launcher_number(environment, launcher.index);
   if (!index) return failure_of(index);
-  LocalRank rank{*index, std::nullopt, std::string(launcher.name)};
-  const bool one_flux_node = launcher.count.empty() && environment.get("FLUX_JOB_NNODES") == "1";
-  if (const std::string_view name = one_flux_node ? "FLUX_JOB_SIZE" : launcher.count; environment.get(name)) {
-    const auto count = launcher_number(environment, name);
+  LocalRank rank{*index, std::nullopt, launcher.name, false, launcher.resource_sets};
+  if (environment.get(launcher.count) && (!launcher.nodes || environment.get(*launcher.nodes) == "1")) {
+    const auto count = launcher_number(environment, launcher.count);
     if (!count) return failure_of(count);
-    if (*index >= *count) return fail("{} is {}, but {} is only {}", launcher.index, *index, name, *count);
+    if (*index >= *count) return fail("{} is {}, but {} is only {}", launcher.index, *index, launcher.count, *count);
     rank.count = *count;
   }
   return rank;
@@ -76,9 +73,7 @@ bool under_torchrun(const Environment& environment) {
 }
 
 Result<std::optional<LocalRank>> observe_rank(const Environment& environment) {
-  for (const LauncherVariables& launcher : launcher_table) {
-    if (environment.get(launcher.index)) return rank_from_table(environment, launcher);
-  }
+  if (const RankLauncher* launcher = other_launcher(environment)) return rank_from_table(environment, *launcher);
   if (!in_slurm_step(environment)) return std::nullopt;
   const auto step = slurm_layout(environment);
   if (!step) return failure_of(step);
@@ -91,6 +86,9 @@ Result<std::optional<LocalRank>> observe_rank(const Environment& environment) {
 std::optional<SlurmGrant> observe_slurm_grant(const Environment& environment) {
   SlurmGrant grant{environment.text("SLURM_JOB_ID"), 0, {}};
   if (grant.job.empty()) return std::nullopt;
+  const Strings& details = scheduler_of(environment)->details;
+  const auto is_set = [&](const std::string& name) { return environment.get(name).has_value(); };
+  if (std::none_of(details.begin(), details.end(), is_set)) return std::nullopt;
   // A step that asked for none of its job's GPUs still inherits SLURM_JOB_GPUS.
   const Strings ids = words(environment.text(in_slurm_step(environment) ? "SLURM_STEP_GPUS" : "SLURM_JOB_GPUS"), ",");
   for (const std::string& id : ids) {
@@ -102,9 +100,8 @@ std::optional<SlurmGrant> observe_slurm_grant(const Environment& environment) {
 
 Result<SlurmStep> observe_slurm_step(const Environment& environment) {
   if (!in_slurm_step(environment)) return fail("this is not a task of a Slurm step: start it with `srun`");
-  for (const LauncherVariables& launcher : launcher_table) {
-    if (environment.get(launcher.index)) return fail("{} started this task: start it with `srun`", launcher.name);
-  }
+  if (const RankLauncher* launcher = other_launcher(environment))
+    return fail("{} started this task: start it with `srun`", launcher->name);
   auto step = slurm_layout(environment);
   if (!step) return step;
   auto hosts = expand_hostlist(environment.text("SLURM_STEP_NODELIST"));

@@ -8,9 +8,10 @@ namespace gpuprep {
 /// A worker's rank among those on its host.
 struct LocalRank {
   int index = 0;
-  std::optional<int> count;  ///< Flux does not always say.
-  std::string launcher;      ///< Empty for a rank that the user gave.
-  bool bound = false;        ///< Slurm has already given this rank its own part of the job's GPUs.
+  std::optional<int> count;      ///< Flux does not always say.
+  std::string launcher;          ///< Empty for a rank that the user gave.
+  bool bound = false;            ///< Slurm has already given this rank its own part of the job's GPUs.
+  bool in_resource_set = false;  ///< The GPUs that it sees may be those of only some of the `count` ranks.
 };
 
 /// Whether this is a worker of torchrun, whose programs choose their own GPU by `LOCAL_RANK`.
@@ -26,7 +27,7 @@ struct SlurmGrant {
   std::vector<int> numbers;  ///< Among all of the node's GPUs, whatever a cgroup hides. Empty if unknown.
 };
 
-/// Nothing outside a Slurm job.
+/// Nothing outside a Slurm job, or in a shell that `ssh` has added to one: only the job's cgroup says what that has.
 std::optional<SlurmGrant> observe_slurm_grant(const Environment& environment);
 
 /// The tasks that one `srun` started, and which of them this is.

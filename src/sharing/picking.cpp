@@ -70,7 +70,7 @@ DeviceUse use_of(const Gpu& gpu, const Uuid& uuid, int own_pid) {
                                              : driver_allowance_bytes;
   if (unsized_compute || unlisted_bytes > allowance_bytes) use.bytes += unlisted_bytes;
   use.busy = use.bytes >= idle_limit_bytes || unsized_compute ||
-             (gpu.compute_mode == ComputeMode::exclusive && !use.processes.empty());
+             (gpu.compute_mode == ComputeMode::exclusive && !use.processes.empty() && !gpu.is_open_to_caller());
   return use;
 }
 

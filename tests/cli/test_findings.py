@@ -11,6 +11,7 @@ from miniature.layout import cudnn, library, ptxas, write
 from sim.machine import A100, GIB, K80, RTX5090, T4, T400, Fault, Machine, MigInstance, Process, sim_path
 from sim.namespace import install_driver
 
+GPU_IS_LOST = 15
 RULES = []
 
 
@@ -258,6 +259,16 @@ def hanging_driver(site, fires):
 @rule("driver-unresponsive")
 def crashing_driver(site, fires):
     site.machine = Machine(cuda_fault=Fault(then="crash")) if fires else Machine(driver="minimal")
+
+
+@rule("driver-unresponsive", "warning")
+def one_card_fell_off_the_bus(site, fires):
+    site.machine = Machine([A100, A100, A100.but(nvml_only=True, errors={"handle": GPU_IS_LOST if fires else 4})])
+
+
+@rule("driver-unresponsive", miss=["uvm-unavailable"])
+def lost_card_stops_cuda(site, fires):
+    site.machine = Machine([A100.but(errors={"memory": GPU_IS_LOST if fires else 3})], cuda_fault=Fault(999))
 
 
 @rule("driver-error", miss=["gpus-hidden"])

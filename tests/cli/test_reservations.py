@@ -127,6 +127,23 @@ def test_a_card_in_exclusive_mode_is_never_shared(host):
     refusal(box.run("--memory 1G"))
 
 
+def test_a_card_in_exclusive_mode_is_shared_through_mps(host):
+    box = host(A100)
+    (box.folder / "control").touch()
+    (box.folder / "nvidia-cuda-mps-server").symlink_to("/bin/cat")
+    server = box.launch([box.folder / "nvidia-cuda-mps-server"])
+    eventually(lambda: "mps" in Path(f"/proc/{server.pid}/comm").read_text())
+    box.become(Machine([A100.but(compute_mode="exclusive", processes=[Process(server.pid, 30 * MIB)])]))
+    mps = {"CUDA_MPS_PIPE_DIRECTORY": str(box.folder)}
+    assert mask(box.run("-n 1", env=mps)).startswith("GPU-")
+    holder = box.hold("--memory 20G", env=mps)
+    assert mask(box.run("--memory 20G", env=mps)).startswith("GPU-")
+    waiter = box.queue("-n 1", env=mps)
+    time.sleep(0.3)  # The driver's last answer goes out of date.
+    holder.end()
+    assert waiter.line().startswith("GPU-")
+
+
 def test_what_a_holder_uses_is_not_counted_twice(host):
     box = host(A100)
     pid = int(box.start("--memory 20G", ["sh", "-c", "echo $$; read _"]).line())

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from contention.evidence import WITNESS, Evidence
+from miniature.layout import write
 from sim.machine import A100, GIB, H100, MIB, NO_PERMISSION, T4, Machine, MigInstance
 
 FOUR = Machine([A100] * 4)
@@ -74,7 +75,7 @@ def test_a_plain_run_leaves_the_mask_alone(gpuprep):
     [
         ("--devices 0", "CUDA_VISIBLE_DEVICES=2,3", "GPU 0 is outside the grant; this process is granted GPUs 2 and 3"),
         ("--devices 0", "CUDA_VISIBLE_DEVICES=", "outside the grant"),
-        ("--devices 0", "SLURM_JOB_ID=7", "outside the grant"),
+        ("--devices 0", "SLURM_JOB_ID=7 SLURM_JOB_NODELIST=n1", "outside the grant"),
         ("--devices 0", "SLURM_JOB_ID=7 SLURM_JOB_GPUS=2,3", "outside the grant"),
         ("--devices 4", "", "there is no GPU 4"),
         ("--devices 1:0", "", "there is no GPU 1:0"),
@@ -129,7 +130,70 @@ def test_ranks_split_only_what_was_granted_and_chosen(gpuprep):
 
 
 def test_a_slurm_job_that_was_granted_no_gpu_gets_none(gpuprep):
-    assert Seen(gpuprep, FOUR, "", "SLURM_JOB_ID=7").cards == ""
+    assert Seen(gpuprep, FOUR, "", "SLURM_JOB_ID=7 SLURM_JOB_NODELIST=n1").cards == ""
+
+
+def test_a_shell_that_ssh_added_to_a_job_keeps_what_the_driver_shows(gpuprep):
+    machine = Machine([FENCED, A100])
+    for options in ("", "--devices 1"):
+        assert Seen(gpuprep, machine, options, "SLURM_JOB_ID=7 SLURM_CONF=/etc/slurm.conf").cards == "1"
+
+
+@pytest.mark.parametrize(
+    "job, mask, advice",
+    [
+        ("PBS_JOBID=7.pbs", "", "qsub"),
+        ("LSB_JOBID=7", "", "bsub"),
+        ("_CONDOR_SCRATCH_DIR=/x", "10000", "request_gpus"),
+        ("FLUX_JOB_ID=f7", "-1", "flux run"),
+    ],
+)
+def test_a_job_with_its_schedulers_mask_for_no_gpu_runs_on_the_cpu(gpuprep, job, mask, advice):
+    env = environment(FOUR, f"{job} CUDA_VISIBLE_DEVICES={mask}")
+    (finding,) = (one for one in gpuprep.json("doctor", env=env)["findings"] if one["severity"] == "error")
+    assert finding["id"] == "gpus-hidden" and advice in finding["help"][0] and "unset" not in str(finding)
+    done = gpuprep("run", "--", "echo", "started", env=env)
+    assert (done.stdout, done.stderr) == ("started\n", "gpuprep: this job was granted no GPU; running on the CPU\n")
+
+
+def test_that_mask_is_a_mistake_outside_a_job(gpuprep):
+    assert gpuprep("run", "--", "true", env=environment(FOUR, "CUDA_VISIBLE_DEVICES=10000")).returncode == 125
+
+
+def test_srun_on_a_cray_gives_a_lone_task_every_gpu(gpuprep):
+    step = STEP.replace("3,2", "1,1") + " SLURM_LOCALID=0 SLURM_STEP_GPUS=0,1,2,3 PALS_LOCAL_RANKID=0 PALS_APID=7.0"
+    seen = Seen(gpuprep, FOUR, "--tf-config", step)
+    assert seen.cards == "0,1,2,3" and "TF_CONFIG" in seen.variables
+
+
+@pytest.mark.parametrize("mask, ranks, cards", [("2", 6, "2"), ("2,3", 4, "3"), ("0,1,2,3", 2, "2,3")])
+def test_a_jsrun_rank_is_not_capped_for_ranks_of_other_resource_sets(gpuprep, mask, ranks, cards):
+    variables = f"JSM_NAMESPACE_LOCAL_RANK=1 JSM_NAMESPACE_LOCAL_SIZE={ranks} CUDA_VISIBLE_DEVICES={mask}"
+    seen = Seen(gpuprep, FOUR, "--per-rank", variables)
+    assert (seen.cards, seen.shares) == (cards, [])
+
+
+@pytest.mark.parametrize(
+    "options, command, warns",
+    [
+        ("--devices 0", "torchrun --nproc-per-node 4 train.py", True),
+        ("--devices 0,1", "env A=b python3 -m torch.distributed.run --nproc_per_node=3 train.py", True),
+        ("", "torchrun --nproc-per-node 4 train.py", False),
+        ("--devices 0", "torchrun --nproc-per-node gpu train.py", False),
+        ("--devices 0", "torchrun train.py --nproc-per-node 4", False),
+    ],
+)
+def test_more_workers_than_gpus_get_a_warning(gpuprep, tmp_path, options, command, warns):
+    write(tmp_path / "torchrun", "#!/bin/sh\n", 0o755)
+    env = environment(FOUR, f"PATH={tmp_path}:/usr/bin:/bin")
+    done = gpuprep("run", "--dry-run", *options.split(), "--", *command.split(), env=env)
+    assert (done.returncode, "warning: torchrun is to start" in done.stderr) == (0, warns)
+
+
+@pytest.mark.parametrize("options, ids", [("--rank 1/2", "0,1"), ("--rank 5/8", "0"), ("--devices 1", None)])
+def test_jax_is_told_that_all_of_a_ranks_gpus_are_its_own(gpuprep, options, ids):
+    done = gpuprep("run", *options.split(), "--", "printenv", "JAX_LOCAL_DEVICE_IDS", env=environment(FOUR, ""))
+    assert (done.stdout.strip() or None) == ids
 
 
 def test_a_launchers_rank_is_not_split_twice(gpuprep):

@@ -126,6 +126,8 @@ _ALL = (
     Environment("conda-runners", "conda", ("pixi", "conda")),
     Environment("numpy-2", "uv", ("onnxruntime-gpu==1.18.0", "numpy>=2")),
     Environment("cupy", "uv", ("cupy-cuda12x==14.3.0", "nvidia-cuda-runtime-cu12", "nvidia-cuda-nvrtc-cu12")),
+    Environment("lightning", "uv", ("torch==2.11.0", "numpy", "lightning==2.6.6"), cuda=13),
+    Environment("ray", "uv", ("ray==2.61.0",), cuda=0),
     Environment("ctranslate2", "uv", ("ctranslate2==4.9.4",)),
     Environment("vllm", "uv", ("vllm==0.35.0",), cuda=13, python="3.12"),
     # These stand for a cluster's CUDA module. Each is the first minor release of its major version on PyPI.

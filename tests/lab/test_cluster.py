@@ -1,4 +1,4 @@
-"""Real Slurm, Open MPI and MPICH. Each rank asks the driver which GPUs it has."""
+"""Real Slurm, Open MPI and MPICH. Each rank asks the driver which GPUs it has. The cluster has only loopback."""
 
 import json
 import shlex
@@ -11,7 +11,8 @@ import pytest
 from contention.evidence import WITNESS, Evidence
 from lab import store
 from lab.mini_slurm import MACHINE, MPICH, OPEN_MPI, mini_slurm
-from sim.machine import GIB, build_dir
+from sim.machine import GIB, build_dir, sim_path
+from sim.namespace import Namespace
 
 # The innermost launcher's word for a rank's number in the whole job.
 _RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID")
@@ -128,6 +129,93 @@ def test_compare_reads_what_srun_mixes_and_finds_the_odd_node(cluster, label):
     assert (done.returncode, comparison["missing"], comparison["unread"]) == (1, 1, [])
     assert [group["count"] for group in comparison["groups"]] == [6, 1]
     assert {"name": "driver", "value": "535.183.01", "baseline": "580.65.06"} in comparison["groups"][1]["differences"]
+
+
+def framework_ranks(cluster, environment, line):
+    """Runs programs/ranks.py as {ranks}. Gives the outcome, and each rank's count of all devices with its own cards."""
+    folder, stage = (Path(tempfile.mkdtemp(dir=cluster.folder)) for _ in range(2))
+    with store.use(environment) as prefix:
+        words = line.format(
+            nodes=shlex.join(Namespace(stage).device_nodes(MACHINE).wrap([])),
+            bin=prefix / "bin",
+            ranks=store.PROGRAMS / "ranks.py",
+            folder=folder,
+        )
+        done = cluster.run(shlex.split(words), {"LD_PRELOAD": str(sim_path("runtime/libsimrt.so"))})
+    numbers = {gpu.uuid: number for number, gpu in enumerate(MACHINE.gpus)}
+    answers = [json.loads(path.read_text()) for path in sorted(folder.iterdir())]
+    return done, [(world, [numbers[card] for card in cards]) for world, cards in answers]
+
+
+@pytest.mark.parametrize(
+    "launcher, expected",
+    [
+        ("srun -w n1 -n2 --gres=gpu:4", [(4, [0, 1]), (4, [2, 3])]),
+        pytest.param("srun -w n1 -n2 --gpus-per-task=1", [(2, [0]), (2, [1])], marks=pytest.mark.large),
+        pytest.param(f"gpuprep run -n 2 -- {OPEN_MPI} -n 2", [(2, [0]), (2, [1])], marks=pytest.mark.large),
+    ],
+    ids=["srun", "bound", "mpirun"],
+)
+def test_each_process_of_jax_gets_its_ranks_gpus(cluster, launcher, expected):
+    line = launcher + " {nodes} gpuprep run --per-rank -- {bin}/python {ranks} jax {folder}"
+    done, found = framework_ranks(cluster, "jax-cu13", line)
+    assert (done.returncode, found) == (0, expected), done.stderr
+
+
+TORCHRUN = "{bin}/python -m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1"
+
+
+def test_torchruns_workers_divide_a_reservation(cluster):
+    line = f"gpuprep run -n 2 --devices 1,3 -- {TORCHRUN} {{ranks}} torchrun {{folder}}"
+    done, found = framework_ranks(cluster, "torch-cu13", line)
+    assert (done.returncode, found) == (0, [(2, [1]), (2, [3])]), done.stderr
+    assert "gpuprep: warning" not in done.stderr
+
+
+@pytest.mark.large
+@pytest.mark.parametrize(
+    "line, said",
+    [
+        (f"gpuprep run -n 1 -- {TORCHRUN}", "warning: torchrun is to start 2 workers"),
+        (f"{TORCHRUN} --no-python gpuprep run --per-rank -- {{bin}}/python", "--per-rank does not suit torchrun"),
+    ],
+    ids=["too-few-gpus", "per-rank"],
+)
+def test_what_torchrun_cannot_do_is_said(cluster, line, said):
+    done, found = framework_ranks(cluster, "torch-cu13", line + " {ranks} torchrun {folder}")
+    assert done.returncode != 0 and not found and said in done.stderr, done.stderr
+
+
+@pytest.mark.large
+def test_lightning_chooses_among_a_steps_gpus_and_per_rank_warns_of_it(cluster):
+    line = "srun -w n1 --ntasks-per-node=2 --gres=gpu:2 gpuprep run %s -- {bin}/python {ranks} lightning {folder}"
+    done, found = framework_ranks(cluster, "lightning", line % "")
+    assert (done.returncode, found) == (0, [(2, [0]), (2, [1])]), done.stderr
+    assert "gpuprep: warning" not in done.stderr
+    done, found = framework_ranks(cluster, "lightning", line % "--per-rank")
+    assert done.returncode != 0 and not found
+    assert done.stderr.count("warning: lightning chooses by rank") == 1, done.stderr
+
+
+@pytest.mark.large
+def test_setup_in_rays_workers_stays_inside_what_ray_granted(cluster):
+    variables = {
+        "PYTHONPATH": str(build_dir() / "python"),
+        "RAY_TMPDIR": str(cluster.folder),
+        "RAY_USAGE_STATS_ENABLED": "0",
+    }
+    with store.use("ray") as prefix:
+        done = cluster.run([prefix / "bin/python", store.PROGRAMS / "ray_tasks.py"], variables)
+    assert done.returncode == 0, done.stderr
+    answers = json.loads(done.stdout.splitlines()[-1])
+    whole, halves, task = answers["whole"], answers["halves"], answers["task"]
+    for worker in (whole, *halves, task):
+        assert worker["given"] == worker["granted"]
+        assert worker["cards"] == [MACHINE.gpus[number].uuid for number in worker["granted"]]
+    assert answers["again"] == whole
+    assert sorted(whole["given"] + halves[0]["given"] + task["given"]) == [0, 1, 2, 3]
+    assert [(half["given"], half["shares"]) for half in halves] == [(halves[0]["given"], [18 * GIB])] * 2
+    assert "cannot reserve 2 GPUs" in answers["refusal"]
 
 
 def test_tensorflow_trains_across_both_nodes_as_one_process_does(cluster):

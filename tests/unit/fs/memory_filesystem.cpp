@@ -40,6 +40,7 @@ Result<FileStatus> MemoryFilesystem::status(const std::string& path) const {
 
 Result<void> MemoryFilesystem::access(const std::string& path, int mode) const {
   return find(path).and_then([&](const Node& node) -> Result<void> {
+    if (node->error == EPERM) return fail_system("open", path, EPERM);
     if (node->error == EACCES || ((mode & X_OK) != 0 && !node->executable)) return fail_system("open", path, EACCES);
     return {};
   });

@@ -33,13 +33,24 @@ Machine machine_with_every_field() {
                         {FoundBy::Kind::runpath, "x.so"},
                         "damage",
                         true};
-  const System system{
-      {{"0000:01:00.0", "nouveau"}}, true, "570.1", true, true, true, {"/dev/nvidia0"}, "video", true, true, "docker"};
-  return {"n1",       {"aarch64", Version{2, 28}, {"v"}, "token", "/ld.so"},
-          "580.1",    {ProbeState::hung, 18, "/nvml", "late"},
-          {gpu},      3,
-          cuda,       system,
-          "/working", {"/beside"}};
+  const System system{{{"0000:01:00.0", "nouveau"}},
+                      true,
+                      "570.1",
+                      true,
+                      true,
+                      true,
+                      {"/dev/nvidia0"},
+                      "video",
+                      true,
+                      true,
+                      true,
+                      "docker"};
+  return {"n1",           {"aarch64", Version{2, 28}, {"v"}, "token", "/ld.so"},
+          "580.1",        {ProbeState::hung, 18, "/nvml", "late"},
+          {gpu},          3,
+          {NvmlIndex{2}}, cuda,
+          system,         "/working",
+          {"/beside"}};
 }
 
 std::string saved_text(const Machine& machine) {

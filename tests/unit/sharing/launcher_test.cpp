@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "knowledge/clusters.h"
 #include "sharing/hostlist.h"
 
 namespace gpuprep {
@@ -65,6 +66,20 @@ TEST(Launcher, EachOneGivesItsLocalRank) {
   EXPECT_EQ(rank_under("JSM_NAMESPACE_LOCAL_RANK=1 JSM_NAMESPACE_LOCAL_SIZE=2"), "jsrun 1/2");
   EXPECT_EQ(rank_under("FLUX_TASK_LOCAL_ID=1 FLUX_JOB_SIZE=4 FLUX_JOB_NNODES=1"), "Flux 1/4");
   EXPECT_EQ(rank_under("FLUX_TASK_LOCAL_ID=1 FLUX_JOB_SIZE=4 FLUX_JOB_NNODES=2"), "Flux 1/0");
+}
+
+TEST(Launcher, TheBuiltInRowsAreSound) {
+  const auto data = read_cluster_data();
+  ASSERT_TRUE(data) << data.error().message;
+  EXPECT_EQ(data->schedulers.front().job, "SLURM_JOB_ID") << "the grant is read from the first that a job has";
+}
+
+TEST(Launcher, SrunOnACrayIsNotPals) {
+  const std::string task = slurm_task + "SLURM_JOB_ID=7 SLURM_STEP_NODELIST=n[1-3] PALS_LOCAL_RANKID=1 ";
+  EXPECT_EQ(rank_under(task), "Slurm 1/3");
+  EXPECT_EQ(rank_under(task + "PALS_APID=7.0"), "Slurm 1/3");
+  EXPECT_TRUE(observe_slurm_step(launcher_variables(task + "PALS_APID=7.0")));
+  EXPECT_EQ(rank_under(task + "PALS_APID=5e1f PALS_LOCAL_SIZE=2"), "PALS 1/2");
 }
 
 TEST(Launcher, MpiInsideSlurmWins) {
