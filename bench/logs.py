@@ -1,4 +1,4 @@
-"""The log filter against a plain pipe, and `explain`'s speed and memory on 1 GB logs."""
+"""Output under `run` against the same alone, and `explain`'s speed and memory on 1 GB logs."""
 
 from __future__ import annotations
 
@@ -6,31 +6,20 @@ import contextlib
 import json
 import os
 import random
+import statistics
 import subprocess
 import tempfile
 import time
 from pathlib import Path
 
-from supervision.commands import NOISE, PYTHON, Runs, session_members
+from supervision.commands import NOISE, Runs, session_members
 
 Row = tuple[str, str, str]
 
 _BLOCK_BYTES = 1_000_000
 _BLOCKS = 1000
 _FAULT = b"\nE0000 00:00:1798193164.900000 9491 cuda_platform.cc:51] failed call to cuInit: CUDA_ERROR_STUB_LIBRARY\n"
-# Writes a file to standard error again and again, in pieces of a size. It says when it is ready and done.
-_WRITER = """
-import os, sys
-block, size, copies = open(sys.argv[1], "rb").read(), int(sys.argv[2]), int(sys.argv[3])
-pieces = [block[at : at + size] for at in range(0, len(block), size)] if size else block.splitlines(keepends=True)
-print(flush=True)
-sys.stdin.readline()
-for _ in range(copies):
-    for piece in pieces:
-        os.write(2, piece)
-print(flush=True)
-sys.stdin.readline()
-"""
+_WRITER = Path(__file__).with_name("writer.c")
 
 
 def _training_log() -> bytes:
@@ -63,37 +52,37 @@ def _peak_mib(pid: int) -> float:
     return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
 
 
-def _pass_through(runs: Runs, block: Path, piece_bytes: int, copies: int, filtered: bool) -> tuple[float, float]:
-    """MB/s from the writer to a reader that discards, and the peak memory of gpuprep's processes together."""
-    writer = [PYTHON, "-c", _WRITER, str(block), str(piece_bytes), str(copies)]
-    process = runs.start(runs.line(writer) if filtered else writer, bufsize=0)
-    assert process.stdin and process.stdout and process.stderr
-    process.stdout.readline()
-    reader = subprocess.Popen(["wc", "-c"], stdin=process.stderr, stdout=subprocess.PIPE)
-    began = time.perf_counter()
-    process.stdin.write(b"\n")
-    process.stdout.readline()
+def _write_seconds(runs: Runs, writer: list[str], to: Path | None, filtered: bool) -> tuple[float, float]:
+    """The writer's time, to a file or else to a pipe that `wc` reads, and the peak memory of gpuprep's processes."""
+    with to.open("wb") if to else contextlib.nullcontext(subprocess.PIPE) as stream:
+        process = runs.start(runs.line(writer) if filtered else writer, stderr=stream)
+    assert process.stdin and process.stdout
+    reader = None if to else subprocess.Popen(["wc", "-c"], stdin=process.stderr, stdout=subprocess.PIPE)
+    seconds, sent, noise = process.stdout.readline().split()
     ours = [pid for pid in session_members(process.pid) if Path(f"/proc/{pid}/comm").read_text().startswith("gpu")]
     assert bool(ours) == filtered
     peak_mib = sum(map(_peak_mib, ours))
     process.stdin.close()
-    received = int(reader.communicate()[0])
-    seconds = time.perf_counter() - began
-    sent = block.stat().st_size * copies
-    assert received == sent - filtered * copies * block.read_bytes().count(NOISE.encode()) * len(NOISE)
-    return sent / 1e6 / seconds, peak_mib
+    process.wait()
+    received = int(reader.communicate()[0]) if reader else to.stat().st_size if to else 0
+    assert int(sent) - received >= int(noise) if filtered else received == int(sent)
+    return float(seconds), peak_mib
 
 
-def _filter_speed(runs: Runs, block: Path, rounds: int = 7) -> list[Row]:
+def _filter_speed(runs: Runs, writer: list[str], file: Path, rounds: int = 31) -> list[Row]:
+    """Each round runs both back to back, and gives one ratio."""
     rows = []
-    for writes, piece_bytes, copies in [("a line", 0, 30), ("8 KiB", 8192, 300), ("64 KiB", 65536, 300)]:
-        pairs = [
-            [_pass_through(runs, block, piece_bytes, copies, filtered)[0] for filtered in (False, True)]
-            for _ in range(rounds)
-        ]
-        plain, filtered = map(max, zip(*pairs))
-        result = f"{filtered / plain:.0%} ({filtered:.0f} against {plain:.0f} MB/s)"
-        rows.append((f"filter against a plain pipe, {writes} a write, best of {rounds}", result, ">= 70%"))
+    for size in (1, 16, 0, 256, 1024, 4096, 65536, 1_000_000):
+        command = [*writer, str(size), str(min(60_000, 100_000_000 // max(size, 1)))]
+        results = []
+        for name, to in (("a pipe", None), ("a file", file)):
+            ratios = []
+            for turn in range(rounds):
+                seconds = {how: _write_seconds(runs, command, to, how)[0] for how in (turn % 2 == 0, turn % 2 == 1)}
+                ratios.append(seconds[False] / seconds[True])
+            results.append(f"{statistics.median(ratios):.0%} to {name}")
+        what = f"speed under run, {f'{size:,} bytes' if size else 'a line'} a write, median of {rounds}"
+        rows.append((what, ", ".join(results), ">= 95%"))
     return rows
 
 
@@ -123,13 +112,15 @@ def measure(gpuprep: Path) -> list[Row]:
         env = {"PATH": "/usr/bin:/bin", "HOME": name}
         with contextlib.closing(Runs(str(gpuprep), env, Path(name, "site"))) as runs:
             block.write_bytes(_training_log())
-            rows = _filter_speed(runs, block)
+            writer = [f"{name}/writer", str(block), NOISE]
+            subprocess.run(["gcc", "-O2", _WRITER, "-o", writer[0]], check=True)
+            rows = _filter_speed(runs, writer, log)
             for kind, content in _blocks().items():
                 block.write_bytes(content)
                 with log.open("wb") as file:
                     file.writelines([content] * _BLOCKS + [_FAULT])
                 speed, cpu_speed, peak_mib = max(_explain(gpuprep, log) for _ in range(3))
-                filter_mib = _pass_through(runs, block, 65536, _BLOCKS, True)[1]
+                filter_mib = _write_seconds(runs, [*writer, "65536", "15000"], None, True)[1]
                 rows += [
                     (
                         f"explain, 1 GB, {kind}, best of 3",
@@ -137,6 +128,6 @@ def measure(gpuprep: Path) -> list[Row]:
                         ">= 200 MB/s",
                     ),
                     (f"peak memory of explain, 1 GB, {kind}", f"{peak_mib:.1f} MiB", "< 30 MiB"),
-                    (f"peak memory of the filter, 1 GB, {kind}", f"{filter_mib:.1f} MiB", "< 30 MiB"),
+                    (f"peak memory of run, 1 GB, {kind}", f"{filter_mib:.1f} MiB", "< 30 MiB"),
                 ]
     return rows

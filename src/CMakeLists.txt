@@ -1,15 +1,24 @@
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
-# The preloader is built on its own and carried inside the engine, which writes it into a link folder when needed.
-add_library(gpuprep_preloader MODULE launch/preloader.c)
-target_compile_options(gpuprep_preloader PRIVATE -Os -fno-sanitize=all)
-target_link_options(gpuprep_preloader PRIVATE -s -fno-sanitize=all LINKER:--as-needed)
-target_link_libraries(gpuprep_preloader PRIVATE ${CMAKE_DL_LIBS})
-add_custom_command(
-  OUTPUT preloader.inc
-  COMMAND ${CMAKE_COMMAND} -DINPUT=$<TARGET_FILE:gpuprep_preloader> -DOUTPUT=preloader.inc -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
-  DEPENDS gpuprep_preloader)
+# These libraries are built on their own and carried inside the engine, which writes them into the user's cache when
+# needed. They go into other programs, so they need only glibc, and are optimised and unsanitized in every build.
+function(gpuprep_add_carried_library name)
+  add_library(gpuprep_${name} MODULE ${ARGN})
+  set_target_properties(gpuprep_${name} PROPERTIES LINKER_LANGUAGE C)
+  target_compile_options(gpuprep_${name} PRIVATE -O2 -fno-sanitize=all -Wall -Wextra $<$<BOOL:${GPUPREP_WERROR}>:-Werror>)
+  target_link_options(gpuprep_${name} PRIVATE -s -fno-sanitize=all LINKER:--as-needed LINKER:-z,defs,-z,now)
+  target_link_libraries(gpuprep_${name} PRIVATE ${CMAKE_DL_LIBS})
+  add_custom_command(
+    OUTPUT ${name}.inc
+    COMMAND ${CMAKE_COMMAND} -DINPUT=$<TARGET_FILE:gpuprep_${name}> -DOUTPUT=${name}.inc -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+    DEPENDS gpuprep_${name})
+endfunction()
+gpuprep_add_carried_library(preloader launch/preloader.c)
+file(GLOB hooks CONFIGURE_DEPENDS preload/library/*.cpp)
+gpuprep_add_carried_library(hooks ${hooks} preload/target.cpp logs/filter.cpp logs/header.cpp)
+target_include_directories(gpuprep_hooks PRIVATE .)
+target_compile_options(gpuprep_hooks PRIVATE -fno-exceptions -fno-rtti -U_FORTIFY_SOURCE -U_GLIBCXX_ASSERTIONS)
 
 file(GLOB_RECURSE knowledge CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/knowledge/*.toml)
 add_custom_command(
@@ -17,8 +26,8 @@ add_custom_command(
   COMMAND ${CMAKE_COMMAND} -DINPUT=${PROJECT_SOURCE_DIR}/knowledge -DOUTPUT=knowledge.inc -P ${PROJECT_SOURCE_DIR}/cmake/embed-knowledge.cmake
   DEPENDS ${knowledge})
 
-add_library(gpuprep_engine STATIC preloader.inc knowledge.inc)
-gpuprep_add_folders(gpuprep_engine base fs model knowledge loader python vendors/nvidia packages packages/hooks diagnosis remedy logs sharing launch engine report compare)
+add_library(gpuprep_engine STATIC preloader.inc hooks.inc knowledge.inc)
+gpuprep_add_folders(gpuprep_engine base fs model knowledge loader python vendors/nvidia packages packages/hooks diagnosis remedy logs sharing preload launch engine report compare)
 set_source_files_properties(base/format.cpp knowledge/files.cpp knowledge/row.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(gpuprep_engine PUBLIC . PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(gpuprep_engine PUBLIC GPUPREP_VERSION="${PROJECT_VERSION}")

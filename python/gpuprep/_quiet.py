@@ -4,17 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import logging
-import os
-import subprocess
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
 
 from . import _native
-from ._errors import UsageError
-
-_STDERR = 2
-_DRAIN_SECONDS = 2
 
 
 def _flush() -> None:
@@ -24,39 +18,14 @@ def _flush() -> None:
 
 @contextlib.contextmanager
 def native_logs(expected: Sequence[str] = ()) -> Iterator[None]:
-    """Sends descriptor 2 through gpuprep's log filter, which also drops the lines that hold one of `expected`.
-
-    The filter is a process of its own, so what is written just before a crash still comes out.
-    """
-    try:
-        inherited = os.get_inheritable(_STDERR)
-    except OSError:
-        inherited = False
-    if not inherited:  # Standard error is closed, and the number may belong to some file.
-        yield
-        return
-    command = [_native.executable(), "--internal-strain", *expected]
-    process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True)
-    assert process.stdin and process.stdout
-    with process.stdout:
-        error = process.stdout.read()
-    if error:  # A file under GPUPREP_KNOWLEDGE is bad.
-        process.stdin.close()
-        process.wait()
-        raise UsageError(os.fsdecode(error))
+    """Drops harmless messages, and the lines that hold one of `expected`, where this process writes them."""
     _flush()
-    original = os.dup(_STDERR)
+    _native.call("filter_logs", [("expected", text) for text in expected])
     try:
-        with process.stdin:
-            os.dup2(process.stdin.fileno(), _STDERR)
         yield
     finally:
         _flush()
-        os.dup2(original, _STDERR)
-        os.close(original)
-        # A process that was started meanwhile may still write to it, and then the filter stays for that process.
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            process.wait(_DRAIN_SECONDS)
+        _native.call("filter_logs", [("filter", "0")])
 
 
 def _is_no_deprecation(record: logging.LogRecord) -> bool:

@@ -4,7 +4,8 @@
 #include "engine/admission.h"
 #include "engine/assign.h"
 #include "engine/engine.h"
-
+#include "launch/hooks.h"
+#include "model/shares.h"
 #include "report/terminal.h"
 #include "sharing/options.h"
 #include "vendors/nvidia/mask.h"
@@ -90,6 +91,9 @@ Result<void> answer_setup(const ApiRequest& call, gpuprep_reply& reply) {
   reply.lease.keep_across_exec();
   const Plan& plan = setup->plan;
   if (auto loaded = load_libraries(plan.load_now); !loaded) return loaded;
+  if (changed(call.context.environment, plan.changes).get(spare_variable)) {
+    if (const auto hooks = load_hooks(call.context.cache.roots); !hooks) reply.say(without_hooks(hooks.error()));
+  }
   if (call.verbose) narrate(*setup, reply);
   for (const std::string& notice : setup->notices) reply.say(notice);
   reply.add_report(setup->report, call.verbose);
@@ -138,6 +142,17 @@ Result<void> answer_check_gpu_count(const ApiRequest& call, gpuprep_reply& reply
         has_error(causes) ? "" : "; gpuprep finds no fault, so look at " + title + "'s configuration and its log";
     reply.refuse("unusable", formatted("the machine has a GPU, but {} does not see it{}", title, hint), causes);
   }
+  return {};
+}
+
+Result<void> answer_filter_logs(const ApiRequest& call, gpuprep_reply& reply) {
+  const Context& context = call.context;
+  const auto notices = KnowledgeFiles::find(*context.files, context.environment).and_then(read_notices);
+  if (call.filter && !notices) return failure_of(notices);
+  const auto set_rules = load_hooks(context.cache.roots);
+  if (!set_rules && call.filter && call.verbose) reply.say(without_hooks(set_rules.error()));
+  const std::string rules = call.filter ? filter_rules(*notices, call.expected) : "";
+  if (set_rules) (*set_rules)(rules.data(), rules.size());
   return {};
 }
 

@@ -10,6 +10,7 @@ Result<void> answer_doctor(const ApiRequest& call, gpuprep_reply& reply);
 Result<void> answer_setup(const ApiRequest& call, gpuprep_reply& reply);
 Result<void> answer_choose_devices(const ApiRequest& call, gpuprep_reply& reply);
 Result<void> answer_check_gpu_count(const ApiRequest& call, gpuprep_reply& reply);
+Result<void> answer_filter_logs(const ApiRequest& call, gpuprep_reply& reply);
 Result<void> answer_find_executable(const ApiRequest& call, gpuprep_reply& reply);
 
 }  // namespace gpuprep

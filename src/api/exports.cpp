@@ -74,6 +74,10 @@ void gpuprep_check_gpu_count(const gpuprep_field* request, gpuprep_reply** reply
   *reply = gpuprep::serve(gpuprep::answer_check_gpu_count, request);
 }
 
+void gpuprep_filter_logs(const gpuprep_field* request, gpuprep_reply** reply) {
+  *reply = gpuprep::serve(gpuprep::answer_filter_logs, request);
+}
+
 void gpuprep_find_executable(const gpuprep_field* request, gpuprep_reply** reply) {
   *reply = gpuprep::serve(gpuprep::answer_find_executable, request);
 }

@@ -96,6 +96,8 @@ std::map<std::string_view, OptionReader> field_readers(ApiRequest& call, Interpr
       {"verify", flag_into(call.verify)},
       {"verbose", flag_into(call.verbose)},
       {"gpu_count", count_into(call.gpu_count)},
+      {"filter", flag_into(call.filter)},
+      {"expected", item_into(call.expected)},
       {"variable", variable_into(call.context.environment)},
       {"sys.prefix", text_into(interpreter.prefix)},
       {"sys.executable", text_into(interpreter.executable)},

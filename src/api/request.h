@@ -16,6 +16,8 @@ struct ApiRequest {
   bool verify = false;
   bool verbose = false;
   std::optional<size_t> gpu_count;  ///< What the caller's framework has listed.
+  bool filter = true;
+  Strings expected;  ///< Texts whose lines the filter drops too.
 };
 
 /// Fails with `EINVAL` on an unknown name or a bad value.

@@ -2,7 +2,6 @@
 
 #include "cli/commands.h"
 #include "fs/real.h"
-#include "launch/filter_process.h"
 #include "python/discovery.h"
 #include "report/shell.h"
 #include "vendors/nvidia/probe.h"
@@ -40,9 +39,6 @@ Result<int> dispatch(const Invocation& invocation, const Context& context, const
 
 int run_main(const Strings& arguments) {
   if (!arguments.empty() && arguments[0] == probe_argument) run_probe_helper({arguments.begin() + 1, arguments.end()});
-  if (!arguments.empty() && arguments[0] == filter_argument) {
-    return run_filter_process({arguments.begin() + 1, arguments.end()}, Environment::current());
-  }
   Invocation invocation;
   const Result<void> parsed = parse_command_line(arguments, invocation);
   Context context(own_executable());

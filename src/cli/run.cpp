@@ -1,41 +1,88 @@
 #include "cli/commands.h"
 #include "fs/real.h"
 #include "launch/exec.h"
-#include "launch/policy.h"
+#include "launch/hooks.h"
 #include "launch/supervisor.h"
 #include "logs/rank_causes.h"
 #include "logs/reader.h"
+#include "model/shares.h"
 #include "report/explanation.h"
 #include "report/shell.h"
 
 namespace gpuprep {
 namespace {
 
-std::string log_epilogue(const Ending& ending, const KnowledgeFiles& files, const Report& report,
+constexpr const char* env_program = "/usr/bin/env";
+
+std::string log_epilogue(bool failed, const JobLog& log, const KnowledgeFiles& files, const Report& report,
                          const Console& console) {
-  std::string text = console.verbose() ? console.saying(describe_dropped(ending.dropped)) : "";
-  if (!ending.failed || console.quiet()) return text;
-  const auto explanation =
-      read_log_knowledge(files).and_then([&](const LogKnowledge& known) { return explain_log(ending.log, known); });
-  const auto cause = explanation ? likeliest_cause(*explanation, report) : std::nullopt;
-  if (!cause) return text;
-  return text + console.saying("the command failed, and its log shows a known fault. The likeliest cause here:") +
-         render_finding(*cause, console.error_style());
+  std::string text = console.verbose() ? console.saying(describe_dropped(log.dropped())) : "";
+  const auto explain = [&](const LogKnowledge& known) { return explain_log(log.text(), known); };
+  const auto explanation = failed ? read_log_knowledge(files).and_then(explain) : Explanation();
+  if (const auto cause = explanation ? likeliest_cause(*explanation, report) : std::nullopt) {
+    text += console.saying("the command failed, and its log shows a known fault. The likeliest cause here:") +
+            render_finding(*cause, console.error_style());
+  }
+  return !text.empty() && log.ends_mid_line() ? "\n" + text : text;
 }
 
-/// Makes the plan's changes to `environment`. One that a launcher would undo is made by `env`, just before the program.
-Strings command_under(const Plan& plan, const Launch& launch, const Strings& command, Environment& environment) {
+/// A command, and the variables that it starts with.
+struct Start {
+  Strings command;
+  Environment environment;
+};
+
+/// Makes the plan's changes. One that a launcher would undo is made by `env`, just before the program.
+Start start_under(const Plan& plan, const Launch& launch, Start start) {
   Strings words;
   for (const auto& [name, value, reason] : plan.changes) {
     if (launch.open && launch.overrides(name)) {
       words.insert(value ? words.end() : words.begin(), value ? name + "=" + *value : "--unset=" + name);
     } else {
-      environment.set(name, value);
+      start.environment.set(name, value);
     }
   }
-  if (words.empty()) return command;
-  words.insert(words.begin(), "/usr/bin/env");
-  return launch.with(words);
+  if (words.empty()) return start;
+  words.insert(words.begin(), env_program);
+  return {launch.with(words), start.environment};
+}
+
+/// Loads the hooks library into the command, which hands it on. Returns whether it could.
+bool add_hooks(Start& start, const Launch& launch, const Environment& inner, const std::string& library,
+               const std::string& log_address) {
+  if (takes_hooks(start.command.front(), start.environment, library)) {
+    const Environment variables = hook_variables(library, log_address, start.environment);
+    for (const auto& [name, value] : variables.values()) start.environment.set(name, value);
+    return true;
+  }
+  // A static launcher cannot hand it on, so an `env` after the launcher does.
+  if (!launch.open || launch.launchers.empty() || !takes_hooks(env_program, inner, library)) return false;
+  Strings words = hook_variables(library, log_address, inner).entries();
+  words.insert(words.begin(), env_program);
+  words.emplace_back(env_program);
+  start.command.insert(start.command.end() - std::ssize(launch.program), words.begin(), words.end());
+  return true;
+}
+
+/// Gives the command the hooks that filter its logs or keep its memory share, and returns the log that they will keep.
+std::optional<JobLog> hook_command(Start& start, const Launch& launch, const Plan& plan, const Notices& notices,
+                                   const Context& context, const Console& console) {
+  const Environment inner = changed(launch.environment, plan.changes);
+  const bool shares = inner.get(spare_variable).has_value();
+  if (notices.empty() && !shares) return std::nullopt;
+  const auto library = provide_hooks(filter_rules(notices), context.cache.roots);
+  if (!library) {
+    if (shares || console.verbose()) console.say(without_hooks(library.error()));
+    return std::nullopt;
+  }
+  auto log = notices.empty() || console.quiet() ? fail("it is not needed") : JobLog::make();
+  if (!add_hooks(start, launch, inner, *library, log ? log->address() : "") || !log) return std::nullopt;
+  return std::move(*log);
+}
+
+bool is_noisy(const Report& report) {
+  return std::any_of(report.frameworks.begin(), report.frameworks.end(),
+                     [](const FrameworkReport& framework) { return framework.build.quirks.noisy; });
 }
 
 /// Lets the runner make its environment first, as the user asked, and then start gpuprep inside it.
@@ -77,7 +124,7 @@ Result<int> run_command(const Invocation& invocation, const Context& context, co
     return cannot_start(found.error());
   const auto files = KnowledgeFiles::find(real_filesystem(), context.environment);
   if (!files) return failure_of(files);
-  // The filter reads them in another process, too late to keep the command from starting.
+  // The note on a failure reads them too late to keep the command from starting.
   if (files->has_site_files()) {
     if (const auto valid = read_log_knowledge(*files); !valid) return failure_of(valid);
   }
@@ -88,20 +135,18 @@ Result<int> run_command(const Invocation& invocation, const Context& context, co
   if (!setup) return failure_of(setup);
   announce(*setup, console);
   if (setup->refusal) return status_refused;
-  Environment environment = context.environment;
-  const Strings started = command_under(setup->plan, launch, command, environment);
+  Start start = start_under(setup->plan, launch, {command, context.environment});
   if (invocation.request.dry_run) {
     const Style& style = console.output_style();
     return Console::print(render_plan(setup->plan, style) + style.paint(Tone::info, "run") + " " +
-                          printable(shell_command(started)) + "\n")
+                          printable(shell_command(start.command)) + "\n")
         .map([] { return 0; });
   }
-  Supervision supervision;
-  supervision.filter_logs =
-      invocation.clean_logs && worth_filtering(launch.open ? launch.program : command, setup->report);
-  supervision.knowledge = *files;
-  supervision.epilogue = [&](const Ending& ending) { return log_epilogue(ending, *files, setup->report, console); };
-  return cannot_start(supervise(started, environment, setup->lease, supervision));
+  const auto notices = invocation.clean_logs && is_noisy(setup->report) ? read_notices(*files) : Notices();
+  if (!notices) return failure_of(notices);
+  const auto log = hook_command(start, launch, setup->plan, *notices, context, console);
+  const auto epilogue = [&](bool failed) { return log_epilogue(failed, *log, *files, setup->report, console); };
+  return cannot_start(supervise(start.command, start.environment, setup->lease, log ? epilogue : Epilogue()));
 }
 
 }  // namespace gpuprep

@@ -10,24 +10,23 @@
 
 #include "base/descriptor.h"
 
-// What the supervisor and its two forked helpers, the command's parent and the stderr relay, have in common.
+// What the supervisor and its forked helper, the command's parent, have in common.
 namespace gpuprep {
 
-/// One message between the supervisor and a helper.
+/// One message between the supervisor and the command's parent.
 struct Message {
   enum class Kind {
     started,      ///< From the parent.
     not_started,  ///< From the parent. `number` is exec's `errno`, or minus that of a failure before it.
     stopped,      ///< From the parent. `number` is the signal.
-    ended,        ///< From the parent, and on to the relay. `number` is the wait status.
+    ended,        ///< From the parent. `number` is the wait status.
     signalled,    ///< To the parent: the supervisor got signal `number` from `sender`.
     resumed,      ///< To the parent: the supervisor runs again after `stopped`.
-    drained,      ///< From the relay: all of the command's output has been written.
   };
   Kind kind = Kind::started;
   int number = 0;
   pid_t sender = 0;
-  bool lingers = false;  ///< The helper stays behind for the command's background children.
+  bool lingers = false;  ///< The parent stays behind for the command's background children.
 };
 
 /// One end of a two-way connection.

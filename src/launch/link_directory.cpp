@@ -21,15 +21,20 @@ constexpr unsigned char preloader_bytes[] = {
 #include "preloader.inc"
 };
 
-/// The regular files of a directory, by name.
-std::map<std::string, std::string> directory_files(const LinkDirectory& directory) {
+/// What a directory is to hold. Its regular files are libraries, or lie beside one.
+struct DirectoryContent {
+  std::vector<Symlink> links;
+  DirectoryFiles files;
+};
+
+DirectoryFiles preloader_files(const LinkDirectory& directory) {
   if (directory.preload.empty()) return {};
   const std::string_view end{"\0", 1};
   return {{preloader_name, {reinterpret_cast<const char*>(preloader_bytes), sizeof preloader_bytes}},
           {"preload", directory.preload_program + std::string(end) + join(directory.preload, end) + std::string(end)}};
 }
 
-bool holds_exactly(const std::string& path, const LinkDirectory& directory) {
+bool holds_exactly(const std::string& path, const DirectoryContent& directory) {
   struct stat info {};
   if (!is_private_directory(path, info)) return false;
   Strings expected;
@@ -37,8 +42,8 @@ bool holds_exactly(const std::string& path, const LinkDirectory& directory) {
     if (real_filesystem().link_target(path + "/" + link.name) != link.target) return false;
     add_once(expected, split(link.name, "/")[0]);
   }
-  for (const auto& [name, content] : directory_files(directory)) {
-    if (real_filesystem().read(path + "/" + name).value_or("") != content) return false;
+  for (const auto& [name, content] : directory.files) {
+    if (real_filesystem().read(path + "/" + name) != content) return false;
     expected.push_back(name);
   }
   if (real_filesystem().names_in(path).size() != expected.size()) return false;
@@ -46,13 +51,13 @@ bool holds_exactly(const std::string& path, const LinkDirectory& directory) {
   return true;
 }
 
-Result<void> fill_directory(const std::string& path, const LinkDirectory& directory) {
+Result<void> fill_directory(const std::string& path, const DirectoryContent& directory) {
   for (const Symlink& link : directory.links) {
     const std::string name = path + "/" + link.name;
     if (contains(link.name, "/")) make_directories(paths::parent(name));
     if (symlink(link.target.c_str(), name.c_str()) != 0) return fail_system("make a link in", paths::parent(path));
   }
-  for (const auto& [name, content] : directory_files(directory)) {
+  for (const auto& [name, content] : directory.files) {
     const Descriptor file(
         open((path + "/" + name).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IXUSR));
     if (!file || !write_all(file.get(), content) || fsync(file.get()) != 0)
@@ -61,11 +66,11 @@ Result<void> fill_directory(const std::string& path, const LinkDirectory& direct
   return {};
 }
 
-Result<void> provide_under(const std::string& root, const LinkDirectory& directory, const std::string& name) {
+Result<void> provide_under(const std::string& root, const DirectoryContent& directory, const std::string& name) {
   const std::string path = root + "/" + name;
   if (auto provided = provide_root(root); !provided) return provided;
   struct statvfs mount {};
-  if (!directory.preload.empty() && statvfs(root.c_str(), &mount) == 0 && (mount.f_flag & ST_NOEXEC) != 0)
+  if (!directory.files.empty() && statvfs(root.c_str(), &mount) == 0 && (mount.f_flag & ST_NOEXEC) != 0)
     return fail("{} is mounted noexec", root);
   if (holds_exactly(path, directory)) return {};
 
@@ -84,17 +89,25 @@ Result<void> provide_under(const std::string& root, const LinkDirectory& directo
   return made;
 }
 
-}  // namespace
-
-Result<std::string> provide_directory(const LinkDirectory& directory, const std::string& name, const Strings& roots) {
+Result<std::string> provide_content(const DirectoryContent& content, const std::string& name, const Strings& roots,
+                                    std::string_view what) {
   Strings problems;
   for (const std::string& root : roots) {
-    const auto provided = provide_under(root, directory, name);
+    const auto provided = provide_under(root, content, name);
     if (provided) return root + "/" + name;
     problems.push_back(provided.error().message);
   }
-  return fail("there is nowhere to keep the repair's links; set XDG_CACHE_HOME to a writable folder ({})",
-              join(problems, "; "));
+  return fail("there is nowhere to keep {}; set XDG_CACHE_HOME to a writable folder ({})", what, join(problems, "; "));
+}
+
+}  // namespace
+
+Result<std::string> provide_directory(const LinkDirectory& directory, const std::string& name, const Strings& roots) {
+  return provide_content({directory.links, preloader_files(directory)}, name, roots, "the repair's links");
+}
+
+Result<std::string> provide_files(const DirectoryFiles& files, const std::string& name, const Strings& roots) {
+  return provide_content({{}, files}, name, roots, "gpuprep's library");
 }
 
 }  // namespace gpuprep

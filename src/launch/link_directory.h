@@ -11,4 +11,8 @@ namespace gpuprep {
 /// way.
 Result<std::string> provide_directory(const LinkDirectory& directory, const std::string& name, const Strings& roots);
 
+using DirectoryFiles = std::map<std::string, std::string>;  ///< Contents, by name.
+/// The same for a library and the files beside it.
+Result<std::string> provide_files(const DirectoryFiles& files, const std::string& name, const Strings& roots);
+
 }  // namespace gpuprep

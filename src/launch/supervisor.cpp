@@ -8,9 +8,9 @@
 
 #include <array>
 
+#include "base/text.h"
 #include "launch/command_parent.h"
 #include "launch/exec.h"
-#include "launch/stderr_relay.h"
 
 namespace gpuprep {
 namespace {
@@ -83,22 +83,17 @@ Message await_end(Helper& parent, const Descriptor& signals) {
   }
 }
 
-/// Waits until the relay has written all output. After a request to stop, a stuck reader gets only a short wait.
-void await_drain(Helper& relay, const Descriptor& signals, int status) {
-  constexpr int grace_ms = 1000;
-  relay.socket.send({Message::Kind::ended, status});
-  const std::array stop_requests{SIGINT, SIGTERM, SIGHUP, SIGQUIT};
-  bool hurried = WIFSIGNALED(status) && has(stop_requests, WTERMSIG(status));
-  while (true) {
-    std::array<pollfd, 2> sources{{{relay.socket.descriptor(), POLLIN, 0}, {signals.get(), POLLIN, 0}}};
-    if (poll(sources.data(), sources.size(), hurried ? grace_ms : -1) == 0) return;
-    if (sources[0].revents != 0) break;
-    while (const auto signal = next_signal(signals)) {
-      hurried = hurried || has(stop_requests, static_cast<int>(signal->ssi_signo));
-    }
-  }
-  const auto message = relay.socket.receive();
-  if (!message || !message->lingers) relay.reap();
+bool has_failed(int status) {
+  if (WIFEXITED(status)) return WEXITSTATUS(status) != 0;
+  return !has(std::array{SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE}, WTERMSIG(status));
+}
+
+/// A stream that takes nothing more must not change the status, nor keep a request to stop from working.
+void write_epilogue(const std::string& text, const SignalHold& hold) {
+  if (text.empty()) return;
+  for (const int signal : {SIGPIPE, SIGXFSZ, SIGTTOU}) std::signal(signal, SIG_IGN);
+  hold.restore();
+  static_cast<void>(write_all(STDERR_FILENO, text));
 }
 
 /// A failure of our own has no `system_code`, so that it is not taken for the command's.
@@ -111,43 +106,31 @@ Error start_failure(const std::optional<Message>& message, const std::string& pr
 
 }  // namespace
 
-Error supervise(const Strings& command, const Environment& environment, const Lease& lease,
-                const Supervision& supervision) {
-  std::optional<Channel> channel = supervision.filter_logs ? Channel::open() : std::nullopt;
-  if (command.empty() || (!channel && !lease)) return exec_command(command, environment);
+Error supervise(const Strings& command, const Environment& environment, const Lease& lease, const Epilogue& epilogue) {
+  if (command.empty() || (!lease && !epilogue)) return exec_command(command, environment);
 
   const SignalHold hold;
   const auto signals = make_signal_source();
   if (!signals) return own_failure(signals.error());
-  Result<Helper> relay = Helper{};
-  if (channel) {
-    relay = Helper::start(
-        [&](Socket socket) { run_stderr_relay(std::move(*channel), std::move(socket), *signals, supervision); });
-    if (!relay) return own_failure(relay.error());
-    channel->reader.reset();
-  }
   const auto exec = [&] {
-    if (channel) channel->attach();
     hold.restore();
     lease.keep_across_exec();
     return exec_command(command, environment);
   };
   const ParentOptions options{exec, join(command, " "), lease};
   auto parent = Helper::start([&](Socket socket) { run_command_parent(options, std::move(socket), *signals); });
-  channel.reset();
   const auto start = parent ? parent->socket.receive() : std::nullopt;
   if (!start || start->kind != Message::Kind::started) {
-    relay->reap();
     if (parent) parent->reap();
     return parent ? start_failure(start, command.front()) : own_failure(parent.error());
   }
 
   // When the command closes a stream, whoever is at its other end must see that.
   close_descriptors_except(
-      {lease.descriptor(), signals->get(), parent->socket.descriptor(), relay->socket.descriptor()});
+      {lease.descriptor(), signals->get(), parent->socket.descriptor(), epilogue ? STDERR_FILENO : -1});
   const Message end = await_end(*parent, *signals);
   if (!end.lingers) parent->reap();
-  if (relay->socket) await_drain(*relay, *signals, end.number);
+  if (epilogue) write_epilogue(epilogue(has_failed(end.number)), hold);
   end_as(end.number);
 }
 

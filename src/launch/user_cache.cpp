@@ -45,7 +45,7 @@ void prune_root(const std::string& root) {
   for (const std::string& name : real_filesystem().names_in(root)) {
     const std::string kind = name.substr(0, name.find('-'));
     struct stat info {};
-    if (has(Strings{"links", "draft", "python", "trial", "probe"}, kind) &&
+    if (has(Strings{"links", "hooks", "draft", "python", "trial", "probe"}, kind) &&
         lstat((root + "/" + name).c_str(), &info) == 0 &&
         std::time(nullptr) - info.st_mtime > (kind == "draft" ? 1 : 60) * day_seconds)
       remove_tree(root + "/" + name);

@@ -1,6 +1,6 @@
 #include "logs/filter.h"
 
-#include <array>
+#include <algorithm>
 #include <cstring>
 #include <utility>
 
@@ -9,6 +9,8 @@
 namespace gpuprep {
 namespace {
 
+/// How far the end of a write's first line is looked for, where only that is examined.
+constexpr size_t first_line_limit_bytes = 1024;
 constexpr size_t nowhere = std::string_view::npos;
 
 bool is_metacharacter(char c) { return c == '|' || c == '#' || c == '?' || c == '*'; }
@@ -73,21 +75,34 @@ std::string_view without_labels(std::string_view line) {
   return line;
 }
 
-size_t after_last_newline(std::string_view text) {
-  const void* found = text.empty() ? nullptr : memrchr(text.data(), '\n', text.size());
-  return found == nullptr ? 0 : static_cast<size_t>(static_cast<const char*>(found) - text.data()) + 1;
+bool is_source_location(std::string_view line) {
+  const size_t colon = line.find_last_not_of("0123456789");
+  return colon < line.size() - 1 && line[colon] == ':' && line.find(' ') == nowhere;
+}
+
+std::string_view take_until_nul(std::string_view& text) {
+  const std::string_view taken = text.substr(0, text.find('\0'));
+  text.remove_prefix(std::min(taken.size() + 1, text.size()));
+  return taken;
 }
 
 }  // namespace
 
-LogFilter::LogFilter(const Notices& notices) {
-  for (const Notice& notice : notices) {
-    if (notice.bare) {
-      std::erase(bare_.emplace_back(notice).text, '|');
-    } else {
-      prefix_hashes_.set(prefix_hash(headed_.emplace_back(notice).text.data()));
-    }
+LogFilter::LogFilter(std::string_view rules) : rules_(rules) {
+  while (!rules.empty()) {
+    const Rule rule = next_rule(rules);
+    has_expected_ = has_expected_ || rule.kind == Kind::expected;
+    if (rule.kind == Kind::expected || rule.text.size() < prefix_bytes) continue;
+    hashes_[prefix_hash(&rule.text[rule.kind == Kind::bare ? rule.text.size() - prefix_bytes : 0])] = true;
   }
+}
+
+LogFilter::Rule LogFilter::next_rule(std::string_view& rules) {
+  Rule rule{static_cast<Kind>(rules[0]), static_cast<uint8_t>(rules.size() > 1 ? rules[1] : 0), {}, {}};
+  rules.remove_prefix(std::min<size_t>(2, rules.size()));
+  rule.text = take_until_nul(rules);
+  rule.next_line = take_until_nul(rules);
+  return rule;
 }
 
 size_t LogFilter::prefix_hash(const char* message) {
@@ -96,108 +111,72 @@ size_t LogFilter::prefix_hash(const char* message) {
   return static_cast<size_t>((bits * 0x9e3779b97f4a7c15U) >> (64 - prefix_hash_bits));
 }
 
-size_t LogFilter::next_header_candidate(std::string_view text, size_t from) const {
-  const auto may_start_notice = [&](size_t at) {
-    return at > 0 && is_digit(text[at - 1]) && text.size() - at >= 2 + prefix_bytes && text[at + 1] == ' ' &&
-           prefix_hashes_[prefix_hash(&text[at + 2])];
-  };
-  size_t bracket = text.find(']', from);
-  while (bracket != nowhere && !may_start_notice(bracket)) bracket = text.find(']', bracket + 1);
-  return bracket;
+size_t LogFilter::header_candidate(std::string_view line) const {
+  size_t last = nowhere;
+  for (size_t at = 0; (at = line.find(']', at + 1)) != nowhere && line.size() - at >= 2 + prefix_bytes;) {
+    if (is_digit(line[at - 1]) && line[at + 1] == ' ' && hashes_[prefix_hash(&line[at + 2])]) last = at;
+  }
+  return last;
 }
 
-std::pair<const Notice*, size_t> LogFilter::trailing_notice(std::string_view line) const {
-  size_t bracket = nowhere;
-  for (size_t at = 0; (at = next_header_candidate(line, at)) != nowhere; ++at) bracket = at;
-  if (const auto header = bracket != nowhere ? header_ending_at(line, bracket) : std::nullopt;
-      header && header->level != 'F') {
-    const std::string_view message = line.substr(bracket + 2);
-    for (const Notice& notice : headed_) {
-      if (notice.text[0] == message[0] && matches_whole(message, notice.text)) return {&notice, header->begin};
+bool LogFilter::continues(std::string_view line, Sequel& sequel) const {
+  const Sequel last = std::exchange(sequel, Sequel::none);
+  if (last == Sequel::none) return false;
+  if (last >= Sequel::first_pattern) {
+    std::string_view pattern = rules_.substr(std::min<size_t>(static_cast<size_t>(last), rules_.size()));
+    return matches_whole(without_labels(line), take_until_nul(pattern));
+  }
+  if (last == Sequel::trace ? line.starts_with("=== Source Location Trace: ===") : is_source_location(line))
+    sequel = Sequel::location;
+  return sequel == Sequel::location || (last == Sequel::location && line.empty());
+}
+
+size_t LogFilter::trailing_notice(std::string_view line, Sequel& sequel, Kept& kept) const {
+  const size_t bracket = header_candidate(line);
+  const bool maybe_bare = line.size() >= prefix_bytes && hashes_[prefix_hash(&line[line.size() - prefix_bytes])];
+  if (bracket == nowhere && !maybe_bare && !has_expected_) return nowhere;
+  const auto header = bracket != nowhere ? header_ending_at(line, bracket) : std::nullopt;
+  const bool headed = header && header->level != 'F' && line.find('\r', header->begin) == nowhere;
+  for (std::string_view rest = rules_; !rest.empty();) {
+    const Rule rule = next_rule(rest);
+    if (rule.kind == Kind::expected && line.find(rule.text) != nowhere) {
+      sequel = Sequel::trace;
+      return 0;
     }
+    const bool bare = rule.kind == Kind::bare && line.ends_with(rule.text);
+    if (!bare && !(rule.kind == Kind::headed && headed && matches_whole(line.substr(bracket + 2), rule.text))) continue;
+    if (kept.dropped_count < kept.dropped.size()) kept.dropped[kept.dropped_count++] = rule.id;
+    if (!rule.next_line.empty()) sequel = static_cast<Sequel>(rule.next_line.data() - rules_.data());
+    return bare ? line.size() - rule.text.size() : header->begin;
   }
-  for (const Notice& notice : bare_) {
-    if (line.ends_with(notice.text)) return {&notice, line.size() - notice.text.size()};
-  }
-  return {nullptr, 0};
+  return nowhere;
 }
 
-std::string_view LogFilter::feed(std::string_view bytes) {
-  output_.clear();
-  if (const size_t end = after_last_newline(bytes); end > 0) {
-    size_t begin = 0;
-    if (holding()) {
-      begin = bytes.find('\n') + 1;
-      pass_line(held_.append(bytes.substr(0, begin)));
-      held_.clear();
+void LogFilter::apply(std::string_view bytes, bool all_lines, Sequel& sequel, Kept& kept) const {
+  size_t passed = 0;
+  for (size_t begin = 0; begin < bytes.size();) {
+    const size_t length = bytes.substr(begin, all_lines ? nowhere : first_line_limit_bytes).find('\n');
+    if (length == nowhere || kept.part_count + 1 == kept.parts.size()) {
+      sequel = Sequel::none;
+      break;
     }
-    pass_lines(bytes.substr(begin, end - begin));
-    bytes.remove_prefix(end);
-  }
-  held_.append(bytes);
-  // A progress bar redraws after a carriage return, and must not lag. One at the very end may be half of a CRLF.
-  const size_t searched = std::min(held_.size(), line_limit_bytes);
-  size_t ready = held_.size() - searched;
-  if (const size_t at = searched < 2 ? nowhere : std::string_view(held_).substr(ready, searched - 1).rfind('\r');
-      at != nowhere) {
-    ready += at + 1;
-  }
-  pass(std::string_view(held_).substr(0, ready));
-  held_.erase(0, ready);
-  return output_;
-}
-
-std::string_view LogFilter::flush() {
-  output_.clear();
-  pass(held_);
-  held_.clear();
-  return output_;
-}
-
-void LogFilter::pass_lines(std::string_view lines) {
-  // The next possible position of each bare notice, and lastly of a notice with a header.
-  std::vector<size_t> next(bare_.size() + 1);
-  for (size_t at = 0; at < lines.size();) {
-    for (size_t i = 0; i < next.size(); ++i) {
-      if (next[i] > at) continue;
-      next[i] = i < bare_.size() ? lines.find(bare_[i].text, at) : next_header_candidate(lines, at);
+    const size_t end = begin + length + 1;
+    const size_t text_end = end - (length > 0 && bytes[end - 2] == '\r' ? 2 : 1);
+    const size_t examined = std::max(begin, text_end - std::min(text_end, line_limit_bytes));
+    const std::string_view line = bytes.substr(examined, text_end - examined);
+    const size_t notice = continues(line, sequel) ? 0 : trailing_notice(line, sequel, kept);
+    if (notice != nowhere) {
+      const bool alone = without_labels(bytes.substr(begin, examined - begin + notice)).empty();
+      const size_t cut = alone ? begin : examined + notice;
+      if (cut > passed) kept.parts[kept.part_count++] = {passed, cut};
+      passed = alone ? end : text_end;
+      kept.whole = false;
+    } else if (!all_lines) {
+      break;
     }
-    const size_t candidate = !next_line_.empty() ? at : *std::min_element(next.begin(), next.end());
-    if (candidate == nowhere) return pass(lines.substr(at));
-    const size_t begin = at + after_last_newline(lines.substr(at, candidate - at));
-    const size_t end = lines.find('\n', candidate) + 1;
-    pass(lines.substr(at, begin - at));
-    pass_line(lines.substr(begin, end - begin));
-    at = end;
+    begin = end;
   }
-}
-
-void LogFilter::pass_line(std::string_view line) {
-  // Only as much is looked at as would have been held, had the line come in chunks.
-  const size_t ending = line.ends_with("\r\n") ? 2 : 1;
-  const size_t after_return = line.substr(0, line.size() - ending).rfind('\r') + 1;
-  const size_t early = std::max(after_return, line.size() - std::min(line.size(), line_limit_bytes));
-  pass(line.substr(0, early));
-  line.remove_prefix(early);
-  const std::string_view text = line.substr(0, line.size() - ending);
-  const std::string expected = std::exchange(next_line_, {});
-  if (!expected.empty() && matches_whole(without_labels(text), expected)) return;
-
-  const auto [notice, begin] = trailing_notice(text);
-  if (notice == nullptr) return pass(line);
-  ++dropped_[notice->id];
-  if (mid_line_ || !without_labels(text.substr(0, begin)).empty()) {
-    pass(text.substr(0, begin));
-    pass(line.substr(text.size()));
-  }
-  next_line_ = notice->next_line;
-}
-
-void LogFilter::pass(std::string_view bytes) {
-  if (bytes.empty()) return;
-  output_.append(bytes);
-  mid_line_ = bytes.back() != '\n';
-  next_line_.clear();
+  if (passed < bytes.size()) kept.parts[kept.part_count++] = {passed, bytes.size()};
 }
 
 }  // namespace gpuprep

@@ -1,58 +1,76 @@
 #pragma once
 
+#include <array>
 #include <bitset>
-#include <map>
-
-#include "logs/rows.h"
+#include <cstdint>
+#include <string_view>
 
 namespace gpuprep {
 
-/// How many messages of each kind were dropped.
-using Dropped = std::map<FindingId, uint64_t>;
-
-/// Drops the messages that are known to be harmless from a stream, and passes every other byte unchanged.
+/// Finds the messages that are known to be harmless in the bytes of one write. It runs inside other programs, in their
+/// signal handlers too, so it allocates nothing and needs no C++ runtime.
 ///
 /// A message is dropped only if it has a log header, and its whole pattern matches up to the end of a line. Where other
-/// text stands before it, that text stays, and so does the line's end. The result does not depend on how the stream is
-/// cut into chunks, unless it is flushed. What `feed` and `flush` return is valid until the next call.
+/// text stands before it, that text stays, and so does the line's end. Nothing is held back for a later write.
 class LogFilter {
  public:
-  /// The most that is ever held back, and so the longest message that can be dropped.
+  /// The longest message that can be dropped.
   static constexpr size_t line_limit_bytes = 4096;
   /// A notice with a header is looked up by this many of its first bytes.
   static constexpr size_t prefix_bytes = 8;
 
-  explicit LogFilter(const Notices& notices);
+  /// A rule is its kind, a byte that `Kept::dropped` gives back, its text, a NUL, its next line and a NUL.
+  enum class Kind : char {
+    headed = 'h',
+    bare = 'b',      ///< It has no log header, and no wildcard.
+    expected = 'e',  ///< Any line that holds the text goes, with the source locations that absl::Status prints below.
+  };
 
-  /// Takes the next bytes, and gives those that can be written now. An unfinished line is held back.
-  std::string_view feed(std::string_view bytes);
-  /// Gives what is held back. Call it at the end, and when the stream has paused, since a prompt has no newline.
-  std::string_view flush();
+  /// What the last line allows to be dropped next. The caller keeps it from one write to the next; it starts as 0.
+  enum class Sequel : uint32_t { none, trace, location, first_pattern };
 
-  size_t held_bytes() const { return held_.size(); }
-  bool holding() const { return !held_.empty(); }
-  const Dropped& dropped() const { return dropped_; }
+  /// What is left of a write. The arrays are left uninitialised, since this is made for every write.
+  struct Kept {
+    struct Part {
+      size_t begin;
+      size_t end;
+    };
+    size_t part_count = 0;
+    size_t dropped_count = 0;
+    bool whole = true;  ///< Nothing was dropped.
+    std::array<Part, 32> parts;
+    std::array<uint8_t, 256> dropped;  ///< The rules' bytes, as far as there is room.
+  };
+
+  constexpr LogFilter() = default;
+  /// `rules` come from `filter_rules`, and must outlive the filter.
+  explicit LogFilter(std::string_view rules);
+
+  bool empty() const { return rules_.empty(); }
+  /// Without `all_lines` it stops at the first line that is kept, and so takes bounded time for any other output.
+  void apply(std::string_view bytes, bool all_lines, Sequel& sequel, Kept& kept) const;
 
  private:
+  struct Rule {
+    Kind kind;
+    uint8_t id;
+    std::string_view text;
+    std::string_view next_line;
+  };
   static constexpr unsigned prefix_hash_bits = 14;
 
   static size_t prefix_hash(const char* message);
-  /// The next `]` that may end the header of a notice.
-  size_t next_header_candidate(std::string_view text, size_t from) const;
-  /// The notice that ends a line, and where its header begins.
-  std::pair<const Notice*, size_t> trailing_notice(std::string_view line) const;
-  void pass_lines(std::string_view lines);
-  void pass_line(std::string_view line);
-  void pass(std::string_view bytes);
+  /// Takes the first rule off `rules`.
+  static Rule next_rule(std::string_view& rules);
+  /// The last `]` that may end the header of a notice.
+  size_t header_candidate(std::string_view line) const;
+  bool continues(std::string_view line, Sequel& sequel) const;
+  /// Where the notice that ends a line begins; `npos` if there is none.
+  size_t trailing_notice(std::string_view line, Sequel& sequel, Kept& kept) const;
 
-  Notices headed_;
-  Notices bare_;  ///< Their texts have no `|`.
-  std::bitset<size_t{1} << prefix_hash_bits> prefix_hashes_;
-  std::string held_;
-  std::string output_;
-  bool mid_line_ = false;  ///< The start of the current line has been passed already.
-  std::string next_line_;  ///< The pattern of a line that may follow the notice that was just dropped.
-  Dropped dropped_;
+  std::string_view rules_;
+  std::bitset<size_t{1} << prefix_hash_bits> hashes_;  ///< Of the starts of headed notices, and the ends of bare ones.
+  bool has_expected_ = false;
 };
 
 }  // namespace gpuprep

@@ -121,7 +121,7 @@ class LogRowReader {
   void read_notice(Row& row) {
     const bool bare = row.flag("bare");
     const std::string text = pattern_in(row, bare ? "|" : log_metacharacters);
-    if (!bare && std::min(text.find_first_of(log_metacharacters), text.size()) < LogFilter::prefix_bytes) {
+    if (std::min(text.find_first_of(log_metacharacters), text.size()) < LogFilter::prefix_bytes) {
       row.reject("text", formatted("it must start with {} bytes, before any wildcard or `|`", LogFilter::prefix_bytes));
     }
     const std::string name = row.text("finding");

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "logs/explanation.h"
-#include "logs/filter.h"
+#include "logs/filter_rules.h"
 #include "report/json.h"
 #include "report/terminal.h"
 

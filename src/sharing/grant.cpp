@@ -1,13 +1,11 @@
 #include "sharing/grant.h"
 
+#include "model/shares.h"
 #include "sharing/launcher.h"
 #include "sharing/options.h"
 
 namespace gpuprep {
 namespace {
-
-/// "UUID=BYTES,…", for a nested gpuprep.
-constexpr const char* shares_variable = "GPUPREP_SHARES";
 
 /// A card, or each of its instances.
 GivenDevices devices_on(const Gpu& gpu) {

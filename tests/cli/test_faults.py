@@ -12,7 +12,7 @@ import pytest
 from miniature.fixtures import COUNT
 from miniature.layout import write
 
-NOT_ANSWERS = "[!p]*"  # The cache also holds python-*.
+NOT_ANSWERS = "[!ph]*"  # Everything but the interpreters' answers and the hooks library.
 TEMPORARY = ("/var/tmp", "/dev/shm")
 
 

@@ -150,7 +150,7 @@ def test_killing_the_supervisor_leaves_nothing_behind(runs):
 
 def test_closing_the_terminal_hangs_the_command_up(runs):
     terminal = runs.on_terminal("print('ready'); time.sleep(600)")
-    terminal.expect("ready")
+    terminal.expect("ready\r\n")
     terminal.hang_up()
     assert terminal.process.wait(PATIENCE_S) == -signal.SIGHUP
     eventually(lambda: not session_members(terminal.process.pid))

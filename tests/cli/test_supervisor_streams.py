@@ -1,8 +1,9 @@
 """Under the filter, a command's terminal and streams behave as they would without it."""
 
+import collections
+import errno
 import os
 import random
-import shutil
 import signal
 import subprocess
 import termios
@@ -81,9 +82,9 @@ def test_curses_gets_single_keys(runs):
     assert terminal.modes() == terminal.first_modes
 
 
-@pytest.mark.skipif(not shutil.which("less"), reason="less is not installed")
-def test_the_pager_of_pythons_help_gets_its_keys(runs):
-    terminal = runs.on_terminal("help(dict); print('read', input('more? '))")
+@pytest.mark.parametrize("pager", ["less", "more"])
+def test_the_pager_of_pythons_help_gets_its_keys(runs, pager):
+    terminal = runs.on_terminal(f"os.environ['PAGER'] = {pager!r}; help(dict); print('read', input('more? '))")
     terminal.expect("Help on class dict")
     eventually(lambda: not terminal.modes()[3] & termios.ICANON)
     terminal.type("q")
@@ -92,6 +93,71 @@ def test_the_pager_of_pythons_help_gets_its_keys(runs):
     terminal.expect("read no")
     assert terminal.wait() == 0
     assert terminal.modes() == terminal.first_modes
+
+
+def test_a_prompt_on_the_terminal_comes_after_what_was_written_before(runs):
+    terminal = runs.on_terminal("import getpass; print('Key for bob. ', end=''); getpass.getpass('Token: ')")
+    terminal.expect("Token: ")
+    assert terminal.shown == b"Key for bob. Token: "
+
+
+def test_echo_can_be_turned_off_through_any_stream(runs):
+    terminal = runs.on_terminal("""
+        import termios
+        modes = termios.tcgetattr(1)
+        modes[3] &= ~termios.ECHO
+        termios.tcsetattr(1, termios.TCSANOW, modes)
+        print("Key:")
+        input()
+    """)
+    terminal.expect("Key:\r\n")
+    terminal.type("secret\n")
+    assert (terminal.wait(), terminal.shown) == (0, b"Key:\r\n")
+
+
+def test_a_shell_that_the_command_starts_has_job_control(runs):
+    terminal = runs.on_terminal("os.execve('/bin/bash', ['bash', '--norc', '+o', 'history'], {'PS1': 'inner> '})")
+    terminal.expect("inner> ")
+    terminal.type("[[ $- == *m* ]]; exit $((7 + $?))\n")
+    assert terminal.wait() == 7
+
+
+def test_the_command_has_the_very_files_that_it_was_given(runs, tmp_path):
+    with open(tmp_path / "log", "ab") as log:
+        program = "os.fsync(2); print(os.fstat(1).st_ino, os.fstat(2).st_ino)"
+        assert runs.piped(program, stdout=log, stderr=log).wait() == 0
+        assert (tmp_path / "log").read_text().split() == [str(os.fstat(log.fileno()).st_ino)] * 2
+
+
+@pytest.mark.parametrize("noise", ["", NOISE], ids=["plain", "beside noise"])
+def test_a_full_disk_fails_the_write(runs, noise):
+    program = f"try: os.write(2, {noise.encode()!r} + b'word')\nexcept OSError as error: sys.exit(error.errno)"
+    with open("/dev/full", "wb") as full:
+        assert runs.piped(program, stderr=full).wait() == errno.ENOSPC
+
+
+def test_a_short_write_beside_noise_reports_how_far_it_got(runs):
+    process = runs.piped(f"""
+        os.set_blocking(2, False)
+        print(os.write(2, {NOISE.encode()!r} + b"x" * 500000))
+    """)
+    written = int(process.stdout.readline())
+    assert 0 < len(process.stderr.read()) == written - len(NOISE) < 500000
+
+
+def test_lines_of_ranks_that_share_a_pipe_stay_whole(runs):
+    reader, writer = os.pipe()
+    program = "for i in range(3000): os.write(2, b'<%d>' % {0} * 20 + b'\\n')"
+    for rank in range(4):
+        runs.piped(program.format(rank), stderr=writer)
+    os.close(writer)
+    with open(reader, "rb") as lines:
+        assert collections.Counter(lines) == {b"<%d>" % rank * 20 + b"\n": 3000 for rank in range(4)}
+
+
+def test_last_words_survive_a_kill_of_the_whole_job(runs):
+    process = runs.piped("os.write(2, b'last words'); os.killpg(0, signal.SIGKILL)")
+    assert process.communicate() == (b"", b"last words")
 
 
 ALTERNATING = "for i in range(2000): os.write(1 + i % 2, b'%d\\n' % i)"
@@ -157,9 +223,8 @@ def held_up(process):
     return pid
 
 
-@pytest.mark.parametrize("blocking", [True, False], ids=["blocking", "non-blocking"])
-def test_a_slow_reader_holds_the_command_up_and_loses_nothing(runs, blocking):
-    process = runs.piped(FLOOD, preexec_fn=lambda: os.set_blocking(2, blocking))
+def test_a_slow_reader_holds_the_command_up_and_loses_nothing(runs):
+    process = runs.piped(FLOOD)
     assert state_of(held_up(process)) != "Z"
     assert process.stderr.read() == b"".join(b"%999d\n" % i for i in range(4000))
     assert process.wait(PATIENCE_S) == 0

@@ -9,6 +9,7 @@
 #include "loader/elf.h"
 #include "loader/ld_cache.h"
 #include "loader/trace.h"
+#include "logs/filter.h"
 #include "logs/reader.h"
 #include "python/distributions.h"
 #include "report/doctor.h"
@@ -124,16 +125,25 @@ void fuzz_log(std::string_view bytes) {
 }
 
 void fuzz_filter(std::string_view bytes) {
-  static const LogFilter unused(read_notices(KnowledgeFiles()).value());
-  LogFilter whole = unused;
-  std::string expected(whole.feed(bytes));
-  expected += whole.flush();
-  LogFilter pieced = unused;
-  std::string output;
-  in_pieces(bytes, [&](std::string_view piece) { output += pieced.feed(piece); });
-  output += pieced.flush();
-  require(output == expected, "the filter passes the same however the stream is cut");
-  require(!whole.dropped().empty() || output == bytes, "what is not dropped passes unchanged");
+  static const std::string rules = filter_rules(read_notices(KnowledgeFiles()).value(), {"no device"});
+  static const LogFilter filter(rules);
+  LogFilter::Sequel sequel{};
+  const auto write = [&](std::string_view piece) {
+    LogFilter::Kept kept;
+    filter.apply(piece, piece.size() % 4 != 0, sequel, kept);
+    size_t passed = 0;
+    size_t size = 0;
+    for (size_t i = 0; i < kept.part_count; ++i) {
+      const auto [begin, end] = kept.parts.at(i);
+      require(passed <= begin && begin < end && end <= piece.size(), "the kept parts lie in the write, in order");
+      passed = end;
+      size += end - begin;
+    }
+    require(kept.whole == (size == piece.size()), "what is not dropped passes unchanged");
+    require(piece.empty() || piece.back() == '\n' || passed == piece.size(), "an unfinished line is never held back");
+  };
+  write(bytes);
+  in_pieces(bytes, write);
 }
 
 void fuzz_compare(std::string_view bytes) {

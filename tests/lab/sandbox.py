@@ -44,7 +44,7 @@ def _download(packages: Sequence[str], folder: str) -> None:
         subprocess.run(["apt-get", "download", *absent], **options)
 
 
-def _unpacked(packages: Sequence[str]) -> Path:
+def unpacked(packages: Sequence[str]) -> Path:
     # What is fetched depends on what is installed.
     installed = subprocess.run([store.tool("dpkg-query"), "-W"], check=True, capture_output=True).stdout
     stamp = hashlib.sha256(" ".join(packages).encode() + installed).hexdigest()[:16]
@@ -122,7 +122,7 @@ def sandbox(packages: Sequence[str], hosts: Sequence[str] = ()) -> Iterator[Sand
     """`hosts` are further names for the loopback address. Raises store.Unavailable if it cannot be had here."""
     if os.geteuid() != 0:
         raise store.Unavailable("the lab's servers need root, for their namespaces")
-    tree = _unpacked([*packages, "iproute2", "hostname"])
+    tree = unpacked([*packages, "iproute2", "hostname"])
     with tempfile.TemporaryDirectory(prefix="gpuprep-") as scratch:
         folder = Path(scratch)
         (folder / "etc").mkdir()

@@ -10,6 +10,7 @@ from lab import judge, product
 LISTING = (
     "import tensorflow as tf; print(len(tf.config.list_physical_devices('GPU')), len(tf.config.list_logical_devices()))"
 )
+REPLAY = "import os, sys\nfor line in open(sys.argv[1], 'rb'): os.write(2, line)"
 # Lines that may go, by a looser pattern than the product's own.
 HARMLESS = re.compile(
     "Unable to register cu.* factory|computation placer already|InitializeLog|oneDNN custom|binary is optimized|"
@@ -57,8 +58,9 @@ def test_the_log_of_a_healthy_tensorflow_is_harmless(scene):
 @pytest.mark.cases(keep=broken)
 def test_a_broken_tensorflow_keeps_its_real_error(scene, case):
     log = scene.root / "log"
-    copying = ["sh", "-c", '"$@" 2>&1 | tee "$0" >&2', log, *judge.question(scene, "tensorflow")]
-    done = scene.run([product.executable(), "run", "-q", "--no-check", "--python", scene.program, "--", *copying])
+    run = [product.executable(), "run", "-q", "--no-check"]
+    log.write_text(scene.run([*run, "--logs", "all", "--", *judge.question(scene, "tensorflow")]).stdout)
+    done = scene.run([*run, "--", scene.program, "-c", REPLAY, log])
     written = log.read_text(errors="replace").splitlines(keepends=True)
     assert "".join(line for line in written if not HARMLESS.search(line)) in done.stderr
     assert not HARMLESS.search(done.stderr)

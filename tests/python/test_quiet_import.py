@@ -1,9 +1,13 @@
 """The quiet import, on packages that misbehave as TensorFlow cannot be made to. The lab has the real one."""
 
+import json
 import signal
 import textwrap
 
 import pytest
+
+from miniature.layout import library
+from sim.machine import build_dir
 
 NOISE = (
     "E0000 00:00:1735689600.000000    4730 cuda_dnn.cc:8579] Unable to register cuDNN factory: Attempting to register "
@@ -64,6 +68,35 @@ def test_process_started_by_the_import_keeps_its_standard_error(python, tensorfl
     job = python.start("import gpuprep.tensorflow as gtf; raised(ImportError, gtf.initialize, check=False); print()")
     job.line()
     assert job.process.communicate("\n", timeout=60)[1].endswith("from the child\n")
+
+
+@pytest.mark.parametrize("linking", ["-Wl,-z,lazy", "-Wl,-z,now,-z,relro", "-fno-plt"])
+def test_noise_goes_from_libraries_that_are_loaded_before_and_during_the_import(python, linking):
+    source = f"""
+        #include <stdio.h>
+        int say() {{ return fprintf(stderr, "%s%s", {json.dumps(NOISE)}, "kept\\n"); }}
+        __attribute__((constructor)) static void start() {{ say(); }}
+    """
+    early, late = (str(library(python.host.folder / f"lib{name}.so", source, linking)) for name in ("early", "late"))
+    done = python(f"""
+        import gpuprep._quiet as q
+        early = ctypes.CDLL({early!r})
+        with q.native_logs():
+            early.say()
+            late = ctypes.CDLL({late!r})
+        late.say()
+    """)
+    assert done.stderr == NOISE + "kept\n" * 3 + NOISE + "kept\n"
+
+
+def test_under_run_the_filter_outlasts_the_import(python, tensorflow):
+    tensorflow("")
+    script = (
+        "import os\n" + quietly("no device\n", ["no device"]) + f"\nos.write(2, b'no device\\n' + {NOISE.encode()!r})"
+    )
+    run = [build_dir() / "bin/gpuprep", "run", "-q", "--no-check", "--", python.path, "-c", script]
+    errors = python.host.run(run).stderr
+    assert errors.endswith("no device\n") and errors.count("no device") == 1
 
 
 def quietly(text, expected=()):

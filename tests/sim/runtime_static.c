@@ -125,6 +125,9 @@ static const struct link_map* object_at(const void* address) {
 
 // Each library calls this hook of the profiler before its constructors, which register its kernels with the runtime.
 EXPORT void __gmon_start__(void) {
+  // The real runtime does not define it, and so hides nobody else's.
+  void (*const hidden)(void) = (void (*)(void))dlsym(RTLD_NEXT, "__gmon_start__");
+  if (dlerror() == NULL && hidden) hidden();
   const struct link_map* object = object_at(__builtin_return_address(0));
   const int descriptor = object ? open(object->l_name, O_RDONLY | O_CLOEXEC) : -1;
   if (descriptor < 0) return;

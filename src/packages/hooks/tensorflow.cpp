@@ -1,5 +1,6 @@
 // Sources: build_info.py and cuda_config.h in TensorFlow's wheels, and gpu_device.cc.
 #include "base/units.h"
+#include "model/shares.h"
 #include "packages/hooks/hooks.h"
 #include "python/distributions.h"
 
@@ -114,9 +115,13 @@ MemorySettings limit_tensorflow(const Build& /*build*/, const MemoryPolicy& poli
     spare = std::max(spare.value_or(0),
                      *device.memory_free_bytes - std::min(*device.share_bytes, *device.memory_free_bytes));
   }
-  if (spare.value_or(0) == 0) return {{}, spare.has_value()};
-  return {{{"TF_DEVICE_MIN_SYS_MEMORY_IN_MB", std::to_string((*spare + mebibyte - 1) / mebibyte),
-            "leaves TensorFlow " + format_bytes(*policy.share_bytes()) + " of the memory that is free now"}},
+  if (!spare) return {};
+  // gpu_device.cc reads it for each GPU, just after it has asked what is free there.
+  const std::string name = "TF_DEVICE_MIN_SYS_MEMORY_IN_MB";
+  const std::string mebibytes = std::to_string((*spare + mebibyte - 1) / mebibyte);
+  return {{{name, mebibytes,
+            "leaves TensorFlow " + format_bytes(*policy.share_bytes()) + " of the memory that is free now"},
+           {spare_variable, name + "=" + mebibytes, "keeps that share whatever others take meanwhile"}},
           true};
 }
 

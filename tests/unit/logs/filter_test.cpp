@@ -5,8 +5,8 @@
 #include <random>
 
 #include "base/format.h"
+#include "logs/filter_rules.h"
 #include "logs/samples.h"
-#include "logs/transcript.h"
 
 namespace gpuprep {
 namespace {
@@ -16,25 +16,41 @@ const Notices& built_in_notices() {
   return notices;
 }
 
-std::string filtered(std::string_view input, size_t chunk_bytes = std::string::npos) {
-  LogFilter filter(built_in_notices());
-  std::string output;
-  for (size_t at = 0; at < input.size(); at += std::min(chunk_bytes, input.size())) {
-    output += filter.feed(input.substr(at, chunk_bytes));
+/// What reaches the stream of each write, in turn.
+class Writer {
+ public:
+  explicit Writer(const Strings& expected = {}) : rules_(filter_rules(built_in_notices(), expected)) {}
+
+  std::string write(std::string_view bytes, bool all_lines = true) {
+    LogFilter::Kept kept;
+    LogFilter(rules_).apply(bytes, all_lines, sequel_, kept);
+    std::string output;
+    for (size_t i = 0; i < kept.part_count; ++i)
+      output += bytes.substr(kept.parts[i].begin, kept.parts[i].end - kept.parts[i].begin);
+    for (size_t i = 0; i < kept.dropped_count; ++i) ++dropped[static_cast<FindingId>(kept.dropped[i])];
+    EXPECT_EQ(kept.whole, output == bytes);
+    return output;
   }
-  return output.append(filter.flush());
-}
+
+  Dropped dropped;
+
+ private:
+  std::string rules_;
+  LogFilter::Sequel sequel_{};
+};
+
+std::string filtered(std::string_view input) { return Writer().write(input); }
 
 void expect_unchanged(const std::string& input) { EXPECT_EQ(filtered(input), input); }
 
 TEST(LogFilter, DropsNoiseWithItsContinuationLinesAndCountsIt) {
-  LogFilter filter(built_in_notices());
-  EXPECT_EQ(filter.feed("one\n" + samples::noise + samples::no_libraries + samples::factory + "\r\ntwo\n"),
+  Writer filter;
+  EXPECT_EQ(filter.write("one\n" + samples::noise + samples::no_libraries + samples::factory + "\r\ntwo\n"),
             "one\n" + samples::no_libraries + "two\n");
-  EXPECT_EQ(filter.dropped(), (Dropped{{FindingId::noise_duplicate_registration, 2},
-                                       {FindingId::noise_cpu_notice, 1},
-                                       {FindingId::noise_numa, 1},
-                                       {FindingId::noise_absl, 1}}));
+  EXPECT_EQ(filter.dropped, (Dropped{{FindingId::noise_duplicate_registration, 2},
+                                     {FindingId::noise_cpu_notice, 1},
+                                     {FindingId::noise_numa, 1},
+                                     {FindingId::noise_absl, 1}}));
 }
 
 TEST(LogFilter, DropsEveryNoticeAndNoneWithAnErrorGluedOn) {
@@ -83,65 +99,52 @@ TEST(LogFilter, KeepsNearMisses) {
             "Killed\n" + samples::cpu_second + "\n");
 }
 
-TEST(LogFilter, HoldsAPromptUntilFlushedButNotAProgressBar) {
-  LogFilter filter(built_in_notices());
-  EXPECT_EQ(filter.feed(">>> "), "");
-  EXPECT_EQ(filter.flush(), ">>> ");
-  EXPECT_EQ(filter.feed("\r1%\r2%"), "\r1%\r");
-  EXPECT_EQ(filter.held_bytes(), 2U);
+TEST(LogFilter, HoldsNothingBackAndSoKeepsAMessageThatComesInPieces) {
+  Writer writer;
+  EXPECT_EQ(writer.write(samples::factory.substr(0, 99)), samples::factory.substr(0, 99));
+  EXPECT_EQ(writer.write(samples::factory.substr(99) + "\n"), samples::factory.substr(99) + "\n");
 }
 
-TEST(LogFilter, HoldsOnlyTheEndOfALongLine) {
-  LogFilter filter(built_in_notices());
+TEST(LogFilter, DropsAContinuationLineThatComesInTheNextWriteAndNoLater) {
+  Writer writer;
+  EXPECT_EQ(writer.write(samples::cpu_first + "\n"), "");
+  EXPECT_EQ(writer.write(samples::cpu_second + "\n"), "");
+  EXPECT_EQ(writer.write(samples::cpu_first + "\n>>> "), ">>> ");
+  EXPECT_EQ(writer.write(samples::cpu_second + "\n"), samples::cpu_second + "\n");
+}
+
+TEST(LogFilter, FindsNoiseAtTheEndOfALongLine) {
   const std::string line(100000, 'x');
-  EXPECT_EQ(filter.feed(line).size(), line.size() - LogFilter::line_limit_bytes);
-  EXPECT_EQ(filter.feed(samples::factory + "\n"), line.substr(0, LogFilter::line_limit_bytes) + "\n");
+  EXPECT_EQ(filtered(line + samples::factory + "\n"), line + "\n");
 }
 
-TEST(LogFilter, GivesTheSameHoweverTheStreamIsCut) {
-  const Strings parts{samples::noise,
-                      samples::no_libraries,
-                      samples::factory,
-                      samples::cpu_first + "\n",
-                      "\r",
-                      "\n",
-                      "\r\n",
-                      "[rank1]: ",
-                      "] ",
-                      std::string(3000, 'y'),
-                      "7"};
-  std::mt19937 random(1);
-  for (int round = 0; round < 100; ++round) {
-    std::string input;
-    for (int i = 0; i < 12; ++i) input += parts[random() % parts.size()];
-    const std::string whole = filtered(input);
-    for (const size_t chunk_bytes : {7U, 100U, 4096U}) ASSERT_EQ(filtered(input, chunk_bytes), whole) << round;
-  }
+TEST(LogFilter, CanStopAtTheFirstLineThatItKeeps) {
+  EXPECT_EQ(Writer().write(samples::noise + "one\n" + samples::noise, false), "one\n" + samples::noise);
+}
+
+TEST(LogFilter, KeepsTheRestOfAWriteThatHasTooManyParts) {
+  std::string input;
+  for (int i = 0; i < 40; ++i) input += "kept\n" + samples::factory + "\n";
+  const std::string output = filtered(input);
+  EXPECT_EQ(replace_all(output, samples::factory + "\n", ""), replace_all(input, samples::factory + "\n", ""));
+  EXPECT_TRUE(output.starts_with("kept\nkept\n"));
+}
+
+TEST(LogFilter, DropsAnExpectedLineWithItsSourceLocations) {
+  const std::string trace = "=== Source Location Trace: === \nxla/cuda_status.cc:50\n";
+  EXPECT_EQ(Writer({"no device"}).write("E no device\n" + trace + "\n\nother\n" + trace), "\nother\n" + trace);
 }
 
 TEST(LogFilter, KeepsALineWhoseHeaderHoldsACarriageReturn) {
   const std::string input = "E external/a\rb/cuda_dnn.cc:9261] " + samples::factory_text + "\n";
   EXPECT_EQ(filtered(input), input);
-  EXPECT_EQ(filtered(input, 7), input);
 }
 
 TEST(LogFilter, PassesArbitraryBytes) {
   std::mt19937 random(2);
   std::string input;
   for (int i = 0; i < 300000; ++i) input += static_cast<char>(random());
-  EXPECT_EQ(filtered(input, 5000), input);
-}
-
-TEST(Transcript, KeepsTheStartAndTheEndInBoundedMemory) {
-  Transcript transcript;
-  transcript.add("first");
-  EXPECT_EQ(transcript.text(), "first");
-  for (int i = 0; i < 500; ++i) transcript.add(std::string(10000, '.'));
-  transcript.add("last");
-  const std::string text = transcript.text();
-  EXPECT_TRUE(text.starts_with("first") && text.ends_with("last"));
-  EXPECT_GE(text.size(), 2 * Transcript::part_bytes);
-  EXPECT_LE(text.size(), 4 * Transcript::part_bytes);
+  EXPECT_EQ(filtered(input), input);
 }
 
 }  // namespace

@@ -1,0 +1,88 @@
+#include "launch/hooks.h"
+
+#include <dlfcn.h>
+#include <sys/mman.h>
+#include <sys/shm.h>
+#include <sys/stat.h>
+
+#include "base/units.h"
+#include "launch/link_directory.h"
+#include "preload/target.h"
+
+namespace gpuprep {
+namespace {
+
+constexpr unsigned char hooks_bytes[] = {
+#include "hooks.inc"
+};
+
+}  // namespace
+
+Result<std::string> provide_hooks(const std::string& rules, Strings roots) {
+  std::erase_if(roots, [](const std::string& root) { return contains(root, " "); });  // LD_PRELOAD splits there.
+  const std::string library(reinterpret_cast<const char*>(hooks_bytes), sizeof hooks_bytes);
+  const std::string name = formatted("hooks-{:016x}", fnv1a(library + rules));
+  return provide_files({{hooks_library_name, library}, {hooks_rules_name, rules}}, name, roots)
+      .map([](const std::string& directory) { return directory + "/" + hooks_library_name; });
+}
+
+std::string without_hooks(const Error& cause) {
+  return "warning: no log is filtered, and a memory limit may move with what others take: " + cause.message;
+}
+
+bool takes_hooks(const std::string& program, const Environment& environment, const std::string& library) {
+  return can_preload(program.c_str(), environment.get("PATH").value_or("/bin:/usr/bin").c_str(), library.c_str(),
+                     own_loader());
+}
+
+Environment hook_variables(const std::string& library, const std::string& log_address, const Environment& environment) {
+  const auto others = environment.get("LD_PRELOAD");
+  Environment variables;
+  variables.set("LD_PRELOAD", others ? *others + ":" + library : library);
+  variables.set(hooks_variable, log_address);
+  return variables;
+}
+
+Result<SetRules> load_hooks(const Strings& roots) {
+  if (void* const loaded = dlsym(RTLD_DEFAULT, set_rules_function)) return reinterpret_cast<SetRules>(loaded);
+  const auto path = provide_hooks("", roots);
+  if (!path) return failure_of(path);
+  void* const library = dlopen(path->c_str(), RTLD_NOW | RTLD_GLOBAL);
+  void* const function = library != nullptr ? dlsym(library, set_rules_function) : nullptr;
+  if (function == nullptr) return fail("cannot load {}: {}", *path, dlerror());
+  return reinterpret_cast<SetRules>(function);
+}
+
+Result<JobLog> JobLog::make() {
+  const int segment = shmget(IPC_PRIVATE, sizeof(SharedLog), S_IRUSR | S_IWUSR);
+  if (segment < 0) return fail_system("make", "shared memory");
+  void* const start = shmat(segment, nullptr, 0);
+  const int code = errno;
+  // Linux lets others attach to a removed segment for as long as anyone has it.
+  shmctl(segment, IPC_RMID, nullptr);
+  if (start == MAP_FAILED) return fail_system("attach", "shared memory", code);
+  JobLog log;
+  log.shared_ = {static_cast<SharedLog*>(start), shmdt};
+  log.shared_->token = static_cast<uint64_t>(Clock::now().time_since_epoch().count());
+  log.address_ = formatted("{},{}", segment, log.shared_->token);
+  return log;
+}
+
+std::string JobLog::text() const {
+  const std::string_view all(shared_->text.data(), shared_->text.size());
+  const uint64_t size = shared_->size;
+  if (size <= all.size()) return std::string(all.substr(0, size));
+  const size_t oldest = SharedLog::place_of(size);
+  return formatted("{}\n{}{}", all.substr(0, SharedLog::part_bytes), all.substr(oldest),
+                   all.substr(SharedLog::part_bytes, oldest - SharedLog::part_bytes));
+}
+
+Dropped JobLog::dropped() const {
+  Dropped dropped;
+  for (const FindingId id : all_finding_ids()) {
+    if (const uint64_t count = shared_->dropped.at(static_cast<size_t>(id)); count > 0) dropped[id] = count;
+  }
+  return dropped;
+}
+
+}  // namespace gpuprep

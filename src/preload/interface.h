@@ -1,0 +1,50 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <cstring>
+#include <string_view>
+
+// What gpuprep and the hooks library agree on. Each build carries its own library, so only `set_rules_function` is a
+// contract between releases.
+namespace gpuprep {
+
+constexpr const char* hooks_library_name = "libgpuprep-hooks.so";
+/// Beside the library: the rules of its `LogFilter`, which may be none.
+constexpr const char* hooks_rules_name = "rules";
+/// Set whenever the library is last in `LD_PRELOAD`: "SEGMENT,TOKEN" of a `SharedLog`, or empty. The library takes both
+/// out of the environment before the program starts.
+constexpr const char* hooks_variable = "GPUPREP_HOOKS";
+
+/// Replaces the filter's rules in this process alone. With none, those of the file hold again.
+using SetRules = void (*)(const char* rules, size_t size);
+constexpr const char* set_rules_function = "gpuprep_hooks_set_rules_1";
+
+/// What a job's processes have written to standard error, in System V shared memory, which takes no descriptor. Set-up
+/// faults are logged first and fatal ones last, so it keeps the start and the end.
+struct SharedLog {
+  static constexpr size_t part_bytes = size_t{128} << 10U;
+
+  uint64_t token;  ///< Tells it from a segment that has the same number in another IPC namespace.
+  std::atomic<uint64_t> size;
+  std::atomic<bool> mid_line;
+  std::array<std::atomic<uint64_t>, 256> dropped;  ///< By the byte of the rule.
+  std::array<char, 2 * part_bytes> text;           ///< The start, and then a ring.
+
+  static size_t place_of(uint64_t position) {
+    return position < part_bytes ? position : part_bytes + position % part_bytes;
+  }
+
+  void add(std::string_view bytes) {
+    for (uint64_t position = size.fetch_add(bytes.size(), std::memory_order_relaxed); !bytes.empty();) {
+      const size_t count = std::min<size_t>(bytes.size(), part_bytes - position % part_bytes);
+      std::memcpy(&text[place_of(position)], bytes.data(), count);
+      bytes.remove_prefix(count);
+      position += count;
+    }
+  }
+};
+
+}  // namespace gpuprep

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "logs/filter.h"
+#include "preload/interface.h"
+#include "preload/target.h"
+
+/// Declares a function that takes the place of glibc's `name`.
+#define GPUPREP_HOOK(name) __asm__(#name) __attribute__((visibility("default")))
+
+// The hooks library lives inside the job's programs. It has no thread, descriptor or signal handler of its own.
+namespace gpuprep::hooks {
+
+// clang-format off
+#define GPUPREP_HOOKED_FUNCTIONS(X) \
+  X(write) X(fwrite) X(fputs) X(fprintf) X(vfprintf) X(__fprintf_chk) X(__vfprintf_chk) \
+  X(execve) X(execv) X(execvp) X(execvpe) X(execl) X(execle) X(execlp) X(posix_spawn) X(posix_spawnp) \
+  X(system) X(popen) X(getenv)
+// clang-format on
+
+#define GPUPREP_ITEM(name) name,
+enum class Function { GPUPREP_HOOKED_FUNCTIONS(GPUPREP_ITEM) };
+#undef GPUPREP_ITEM
+#define GPUPREP_ITEM(name) #name,
+constexpr std::array function_names{GPUPREP_HOOKED_FUNCTIONS(GPUPREP_ITEM)};
+#undef GPUPREP_ITEM
+
+struct State {
+  bool ready = false;
+  std::array<void*, function_names.size()> next{};  ///< What each function would be without this library.
+  std::atomic<const LogFilter*> filter{};           ///< Null while nothing is filtered.
+  SharedLog* log = nullptr;
+  const char* path = "";  ///< Of this library.
+  LoaderIdentity loader;
+  LogFilter job_filter;                   ///< Of the rules beside the library, which hold for children too.
+  std::array<char, 64> variable_entry{};  ///< `hooks_variable`, as children get it.
+};
+
+extern State process_state;
+void prepare_state();
+
+/// Other libraries' constructors may call a hook before this library's has run.
+inline State& state() {
+  if (!process_state.ready) prepare_state();
+  return process_state;
+}
+
+template <typename Signature>
+Signature* next(Function function) {
+  return reinterpret_cast<Signature*>(state().next[static_cast<size_t>(function)]);
+}
+
+/// The value in a list of "NAME=value" entries, or null. A shell has a `getenv` of its own, which does not serve.
+char* value_in(char* const* entries, std::string_view name);
+
+/// Where the library was not preloaded: makes the loaded objects, and those that are loaded later, call its functions.
+void start_redirecting();
+
+}  // namespace gpuprep::hooks

@@ -1,0 +1,163 @@
+// Drops harmless messages where they are written. Every other write reaches glibc as the one call that it was.
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <cstdarg>
+#include <cstdio>
+
+#include "preload/library/state.h"
+
+namespace gpuprep::hooks {
+
+int checked_vsnprintf(char*, size_t, int flag, size_t, const char*, va_list) __asm__("__vsnprintf_chk");
+
+namespace {
+
+// A flood must not slow down. So a long write is examined whole only from an allowance, which each write adds to.
+// Otherwise only the harmless lines at its start are dropped, and only its start is kept for the note on a failure.
+constexpr size_t short_write_bytes = 256;
+constexpr size_t full_allowance_bytes = size_t{1} << 20U;
+constexpr size_t allowance_per_write_bytes = 16;
+
+// Threads may race on these, at the cost of a line that is not dropped.
+constinit std::atomic<size_t> allowance_bytes{full_allowance_bytes};
+constinit std::atomic<LogFilter::Sequel> last_sequel{};
+
+bool may_examine_whole(size_t size) {
+  const size_t allowed =
+      std::min(allowance_bytes.load(std::memory_order_relaxed) + allowance_per_write_bytes, full_allowance_bytes);
+  const size_t cost = size > short_write_bytes ? size : 0;
+  allowance_bytes.store(cost <= allowed ? allowed - cost : allowed, std::memory_order_relaxed);
+  return cost <= allowed;
+}
+
+std::string_view part_of(std::string_view bytes, const LogFilter::Kept& kept, size_t index) {
+  return {bytes.data() + kept.parts[index].begin, kept.parts[index].end - kept.parts[index].begin};
+}
+
+void record(SharedLog& log, std::string_view bytes, const LogFilter::Kept& kept, bool whole) {
+  for (size_t i = 0; i < kept.dropped_count; ++i) log.dropped[kept.dropped[i]].fetch_add(1, std::memory_order_relaxed);
+  for (size_t i = 0; i < kept.part_count; ++i) {
+    const std::string_view part = part_of(bytes, kept, i);
+    log.add(whole ? part : part.substr(0, short_write_bytes));
+    log.mid_line.store(part.back() != '\n', std::memory_order_relaxed);
+  }
+}
+
+/// Returns whether anything is to be dropped.
+bool examine(std::string_view bytes, LogFilter::Kept& kept) {
+  const State& self = state();
+  const LogFilter* const filter = self.filter.load(std::memory_order_acquire);
+  if (filter == nullptr || bytes.data() == nullptr) return false;
+  const bool whole = may_examine_whole(bytes.size());
+  LogFilter::Sequel sequel = last_sequel.load(std::memory_order_relaxed);
+  filter->apply(bytes, whole, sequel, kept);
+  last_sequel.store(sequel, std::memory_order_relaxed);
+  if (self.log != nullptr) record(*self.log, bytes, kept, whole);
+  return !kept.whole;
+}
+
+/// One system call still, so that it is as atomic as it would have been. Dropped bytes count as written.
+ssize_t write_kept(std::string_view bytes, const LogFilter::Kept& kept) {
+  std::array<iovec, std::tuple_size_v<decltype(kept.parts)>> pieces{};
+  for (size_t i = 0; i < kept.part_count; ++i) {
+    const std::string_view part = part_of(bytes, kept, i);
+    pieces[i] = {const_cast<char*>(part.data()), part.size()};
+  }
+  const ssize_t written =
+      kept.part_count > 0 ? writev(STDERR_FILENO, pieces.data(), static_cast<int>(kept.part_count)) : 0;
+  if (written < 0) return written;
+  auto left = static_cast<size_t>(written);
+  for (size_t i = 0; i < kept.part_count; left -= pieces[i++].iov_len) {
+    if (left < pieces[i].iov_len) return static_cast<ssize_t>(kept.parts[i].begin + left);
+  }
+  return static_cast<ssize_t>(bytes.size());
+}
+
+size_t next_fwrite(const void* data, size_t size, size_t count, FILE* stream) {
+  return next<size_t(const void*, size_t, size_t, FILE*)>(Function::fwrite)(data, size, count, stream);
+}
+
+/// How many of the bytes are written or dropped.
+size_t put_kept(std::string_view bytes, const LogFilter::Kept& kept) {
+  for (size_t i = 0; i < kept.part_count; ++i) {
+    const std::string_view part = part_of(bytes, kept, i);
+    if (const size_t count = next_fwrite(part.data(), 1, part.size(), stderr); count < part.size())
+      return kept.parts[i].begin + count;
+  }
+  return bytes.size();
+}
+
+/// `flag` is that of _FORTIFY_SOURCE, and 0 without it.
+int print(FILE* stream, int flag, const char* format, va_list arguments) {
+  if (stream == stderr && state().filter.load(std::memory_order_relaxed) != nullptr) {
+    std::array<char, LogFilter::line_limit_bytes> text;
+    va_list copy;
+    va_copy(copy, arguments);
+    const int length = checked_vsnprintf(text.data(), text.size(), flag, text.size(), format, copy);
+    va_end(copy);
+    const std::string_view bytes(text.data(), std::min(static_cast<size_t>(std::max(length, 0)), text.size() - 1));
+    LogFilter::Kept kept;
+    examine(bytes, kept);
+    if (length > 0 && bytes.size() == static_cast<size_t>(length))
+      return put_kept(bytes, kept) == bytes.size() ? length : -1;
+  }
+  return next<int(FILE*, int, const char*, va_list)>(Function::__vfprintf_chk)(stream, flag, format, arguments);
+}
+
+}  // namespace
+
+ssize_t hook_write(int descriptor, const void* data, size_t size) GPUPREP_HOOK(write);
+ssize_t hook_write(int descriptor, const void* data, size_t size) {
+  if (descriptor == STDERR_FILENO) {
+    const std::string_view bytes(static_cast<const char*>(data), size);
+    if (LogFilter::Kept kept; examine(bytes, kept)) return write_kept(bytes, kept);
+  }
+  return next<ssize_t(int, const void*, size_t)>(Function::write)(descriptor, data, size);
+}
+
+size_t hook_fwrite(const void* data, size_t size, size_t count, FILE* stream) GPUPREP_HOOK(fwrite);
+size_t hook_fwrite(const void* data, size_t size, size_t count, FILE* stream) {
+  if (stream == stderr) {
+    const std::string_view bytes(static_cast<const char*>(data), size * count);
+    if (LogFilter::Kept kept; examine(bytes, kept)) return put_kept(bytes, kept) / size;
+  }
+  return next_fwrite(data, size, count, stream);
+}
+
+int hook_fputs(const char* text, FILE* stream) GPUPREP_HOOK(fputs);
+int hook_fputs(const char* text, FILE* stream) {
+  if (stream == stderr) {
+    const std::string_view bytes(text);
+    if (LogFilter::Kept kept; examine(bytes, kept)) return put_kept(bytes, kept) == bytes.size() ? 1 : EOF;
+  }
+  return next<int(const char*, FILE*)>(Function::fputs)(text, stream);
+}
+
+int hook_vfprintf(FILE* stream, const char* format, va_list arguments) GPUPREP_HOOK(vfprintf);
+int hook_vfprintf(FILE* stream, const char* format, va_list arguments) { return print(stream, 0, format, arguments); }
+
+int hook_vfprintf_chk(FILE* stream, int flag, const char* format, va_list arguments) GPUPREP_HOOK(__vfprintf_chk);
+int hook_vfprintf_chk(FILE* stream, int flag, const char* format, va_list arguments) {
+  return print(stream, flag, format, arguments);
+}
+
+int hook_fprintf(FILE* stream, const char* format, ...) GPUPREP_HOOK(fprintf);
+int hook_fprintf(FILE* stream, const char* format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  const int result = print(stream, 0, format, arguments);
+  va_end(arguments);
+  return result;
+}
+
+int hook_fprintf_chk(FILE* stream, int flag, const char* format, ...) GPUPREP_HOOK(__fprintf_chk);
+int hook_fprintf_chk(FILE* stream, int flag, const char* format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  const int result = print(stream, flag, format, arguments);
+  va_end(arguments);
+  return result;
+}
+
+}  // namespace gpuprep::hooks
