@@ -52,37 +52,29 @@ def _peak_mib(pid: int) -> float:
     return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
 
 
-def _write_seconds(runs: Runs, writer: list[str], to: Path | None, filtered: bool) -> tuple[float, float]:
-    """The writer's time, to a file or else to a pipe that `wc` reads, and the peak memory of gpuprep's processes."""
+def _speed_ratio(runs: Runs, writer: list[str], to: Path | None) -> tuple[float, float]:
+    """To a file or else to a pipe that `wc` reads: the median of the rounds, and the peak memory of gpuprep."""
     with to.open("wb") if to else contextlib.nullcontext(subprocess.PIPE) as stream:
-        process = runs.start(runs.line(writer) if filtered else writer, stderr=stream)
+        process = runs.start(runs.line(writer), stderr=stream)
     assert process.stdin and process.stdout
-    reader = None if to else subprocess.Popen(["wc", "-c"], stdin=process.stderr, stdout=subprocess.PIPE)
-    seconds, sent, noise = process.stdout.readline().split()
+    if not to:
+        runs.start(["wc", "-c"], stdin=process.stderr)
+    *rounds, kind = process.stdout.readline().split()
+    assert kind == b"hooked"
     ours = [pid for pid in session_members(process.pid) if Path(f"/proc/{pid}/comm").read_text().startswith("gpu")]
-    assert bool(ours) == filtered
     peak_mib = sum(map(_peak_mib, ours))
     process.stdin.close()
-    process.wait()
-    received = int(reader.communicate()[0]) if reader else to.stat().st_size if to else 0
-    assert int(sent) - received >= int(noise) if filtered else received == int(sent)
-    return float(seconds), peak_mib
+    assert process.wait() == 0
+    return statistics.median(float(a) / float(b) for a, b in (pair.split(b"/") for pair in rounds)), peak_mib
 
 
-def _filter_speed(runs: Runs, writer: list[str], file: Path, rounds: int = 31) -> list[Row]:
-    """Each round runs both back to back, and gives one ratio."""
+def _filter_speed(runs: Runs, writer: list[str], file: Path, rounds: int = 501) -> list[Row]:
     rows = []
-    for size in (1, 16, 0, 256, 1024, 4096, 65536, 1_000_000):
-        command = [*writer, str(size), str(min(60_000, 100_000_000 // max(size, 1)))]
-        results = []
-        for name, to in (("a pipe", None), ("a file", file)):
-            ratios = []
-            for turn in range(rounds):
-                seconds = {how: _write_seconds(runs, command, to, how)[0] for how in (turn % 2 == 0, turn % 2 == 1)}
-                ratios.append(seconds[False] / seconds[True])
-            results.append(f"{statistics.median(ratios):.0%} to {name}")
+    for size in (1, 16, 0, 256, 512, 1024, 4096, 65536, 1_000_000):
+        command = [*writer, str(size), str(min(600, 1_000_000 // max(size, 1))), str(rounds)]
+        to_pipe, to_file = (_speed_ratio(runs, command, to)[0] for to in (None, file))
         what = f"speed under run, {f'{size:,} bytes' if size else 'a line'} a write, median of {rounds}"
-        rows.append((what, ", ".join(results), ">= 95%"))
+        rows.append((what, f"{to_pipe:.0%} to a pipe, {to_file:.0%} to a file", ">= 95%"))
     return rows
 
 
@@ -112,7 +104,7 @@ def measure(gpuprep: Path) -> list[Row]:
         env = {"PATH": "/usr/bin:/bin", "HOME": name}
         with contextlib.closing(Runs(str(gpuprep), env, Path(name, "site"))) as runs:
             block.write_bytes(_training_log())
-            writer = [f"{name}/writer", str(block), NOISE]
+            writer = [f"{name}/writer", str(block)]
             subprocess.run(["gcc", "-O2", _WRITER, "-o", writer[0]], check=True)
             rows = _filter_speed(runs, writer, log)
             for kind, content in _blocks().items():
@@ -120,7 +112,7 @@ def measure(gpuprep: Path) -> list[Row]:
                 with log.open("wb") as file:
                     file.writelines([content] * _BLOCKS + [_FAULT])
                 speed, cpu_speed, peak_mib = max(_explain(gpuprep, log) for _ in range(3))
-                filter_mib = _write_seconds(runs, [*writer, "65536", "15000"], None, True)[1]
+                filter_mib = _speed_ratio(runs, [*writer, "65536", "15000", "1"], None)[1]
                 rows += [
                     (
                         f"explain, 1 GB, {kind}, best of 3",

@@ -18,7 +18,7 @@ gpuprep_add_carried_library(preloader launch/preloader.c)
 file(GLOB hooks CONFIGURE_DEPENDS preload/library/*.cpp)
 gpuprep_add_carried_library(hooks ${hooks} preload/target.cpp logs/filter.cpp logs/header.cpp)
 target_include_directories(gpuprep_hooks PRIVATE .)
-target_compile_options(gpuprep_hooks PRIVATE -fno-exceptions -fno-rtti -U_FORTIFY_SOURCE -U_GLIBCXX_ASSERTIONS)
+target_compile_options(gpuprep_hooks PRIVATE -fno-exceptions -fno-rtti -fno-plt -U_FORTIFY_SOURCE -U_GLIBCXX_ASSERTIONS)
 
 file(GLOB_RECURSE knowledge CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/knowledge/*.toml)
 add_custom_command(

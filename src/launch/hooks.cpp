@@ -16,6 +16,12 @@ constexpr unsigned char hooks_bytes[] = {
 #include "hooks.inc"
 };
 
+/// What a ring still holds of the `size` bytes that were put into it.
+std::string ring_text(std::string_view ring, uint64_t size) {
+  const size_t next = size % ring.size();
+  return formatted("{}{}", size < ring.size() ? "" : ring.substr(next), ring.substr(0, next));
+}
+
 }  // namespace
 
 Result<std::string> provide_hooks(const std::string& rules, Strings roots) {
@@ -71,10 +77,11 @@ Result<JobLog> JobLog::make() {
 std::string JobLog::text() const {
   const std::string_view all(shared_->text.data(), shared_->text.size());
   const uint64_t size = shared_->size;
-  if (size <= all.size()) return std::string(all.substr(0, size));
-  const size_t oldest = SharedLog::place_of(size);
-  return formatted("{}\n{}{}", all.substr(0, SharedLog::part_bytes), all.substr(oldest),
-                   all.substr(SharedLog::part_bytes, oldest - SharedLog::part_bytes));
+  const uint64_t start = std::min<uint64_t>(size, SharedLog::part_bytes);
+  const uint64_t flooded = shared_->flood_size;
+  return formatted("{}{}{}{}{}", all.substr(0, start), size > all.size() ? "\n" : "",
+                   ring_text(all.substr(SharedLog::part_bytes), size - start), flooded > 0 ? "\n" : "",
+                   ring_text({shared_->flood.data(), shared_->flood.size()}, flooded));
 }
 
 Dropped JobLog::dropped() const {

@@ -30,7 +30,7 @@ class JobLog {
 
   /// For `hook_variables`.
   const std::string& address() const { return address_; }
-  /// The start and the end of what was written.
+  /// The start and the end of what was written, and then the end of any flood.
   std::string text() const;
   bool ends_mid_line() const { return shared_->mid_line; }
   Dropped dropped() const;

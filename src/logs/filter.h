@@ -47,6 +47,8 @@ class LogFilter {
   explicit LogFilter(std::string_view rules);
 
   bool empty() const { return rules_.empty(); }
+  /// A quick test for a flood, which misses a notice whose header is unusually long or behind an unusual label.
+  bool may_start_with_noise(std::string_view bytes) const;
   /// Without `all_lines` it stops at the first line that is kept, and so takes bounded time for any other output.
   void apply(std::string_view bytes, bool all_lines, Sequel& sequel, Kept& kept) const;
 

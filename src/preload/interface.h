@@ -26,18 +26,40 @@ constexpr const char* set_rules_function = "gpuprep_hooks_set_rules_1";
 /// faults are logged first and fatal ones last, so it keeps the start and the end.
 struct SharedLog {
   static constexpr size_t part_bytes = size_t{128} << 10U;
+  static constexpr size_t flood_write_bytes = 256;
+  static constexpr size_t flood_bytes = 4096;
 
   uint64_t token;  ///< Tells it from a segment that has the same number in another IPC namespace.
   std::atomic<uint64_t> size;
-  std::atomic<bool> mid_line;
+  std::atomic<bool> mid_line;                      ///< The last write may have left a line unfinished.
   std::array<std::atomic<uint64_t>, 256> dropped;  ///< By the byte of the rule.
   std::array<char, 2 * part_bytes> text;           ///< The start, and then a ring.
+  std::atomic<uint64_t> flood_size;
+  std::array<char, flood_bytes> flood;  ///< A ring of the starts of a flood's last writes.
 
   static size_t place_of(uint64_t position) {
     return position < part_bytes ? position : part_bytes + position % part_bytes;
   }
 
+  /// Cheap, since the ring stays in the processor's cache. Writers that race overwrite each other.
+  void add_from_flood(std::string_view bytes) {
+    const size_t count = std::min(bytes.size(), flood_write_bytes);
+    const uint64_t position = flood_size.load(std::memory_order_relaxed);
+    flood_size.store(position + count, std::memory_order_relaxed);
+    // A call of `memcpy` would cost more than the copy, right after a system call.
+    constexpr size_t step = 16;
+    char* const to = &flood[position % flood_bytes];
+    if (count >= step && position % flood_bytes + count <= flood_bytes) {
+      for (size_t at = 0; at + step < count; at += step) std::memcpy(to + at, &bytes[at], step);
+      std::memcpy(to + count - step, &bytes[count - step], step);
+    } else {
+      for (size_t at = 0; at < count; ++at) flood[(position + at) % flood_bytes] = bytes[at];
+    }
+    mid_line.store(count < bytes.size() || bytes.back() != '\n', std::memory_order_relaxed);
+  }
+
   void add(std::string_view bytes) {
+    mid_line.store(bytes.back() != '\n', std::memory_order_relaxed);
     for (uint64_t position = size.fetch_add(bytes.size(), std::memory_order_relaxed); !bytes.empty();) {
       const size_t count = std::min<size_t>(bytes.size(), part_bytes - position % part_bytes);
       std::memcpy(&text[place_of(position)], bytes.data(), count);

@@ -143,7 +143,9 @@ def test_a_preloaded_wrapper_of_dlsym_does_no_harm(runs, outcome, starter, tmp_p
 def test_after_a_flood_noise_still_goes_and_a_failure_gets_its_note(runs, outcome):
     program = f"""
         for _ in range(100):
-            os.write(2, b"step\\n" * 10000)
+            os.write(2, b"step\\n" * 9000)
+        for _ in range(100000):
+            os.write(2, b"step\\n")
         os.write(2, {NOISE.encode()!r})
         raise RuntimeError("CUDA error: no kernel image is available for execution on the device")
     """

@@ -130,7 +130,7 @@ void fuzz_filter(std::string_view bytes) {
   LogFilter::Sequel sequel{};
   const auto write = [&](std::string_view piece) {
     LogFilter::Kept kept;
-    filter.apply(piece, piece.size() % 4 != 0, sequel, kept);
+    filter.apply(piece, piece.size() % 4 != 0 || filter.may_start_with_noise(piece), sequel, kept);
     size_t passed = 0;
     size_t size = 0;
     for (size_t i = 0; i < kept.part_count; ++i) {

@@ -4,6 +4,7 @@
 
 #include <cstdarg>
 #include <cstdio>
+#include <ctime>
 
 #include "preload/library/state.h"
 
@@ -13,22 +14,43 @@ int checked_vsnprintf(char*, size_t, int flag, size_t, const char*, va_list) __a
 
 namespace {
 
-// A flood must not slow down. So a long write is examined whole only from an allowance, which each write adds to.
-// Otherwise only the harmless lines at its start are dropped, and only its start is kept for the note on a failure.
-constexpr size_t short_write_bytes = 256;
-constexpr size_t full_allowance_bytes = size_t{1} << 20U;
-constexpr size_t allowance_per_write_bytes = 16;
+// A flood must not slow down. So writes are examined whole only from an allowance, which refills with time. Beyond it,
+// only the harmless lines at the start of a write are dropped, and only its start is kept for the note on a failure.
+constexpr int64_t full_allowance_bytes = int64_t{1} << 20U;
+constexpr int64_t allowance_bytes_per_ms = 1024;
+constexpr int64_t bytes_charged_per_write = 64;
+/// A longer write of a flood is not looked at: such writes push this library's own data out of the processor's cache.
+constexpr size_t flood_message_limit_bytes = 512;
+/// Even the coarse clock costs too much, so it is read for only one write in so many.
+constexpr unsigned writes_per_refill = 32;
 
-// Threads may race on these, at the cost of a line that is not dropped.
-constinit std::atomic<size_t> allowance_bytes{full_allowance_bytes};
-constinit std::atomic<LogFilter::Sequel> last_sequel{};
+/// Threads may race on these, at the cost of a line that is not dropped.
+template <typename Value>
+struct Relaxed {
+  std::atomic<Value> value;
+  Value get() const { return value.load(std::memory_order_relaxed); }
+  void set(Value changed) { value.store(changed, std::memory_order_relaxed); }
+};
+constinit Relaxed<int64_t> allowance_bytes{full_allowance_bytes};
+constinit Relaxed<int64_t> refilled_ms{};
+constinit Relaxed<unsigned> writes{};
+constinit Relaxed<LogFilter::Sequel> last_sequel{};
+
+void refill_allowance() {
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  const int64_t now_ms = now.tv_sec * 1000 + now.tv_nsec / 1000000;
+  allowance_bytes.set(
+      std::min(allowance_bytes.get() + (now_ms - refilled_ms.get()) * allowance_bytes_per_ms, full_allowance_bytes));
+  refilled_ms.set(now_ms);
+}
 
 bool may_examine_whole(size_t size) {
-  const size_t allowed =
-      std::min(allowance_bytes.load(std::memory_order_relaxed) + allowance_per_write_bytes, full_allowance_bytes);
-  const size_t cost = size > short_write_bytes ? size : 0;
-  allowance_bytes.store(cost <= allowed ? allowed - cost : allowed, std::memory_order_relaxed);
-  return cost <= allowed;
+  writes.set(writes.get() + 1);
+  if (writes.get() % writes_per_refill == 1) refill_allowance();
+  const int64_t left = allowance_bytes.get() - bytes_charged_per_write - static_cast<int64_t>(size);
+  if (left >= 0) allowance_bytes.set(left);
+  return left >= 0;
 }
 
 std::string_view part_of(std::string_view bytes, const LogFilter::Kept& kept, size_t index) {
@@ -39,8 +61,7 @@ void record(SharedLog& log, std::string_view bytes, const LogFilter::Kept& kept,
   for (size_t i = 0; i < kept.dropped_count; ++i) log.dropped[kept.dropped[i]].fetch_add(1, std::memory_order_relaxed);
   for (size_t i = 0; i < kept.part_count; ++i) {
     const std::string_view part = part_of(bytes, kept, i);
-    log.add(whole ? part : part.substr(0, short_write_bytes));
-    log.mid_line.store(part.back() != '\n', std::memory_order_relaxed);
+    whole ? log.add(part) : log.add_from_flood(part);
   }
 }
 
@@ -48,17 +69,25 @@ void record(SharedLog& log, std::string_view bytes, const LogFilter::Kept& kept,
 bool examine(std::string_view bytes, LogFilter::Kept& kept) {
   const State& self = state();
   const LogFilter* const filter = self.filter.load(std::memory_order_acquire);
-  if (filter == nullptr || bytes.data() == nullptr) return false;
+  if (filter == nullptr || bytes.empty()) return false;
   const bool whole = may_examine_whole(bytes.size());
-  LogFilter::Sequel sequel = last_sequel.load(std::memory_order_relaxed);
+  if (!whole && bytes.size() > flood_message_limit_bytes) {
+    if (self.log != nullptr) self.log->mid_line.store(true, std::memory_order_relaxed);
+    return false;
+  }
+  LogFilter::Sequel sequel = last_sequel.get();
+  if (!whole && sequel == LogFilter::Sequel::none && !filter->may_start_with_noise(bytes)) {
+    if (self.log != nullptr) self.log->add_from_flood(bytes);
+    return false;
+  }
   filter->apply(bytes, whole, sequel, kept);
-  last_sequel.store(sequel, std::memory_order_relaxed);
+  last_sequel.set(sequel);
   if (self.log != nullptr) record(*self.log, bytes, kept, whole);
   return !kept.whole;
 }
 
 /// One system call still, so that it is as atomic as it would have been. Dropped bytes count as written.
-ssize_t write_kept(std::string_view bytes, const LogFilter::Kept& kept) {
+__attribute__((noinline)) ssize_t write_kept(std::string_view bytes, const LogFilter::Kept& kept) {
   std::array<iovec, std::tuple_size_v<decltype(kept.parts)>> pieces{};
   for (size_t i = 0; i < kept.part_count; ++i) {
     const std::string_view part = part_of(bytes, kept, i);
@@ -98,9 +127,11 @@ int print(FILE* stream, int flag, const char* format, va_list arguments) {
     va_end(copy);
     const std::string_view bytes(text.data(), std::min(static_cast<size_t>(std::max(length, 0)), text.size() - 1));
     LogFilter::Kept kept;
-    examine(bytes, kept);
-    if (length > 0 && bytes.size() == static_cast<size_t>(length))
-      return put_kept(bytes, kept) == bytes.size() ? length : -1;
+    const bool drops = examine(bytes, kept);
+    if (length > 0 && bytes.size() == static_cast<size_t>(length)) {
+      const size_t written = drops ? put_kept(bytes, kept) : next_fwrite(bytes.data(), 1, bytes.size(), stream);
+      return written == bytes.size() ? length : -1;
+    }
   }
   return next<int(FILE*, int, const char*, va_list)>(Function::__vfprintf_chk)(stream, flag, format, arguments);
 }

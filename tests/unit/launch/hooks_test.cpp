@@ -19,6 +19,10 @@ TEST(JobLog, KeepsTheStartAndTheEndInBoundedMemory) {
   }
   constexpr size_t part = SharedLog::part_bytes;
   EXPECT_EQ(log.text(), written.substr(0, part) + "\n" + written.substr(written.size() - part));
+  const std::string before = log.text();
+  for (int write = 0; write < 100; ++write) shared->add_from_flood(std::string(1000, '.'));
+  shared->add_from_flood("last");
+  EXPECT_EQ(log.text(), before + "\n" + std::string(SharedLog::flood_bytes - 4, '.') + "last");
   shmdt(shared);
 }
 

@@ -122,6 +122,17 @@ TEST(LogFilter, CanStopAtTheFirstLineThatItKeeps) {
   EXPECT_EQ(Writer().write(samples::noise + "one\n" + samples::noise, false), "one\n" + samples::noise);
 }
 
+TEST(LogFilter, ItsQuickTestPassesEveryNoticeThatIsWrittenAlone) {
+  const std::string rules = filter_rules(built_in_notices());
+  const LogFilter filter(rules);
+  for (const Notice& notice : built_in_notices()) {
+    const std::string line =
+        (notice.bare ? "" : samples::dated + "I a/b.cc:1] ") + samples::example_of(notice.text) + "\n";
+    EXPECT_TRUE(filter.may_start_with_noise(line) && filter.may_start_with_noise("[rank0]: " + line)) << line;
+  }
+  EXPECT_FALSE(filter.may_start_with_noise("I a/b.cc:1] Saved a checkpoint\n"));
+}
+
 TEST(LogFilter, KeepsTheRestOfAWriteThatHasTooManyParts) {
   std::string input;
   for (int i = 0; i < 40; ++i) input += "kept\n" + samples::factory + "\n";
