@@ -36,7 +36,7 @@ def _list_cpu_seconds(host: SharedHost, waiters: int) -> float:
 
 
 def long_queue(gpuprep: Path, count: int = 1000, seconds: int = 120) -> list[Row]:
-    """Each waiter could use any of 8 GPUs. They are watched for twice the longest beat."""
+    """Each waiter could use any of 8 GPUs. They are watched for the longest beat."""
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     with shared_host(gpuprep, Machine([A100] * 8)) as host:
         holder = host.hold("-n all")

@@ -35,7 +35,7 @@ struct SharedLog {
   std::array<std::atomic<uint64_t>, 256> dropped;  ///< By the byte of the rule.
   std::array<char, 2 * part_bytes> text;           ///< The start, and then a ring.
   std::atomic<uint64_t> flood_size;
-  std::array<char, flood_bytes> flood;  ///< A ring of the starts of a flood's last writes.
+  std::array<char, flood_bytes> flood;  ///< A ring of the starts of the last writes, from a flood on.
 
   static size_t place_of(uint64_t position) {
     return position < part_bytes ? position : part_bytes + position % part_bytes;
@@ -59,6 +59,8 @@ struct SharedLog {
   }
 
   void add(std::string_view bytes) {
+    // A line that is written in pieces as a flood ends must be whole in one of the two rings.
+    if (flood_size.load(std::memory_order_relaxed) > 0) add_from_flood(bytes);
     mid_line.store(bytes.back() != '\n', std::memory_order_relaxed);
     for (uint64_t position = size.fetch_add(bytes.size(), std::memory_order_relaxed); !bytes.empty();) {
       const size_t count = std::min<size_t>(bytes.size(), part_bytes - position % part_bytes);

@@ -35,7 +35,7 @@ enum MemberField : uint64_t {
 };
 
 constexpr Milliseconds shortest_beat_period{2000};
-constexpr Milliseconds longest_beat_period{60000};
+constexpr Milliseconds longest_beat_period{120000};
 /// A beat lasts this many times the processor time that it took, so 1,000 waiters spend 1.25% of a core on theirs.
 constexpr int beat_period_per_cost = 80000;
 constexpr Milliseconds stall_time{5000};

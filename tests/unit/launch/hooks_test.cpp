@@ -23,6 +23,8 @@ TEST(JobLog, KeepsTheStartAndTheEndInBoundedMemory) {
   for (int write = 0; write < 100; ++write) shared->add_from_flood(std::string(1000, '.'));
   shared->add_from_flood("last");
   EXPECT_EQ(log.text(), before + "\n" + std::string(SharedLog::flood_bytes - 4, '.') + "last");
+  shared->add(" words");
+  EXPECT_TRUE(log.text().ends_with("last words"));
   shmdt(shared);
 }
 
