@@ -6,7 +6,7 @@ namespace gpuprep {
 namespace {
 
 /// Only the first in line for a GPU polls the claims. Those come early among the locks, so it costs little.
-constexpr Milliseconds claim_poll_period{8};
+constexpr Milliseconds claim_poll_period{12};
 /// A waiter that offers no socket is polled this many times a beat.
 constexpr int ticket_polls_per_beat = 50;
 

@@ -36,8 +36,10 @@ enum MemberField : uint64_t {
 
 constexpr Milliseconds shortest_beat_period{2000};
 constexpr Milliseconds longest_beat_period{120000};
-/// A beat lasts this many times the processor time that it took, so 1,000 waiters spend 1.25% of a core on theirs.
-constexpr int beat_period_per_cost = 80000;
+/// A beat lasts this many times the processor time of one walk of the locks, of which it costs about three.
+constexpr int beat_period_per_cost = 200000;
+/// What the system calls may cost with next to no locks. A short queue thus keeps the shortest beat.
+constexpr std::chrono::microseconds idle_walk_cost{50};
 constexpr Milliseconds stall_time{5000};
 /// A longer queue is read from one list of all locks.
 constexpr size_t short_queue = 32;
@@ -278,16 +280,17 @@ Result<void> Ledger::enqueue(const std::vector<LedgerKey>& wanted, size_t count,
 
 Clock::time_point Ledger::beat(bool blocked) {
   if (blocked == ((beat_entry_ & 1U) != 0) && Clock::now() < beaten_ + beat_period_ / 2) return beaten_ + beat_period_;
+  const auto began = thread_cpu_time();
+  locks_.any(table_start(table_count), table_start(table_count) + 1);  // It finds nothing, and so walks every lock.
+  const auto cost = thread_cpu_time() - began - idle_walk_cost;
+  beat_period_ = std::clamp(std::chrono::duration_cast<Milliseconds>(cost * beat_period_per_cost), shortest_beat_period,
+                            longest_beat_period);
   // A beat that is to last longer than usual is dated ahead, which every release reads as alive.
-  beat_period_ = std::max(next_beat_period_, shortest_beat_period);
   beaten_ = Clock::now();
   const uint64_t time = clock_reading<Clock>() + static_cast<uint64_t>((beat_period_ - shortest_beat_period).count());
   const uint64_t old = std::exchange(beat_entry_, member_entry(slot_, beat_field, (time << 1U) + (blocked ? 1 : 0)));
-  const auto began = thread_cpu_time();
   locks_.add(beat_entry_);
   if (old != 0 && old != beat_entry_) locks_.remove(old, old + 1);
-  const auto wanted = std::chrono::duration_cast<Milliseconds>((thread_cpu_time() - began) * beat_period_per_cost);
-  next_beat_period_ = std::min(wanted, longest_beat_period);
   return beaten_ + beat_period_;
 }
 

@@ -121,7 +121,6 @@ class Ledger {
   uint64_t beat_entry_ = 0;
   Clock::time_point beaten_;
   Milliseconds beat_period_{};
-  Milliseconds next_beat_period_{};
   std::vector<uint64_t> claims_;
 };
 
