@@ -19,6 +19,7 @@ void let_watch(gpuprep_watcher& watcher, Context& context) {
   };
   context.progress = [notify](const std::string& line) { notify(("gpuprep: " + printable(line)).c_str()); };
   context.interrupted = [notify] { return notify(nullptr); };
+  context.interrupt_period = Milliseconds(200);
 }
 
 gpuprep_reply* serve(Result<void> (*answer)(const ApiRequest&, gpuprep_reply&), const gpuprep_field* request,
@@ -71,6 +72,10 @@ void gpuprep_choose_devices(const gpuprep_field* request, gpuprep_reply** reply)
 
 void gpuprep_check_gpu_count(const gpuprep_field* request, gpuprep_reply** reply) {
   *reply = gpuprep::serve(gpuprep::answer_check_gpu_count, request);
+}
+
+void gpuprep_filter_logs(const gpuprep_field* request, gpuprep_reply** reply) {
+  *reply = gpuprep::serve(gpuprep::answer_filter_logs, request);
 }
 
 void gpuprep_find_executable(const gpuprep_field* request, gpuprep_reply** reply) {

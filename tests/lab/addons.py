@@ -33,6 +33,17 @@ def added(scene: Scene, *requirements: str) -> None:
                 (scene.site / entry.name).hardlink_to(entry)
 
 
+def python_headers(scene: Scene) -> str:
+    question = "import sysconfig; print(sysconfig.get_path('include'), end='')"
+    return subprocess.check_output([scene.program, "-c", question], text=True)
+
+
+def _record(scene: Scene, name: str) -> None:
+    folder = scene.site / f"{name}-1.0.dist-info"
+    folder.mkdir()
+    (folder / "RECORD").write_text(f"{name}.so,,\n")
+
+
 @change
 def tiny_extension(scene: Scene, compiled_in: str) -> None:
     """Installs programs/tiny_extension.cpp, compiled against the PyTorch of that environment."""
@@ -41,16 +52,29 @@ def tiny_extension(scene: Scene, compiled_in: str) -> None:
     key = hashlib.sha256(source.read_bytes() + (torch / "version.py").read_bytes()).hexdigest()[:16]
     built = store.folder("fakes") / f"tiny-extension-{key}.so"
     if not built.exists():
-        question = "import sysconfig; print(sysconfig.get_path('include'), end='')"
-        headers = subprocess.check_output([scene.program, "-c", question], text=True)
         draft = built.with_suffix(f".{os.getpid()}")
-        options = ["-std=c++20", "-shared", "-fPIC", f"-I{torch}/include", f"-I{headers}", f"-L{torch}/lib"]
+        options = [
+            "-std=c++20",
+            "-shared",
+            "-fPIC",
+            f"-I{torch}/include",
+            f"-I{python_headers(scene)}",
+            f"-L{torch}/lib",
+        ]
         subprocess.run([store.tool("c++"), *options, source, "-ltorch_cpu", "-lc10", "-o", draft], check=True)
         draft.replace(built)
     (scene.site / "tiny_extension.so").hardlink_to(built)
-    record = scene.site / "tiny_extension-1.0.dist-info/RECORD"
-    record.parent.mkdir()
-    record.write_text("tiny_extension.so,,\n")
+    _record(scene, "tiny_extension")
+
+
+@change
+def numpy_module(scene: Scene, numpy: str) -> None:
+    """Installs programs/numpy_module.c, compiled against that requirement's headers."""
+    (headers,) = scene.site_of(alone(numpy)).glob("numpy/*core/include")
+    options = ["-shared", "-fPIC", "-w", f"-I{headers}", f"-I{python_headers(scene)}"]
+    source, built = store.PROGRAMS / "numpy_module.c", scene.site / "numpy_module.so"
+    subprocess.run([store.tool("cc"), *options, source, "-o", built], check=True)
+    _record(scene, "numpy_module")
 
 
 def use(scene: Scene, *arguments: str, prefix: Sequence[str | Path] = ()) -> subprocess.CompletedProcess[str]:

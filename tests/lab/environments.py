@@ -155,6 +155,8 @@ _ALL = (
     Environment("torch-2.8", "uv", ("torch==2.8.0", "numpy")),
     Environment("torch-2.14", "uv", ("torch==2.14.0", "numpy"), cuda=13),
     Environment("torch-2.16", "uv", ("torch==2.16.0", "numpy"), cuda=13),
+    Environment("lightning", "uv", ("torch==2.11.0", "numpy", "lightning==2.6.6"), cuda=13),
+    Environment("ray", "uv", ("ray==2.61.0",), cuda=0),
     # These stand for a cluster's CUDA module. Each is the first minor release of its major version on PyPI.
     Environment("toolkit-11", "uv", wheels("-cu11", cuda_runtime="11.7.99", cuda_nvcc="11.7.99", cublas="11.10.3.66")),
     Environment(

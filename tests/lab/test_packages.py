@@ -145,9 +145,7 @@ class TestTriton:
     @large
     def test_it_needs_pythons_headers(self, stage):
         scene = stage(TORCH, [TRITON])
-        headers = scene.run([scene.program, "-c", "import sysconfig; print(sysconfig.get_path('include'), end='')"])
-        scene = stage(TORCH, [TRITON])
-        scene.mounts[headers.stdout] = scene.folder("empty")
+        scene.mounts[addons.python_headers(scene)] = scene.folder("empty")
         assert alarms(judged(scene, "triton", failure="Python.h")) == [("compiler-missing", "triton")]
 
     @large
@@ -182,16 +180,21 @@ class TestTriton:
         ("numpy-2", (), "import onnxruntime", "onnxruntime", "error"),
         ("numpy-2-tf", ("numpy==2.2.6",), "import tensorflow", "tensorflow", "error"),
         ("numpy-2-torch", (), "import torch; torch.ones(1).numpy()", "pytorch", "warning"),
-        ("numpy-2", ("cupy-cuda12x==12.3.0", "fastrlock"), "import cupy", "cupy-cuda12x", "error"),
     ],
 )
 def test_what_was_built_for_numpy_1(stage, environment, more, statement, owner, severity):
     for numpy, fails in (((), True), (("numpy==1.26.4",), False)):
         scene = stage(ENVIRONMENTS[environment], [addons.added(*more, *numpy)])
-        scene.library_path.append(str(scene.site_of("cupy") / "nvidia/cuda_runtime/lib"))
         assert (scene.run([scene.program, "-c", statement]).returncode != 0) == fails
         found = [one for one in product.doctor(scene)[1]["findings"] if one["id"] == "numpy-mismatch"]
-        assert [one["severity"] for one in found if owner in (one["package"], one["framework"])] == [severity] * fails
+        assert [one["severity"] for one in found if one["framework"] == owner] == [severity] * fails
+
+
+@pytest.mark.parametrize("compiled_with, fails", [("numpy==1.26.4", True), ("numpy==2.2.6", False)])
+def test_a_module_that_was_compiled_with_numpy_1(stage, compiled_with, fails):
+    scene = stage(ENVIRONMENTS["cupy-13"], [addons.numpy_module(compiled_with)])
+    assert ("NumPy 1.x" in scene.run([scene.program, "-c", "import numpy_module"]).stderr) == fails
+    assert (("numpy-mismatch", "numpy-module") in alarms(product.doctor(scene)[1])) == fails
 
 
 def test_a_sound_extension_is_sound_under_library(stage):

@@ -43,13 +43,15 @@ Machine machine_with_every_field() {
                       "video",
                       true,
                       true,
+                      true,
                       "docker",
                       67108864};
-  return {"n1",       {"aarch64", Version{2, 28}, {"v"}, "token", "/ld.so"},
-          "580.1",    {ProbeState::hung, 18, "/nvml", "late"},
-          {gpu},      3,
-          cuda,       system,
-          "/working", {"/beside"}};
+  return {"n1",           {"aarch64", Version{2, 28}, {"v"}, "token", "/ld.so"},
+          "580.1",        {ProbeState::hung, 18, "/nvml", "late"},
+          {gpu},          3,
+          {NvmlIndex{2}}, cuda,
+          system,         "/working",
+          {"/beside"}};
 }
 
 std::string saved_text(const Machine& machine) {
