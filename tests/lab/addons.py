@@ -33,6 +33,15 @@ def added(scene: Scene, *requirements: str) -> None:
                 (scene.site / entry.name).hardlink_to(entry)
 
 
+@change
+def added_from_conda(scene: Scene, environment: str) -> None:
+    """The files and the record of an environment that holds one conda package."""
+    site = scene.site_of(environment)
+    for entry in site.iterdir():
+        link_copy(entry, scene.site / entry.name) if entry.is_dir() else (scene.site / entry.name).hardlink_to(entry)
+    shutil.copytree(site.parents[2] / "conda-meta", scene.prefix / "conda-meta")
+
+
 def python_headers(scene: Scene) -> str:
     question = "import sysconfig; print(sysconfig.get_path('include'), end='')"
     return subprocess.check_output([scene.program, "-c", question], text=True)

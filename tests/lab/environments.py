@@ -139,7 +139,7 @@ _ALL = (
     Environment("numba-cuda", "uv", ("numba-cuda[cu12]==0.30.4",)),
     Environment("xgboost", "uv", ("xgboost==3.2.0",), pins=_CU12_9),
     Environment("tensorrt", "uv", tuple(f"tensorrt-lean-cu12-{part}==11.4.0.106" for part in ("bindings", "libs"))),
-    Environment("flash-attn", "conda", ("flash-attn=2.8.3", "python=3.11", "cuda-version=13"), conda_cuda="13.0"),
+    Environment("flash-attn", "conda", ("flash-attn=2.8.3=py311*",), conda_cuda="13.0", alone=True),
     Environment("llama-cpp", "conda", ("llama.cpp=7880=cuda129*", "python=3.11"), conda_cuda="12.9"),
     Environment("ctranslate2", "uv", ("ctranslate2==4.9.4", "nvidia-cublas-cu12"), pins=_CU12_9),
     Environment("vllm", "uv", ("vllm==0.35.0",), cuda=13, python="3.12", left_out=()),

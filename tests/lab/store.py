@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import fcntl
+import json
 import os
 import shutil
 import subprocess
@@ -98,11 +99,18 @@ def _install_with_uv(environment: Environment, prefix: Path) -> None:
         _run([uv, "pip", "install", "--quiet", "--python", prefix / "bin/python", *options, *environment.packages])
 
 
+def _conda_url(package: str) -> str:
+    """Unlike a name, even with --no-deps, it is installed without solving for its dependencies."""
+    search = [tool("micromamba"), "search", "--json", "--channel", "conda-forge", package]
+    return json.loads(subprocess.check_output(search, env=installer_environment()))["result"]["pkgs"][0]["url"]
+
+
 def _install_with_conda(environment: Environment, prefix: Path) -> None:
     create: list[str | Path] = [tool("micromamba"), "create", "--yes", "--prefix", prefix]
+    packages = list(map(_conda_url, environment.packages) if environment.alone else environment.packages)
     shutil.rmtree(prefix, ignore_errors=True)
     try:
-        _run([*create, "--channel", "conda-forge", *environment.packages], CONDA_OVERRIDE_CUDA=environment.conda_cuda)
+        _run([*create, "--channel", "conda-forge", *packages], CONDA_OVERRIDE_CUDA=environment.conda_cuda)
     finally:
         shutil.rmtree(folder("mamba") / "pkgs", ignore_errors=True)
     for path in [path for pattern in _UNUSED_IN_CONDA for path in prefix.glob(pattern)]:
