@@ -39,17 +39,18 @@ def first_run(gpuprep: Path) -> list[str | Path]:
 
 def measure(gpuprep: Path) -> list[tuple[str, str, str]]:
     with staged(ENVIRONMENTS["vllm"]) as scene:
-        names = [one["name"] for one in json.loads(scene.run([gpuprep, "doctor", "--json"]).stdout)["packages"]]
-        modules = [module for name in names for module in top_level_modules(scene, name)]
+        packages = json.loads(scene.run([gpuprep, "doctor", "--json"]).stdout)["packages"]
+        judged = [one["name"] for one in packages if one["verdict"] != "unknown"]
+        modules = [module for name in judged for module in top_level_modules(scene, name)]
         imports = [scene.program, "-c", f"import torch, {', '.join(modules)}"]
         done = scene.run(imports)
         assert done.returncode == 0, done.stderr
         first, later, theirs = seconds(scene, [first_run(gpuprep), [gpuprep, "doctor"], imports], 5)
         peak = max(usage(scene, command).peak_mib for command in (first_run(gpuprep), [gpuprep, "doctor"]))
-    (small_first, small), (big_first, big) = with_copies(gpuprep, 0), with_copies(gpuprep, 9 * len(names))
+    (small_first, small), (big_first, big) = with_copies(gpuprep, 0), with_copies(gpuprep, 9 * len(packages))
     return [
         (
-            f"`doctor`, with {len(names)} packages",
+            f"`doctor`, with {len(packages)} packages",
             f"{later * 1e3:.0f} ms against {theirs:.1f} s: {theirs / later:.0f} times faster",
             "100",
         ),
