@@ -94,9 +94,9 @@ Result<FileList> read_record(const PartReader& read) {
       std::string_view line(buffer.data(), static_cast<size_t>(stream.gcount()) - (stream.eof() ? 0 : 1));
       line = trim(number == 1 && line.starts_with("\xef\xbb\xbf") ? line.substr(3) : line);
       if (line.empty()) continue;
+      const size_t hash = line.find(',', line.starts_with('"') ? line.find("\",") : 0);
       const size_t size = line.rfind(',');
-      const size_t hash = size == 0 || size == std::string_view::npos ? size : line.rfind(',', size - 1);
-      if (hash == 0 || hash == std::string_view::npos || line.find('\0') != std::string_view::npos)
+      if (hash == 0 || hash >= size || line.find_first_of(std::string_view("\0\r", 2)) != std::string_view::npos)
         return fail("line {} is not PATH,HASH,SIZE in UTF-8", number);
       list.add(trim(line.substr(0, hash), "\""), parse_integer<uint64_t>(line.substr(size + 1)));
     }

@@ -43,15 +43,16 @@ def test_colour_is_only_on_request_and_user_text_cannot_bring_any(site):
     assert "\x1b[31mB" not in coloured
 
 
-def test_writes_only_the_interpreters_answer_and_makes_no_context(site):
+def test_writes_only_what_it_remembers_and_makes_no_context(site):
     site.env.link_core(unreached=["libcudnn.so.9"])
     site.variables = {"SIM_RECORD": site.root / "record"}
     before = set(site.env.prefix.rglob("*"))
     assert site.ids() == ["library-not-on-path"]
     assert {event.kind for event in read_record(site.root / "record")} == {"init"}
     assert set(site.env.prefix.rglob("*")) == before
-    (written,) = [path for path in (site.root / "home").rglob("*") if not path.is_dir()]
-    assert written.match(".cache/gpuprep/python-*")
+    written = [str(path.relative_to(site.root)) for path in (site.root / "home").rglob("*") if not path.is_dir()]
+    kinds = sorted(name.rpartition("-")[0] for name in written)
+    assert kinds == ["home/.cache/gpuprep/packages", "home/.cache/gpuprep/python"]
 
 
 def test_report_holds_only_the_variables_that_bear_on_the_gpu(site):

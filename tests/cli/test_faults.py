@@ -39,9 +39,8 @@ class TestCache:
     def test_a_home_that_cannot_be_written_gives_way(self, repairable, options):
         site = repairable
         site.variables = {"TMPDIR": site.root}
-        program = (
-            f"{COUNT}; import os; os.system('echo ${{LD_LIBRARY_PATH%%:*}}; find $HOME -mindepth 3 ! -name python-*')"
-        )
+        left = "find $HOME -mindepth 3 ! -name python-* ! -name packages-*"
+        program = f"{COUNT}; import os; os.system('echo ${{LD_LIBRARY_PATH%%:*}}; {left}')"
         done = site("run", "--", "python", "-c", program, prefix=after(f"mount -t tmpfs -o {options} none $HOME"))
         folder, count = sorted(done.stdout.splitlines())  # Anything left in the home would be a third line.
         assert (count, Path(folder).parent) == ("2", site.root / f"gpuprep-{os.geteuid()}")

@@ -385,8 +385,12 @@ class TestData:
 
     @pytest.mark.parametrize(
         "release, card, cause",
-        [(None, A100, "compiler-missing"), ("11.8.89", A100, "compiler-mismatch")]
-        + [("12.4.131", RTX5090, "compiler-mismatch"), ("12.8.93", RTX5090, None)],
+        [
+            (None, A100, "compiler-missing"),
+            ("11.8.89", A100, "compiler-mismatch"),
+            ("12.4.131", RTX5090, "compiler-mismatch"),
+            ("12.8.93", RTX5090, None),
+        ],
     )
     def test_nvcc_must_fit_the_parent_and_the_card(self, site, describe, release, card, cause):
         site.machine = Machine([card])

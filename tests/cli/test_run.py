@@ -87,9 +87,8 @@ class TestRepair:
         assert lines[0] == f"link libcufft.so.11 -> {site.env.wheel_file('libcufft.so.11')}"
         assert lines[lines.index("set CUDA_VISIBLE_DEVICES=1") + 1] == "    chosen with --devices"
         assert all(line.startswith("    ") for line in lines[1:-1:2])
-        assert [path.name[:7] for path in (site.root / "home").rglob("*") if ".cache/gpuprep/" in str(path)] == [
-            "python-"
-        ]
+        written = [path.name for path in (site.root / "home").rglob("*") if ".cache/gpuprep/" in str(path)]
+        assert sorted(name.partition("-")[0] for name in written) == ["packages", "python"]
         assert not (site.root / "home/ran").exists()
 
 

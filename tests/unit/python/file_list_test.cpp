@@ -15,7 +15,7 @@ Strings libraries_in(const Result<FileList>& list) {
 Strings recorded(std::string_view text) { return libraries_in(read_record(parts_of(text))); }
 
 TEST(Record, ListsSharedObjectsWithOrWithoutAVersion) {
-  EXPECT_EQ(recorded("a/_C.so,sha256=x,12\na/lib/libb.so.1.2,,\na/so.py,,\na/c.so.txt,,\n\"a/x,y.so\",,"),
+  EXPECT_EQ(recorded("a/_C.so,sha256=x,12\na/lib/libb.so.1.2,,\"1,000\"\na/so.py,,\na/c.so.txt,,\n\"a/x,y.so\",,"),
             (Strings{"a/_C.so", "a/lib/libb.so.1.2", "a/x,y.so"}));
 }
 
@@ -28,6 +28,7 @@ TEST(Record, ReadsTheSameAsWindowsSavesIt) {
 TEST(Record, NamesTheLineThatIsDamaged) {
   EXPECT_EQ(recorded("a.so,,1\nb.so,sha2"), Strings{"line 2 is not PATH,HASH,SIZE in UTF-8"});
   EXPECT_EQ(recorded({"a\0,\0,\0", 6}), Strings{"line 1 is not PATH,HASH,SIZE in UTF-8"});
+  EXPECT_EQ(recorded("a.so,,1\rb.py,,2\r"), Strings{"line 1 is not PATH,HASH,SIZE in UTF-8"});
   EXPECT_EQ(recorded(std::string(9000, 'a') + ",,\n"), Strings{"line 1 is longer than any path"});
 }
 
