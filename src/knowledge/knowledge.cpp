@@ -14,10 +14,10 @@ Result<std::shared_ptr<const Knowledge>> Knowledge::read(const KnowledgeFiles& f
         std::ignore = read_rows({rest}, [&](Row& row) { read_package_rows(row, rows, nvidia, callers); });
       };
     }
-    std::vector<PackageData>& packages = data.is_framework ? knowledge->frameworks : knowledge->packages;
-    std::erase_if(packages, [&](const PackageData& earlier) { return earlier.name == data.name; });
+    std::vector<PackageData>& group = data.is_framework ? knowledge->frameworks : knowledge->packages;
+    std::erase_if(group, [&](const PackageData& earlier) { return earlier.name == data.name; });
     const auto later = [&](const PackageData& other) { return other.order > data.order; };
-    packages.insert(std::find_if(packages.begin(), packages.end(), later), std::move(data));
+    group.insert(std::find_if(group.begin(), group.end(), later), std::move(data));
   };
   const auto add_packages = [&]() -> Result<void> {
     std::vector<KnowledgeFile> package_files = files.under("packages/");
