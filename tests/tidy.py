@@ -13,10 +13,17 @@ import re
 import shlex
 import subprocess
 import sys
+import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+# By the start of their names: where the lab's environments have them.
+LAB_HEADERS = {
+    "tensorflow": "tf2.*/lib/*/site-packages/tensorflow/include",
+    "numpy": "torch-cu13/lib/*/site-packages/numpy/_core/include",
+    "torch": "torch-cu13/lib/*/site-packages/torch/include",
+}
 
 
 def compiler_options(build: Path) -> list[str]:
@@ -51,8 +58,8 @@ class Unit:
         self.path.write_text(text)
 
     def complaints(self, options: list[str]) -> str:
-        # Under C++20 TensorFlow's headers need std::source_location, which clang 14 lacks.
-        standard = 17 if any("\n#include <tensorflow/" in file.read_text() for file in self.files) else 20
+        # Under C++20 the frameworks' headers need std::source_location, which clang 14 lacks.
+        standard = 17 if any(re.search("\n#include <(tensorflow|torch)/", f.read_text()) for f in self.files) else 20
         language = ["-xc", "-std=gnu11"] if self.path.suffix == ".c" else ["-xc++", f"-std=gnu++{standard}"]
         parse = ["clang", "-fsyntax-only", "-w", *language, *options, self.path]
         folders = sorted({file.parent for file in self.files})
@@ -80,11 +87,13 @@ class Unit:
 def main(build: Path, files: list[Path]) -> int:
     options = compiler_options(build)
     lab = Path(os.environ["GPUPREP_DEV_CACHE"], "lab/envs")
-    if headers := next(lab.glob("tf2.*/lib/*/site-packages/tensorflow/include"), None):
-        options.append(f"-isystem{headers}")
-    else:
-        for file in [file for file in files if "\n#include <tensorflow/" in file.read_text() and file.suffix != ".h"]:
-            print(f"clang-tidy: skipping {file}, which needs TensorFlow's headers; `./dev lab` installs them")
+    options.append(f"-isystem{sysconfig.get_path('include')}")
+    for start, pattern in LAB_HEADERS.items():
+        if headers := next(lab.glob(pattern), None):
+            options.append(f"-isystem{headers}")
+            continue
+        for file in [file for file in files if f"\n#include <{start}/" in file.read_text() and file.suffix != ".h"]:
+            print(f"clang-tidy: skipping {file}, which needs the headers of {start}; `./dev lab` installs them")
             files.remove(file)
     groups: dict[str, list[Path]] = {}
     for file in sorted(files):
