@@ -6,7 +6,7 @@ Hooks tensorflow_hooks();
 Hooks pytorch_hooks();
 Hooks jax_hooks();
 Hooks onnxruntime_hooks();
-Hooks bitsandbytes_hooks();  // NOLINT(readability-redundant-declaration): its file comes first in a unity build.
+Hooks bitsandbytes_hooks();  // NOLINT(readability-redundant-declaration): tidy.py puts its file first.
 
 namespace {
 
