@@ -1,0 +1,46 @@
+"""The files in knowledge/releases/. docs/knowledge.md describes each key."""
+
+from __future__ import annotations
+
+import datetime
+import json
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from releases.index import Build
+
+Row = dict[str, Any]
+_KEYS = ("version", "cpus", "python", "abis", "glibc", "index", "extras", "cuda", "architectures", "adds", "requires")
+
+
+def read(path: Path) -> list[Row]:
+    return tomllib.loads(path.read_text())["releases"] if path.exists() else []
+
+
+def is_of(row: Row, build: Build) -> bool:
+    """Whether it describes that build, or one that its maker made from the same source."""
+    return row["version"].partition("+")[0] == str(build.version) and build.cpu in row["cpus"]
+
+
+def placed(row: Row, build: Build) -> Row:
+    """With what the index says of the build."""
+    listed = {"python": build.python, "abis": " ".join(build.abis), "glibc": build.glibc.removeprefix("0")}
+    return {"version": str(build.version), **row, "cpus": [build.cpu], **listed}
+
+
+def write(path: Path, rows: list[Row]) -> None:
+    """Rows that differ only in their CPU become one."""
+    merged: dict[str, Row] = {}
+    for row in rows:
+        rest = json.dumps([row.get(key) or None for key in _KEYS if key != "cpus"])
+        merged[rest] = row | {"cpus": merged.get(rest, {}).get("cpus", []) + row["cpus"]}
+    lines = [
+        "# Written by `./dev releases`. Do not edit.",
+        f'generated = "{datetime.date.today()}"',
+        'source = "The wheels on PyPI"',
+        "releases = [",
+        *("  { " + ", ".join(f"{k} = {json.dumps(row[k])}" for k in _KEYS if row.get(k)) + " }," for row in merged.values()),
+        "]",
+    ]
+    path.write_text("\n".join(lines) + "\n")
