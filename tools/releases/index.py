@@ -37,9 +37,14 @@ def _glibc(tag: Tag) -> Version:
     return Version(".".join(numbers.groups()) if numbers else _OLD_PLATFORMS.get(tag.platform.partition("_")[0], "0"))
 
 
+def _abi(tag: Tag) -> str:
+    """Some wheels name their Python only as the interpreter."""
+    return tag.interpreter if tag.abi == "none" and tag.interpreter.startswith("cp") else tag.abi
+
+
 def _serves(tag: Tag, cpu: str) -> bool:
     platform = tag.platform == "any" or (tag.platform.startswith("manylinux") and tag.platform.endswith(cpu))
-    return platform and re.fullmatch(r"none|abi3|cp3(9|\d\dt?)", tag.abi) is not None
+    return platform and re.fullmatch(r"none|abi3|cp3(9|\d\dt?)", _abi(tag)) is not None
 
 
 @functools.cache
@@ -52,7 +57,11 @@ def builds(name: str) -> list[Build]:
         return []
     groups = defaultdict(list)
     for wheel in page.packages:
-        if wheel.package_type != "wheel" or wheel.is_yanked or not re.fullmatch(r"[\d.]+(post\d+)?", wheel.version or ""):
+        if (
+            wheel.package_type != "wheel"
+            or wheel.is_yanked
+            or not re.fullmatch(r"[\d.]+(post\d+)?", wheel.version or "")
+        ):
             continue
         _, version, _, tags = parse_wheel_filename(wheel.filename)
         for cpu in CPUS:
@@ -63,11 +72,15 @@ def builds(name: str) -> list[Build]:
         wheels.sort(key=lambda entry: (len(entry[0].abi.rstrip("t")), entry[0].abi))
         tag, wheel = wheels[-1]
         least = f">=3.{tag.interpreter[3:]}" if tag.abi == "abi3" else ""
-        python = ",".join(dict.fromkeys(filter(None, [least, *(wheel.requires_python or "").replace(" ", "").split(",")])))
-        abis = tuple(dict.fromkeys(tag.abi.removeprefix("cp") for tag, _ in wheels))
+        python = ",".join(
+            dict.fromkeys(filter(None, [least, *(wheel.requires_python or "").replace(" ", "").split(",")]))
+        )
+        abis = tuple(dict.fromkeys(_abi(tag).removeprefix("cp") for tag, _ in wheels))
         glibc = str(max(_glibc(tag) for tag, _ in wheels))
         assert wheel.upload_time, f"the index does not say when {wheel.filename} came"
-        found.append(Build(name, version, cpu, wheel.url, wheel.upload_time, python, () if "none" in abis else abis, glibc))
+        found.append(
+            Build(name, version, cpu, wheel.url, wheel.upload_time, python, () if "none" in abis else abis, glibc)
+        )
     return found
 
 

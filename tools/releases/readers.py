@@ -44,7 +44,9 @@ def read_wheel(distribution: Distribution, build: index.Build) -> list[Row]:
         rows = distribution.read(wheel)
         for row in rows:
             own = [one for extra in row.get("extras") or [""] for one in wheel.requirements(extra)]
-            kept = [str(one) for one in _with_toolkit_pins(own, build) if one.specifier or one.name.startswith("nvidia-")]
+            kept = [
+                str(one) for one in _with_toolkit_pins(own, build) if one.specifier or one.name.startswith("nvidia-")
+            ]
             if "index" in row:  # Its CUDA wheels are others, which only that index knows.
                 kept = [one for one in kept if not one.startswith(("nvidia-", "cuda-"))]
             row["requires"] = list(dict.fromkeys([*kept, *row.get("requires", [])]))

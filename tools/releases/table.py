@@ -40,7 +40,10 @@ def write(path: Path, rows: list[Row]) -> None:
         f'generated = "{datetime.date.today()}"',
         'source = "The wheels on PyPI"',
         "releases = [",
-        *("  { " + ", ".join(f"{k} = {json.dumps(row[k])}" for k in _KEYS if row.get(k)) + " }," for row in merged.values()),
+        *(
+            "  { " + ", ".join(f"{k} = {json.dumps(row[k])}" for k in _KEYS if row.get(k)) + " },"
+            for row in merged.values()
+        ),
         "]",
     ]
     path.write_text("\n".join(lines) + "\n")
