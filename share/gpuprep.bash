@@ -27,6 +27,7 @@ _gpuprep() {
   case $subcommand in
     '') flags='--version' ;;
     doctor) flags="$target --build-only --against --verify --json" ;;
+    fix) flags='--python --framework --against --dry-run --yes --no-install --undo --json' ;;
     run) flags="$target $setup --gpus --memory --wait --logs --no-check --dry-run" ;;
     env) flags="$target $setup --format" ;;
     list | explain) flags='--json' ;;
@@ -45,7 +46,7 @@ _gpuprep() {
       if [[ $current == -* ]]; then
         choices="$flags --help --verbose --quiet --color"
       elif [[ -z $subcommand ]]; then
-        choices='doctor run env list explain compare'
+        choices='doctor fix run env list explain compare'
       fi
       ;;
   esac

@@ -18,19 +18,29 @@ complete -c gpuprep -n __gpuprep_in -s v -l verbose -d 'Say more'
 complete -c gpuprep -n __gpuprep_in -s q -l quiet -d 'Say only what is wrong'
 complete -c gpuprep -n __gpuprep_in -l color -x -a 'auto always never' -d 'When to use colour'
 
-set -l when -c gpuprep -n 'not __fish_seen_subcommand_from doctor run env list explain compare' -f
+set -l when -c gpuprep -n 'not __fish_seen_subcommand_from doctor fix run env list explain compare' -f
 complete $when -l version -d 'Print the version'
 complete $when -a doctor -d 'Say whether a program will get its GPU, and why not'
+complete $when -a fix -d 'Cure an environment for good, in a way that can be undone'
 complete $when -a run -d 'Set the GPU up, then run a command'
 complete $when -a env -d 'Print the variables that run would set'
 complete $when -a list -d 'Show the GPUs, their processes, and who holds or waits for them'
 complete $when -a explain -d 'Say what a log means, or print the page of a finding'
 complete $when -a compare -d 'Say how the reports of nodes or environments differ'
 
-set when -c gpuprep -n '__gpuprep_in doctor run env'
+set when -c gpuprep -n '__gpuprep_in doctor fix run env'
 complete $when -l python -r -d 'The interpreter or environment folder to examine'
-complete $when -l library -r -d 'A shared library that the program will dlopen'
 complete $when -l framework -x -a 'tensorflow pytorch jax onnxruntime' -d 'Examine only this framework'
+
+set when -c gpuprep -n '__gpuprep_in fix'
+complete $when -l against -r -d 'Fix it for the node that saved this report'
+complete $when -l dry-run -d 'Show the plan, and change nothing'
+complete $when -s y -l yes -d 'Do not ask'
+complete $when -l no-install -d 'Only repair paths and variables'
+complete $when -l undo -d 'Put back all that fix has changed'
+
+set when -c gpuprep -n '__gpuprep_in doctor run env'
+complete $when -l library -r -d 'A shared library that the program will dlopen'
 complete $when -l backend -x -a 'auto gpu cpu' -d 'Use a GPU if there is one, insist on one, or hide them all'
 
 set when -c gpuprep -n '__gpuprep_in run env'
@@ -54,5 +64,5 @@ complete $when -l no-check -d 'Start the command whatever is predicted'
 complete $when -l dry-run -d 'Print each change with its reason, and run nothing'
 
 complete -c gpuprep -n '__gpuprep_in env' -l format -x -a 'sh fish csh dotenv json' -d 'The syntax to print'
-complete -c gpuprep -n '__gpuprep_in doctor list explain compare' -l json -d 'Print JSON'
+complete -c gpuprep -n '__gpuprep_in doctor fix list explain compare' -l json -d 'Print JSON'
 complete -c gpuprep -n '__gpuprep_in compare' -l expect -x -d 'How many reports there should be'

@@ -15,6 +15,7 @@ __all__ = [
     "Device",
     "Error",
     "Finding",
+    "Fix",
     "Framework",
     "GpuUnusableError",
     "ImpossibleRequestError",
@@ -27,6 +28,7 @@ __all__ = [
     "WaitTimeoutError",
     "__version__",
     "doctor",
+    "fix",
     "set_visible_devices",
     "setup",
     "visible_devices",
@@ -44,6 +46,7 @@ if TYPE_CHECKING:
         UsageError,
         WaitTimeoutError,
     )
+    from ._fix import Fix, fix
     from ._native import __version__
     from ._setup import Setup, setup
     from ._values import Device, Finding, Framework, Library, Report
@@ -53,9 +56,9 @@ else:
     def __getattr__(name):
         if name not in __all__:
             raise AttributeError(f"module 'gpuprep' has no attribute {name!r}")
-        from . import _doctor, _errors, _native, _setup, _values, _visibility
+        from . import _doctor, _errors, _fix, _native, _setup, _values, _visibility
 
-        modules = (_doctor, _errors, _native, _setup, _values, _visibility)
+        modules = (_doctor, _errors, _fix, _native, _setup, _values, _visibility)
         globals()[name] = next(getattr(module, name) for module in modules if hasattr(module, name))
         return globals()[name]
 

@@ -1,4 +1,4 @@
-"""`python -m gpuprep`: the native command, with this interpreter as the one that `doctor` and `env` examine."""
+"""`python -m gpuprep`: the native command, with this interpreter as the one that `doctor`, `fix` and `env` mean."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from ._errors import Error
 def _with_interpreter(arguments: list[str]) -> list[str]:
     has_target = any(word == "--" or word.startswith(("--python", "--library")) for word in arguments)
     has_target = has_target or any(map(os.path.isdir, arguments[1:]))
-    if arguments[:1] not in (["doctor"], ["env"]) or has_target:
+    if arguments[:1] not in (["doctor"], ["fix"], ["env"]) or has_target:
         return arguments
     return [arguments[0], "--python", sys.executable, *arguments[1:]]
 

@@ -102,4 +102,5 @@ def interpreter() -> list[tuple[str, str]]:
         ("sys.executable", executable if started_as_python else ""),
         *(("sys.path", entry) for entry in search_path()),
         *(("sys.modules", name) for name in modules),
+        *(("sys.meta_path", finder.__name__) for finder in sys.meta_path if isinstance(finder, type)),
     ]

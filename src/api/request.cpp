@@ -72,6 +72,7 @@ struct Interpreter {
   std::string executable;
   Strings path;
   Strings modules;
+  Strings finders;
 };
 
 std::map<std::string_view, OptionReader> field_readers(ApiRequest& call, Interpreter& interpreter) {
@@ -103,6 +104,7 @@ std::map<std::string_view, OptionReader> field_readers(ApiRequest& call, Interpr
       {"sys.executable", text_into(interpreter.executable)},
       {"sys.path", item_into(interpreter.path)},
       {"sys.modules", item_into(interpreter.modules)},
+      {"sys.meta_path", item_into(interpreter.finders)},
   };
 }
 
@@ -114,6 +116,7 @@ LiveProcess describe_caller(const Interpreter& interpreter) {
   live.python_prefix = *interpreter.prefix;
   live.python_executable = interpreter.executable;
   live.imported = interpreter.modules;
+  live.finders = interpreter.finders;
   return live;
 }
 

@@ -29,7 +29,7 @@ std::string doctor_output(const Report& report, const Invocation& invocation, co
 
 }  // namespace
 
-Result<int> doctor_command(const Invocation& invocation, const Context& context, const Console& console) {
+Result<DoctorRequest> doctor_request(const Invocation& invocation) {
   DoctorRequest request{invocation.request.target, invocation.request.backend};
   request.verify = invocation.verify;
   if (invocation.build_only) request.scope = Scope::build_only;
@@ -39,7 +39,12 @@ Result<int> doctor_command(const Invocation& invocation, const Context& context,
     request.scope = Scope::against;
     request.saved = std::move(*node);
   }
-  const auto report = examine(request, context);
+  return request;
+}
+
+Result<int> doctor_command(const Invocation& invocation, const Context& context, const Console& console) {
+  const auto report =
+      doctor_request(invocation).and_then([&](const auto& request) { return examine(request, context); });
   if (!report) return failure_of(report);
   return Console::print(doctor_output(*report, invocation, context, console)).map([&] {
     return report->exit_status();

@@ -25,10 +25,12 @@ class Parser {
     app_.set_version_flag("--version", "gpuprep " GPUPREP_VERSION);
     app_.require_subcommand(0, 1);
     app_.get_formatter()->column_width(28);
-    app_.footer(examples({"gpuprep doctor", "gpuprep run -- python train.py", "gpuprep explain job.log"}));
+    app_.footer(
+        examples({"gpuprep doctor", "gpuprep fix", "gpuprep run -- python train.py", "gpuprep explain job.log"}));
     add_common(app_);
     const bool all = first != "doctor" && first != "run" && first != "env";
     if (all || first == "doctor") add_doctor();
+    if (all) add_fix();
     if (all || first == "run") add_run();
     if (all || first == "env") add_env();
     if (all) add_reports();
@@ -59,7 +61,7 @@ class Parser {
     } catch (const CLI::ParseError& error) {
       return fail("{}", error.what());
     }
-    if (to_.command == Command::none) return fail("give a command: doctor, run, env, list, explain or compare");
+    if (to_.command == Command::none) return fail("give a command: doctor, fix, run, env, list, explain or compare");
     return take_operands(rest);
   }
 
@@ -71,9 +73,10 @@ class Parser {
   Result<void> take_operands(const Strings& rest) {
     Strings operands = app_.get_subcommands().front()->remaining();
     if (!operands.empty() && operands[0].starts_with('-')) return fail("unknown option {}", operands[0]);
+    operands.insert(operands.begin(), to_.request.target.command.begin(), to_.request.target.command.end());
     for (std::string& operand : operands) operand = replace_all(operand, "=" + std::string(no_value), "");
     if (!rest.empty()) operands.insert(operands.end(), rest.begin() + (operands.empty() ? 1 : 0), rest.end());
-    if (to_.command == Command::doctor || to_.command == Command::run) {
+    if (to_.command == Command::doctor || to_.command == Command::run || to_.command == Command::fix) {
       to_.request.target.command = operands;
       to_.own_arguments.resize(to_.own_arguments.size() - operands.size());
     } else if (to_.command == Command::explain || to_.command == Command::compare) {
@@ -123,6 +126,12 @@ class Parser {
         "When to use colour");
   }
 
+  void add_frameworks(CLI::App& command) {
+    command.add_option("--framework", to_.request.target.frameworks, "Examine only this framework; may be repeated")
+        ->type_name_fn(framework_choices)
+        ->allow_extra_args(false);
+  }
+
   void add_target(CLI::App& command) {
     Target& target = to_.request.target;
     add_text(command, "--python", "PATH", target.python, "The interpreter or environment folder to examine");
@@ -130,9 +139,7 @@ class Parser {
         ->type_name("PATH")
         ->allow_extra_args(false);
 
-    command.add_option("--framework", target.frameworks, "Examine only this framework; may be repeated")
-        ->type_name_fn(framework_choices)
-        ->allow_extra_args(false);
+    add_frameworks(command);
     const auto store = [this](const std::string& name) {
       to_.request.backend = name == "gpu" ? Backend::gpu : name == "cpu" ? Backend::cpu : Backend::automatic;
     };
@@ -167,6 +174,29 @@ class Parser {
     command.add_flag("--verify", to_.verify, "Really import each framework, compute, and compare")
         ->excludes(build_only)
         ->excludes(against);
+    add_json(command);
+  }
+
+  void add_fix() {
+    CLI::App& command = add_command(
+        Command::fix, "fix", "Cure an environment for good, in a way that can be undone",
+        {"gpuprep fix", "gpuprep fix --dry-run .venv", "gpuprep fix --yes --against node.json", "gpuprep fix --undo"});
+    Target& target = to_.request.target;
+    command.add_option("target", target.command, "An environment, a project or a script")
+        ->type_name("")
+        ->expected(1)
+        ->allow_extra_args(false);
+    add_text(command, "--python", "PATH", target.python, "The interpreter or environment folder to fix");
+    add_frameworks(command);
+    auto* against =
+        add_text(command, "--against", "REPORT.json", to_.against, "Fix it for the node that saved this report");
+    auto* dry_run = command.add_flag("--dry-run", to_.request.dry_run, "Show the plan, and change nothing");
+    command.add_flag("-y,--yes", to_.yes, "Do not ask");
+    auto* no_install = command.add_flag("--no-install", to_.no_install, "Only repair paths and variables");
+    command.add_flag("--undo", to_.undo, "Put back all that `fix` has changed")
+        ->excludes(against)
+        ->excludes(dry_run)
+        ->excludes(no_install);
     add_json(command);
   }
 

@@ -4,7 +4,7 @@
 
 namespace gpuprep {
 
-enum class Command { none, doctor, run, env, list, explain, compare };
+enum class Command { none, doctor, fix, run, env, list, explain, compare };
 
 /// A parsed command line.
 struct Invocation {
@@ -20,6 +20,9 @@ struct Invocation {
   bool build_only = false;
   std::optional<std::string> against;
   bool verify = false;
+  bool yes = false;
+  bool no_install = false;
+  bool undo = false;
   bool clean_logs = true;
   std::string format = "sh";
   Strings inputs;  ///< Of `explain` and `compare`.

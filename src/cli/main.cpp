@@ -21,6 +21,8 @@ Result<int> dispatch(const Invocation& invocation, const Context& context, const
   switch (invocation.command) {
     case Command::doctor:
       return doctor_command(invocation, context, console);
+    case Command::fix:
+      return fix_command(invocation, context, console);
     case Command::run:
       return run_command(invocation, context, console);
     case Command::env:

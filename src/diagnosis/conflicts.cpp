@@ -37,7 +37,6 @@ Findings wheel_findings(const Report& report) {
   if (majors.size() < 3) return {};
   Finding mixed{FindingId::mixed_cuda_packages, Severity::warning,
                 "wheels for different CUDA versions have written the same files"};
-  Strings unwanted;
   Strings wanted;
   Strings contested;
   Strings seen;  // Several libraries may share a wheel.
@@ -46,13 +45,15 @@ Findings wheel_findings(const Report& report) {
     size_t in_use = 0;
     if (row.stem != row.head || has(seen, row.wheel)) continue;
     seen.push_back(row.wheel);
+    bool intact = true;
     for (const auto& [major, package] : colliding_wheels(row, report)) {
       names.push_back(package->name);
-      in_use += users.count(major);
-      (users.contains(major) ? wanted : unwanted)
-          .push_back(users.contains(major) ? package->name + "==" + package->version : package->name);
+      if (!users.contains(major)) continue;
+      ++in_use;
+      intact = intact && package->intact;
+      if (!package->intact) wanted.push_back(package->name);
     }
-    if (names.empty()) continue;
+    if (names.empty() || (in_use == 1 && intact)) continue;
     mixed.subjects.emplace_back(row.stem);
     mixed.notes.push_back(
         formatted("{} share nvidia/{}; the one installed last has won", listing(names), row.directory));
@@ -60,8 +61,7 @@ Findings wheel_findings(const Report& report) {
   }
   if (mixed.subjects.empty()) return {};
   const Remedy apart = manual("give each framework an environment of its own, or install builds for one CUDA version");
-  mixed.remedies =
-      !contested.empty() || wanted.empty() ? Remedies{apart} : keep_one_family(*report.python, unwanted, wanted);
+  mixed.remedies = !contested.empty() || wanted.empty() ? Remedies{apart} : rewrite_wheels(wanted);
   if (contested.empty()) return {mixed};
   Finding conflict{FindingId::frameworks_conflict,
                    Severity::warning,

@@ -81,13 +81,13 @@ Finding build_finding(const FrameworkReport& framework, const Report& report) {
   return finding;
 }
 
-Finding mismatch_finding(const Build& build, const Report& report) {
+Finding mismatch_finding(const Build& build) {
   const MismatchedPart& part = *build.mismatched_part;
   return {FindingId::extension_mismatch,
           Severity::warning,
           formatted("{} was built for another release than {}", part.package, part.other),
           {build.title + " gets the GPU all the same, but not that package's kernels"},
-          install_with_cuda(report, build)};
+          install_with_cuda(build)};
 }
 
 Basis basis_of(const Build& build) {
@@ -112,7 +112,7 @@ Findings framework_findings(FrameworkReport& framework, const Report& report) {
   if (framework.build.kind != BuildKind::cuda) {
     if (!is_cpu_side_dependency(framework.build, report)) findings.push_back(build_finding(framework, report));
   } else if (gpu_matters(report)) {
-    if (framework.build.mismatched_part) findings.push_back(mismatch_finding(framework.build, report));
+    if (framework.build.mismatched_part) findings.push_back(mismatch_finding(framework.build));
     const Findings toolchain = toolchain_findings(framework, report);
     if (has_error(toolchain)) framework.doubtful_stage = Stage::computing;
     if (has_error(toolchain) && framework.verdict == Verdict::gpu) {
@@ -146,6 +146,31 @@ Findings host_findings(const Report& report) {
   if (report.saved_host_findings) return *report.saved_host_findings;
   Findings findings = driver_findings(report.host.cuda, report);
   append(findings, device_findings(report.host.cuda, report));
+  return findings;
+}
+
+Findings fix_findings(const Report& report) {
+  Findings findings;
+  const auto fix = [&](std::string purpose, const Strings& options) {
+    Strings words{"gpuprep", "fix", "--python", report.python->executable};
+    append(words, options);
+    return Remedies{{Remedy::Command{words}, std::move(purpose)}};
+  };
+  if (!report.interrupted_fix.empty()) {
+    findings.push_back({FindingId::fix_interrupted,
+                        Severity::error,
+                        "`gpuprep fix` was cut off while it changed this environment, or is still at work",
+                        {"its journal has " + report.interrupted_fix},
+                        fix("put everything back", {"--undo"})});
+  }
+  for (const FixEntry& entry : report.fix.entries) {
+    if (entry.stale_file.empty()) continue;
+    findings.push_back({FindingId::fix_stale,
+                        Severity::warning,
+                        formatted("the fix for {} is stale, and does nothing", entry.name),
+                        {entry.stale_file + " has changed or gone since it was made"},
+                        fix("make it again, or remove it if it is no longer needed", {})});
+  }
   return findings;
 }
 
@@ -188,6 +213,7 @@ bool is_cpu_side_dependency(const Build& build, const Report& report) {
 
 void diagnose(Report& report) {
   Findings findings = report.unread.empty() ? target_findings(report) : withhold_verdicts(report);
+  append(findings, fix_findings(report));
   append(findings, host_findings(report));
   for (FrameworkReport& framework : report.frameworks) {
     framework.basis = basis_of(framework.build);

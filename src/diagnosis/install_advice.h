@@ -2,27 +2,30 @@
 
 #include "model/report.h"
 
-// The installs that cure a finding, for this interpreter and its package manager.
+// What must be installed to cure a finding. Each gives a `Remedy::Goal`, or words where there is no package manager.
 namespace gpuprep {
 
 /// Installs, or installs afresh, the packages that hold these libraries.
 Remedies install_libraries(const Report& report, const Build& build, const std::vector<Soname>& sonames);
 /// Installs `ptxas` and `libdevice`.
 Remedies install_toolchain(const Report& report, const Build& build);
-/// Installs exactly this cuDNN.
-Remedies install_cudnn(const Report& report, const Build& build, const std::string& version);
+/// Installs a cuDNN of the same major version as `first_unfit`, and older.
+Remedies install_older_cudnn(const Report& report, const Build& build, const Version& first_unfit);
 /// Installs the same release afresh.
 Remedies reinstall_framework(const Report& report, const Build& build);
 /// Brings the framework's other packages to its own release.
-Remedies install_with_cuda(const Report& report, const Build& build);
-/// Installs a GPU build that suits the driver and every card that is shown. Empty if there is none.
+Remedies install_with_cuda(const Build& build);
+/// Installs a GPU build that suits the driver, every card that is shown and, for a package, its parent. Empty if no
+/// release of it is known.
 Remedies install_other_build(const Report& report, const Build& build);
-/// Removes `unwanted`, and writes the files of `wanted` again.
-Remedies keep_one_family(const Python& python, const Strings& unwanted, const Strings& wanted);
+/// Writes the files of these wheels again.
+Remedies rewrite_wheels(const Strings& names);
 Remedies install_libstdcxx(const Report& report);
 Remedies install_numpy_1(const Python& python);
 
 /// The CUDA major in a wheel's suffix: 12 for "nvidia-cudnn-cu12".
 std::optional<int> wheel_cuda_major(const Distribution& package);
+/// The distribution whose table of releases has the GPU builds of a framework or package; empty if none has.
+std::string advised_distribution(const Build& build, const Knowledge& knowledge);
 
 }  // namespace gpuprep

@@ -1,4 +1,5 @@
 // The verdict on a GPU package, which follows its parent's unless it has a fault of its own.
+#include "diagnosis/install_advice.h"
 #include "diagnosis/rules.h"
 
 namespace gpuprep {
@@ -42,7 +43,7 @@ std::string unmet_requirement(const Build& build) {
   return "";
 }
 
-Findings misfit_findings(const Build& build, const std::vector<Fault>& misfits, bool refuses) {
+Findings misfit_findings(const Build& build, const std::vector<Fault>& misfits, bool refuses, const Report& report) {
   constexpr size_t most_notes = 3;
   const std::string requirement = unmet_requirement(build);
   if (misfits.empty() && !refuses && requirement.empty()) return {};
@@ -75,9 +76,13 @@ Findings misfit_findings(const Build& build, const std::vector<Fault>& misfits, 
     finding.notes.push_back(variable->first + "=" + variable->second);
     finding.remedies = {unset_variable("let it choose", variable->first)};
   } else {
-    finding.remedies = {
-        manual(formatted("install the build of {} that was made for {}{}, or build it in this environment", build.title,
-                         installed, parent.cuda ? " and CUDA " + parent.cuda->str() : ""))};
+    finding.remedies = install_other_build(report, build);
+    add_alternatives(
+        finding.remedies,
+        {manual(finding.remedies.empty()
+                    ? formatted("install the build of {} that was made for {}{}, or build it in this environment",
+                                build.title, installed, parent.cuda ? " and CUDA " + parent.cuda->str() : "")
+                    : "build it in this environment")});
   }
   return {finding};
 }
@@ -194,7 +199,7 @@ class PackageJudge {
       settle(Verdict::fails);
       package_.doubtful_stage = Stage::importing;
     }
-    append(findings_, misfit_findings(build_, misfits_, refuses));
+    append(findings_, misfit_findings(build_, misfits_, refuses, report_));
     // What else a build for another release lacks is no cause of its own.
     if (misfits_.empty() && !refuses) append(findings_, library_findings(package_, own_, report_));
     append(findings_, fatal);
@@ -216,7 +221,8 @@ class PackageJudge {
                        formatted("{} has no build for the CUDA {} of {}", with_version(build_.title, build_.version),
                                  build_.parent->cuda->str(), build_.parent->data->title),
                        {"there is no " + build_.lacking},
-                       {manual(formatted("install a newer {}, or build it in this environment", build_.title))}});
+                       install_other_build(report_, build_)});
+      add_alternatives(found.back().remedies, {manual("build it in this environment")});
     }
     if (has_error(found) && package_.verdict == Verdict::gpu) {
       settle(Verdict::fails, package_.gpu_count);

@@ -46,7 +46,7 @@ Findings toolchain_findings(const FrameworkReport& framework, const Report& repo
   Findings findings;
   // A framework that compiles every operation cannot do without.
   const Severity severity = build.quirks.compiles_for_card ? Severity::error : Severity::warning;
-  Finding missing{FindingId::xla_toolchain_missing, severity, "", {}, install_toolchain(report, build)};
+  Finding missing{FindingId::xla_toolchain_missing, severity, ""};
   const bool ptxas_fits = has_fit_ptxas(toolchain, build, report);
   if (!ptxas_fits && !toolchain.ptxas) {
     missing.subjects.emplace_back("ptxas");
@@ -74,6 +74,12 @@ Findings toolchain_findings(const FrameworkReport& framework, const Report& repo
   if (!missing.subjects.empty()) {
     missing.message = formatted("XLA will not find {}", listing(missing.subjects));
     if (!build.data->xla_note.empty()) missing.notes.push_back(build.data->xla_note);
+    const bool has_ptxas = !has(missing.subjects, "ptxas") || fit != toolchain.other_ptxas.end();
+    if (!has_ptxas || (!toolchain.libdevice && toolchain.other_libdevice.empty()))
+      missing.remedies = install_toolchain(report, build);
+    if (missing.remedies.empty())
+      missing.remedies = {
+          manual("name the directory that has bin/ptxas and nvvm/ in `XLA_FLAGS=--xla_gpu_cuda_data_dir=`")};
     findings.push_back(missing);
   }
   return findings;

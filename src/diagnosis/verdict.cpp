@@ -6,22 +6,31 @@
 namespace gpuprep {
 namespace {
 
-Version cudnn_least_capability(const Version& cudnn, const NvidiaData& nvidia) {
-  Version least{0};
-  for (const CudnnRelease& release : nvidia.cudnn_releases) {
-    if (release.versions.contains(cudnn)) least = release.least_capability;
+/// The first cuDNN that has dropped a card, if an earlier one of the same major version has not.
+std::optional<Version> first_cudnn_without(const Version& card, const Version& cudnn, const ReleaseTable& table) {
+  bool served = false;
+  for (const Release& release : table.releases) {
+    const Version version = *Version::parse(release.version);
+    if (version.part(0) != cudnn.part(0)) continue;
+    if (card < release.least_capability()) return served ? std::optional(version.release()) : std::nullopt;
+    served = true;
   }
-  return least;
+  return std::nullopt;
 }
 
-/// The newest cuDNN of the same major version that supports a card; empty if there is none.
-std::string last_cudnn_for(const Version& card, const Version& cudnn, const NvidiaData& nvidia) {
-  std::string last;
-  for (const CudnnRelease& release : nvidia.cudnn_releases) {
-    const auto version = Version::parse(release.last);
-    if (version && version->part(0) == cudnn.part(0) && card >= release.least_capability) last = release.last;
-  }
-  return last;
+/// Empty if the cuDNN that loads has code for the card.
+std::string why_cudnn_unfit(const Version& card, const FrameworkReport& framework, const Knowledge& knowledge,
+                            std::optional<Version>& first_unfit) {
+  const Library* cudnn = framework.library("libcudnn");
+  if (cudnn == nullptr || !cudnn->file || !cudnn->file->version) return "";
+  const Version& version = *cudnn->file->version;
+  const Version cuda = cudnn->file->cuda.value_or(framework.build.cuda.value_or(Version{0}));
+  const ReleaseTable& table =
+      knowledge.releases.of(knowledge.nvidia.wheel_for(knowledge.nvidia.at("libcudnn"), cuda.part(0)));
+  const Release* release = table.at_or_before(version);
+  if (release == nullptr || card >= release->least_capability()) return "";
+  first_unfit = first_cudnn_without(card, version, table);
+  return formatted("cuDNN {} needs {} or more", version.str(), release->least_capability().str());
 }
 
 /// How one card suits a build.
@@ -29,12 +38,12 @@ struct Suitability {
   bool listed = true;
   bool works = true;
   FindingId id = FindingId::gpu_arch_unsupported;
-  std::string note{};         ///< Empty if all is well.
-  std::string older_cudnn{};  ///< Set if that is all it takes.
+  std::string note{};                    ///< Empty if all is well.
+  std::optional<Version> unfit_cudnn{};  ///< Set if an older one than this is all it takes.
 };
 
 Suitability code_suitability(const CudaDevice& device, const FrameworkReport& framework, const CudaDriver& driver,
-                             const NvidiaData& nvidia) {
+                             const Knowledge& knowledge) {
   const Build& build = framework.build;
   const Version& card = *device.capability;
   const std::string subject = formatted("the {} has compute capability {}", device.name, card.str());
@@ -59,12 +68,10 @@ Suitability code_suitability(const CudaDevice& device, const FrameworkReport& fr
                        ? formatted("this build needs {} or more", build.architectures[0].capability.str())
                        : "the build has code for " + listing(names, 16));
   }
-  const Library* cudnn = framework.library("libcudnn");
-  const auto version = cudnn != nullptr && cudnn->file ? cudnn->file->version : std::nullopt;
-  if (version && card < cudnn_least_capability(*version, nvidia)) {
-    Suitability result =
-        refusal(formatted("cuDNN {} needs {} or more", version->str(), cudnn_least_capability(*version, nvidia).str()));
-    result.older_cudnn = last_cudnn_for(card, *version, nvidia);
+  std::optional<Version> unfit_cudnn;
+  if (const std::string why = why_cudnn_unfit(card, framework, knowledge, unfit_cudnn); !why.empty()) {
+    Suitability result = refusal(why);
+    result.unfit_cudnn = unfit_cudnn;
     return result;
   }
   if (cubin || build.quirks.compiles_for_card) return {};
@@ -97,7 +104,7 @@ Suitability suitability(const CudaDevice& device, const FrameworkReport& framewo
         false, false, FindingId::gpu_ignored,
         formatted("the {} has {} multiprocessors, and the least is {}", device.name, *device.multiprocessors, least)};
   }
-  return device.capability ? code_suitability(device, framework, driver, report.knowledge->nvidia) : Suitability();
+  return device.capability ? code_suitability(device, framework, driver, *report.knowledge) : Suitability();
 }
 
 void note_unsuited(Findings& findings, const Suitability& card, const FrameworkReport& framework,
@@ -114,16 +121,16 @@ void note_unsuited(Findings& findings, const Suitability& card, const FrameworkR
   add_once(finding->notes, card.note);
   if (card.id == FindingId::gpu_ignored || (card.works && finding->notes.size() > 1)) return;
   finding->message = formatted("this build of {} has no {}code for a GPU", build.title, card.works ? "ready " : "");
-  if (!card.older_cudnn.empty()) {
+  if (card.unfit_cudnn) {
     finding->message = "this cuDNN no longer supports a GPU";
-    finding->remedies = install_cudnn(report, build, card.older_cudnn);
+    finding->remedies = install_older_cudnn(report, build, *card.unfit_cudnn);
   } else if (card.works) {
     finding->remedies = {set_variable("keep what it compiles", "CUDA_CACHE_MAXSIZE", "4294967296")};
     add_alternatives(finding->remedies, {manual("use a build made for this card")});
   } else {
     finding->remedies = install_other_build(report, build);
-    if (finding->remedies.empty())
-      finding->remedies = {manual("build it for this card, or choose another with `gpuprep run --devices`")};
+    add_alternatives(finding->remedies,
+                     {manual("build it for this card, or choose another with `gpuprep run --devices`")});
   }
 }
 

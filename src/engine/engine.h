@@ -17,6 +17,7 @@ struct DoctorRequest {
   Scope scope = Scope::here;
   std::optional<SavedReport> saved{};  ///< For `Scope::against`.
   bool verify = false;
+  bool own_files_only = false;  ///< Repairs may use only what is installed in the environment, as those of `fix` do.
 };
 
 /// Describes the program as it would run without gpuprep. Writes only to the user's cache.

@@ -33,7 +33,9 @@ Findings host_findings_of(const SavedReport& saved) {
   for (const SavedReport::Finding& one : saved.findings) {
     const auto id = finding_id_named(one.id);
     if (!id || !one.framework.empty() || !one.package.empty() ||
-        has(std::array{no_framework, interpreter_unusable, mixed_cuda_packages, frameworks_conflict}, *id))
+        has(std::array{no_framework, interpreter_unusable, fix_stale, fix_interrupted, mixed_cuda_packages,
+                       frameworks_conflict},
+            *id))
       continue;
     const Severity severity = one.severity == "error"     ? Severity::error
                               : one.severity == "warning" ? Severity::warning
@@ -80,6 +82,8 @@ Report Examination::blank_report() const {
   report.scope = request_->scope;
   report.backend = request_->backend;
   report.python = program_->python;
+  report.fix = program_->fix;
+  report.interrupted_fix = program_->interrupted_fix;
   report.python_problem = program_->python_problem;
   report.pending_runner = program_->pending_runner;
   const Environment& here = context_->environment;
@@ -143,13 +147,14 @@ Loading Examination::start_process(const Repair& repair, bool running, LinkDirec
   for (const auto& [name, link] : repair.links) {
     if (!contains(name, "/")) directory.links.push_back(link);
   }
-  if (!running && !program_->wrapped && !directory.links.empty()) {
+  const bool by_full_path = running || repair.preloads_all;
+  if (!by_full_path && !program_->wrapped && !directory.links.empty()) {
     start.planned_directory = directory.path;
     start.planned_links = directory.links;
     start.library_path = directory.path + (start.library_path.empty() ? "" : ":" + start.library_path);
   }
   Loading loading(*cache_, *nvidia_, start);
-  for (const std::string& path : start.executable.empty() ? Strings() : load_order(repair, running)) {
+  for (const std::string& path : start.executable.empty() ? Strings() : load_order(repair, by_full_path)) {
     // One that does not load is left out. If the framework needs it, its own attempt shows the fault.
     const Loaded loaded = loading.attempt(path);
     if (loaded.ok() && !loaded.lookups.front().resident()) directory.preload.push_back(path);
@@ -162,7 +167,25 @@ Installation Examination::installation() const {
   return {program_->python.get(), context_->environment, *program_->knowledge, *cache_};
 }
 
+std::optional<std::string> Examination::own_path(const std::string& path) const {
+  const Python& python = *program_->python;
+  Strings places = python.sites();
+  places.push_back(python.prefix);
+  for (const std::string& place : places) {
+    const std::string real = cache_->files().real_path(place);
+    std::string inside = path.starts_with(real + "/") ? place + path.substr(real.size()) : path;
+    if (python.has_installed(inside)) return inside;
+  }
+  return std::nullopt;
+}
+
+void Examination::apply_fix(const Build& build, Loading& loading) const {
+  const FixEntry* entry = build.native ? nullptr : program_->fix.entry_for(build.name);
+  for (const std::string& path : entry != nullptr ? entry->preload : Strings()) loading.attempt(path);
+}
+
 FrameworkReport Examination::replay(const Build& build, Loading& loading, const Machine& host) {
+  apply_fix(build, loading);
   replay_loads(build, installation(), loading);
   if (host.system.wsl && request_->scope == Scope::here && loading.has_loaded("libcudnn.so")) {
     loading.open("libcuda.so", "libcudnn.so", Need::optional);
@@ -192,6 +215,7 @@ void Examination::add_package(const Build& build, const Machine& host, Replay& r
     if (device.capability) add_once(package.build.cards, *device.capability);
   }
   if (build.kind == BuildKind::unknown || (build.parent && !after_framework)) return;
+  apply_fix(build, loading);
   loading.begin_package(request_->scope != Scope::here);
   replay_package(package, installation(), loading);
   package.replayed = true;
@@ -213,6 +237,8 @@ void Examination::add_candidates(FrameworkReport& framework, const LoaderModel& 
                           nvidia_->library(library.soname) != nullptr;
     if (suspects.contains(&library) || in_doubt || !framework.build.traced.empty())
       CandidateFinder{*nvidia_, *cache_, identifier_}.find(library, installs(), model);
+    if (request_->own_files_only)
+      std::erase_if(library.elsewhere, [&](const Candidate& candidate) { return !own_path(candidate.file.path); });
   }
 }
 
@@ -220,10 +246,14 @@ void Examination::add_toolchain(FrameworkReport& framework, const LinkDirectory&
   const Build& build = framework.build;
   if (build.kind != BuildKind::cuda || build.xla_roots.empty()) return;
   const Environment& environment = context_->environment;
+  const Environment repaired = changed(environment, directory_changes(directory, environment));
   Toolchain toolchain =
-      toolchains_.find(build, changed(environment, directory_changes(directory, environment)), directory);
+      toolchains_.find(build, changed(repaired, fix_changes(program_->fix, build, repaired)), directory);
   if (!toolchain.libdevice || !has_fit_ptxas(toolchain, build, report)) {
     toolchains_.add_candidates(toolchain, installs(), environment);
+  }
+  for (auto* tools : {&toolchain.other_ptxas, &toolchain.other_libdevice}) {
+    if (request_->own_files_only) std::erase_if(*tools, [&](const Tool& tool) { return !own_path(tool.path); });
   }
   framework.toolchain = std::move(toolchain);
 }
@@ -251,7 +281,8 @@ void Examination::add_clashes(Report& report, const std::vector<Loading>& loadin
 
 /// A repair of the toolchain changes nothing for the loader, and costs no second replay.
 const Examination::Replay& Examination::replay_all(const Repair& repair, bool running, const Machine& host) {
-  Strings choice{running ? "running" : "new"};
+  Strings choice{running ? "running" : repair.preloads_all ? "preloaded" : "new"};
+  for (const FixEntry& entry : program_->fix.entries) append(choice, entry.preload);
   for (const auto& [name, link] : repair.links) {
     if (!contains(name, "/")) append(choice, {name, link.target, repair.by_full_path.contains(name) ? "full" : ""});
   }

@@ -28,6 +28,9 @@ class Examination {
   /// Of a new process, or of the `running` one, which can only be given files by their full path.
   Prediction evaluate(const Repair& repair, bool running);
 
+  /// A file of the environment's own, by its path inside that; none for any other.
+  std::optional<std::string> own_path(const std::string& path) const;
+
  private:
   /// What the loader does under one choice of libraries.
   struct Replay {
@@ -44,6 +47,7 @@ class Examination {
   const std::vector<CudaInstall>& installs();
   Strings load_order(const Repair& repair, bool everything) const;
   Loading start_process(const Repair& repair, bool running, LinkDirectory& directory);
+  void apply_fix(const Build& build, Loading& loading) const;
   FrameworkReport replay(const Build& build, Loading& loading, const Machine& host);
   void add_package(const Build& build, const Machine& host, Replay& replay);
   Installation installation() const;

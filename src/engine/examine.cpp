@@ -1,3 +1,4 @@
+#include "advice/advise.h"
 #include "engine/assign.h"
 #include "engine/trials.h"
 #include "packages/trial.h"
@@ -21,8 +22,13 @@ bool is_worth_trying(const Build& package, const RepairLoop& loop) {
 Result<Report> examine(const DoctorRequest& request, const Context& context) {
   const Launch launch = see_through(request.target.command, context.environment, *context.files, context.spawn);
   const auto started = RepairLoop::start(request, launch, context);
-  if (!started) return failure_of(started);
-  RepairLoop& loop = **started;
+  auto report = started.and_then([](const auto& loop) { return report_of(*loop); });
+  if (report) advise(*report, *context.files, context.platform);
+  return report;
+}
+
+Result<Report> report_of(RepairLoop& loop) {
+  const DoctorRequest& request = loop.request();
   RepairResult proven = loop.result();
   VariableChanges changes;
   if (request.backend == Backend::cpu) changes.push_back({mask_variable, "-1", ""});

@@ -1,3 +1,4 @@
+#include "advice/advise.h"
 #include "diagnosis/diagnose.h"
 #include "engine/admission.h"
 #include "engine/assign.h"
@@ -240,7 +241,10 @@ Result<SetupResult> prepare(const SetupRequest& request, const Launch& launch, c
   if (!decision) return failure_of(decision);
   auto& [proven, report, assignment, admission] = *decision;
   if (admission.refusal) note_pinned_driver(report);
-  if (admission.refusal && request.check) return refused(std::move(report), *admission.refusal);
+  if (admission.refusal && request.check) {
+    advise(report, *context.files, context.platform);
+    return refused(std::move(report), *admission.refusal);
+  }
 
   const auto reserved = reserve_gpus(sharing, proven.after.host, probing, request.dry_run, assignment);
   if (!reserved) return failure_of(reserved);
@@ -263,6 +267,7 @@ Result<SetupResult> prepare(const SetupRequest& request, const Launch& launch, c
   }
   if (const std::string part = overtaken_part(plan, builds, program.imported, request, environment);
       !part.empty() && request.check) {
+    advise(report, *context.files, context.platform);
     return too_late(std::move(report), part);
   }
   const auto repairs = place_directory(plan.directory, loop.context(), request.dry_run);
@@ -274,6 +279,7 @@ Result<SetupResult> prepare(const SetupRequest& request, const Launch& launch, c
   const Findings& before = proven.before.findings;
   std::copy_if(before.begin(), before.end(), std::back_inserter(report.findings),
                [](const Finding& one) { return one.repairable; });
+  advise(report, *context.files, context.platform);
   setup.report = std::move(report);
   setup.lease = std::move(assignment.lease);
   return setup;

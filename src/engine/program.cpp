@@ -7,6 +7,7 @@
 #include "packages/hooks/hooks.h"
 #include "packages/replay.h"
 #include "python/distributions.h"
+#include "python/path_fix.h"
 
 namespace gpuprep {
 namespace {
@@ -97,6 +98,8 @@ class ProgramFinder {
 
   void add_python(Python python) {
     read_distributions(python, context_.environment, files_);
+    program_.fix = read_path_fix(files_, python);
+    program_.interrupted_fix = unfinished_step(files_, python);
     program_.python = std::make_shared<const Python>(std::move(python));
     for (const PackageData& data : knowledge_.frameworks) {
       if (auto build = describe_package(data, installation())) program_.builds.push_back(std::move(*build));
@@ -228,6 +231,12 @@ Result<Program> find_program_to_examine(const Target& target, const Launch& laun
   ProgramFinder finder(program, context, cache);
   if (target.live) {
     finder.add_live_process(*target.live);
+    // A fix that was written after the process started, or after the import, comes too late for it.
+    const LiveProcess& live = *target.live;
+    if (!has(live.finders, PathFix::finder)) program.fix.entries.clear();
+    std::erase_if(program.fix.entries, [&](const FixEntry& entry) {
+      return has(program.imported, entry.name) && !has(live.imported, PathFix::module);
+    });
   } else if (const auto added = finder.add_named_program(target, launch); !added) {
     return failure_of(added);
   }

@@ -15,6 +15,8 @@ struct Program {
   std::shared_ptr<const Knowledge> knowledge;  ///< What the builds point into.
   std::optional<PythonCall> call;
   std::shared_ptr<const Python> python;
+  PathFix fix;
+  std::string interrupted_fix;
   std::string python_problem;
   std::string pending_runner;
   std::vector<Build> builds;  ///< The frameworks, and native programs.

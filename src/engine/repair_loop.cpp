@@ -36,6 +36,19 @@ Remedies repair_remedies(const LinkDirectory& directory) {
   return remedies;
 }
 
+FixEntry blank_fix_entry(const Build& build, const Python& python) {
+  FixEntry entry{build.name};
+  for (const std::string& module : build.is_package() ? build.modules : Strings{build.data->module})
+    add_once(entry.modules, module.substr(0, module.find('.')));
+  if (build.parent) entry.parent_module = build.parent->data->module;
+  for (const Distribution& one : python.packages) {
+    if (one.name == build.package || matches_any(build.data->parts, one.name) ||
+        (build.parent && one.name == build.parent->package))
+      entry.records.push_back(one.record);
+  }
+  return entry;
+}
+
 /// Only the node could try a repair of its own driver.
 void mark_repaired_on_node(Report& report, const SavedReport& node) {
   for (Finding& finding : report.findings) {
@@ -103,17 +116,54 @@ Result<std::unique_ptr<RepairLoop>> RepairLoop::start(const DoctorRequest& reque
   return loop;
 }
 
-/// The driver first, then each framework's libraries, then the toolchain. A step is kept only if it is an improvement.
+/// Takes a step again and again, and keeps only what is an improvement.
+void RepairLoop::keep_improvements(const std::function<bool(Repair&, const Report&)>& step, bool running,
+                                   Repair& repair, Prediction& best) {
+  Repair grown = repair;
+  std::optional<Prediction> now;
+  for (int round = 0; round < round_limit && step(grown, (now ? *now : best).report); ++round) {
+    now = examination_->evaluate(grown, running);
+    if (!is_improvement(best.report, now->report)) continue;
+    best = *now;
+    repair = grown;
+  }
+}
+
+PathFix RepairLoop::prove_fix(PathFix fix) {
+  program.fix = std::move(fix);
+  std::vector<FixEntry>& entries = program.fix.entries;
+  for (size_t i = 0; i < program.builds.size() + program.packages.size(); ++i) {
+    const Build& build = program.build_at(i);
+    if (build.native || !program.is_asked_about(build)) continue;
+    Repair repair;
+    repair.preloads_all = true;
+    Prediction best = examination_->evaluate(repair, false);
+    for (const auto& step : {repair_libraries, repair_toolchain})
+      keep_improvements([&](Repair& grown, const Report& now) { return step(grown, now, i); }, false, repair, best);
+
+    const FixEntry* earlier = program.fix.entry_for(build.name);
+    FixEntry entry = earlier != nullptr ? *earlier : blank_fix_entry(build, *program.python);
+    for (const std::string& path : best.directory.preload) {
+      if (const auto own = examination_->own_path(path)) add_once(entry.preload, *own);
+    }
+    for (const Symlink& link : entry.toolchain.empty() ? best.directory.links : std::vector<Symlink>()) {
+      const auto own = contains(link.name, "/") ? examination_->own_path(link.target) : std::nullopt;
+      if (own) entry.toolchain.push_back({link.name, *own, link.reason});
+      if (own) entry.toolchain_variables = repair.toolchain_variables;
+    }
+    if (earlier != nullptr) {
+      entries[static_cast<size_t>(earlier - entries.data())] = std::move(entry);
+    } else if (!entry.modules.empty() && !(entry.preload.empty() && entry.toolchain.empty())) {
+      entries.push_back(std::move(entry));
+    }
+  }
+  return program.fix;
+}
+
+/// The driver first, then each framework's libraries, then the toolchain.
 Prediction RepairLoop::grow(Prediction best, Repair& repair, bool running) {
   const auto attempt = [&](const std::function<bool(Repair&, const Report&)>& step) {
-    Repair grown = repair;
-    std::optional<Prediction> now;
-    for (int round = 0; round < round_limit && step(grown, (now ? *now : best).report); ++round) {
-      now = examination_->evaluate(grown, running);
-      if (!is_improvement(best.report, now->report)) continue;
-      best = *now;
-      repair = grown;
-    }
+    keep_improvements(step, running, repair, best);
   };
   attempt(repair_driver);
   for (const auto& step : {repair_libraries, repair_toolchain}) {
@@ -180,6 +230,12 @@ RepairResult RepairLoop::result() {
     unrepaired[i]->repaired_trial = repaired[i]->trial;
   compare_findings(proven.before, proven.after, repair_remedies(after.directory),
                    run_command_for(request_.target, program));
+  const auto is_own = [&](const Symlink& link) { return program.python && examination_->own_path(link.target); };
+  const bool lasts = std::all_of(proven.directory.links.begin(), proven.directory.links.end(), is_own);
+  for (Finding& finding : proven.before.findings) {
+    const FrameworkReport* owner = proven.before.named(finding.owner());
+    finding.fixable = finding.repairable && lasts && owner != nullptr && !owner->build.native;
+  }
   if (request_.saved) mark_repaired_on_node(proven.before, *request_.saved);
   return proven;
 }

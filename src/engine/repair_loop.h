@@ -43,6 +43,8 @@ class RepairLoop {
   Context probing() const { return drivers_.repaired_context(); }
   /// Grows a repair from `repair`, for the builds as they are now.
   Proof prove(Repair repair);
+  /// Adds to `fix` what each framework or package should load, of the environment's own files, as it is imported.
+  PathFix prove_fix(PathFix fix);
   /// Of `proof` and `trials`.
   RepairResult result();
 
@@ -51,6 +53,8 @@ class RepairLoop {
   std::map<std::string, Trials> trials;  ///< By framework.
 
  private:
+  void keep_improvements(const std::function<bool(Repair&, const Report&)>& step, bool running, Repair& repair,
+                         Prediction& best);
   Prediction grow(Prediction best, Repair& repair, bool running);
   Report asked_part(Report report, bool repaired) const;
 

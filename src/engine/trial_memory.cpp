@@ -70,6 +70,10 @@ Strings trial_conditions(const Program& program, const FrameworkReport& framewor
   Strings parts;
   for (const Distribution& package : program.python->packages) parts.push_back(package.record);
   for (const Library& library : framework.libraries) parts.push_back(library.file ? library.file->path : "");
+  for (const FixEntry& entry : program.fix.entries) {
+    parts.push_back(entry.stale_file);
+    append(parts, entry.preload);
+  }
   if (const auto& toolchain = framework.toolchain) {
     for (const auto& tool : {toolchain->ptxas, toolchain->libdevice}) parts.push_back(tool ? tool->path : "");
   }

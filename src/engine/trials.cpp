@@ -89,7 +89,7 @@ class FrameworkTrial {
       return std::nullopt;
     }
     TrialCall call{*loop_.program.call, first_paths(), changed(changed(context.environment, changes_), *repairs),
-                   stage};
+                   std::max(stage, Stage::listing)};
     // The program would write bytecode in a moment. `doctor` leaves the environment as it is.
     if (purpose_ == TrialPurpose::verify) call.python.options.emplace_back("-B");
     return memory.share(stage, prediction.report, [&] {

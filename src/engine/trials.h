@@ -20,4 +20,7 @@ bool is_in_doubt(const FrameworkReport& framework, const Report& report);
 Result<void> try_framework(RepairLoop& loop, const FrameworkReport& predicted, const Report& report,
                            const VariableChanges& changes, TrialPurpose purpose);
 
+/// The doctor's answer, with the trials that its request calls for, and with goals in the place of install commands.
+Result<Report> report_of(RepairLoop& loop);
+
 }  // namespace gpuprep

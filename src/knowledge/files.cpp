@@ -20,8 +20,8 @@ Result<void> KnowledgeFiles::add_directory(const Filesystem& files, const std::s
     if (inside.empty() && files.is_directory(path)) {
       if (auto added = add_directory(files, root, entry + "/"); !added) return added;
     } else if (name.ends_with(".toml")) {
-      if (name != "findings.toml" && !has(Strings{"packages", "vendors", "logs"}, paths::parent(name))) {
-        return fail("{} is neither findings.toml nor in packages/, vendors/ or logs/", path);
+      if (name != "findings.toml" && !has(Strings{"packages", "vendors", "logs", "releases"}, paths::parent(name))) {
+        return fail("{} is neither findings.toml nor in packages/, vendors/, logs/ or releases/", path);
       }
       auto text = files.read(path, limit_bytes);
       if (!text) return failure_of(text);
@@ -47,6 +47,12 @@ std::vector<KnowledgeFile> KnowledgeFiles::under(std::string_view prefix) const 
     if (name.starts_with(prefix))
       chosen.push_back({std::string(name), formatted("knowledge/{}", name), std::string(text)});
   }
+  append(chosen, of_site_under(prefix));
+  return chosen;
+}
+
+std::vector<KnowledgeFile> KnowledgeFiles::of_site_under(std::string_view prefix) const {
+  std::vector<KnowledgeFile> chosen;
   std::copy_if(site_.begin(), site_.end(), std::back_inserter(chosen),
                [&](const KnowledgeFile& file) { return file.name.starts_with(prefix); });
   return chosen;

@@ -23,6 +23,7 @@ class KnowledgeFiles {
 
   /// The files whose name starts with `prefix`: the built-in ones, and then each directory's, by name.
   std::vector<KnowledgeFile> under(std::string_view prefix) const;
+  std::vector<KnowledgeFile> of_site_under(std::string_view prefix) const;
   bool has_site_files() const { return !site_.empty(); }
 
  private:

@@ -43,7 +43,11 @@ Result<std::shared_ptr<const Knowledge>> Knowledge::read(const KnowledgeFiles& f
   };
   return read_rows(files.under("vendors/"), [&](Row& file) { knowledge->nvidia.read(file); })
       .and_then(add_packages)
-      .map([&] { return std::shared_ptr<const Knowledge>(knowledge); });
+      .and_then([&] { return ReleaseTables::read(files); })
+      .map([&](ReleaseTables releases) {
+        knowledge->releases = std::move(releases);
+        return std::shared_ptr<const Knowledge>(knowledge);
+      });
 }
 
 const PackageData* Knowledge::framework(std::string_view name) const {
@@ -54,6 +58,12 @@ const PackageData* Knowledge::framework(std::string_view name) const {
   };
   auto found = std::find_if(frameworks.begin(), frameworks.end(), named);
   if (found == frameworks.end()) found = std::find_if(frameworks.begin(), frameworks.end(), also_named);
+  return found == frameworks.end() ? nullptr : &*found;
+}
+
+const PackageData* Knowledge::framework_in(const std::string& distribution) const {
+  const auto found = std::find_if(frameworks.begin(), frameworks.end(),
+                                  [&](const PackageData& data) { return has(data.distributions, distribution); });
   return found == frameworks.end() ? nullptr : &*found;
 }
 

@@ -3,12 +3,14 @@
 #include <memory>
 
 #include "knowledge/packages.h"
+#include "knowledge/releases.h"
 
 namespace gpuprep {
 
 /// What gpuprep knows of packages and vendors. What it knows of logs is read apart, by those who need it.
 struct Knowledge {
   NvidiaData nvidia;
+  ReleaseTables releases;
   std::vector<PackageData> frameworks;  ///< In the order of a report.
   std::vector<PackageData> packages;
   PackageData native;       ///< For a program that is of no known framework.
@@ -19,6 +21,8 @@ struct Knowledge {
 
   /// By its name or, in any case, by its module, title, distribution or alias.
   const PackageData* framework(std::string_view name) const;
+  /// The one that a distribution may hold.
+  const PackageData* framework_in(const std::string& distribution) const;
   /// The data of a distribution that is no framework's; `undescribed` if there is none.
   const PackageData& package(const std::string& distribution) const;
   /// The framework whose extensions link this library.

@@ -64,10 +64,6 @@ VersionRange read_range(Row& row, std::string_view key) {
 void NvidiaData::read(Row& file) {
   file.each("library", [&](Row& row) { read_library_row(row, *this); });
   file.each("cuda", [&](Row& row) { read_cuda_row(row, *this); });
-  file.each("cudnn", [&](Row& row) {
-    cudnn_releases.push_back(
-        {read_range(row, "versions"), row.version("least_capability").value_or(Version{0}), row.text_or("last", "")});
-  });
   file.each("cudnn_part", [&](Row& row) {
     CudnnPart part{read_range(row, "versions"), "", row.text_or("opened_by", "libcudnn"),
                    row.text_or("version_symbol", ""), read_need(row, "need", Need::feature)};

@@ -39,12 +39,6 @@ struct CudaRelease {
   Strings compiler_conda;
 };
 
-struct CudnnRelease {
-  VersionRange versions;
-  Version least_capability{0};
-  std::string last;
-};
-
 /// A library that cuDNN opens for itself at first use.
 struct CudnnPart {
   VersionRange versions;
@@ -57,7 +51,6 @@ struct CudnnPart {
 struct NvidiaData {
   std::map<std::string, NvidiaLibrary, std::less<>> libraries;  ///< By stem.
   std::map<int, CudaRelease> cuda_releases;
-  std::vector<CudnnRelease> cudnn_releases;
   std::vector<CudnnPart> cudnn_parts;
   Strings refused_ptxas;
   std::vector<std::pair<Version, Version>> least_ptxas;  ///< A capability, and the first release that compiles for it.

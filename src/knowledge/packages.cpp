@@ -134,17 +134,6 @@ void read_package_rows(Row& file, PackageRows& rows, const NvidiaData& nvidia, c
     rows.exposures.push_back(
         {read_condition(row), {row.text("file"), row.text_or("if_file", ""), row.text("symbol"), row.text("title")}});
   });
-  file.each("with_cuda", [&](Row& row) { rows.with_cuda.push_back({read_condition(row), row.text("requirement")}); });
-  file.each("alternative", [&](Row& row) {
-    const AlternativeBuild build{row.texts("wheels"),
-                                 row.texts("conda"),
-                                 row.integer("cuda").value_or(0),
-                                 row.version("least_capability").value_or(Version{0}),
-                                 row.version("most_capability").value_or(Version{99}),
-                                 row.texts("replaces")};
-    if (build.wheels.empty() || build.cuda_major == 0) row.reject("alternative", "it needs `wheels` and `cuda`");
-    rows.alternatives.push_back({read_condition(row), build});
-  });
 }
 
 bool Condition::holds_for(const Build& build) const {
@@ -187,7 +176,7 @@ PackageData read_package(Row& file, const NvidiaData& nvidia, const Strings& hoo
     file.reject("hooks", formatted("`{}` is not one of {}", data.hooks, join(hook_names, ", ")));
   }
   if (data.distributions.empty()) data.distributions = {replace_all(lower(data.module), "_", "-")};
-  data.cpu_distributions = file.texts("cpu_distributions");
+  data.conda_gpu_build = file.text_or("conda_gpu_build", "");
   data.parts = file.texts("parts");
   data.own_libraries = file.texts("own_libraries");
   data.native_libraries = file.texts("native_libraries");

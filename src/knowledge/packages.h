@@ -81,8 +81,6 @@ struct PackageRows {
   std::vector<Conditional<VersionLimit>> limits;
   std::vector<Conditional<Architecture>> architectures;
   std::vector<Conditional<std::string>> xla_roots;
-  std::vector<Conditional<std::string>> with_cuda;
-  std::vector<Conditional<AlternativeBuild>> alternatives;
   std::vector<Conditional<ReportedFault>> reported;
   std::vector<Conditional<CompilerSearch>> compilers;
   std::vector<Conditional<Exposure>> exposures;
@@ -98,7 +96,7 @@ struct PackageData {
   int order = 0;
   std::string hooks;
   Strings distributions;
-  Strings cpu_distributions;
+  std::string conda_gpu_build;
   Strings parts;
   Strings own_libraries;
   Strings native_libraries;

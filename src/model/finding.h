@@ -62,6 +62,8 @@ namespace gpuprep {
   X(shared_memory_small) \
   X(mask_uuid_unsupported) \
   X(nccl_startup) \
+  X(fix_stale) \
+  X(fix_interrupted) \
   X(kernel_error) \
   X(unrecognised_error) \
   X(noise_duplicate_registration) \
@@ -100,6 +102,7 @@ struct Finding {
   Strings subjects{};       ///< The sonames that it is about.
   Strings run_command{};    ///< What applies its links and preloads; empty where `setup()` does.
   std::optional<std::string> package{};
+  bool fixable = false;  ///< `fix` would set out to cure it.
 
   /// The name of the framework or package that it is about; empty for the host and the environment as a whole.
   std::string owner() const { return framework.value_or(package.value_or("")); }

@@ -35,6 +35,22 @@ bool Python::holds(const std::string& file) const {
   return std::any_of(path.begin(), path.end(), inside) || (installer == Installer::conda && inside(prefix));
 }
 
+Strings Python::sites() const {
+  Strings found = path;
+  std::erase_if(found, [](const std::string& entry) { return !entry.ends_with("-packages"); });
+  return found;
+}
+
+bool Python::has_installed(const std::string& file) const {
+  Strings places = sites();
+  if (installer == Installer::conda) places.push_back(prefix);
+  return std::any_of(places.begin(), places.end(), [&](const std::string& one) { return file.starts_with(one + "/"); });
+}
+
+std::string Python::root_of(const std::string& site) const {
+  return (prefix != base_prefix || installer == Installer::conda) && site.starts_with(prefix + "/") ? prefix : site;
+}
+
 std::optional<Version> Python::numpy() const {
   const Distribution* found = package("numpy");
   return found != nullptr ? Version::parse(found->version) : std::nullopt;

@@ -95,16 +95,6 @@ struct VersionRule {
   std::optional<Version> beside_cublas{};  ///< If set, it holds only with several GPUs and a cuBLAS this new.
 };
 
-/// A GPU build of the same framework that could be installed instead.
-struct AlternativeBuild {
-  Strings wheels;
-  Strings conda;
-  int cuda_major = 0;
-  Version least_capability{0};
-  Version most_capability{99};
-  Strings replaces{};  ///< Wheels that must be removed first.
-};
-
 /// Which UUIDs a program can read in `CUDA_VISIBLE_DEVICES`.
 enum class UuidSupport { any, whole, none };
 
@@ -203,12 +193,10 @@ struct Build {
   bool insists = false;                                            ///< It is told to raise rather than use the CPU.
   std::optional<std::pair<std::string, std::string>> cpu_setting;  ///< A variable that tells it to use the CPU.
 
-  bool native = false;                         ///< A program or library rather than a Python package.
-  bool conda = false;                          ///< Installed by conda rather than from a wheel.
-  std::string package;                         ///< The wheel or conda package that holds it.
-  std::string with_cuda;                       ///< The requirement that installs this release with its CUDA wheels.
-  std::map<std::string, std::string> pins;     ///< The versions that it asks of other packages, such as "==9.3.0.75".
-  std::vector<AlternativeBuild> alternatives;  ///< The best first.
+  bool native = false;                      ///< A program or library rather than a Python package.
+  bool conda = false;                       ///< Installed by conda rather than from a wheel.
+  std::string package;                      ///< The wheel or conda package that holds it.
+  std::map<std::string, std::string> pins;  ///< The versions that it asks of other packages, such as "==9.3.0.75".
 
   bool side_dependency = false;  ///< Another distribution requires it.
 
@@ -265,6 +253,8 @@ struct Distribution {
   std::string version;
   std::string record;  ///< Its `dist-info` directory or `conda-meta` file.
   bool conda = false;
+  /// For one of several wheels of a library that differ only in their CUDA: its files are known to be its own.
+  bool intact = false;
 };
 
 /// A Python interpreter's installation.
@@ -276,7 +266,8 @@ struct Python {
   std::map<std::string, std::string> modules;  ///< Where each framework's top-level module is.
   std::vector<Distribution> packages;
   Installer installer = Installer::pip;
-  std::string conda_program;  ///< "conda", "mamba" or "micromamba".
+  std::string conda_program;  ///< "conda", "mamba", "micromamba" or "pixi".
+  std::string project;        ///< The manifest of the uv or pixi project that the environment is made from.
 
   /// The entry of `sys.path` for the zipped standard library, whose name has the version: PREFIX/lib/python313t.zip.
   std::string zipped_library() const;
@@ -284,6 +275,12 @@ struct Python {
   std::string tag() const;
   /// Whether a file is part of the environment: of its wheels, or of its conda prefix.
   bool holds(const std::string& file) const;
+  /// The entries of `sys.path` that installers write into.
+  Strings sites() const;
+  /// As `holds`, but not through `PYTHONPATH` or the script's directory.
+  bool has_installed(const std::string& file) const;
+  /// The directory that all of the environment lies in; for an interpreter that is no environment, `site` itself.
+  std::string root_of(const std::string& site) const;
   /// NumPy's version, if it is installed.
   std::optional<Version> numpy() const;
   /// The first of that name on `sys.path`, or in the conda prefix.

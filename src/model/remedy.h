@@ -11,8 +11,11 @@ enum class Installer { pip, uv, conda };
 /// A package manager, and the environment that it is to change.
 struct PackageManager {
   Installer installer = Installer::pip;
-  std::string program;      ///< "pip", "uv", "conda", "mamba" or "micromamba".
+  std::string program;      ///< "pip", "uv", "conda", "mamba", "micromamba" or "pixi".
   std::string environment;  ///< The interpreter, or conda's prefix.
+  std::string project{};    ///< The manifest through which uv or pixi changes it.
+  bool user = false;        ///< pip is to install into the user's own site.
+  std::string cuda{};       ///< What conda is to take the driver for, where that is another machine's.
 };
 
 /// One thing to do about a finding.
@@ -20,7 +23,10 @@ struct Remedy {
   struct Install {
     PackageManager manager;
     Strings requirements;
-    bool force = false;  ///< Write the files again, although the packages are on record as installed.
+    bool force = false;   ///< Write the files again, although the packages are on record as installed.
+    std::string index{};  ///< One beside the default.
+    /// With no network: from this directory or, if that is empty, from the installer's cache.
+    std::optional<std::string> offline{};
   };
   struct Uninstall {
     PackageManager manager;
@@ -43,11 +49,23 @@ struct Remedy {
   };
   /// What only a person can do. `purpose` says it all.
   struct Manual {};
+  struct Command {
+    Strings words;
+  };
+  /// What an install must bring about. A diagnosis gives these, and `advise` puts the commands in their place.
+  struct Goal {
+    std::string build;  ///< The name of the framework or package that it is for.
+    bool conda = false;
+    Strings requirements{};
+    Strings afresh{};        ///< The names of installed packages whose files are to be written again.
+    bool with_cuda = false;  ///< Better than `requirements` is the build's own release, with its CUDA wheels.
+    bool other_build = false;
+  };
 
   /// How it stands to the remedy before it.
   enum class Relation { separate, alternative, next_step };
 
-  std::variant<Install, Uninstall, Link, Preload, SetVariable, Manual> action;
+  std::variant<Install, Uninstall, Link, Preload, SetVariable, Manual, Command, Goal> action;
   std::string purpose{};  ///< Words for the user, which no code reads. What is to be pasted stands in backticks.
   Relation relation = Relation::separate;
 };

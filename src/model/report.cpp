@@ -38,6 +38,13 @@ const FrameworkReport* Report::parent_of(const Build& package) const {
   return nullptr;
 }
 
+const FrameworkReport* Report::named(const std::string& name) const {
+  for (const FrameworkReport* one : all()) {
+    if (one->build.name == name) return one;
+  }
+  return nullptr;
+}
+
 int Report::exit_status() const {
   if (has_error(findings)) return 1;
   const bool unsure = std::any_of(findings.begin(), findings.end(), [](const Finding& finding) {

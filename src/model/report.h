@@ -7,6 +7,7 @@
 #include "model/finding.h"
 #include "model/machine.h"
 #include "model/package.h"
+#include "model/path_fix.h"
 #include "model/request.h"
 
 namespace gpuprep {
@@ -97,10 +98,12 @@ struct Report {
   Scope scope = Scope::here;
   Backend backend = Backend::automatic;
   std::shared_ptr<const Python> python;
-  std::string python_problem;  ///< Why the interpreter could not be asked.
-  std::string pending_runner;  ///< Such as "uv run", which will first make or change the environment.
-  Strings absent_frameworks;   ///< Asked for by name, and not installed.
-  Strings unread;              ///< Why files that a verdict may rest on could not be read.
+  PathFix fix;
+  std::string interrupted_fix;  ///< The journal's file of a step that has not ended.
+  std::string python_problem;   ///< Why the interpreter could not be asked.
+  std::string pending_runner;   ///< Such as "uv run", which will first make or change the environment.
+  Strings absent_frameworks;    ///< Asked for by name, and not installed.
+  Strings unread;               ///< Why files that a verdict may rest on could not be read.
   Machine host;
   /// What a saved node found of itself, where its report is too old to hold the facts behind that.
   std::optional<Findings> saved_host_findings;
@@ -115,6 +118,8 @@ struct Report {
   /// Those that a program computes with: the frameworks, and the packages that need none.
   std::vector<const FrameworkReport*> engines() const;
   const FrameworkReport* parent_of(const Build& package) const;
+  /// The framework or package of that name, if there is one.
+  const FrameworkReport* named(const std::string& name) const;
   /// The doctor's exit status: 0 sound, 1 an error finding, 3 could not tell.
   int exit_status() const;
 };

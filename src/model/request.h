@@ -13,6 +13,7 @@ struct LiveProcess {
   std::string python_prefix{};           ///< `sys.prefix`.
   std::string python_executable{};       ///< Only for install commands; empty in an embedded interpreter.
   Strings imported{};                    ///< The top-level modules in `sys.modules`.
+  Strings finders{};                     ///< The names of the classes in `sys.meta_path`.
   bool cuda_started = false;             ///< It has initialised the driver, which reads the mask only then.
 };
 

@@ -151,13 +151,6 @@ std::optional<Build> describe_package(const PackageData& data, const Installatio
 void apply_data(Build& build, const Installation& installation) {
   const PackageData& data = *build.data;
   for (const auto& set : rows_for(build, data.rows().quirks)) set(build.quirks);
-  if (const Strings ways = rows_for(build, data.rows().with_cuda); !ways.empty())
-    build.with_cuda = fill_in(ways.front(), build);
-  build.alternatives = rows_for(build, data.rows().alternatives);
-  for (AlternativeBuild& alternative : build.alternatives) {
-    for (std::string& wheel : alternative.wheels) wheel = fill_in(wheel, build);
-    if (build.kind == BuildKind::cpu) append(alternative.replaces, data.cpu_distributions);
-  }
   if (build.kind != BuildKind::cuda) return;
   if (build.architectures.empty()) build.architectures = rows_for(build, data.rows().architectures);
   add_version_rules(build, installation);

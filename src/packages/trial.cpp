@@ -38,7 +38,7 @@ sys.excepthook = lambda kind, error, trace: printed.append(
 try:
     exec(source, scope)
     del printed[:]
-    if "usable" not in scope:
+    if "usable" not in scope or last_stage == "import":
         say("verdict", "gpu")
         os._exit(0)
     say("list", "")
@@ -124,7 +124,8 @@ TrialRun run_trial(const Build& build, const TrialCall& call, const NvidiaData& 
   environment.set("LD_DEBUG_OUTPUT", std::nullopt);
   Strings command{call.python.executable};
   append(command, call.python.options);
-  append(command, {"-c", trial_frame, trial_source(build), call.last_stage == Stage::computing ? "compute" : "list"});
+  append(command, {"-c", trial_frame, trial_source(build),
+                   std::string(names_of_values(call.last_stage).at(static_cast<size_t>(call.last_stage)))});
   append(command, call.first_paths);
   const auto child = spawn(command, environment, time_allowed(environment, trial_patience));
   if (!child) {

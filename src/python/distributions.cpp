@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "python/file_list.h"
+
 namespace gpuprep {
 namespace {
 
@@ -27,6 +29,43 @@ void add_pin(std::map<std::string, std::string>& pins, std::string_view requirem
   pins.emplace(package_name(requirement.substr(0, end)), conda && !parts.empty() ? parts[0] : join(parts, ""));
 }
 
+/// Wheels whose names differ only in `-cu12` and the like may write the same files. The sizes tell whose are there.
+void mark_intact_wheels(Python& python, const Filesystem& files) {
+  const auto stem = [](const Distribution& one) {
+    return std::string_view(one.name).substr(0, one.name.rfind("-cu1"));
+  };
+  for (Distribution& wheel : python.packages) {
+    if (wheel.conda || stem(wheel) == wheel.name) continue;
+    const auto is_twin = [&](const Distribution& other) {
+      return other.name != wheel.name && stem(other) == stem(wheel);
+    };
+    if (std::none_of(python.packages.begin(), python.packages.end(), is_twin)) continue;
+    const auto list = files.open_parts(wheel.record + "/RECORD").and_then(read_record);
+    wheel.intact = list && std::all_of(list->libraries.begin(), list->libraries.end(), [&](const ListedFile& file) {
+                     const auto status = files.status(paths::parent(wheel.record) + "/" + file.path);
+                     return status && status->size_bytes == file.size_bytes;
+                   });
+  }
+}
+
+std::string pixi_manifest(const std::string& prefix, const Filesystem& files) {
+  if (!paths::parent(prefix).ends_with("/.pixi/envs")) return "";
+  const std::string project = paths::parent(paths::parent(paths::parent(prefix)));
+  for (const char* name : {"/pixi.toml", "/pyproject.toml"}) {
+    if (files.exists(project + name)) return project + name;
+  }
+  return "";
+}
+
+std::string uv_manifest(const std::string& prefix, const Environment& environment, const Filesystem& files) {
+  const std::string named = environment.get("UV_PROJECT_ENVIRONMENT").value_or(".venv");
+  const std::string project = named.starts_with('/') ? files.working_directory() : paths::parent(prefix);
+  const bool is_its = files.normalized(named.starts_with('/') ? named : project + "/" + named) == prefix;
+  return is_its && files.exists(project + "/uv.lock") && files.exists(project + "/pyproject.toml")
+             ? project + "/pyproject.toml"
+             : "";
+}
+
 }  // namespace
 
 std::string package_name(std::string_view name) { return replace_all(replace_all(lower(name), "_", "-"), ".", "-"); }
@@ -42,6 +81,7 @@ void read_distributions(Python& python, const Environment& environment, const Ca
                                  directory + "/" + entry, false});
     }
   }
+  mark_intact_wheels(python, files);
   read_conda_packages(python, files);
   if (!python.packages.empty() && python.packages.back().conda) {
     python.installer = Installer::conda;
@@ -50,8 +90,11 @@ void read_distributions(Python& python, const Environment& environment, const Ca
     python.conda_program = "conda";
     if (command.ends_with("mamba")) python.conda_program = paths::name(command);
     if (environment.get("CONDA_EXE")) python.conda_program = "conda";
+    python.project = pixi_manifest(python.prefix, files);
+    if (!python.project.empty()) python.conda_program = "pixi";
   } else if (contains(files.read_start(python.prefix + "/pyvenv.cfg", 4096).value_or(""), "\nuv = ")) {
     python.installer = Installer::uv;
+    python.project = uv_manifest(python.prefix, environment, files);
   }
 }
 

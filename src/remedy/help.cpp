@@ -1,15 +1,61 @@
 #include "remedy/help.h"
 
 #include "base/format.h"
+#include "base/paths.h"
 
 namespace gpuprep {
 namespace {
+
+Strings followed_by(Strings words, const Strings& more) {
+  append(words, more);
+  return words;
+}
 
 Strings manager_command(const PackageManager& manager, const std::string& verb) {
   if (manager.installer == Installer::conda)
     return {manager.program, verb, "-p", manager.environment, "-c", "conda-forge"};
   if (manager.installer == Installer::uv) return {manager.program, "pip", verb, "--python", manager.environment};
   return {manager.environment, "-m", manager.program, verb};
+}
+
+/// For `add` and `remove`.
+Strings project_command(const PackageManager& manager, const std::string& verb) {
+  if (manager.installer == Installer::uv) return {manager.program, verb, "--project", paths::parent(manager.project)};
+  Strings words{manager.program, verb, "-m", manager.project};
+  if (manager.installer == Installer::pip) words.emplace_back("--pypi");
+  return words;
+}
+
+Strings install_command(const Remedy::Install& install) {
+  const PackageManager& manager = install.manager;
+  const bool uv = manager.installer == Installer::uv;
+  if (!manager.project.empty() && !install.force) {
+    Strings words = project_command(manager, "add");
+    if (!install.index.empty()) append(words, {"--index", paths::name(install.index) + "=" + install.index});
+    return followed_by(words, install.requirements);
+  }
+  if (!manager.project.empty() && !uv) {
+    Strings words{manager.program, "reinstall", "-m", manager.project, "-e", paths::name(manager.environment)};
+    for (const std::string& exact : install.requirements) words.push_back(exact.substr(0, exact.find('=')));
+    return words;
+  }
+  Strings words = manager_command(manager, "install");
+  if (manager.user) words.emplace_back("--user");
+  if (install.force) append(words, {"--force-reinstall", "--no-deps"});
+  if (install.offline) append(words, uv ? Strings{"--offline"} : Strings{"--no-index", "-f", *install.offline});
+  if (!install.index.empty()) append(words, {"--extra-index-url", install.index});
+  // uv would take every package that the index has at all from there, however old.
+  if (!install.index.empty() && uv) append(words, {"--index-strategy", "unsafe-first-match"});
+  return followed_by(words, install.requirements);
+}
+
+Strings uninstall_command(const Remedy::Uninstall& uninstall) {
+  const PackageManager& manager = uninstall.manager;
+  const bool in_project = !manager.project.empty();
+  Strings words = in_project ? project_command(manager, "remove") : manager_command(manager, "uninstall");
+  if (manager.installer == (in_project ? Installer::uv : Installer::pip))
+    words.emplace_back(in_project ? "--no-sync" : "-y");
+  return followed_by(words, uninstall.packages);
 }
 
 std::string variable_help(const Remedy::SetVariable& change, const Strings& values, const std::string& purpose) {
@@ -24,7 +70,8 @@ std::string variable_help(const Remedy::SetVariable& change, const Strings& valu
 /// For a remedy and its next steps.
 std::string help_line(const Remedies& steps, const Finding& finding) {
   const Remedy& first = steps.front();
-  if (std::holds_alternative<Remedy::Manual>(first.action)) return first.purpose;
+  if (std::holds_alternative<Remedy::Manual>(first.action) || std::holds_alternative<Remedy::Goal>(first.action))
+    return first.purpose;
   Strings commands;
   Strings values;
   for (const Remedy& step : steps) {
@@ -41,17 +88,14 @@ std::string help_line(const Remedies& steps, const Finding& finding) {
 }  // namespace
 
 Strings command_of(const Remedy& remedy) {
-  Strings command;
   if (const auto* install = std::get_if<Remedy::Install>(&remedy.action)) {
-    command = manager_command(install->manager, "install");
-    if (install->force) append(command, {"--force-reinstall", "--no-deps"});
-    append(command, install->requirements);
-  } else if (const auto* uninstall = std::get_if<Remedy::Uninstall>(&remedy.action)) {
-    command = manager_command(uninstall->manager, "uninstall");
-    if (uninstall->manager.installer == Installer::pip) command.emplace_back("-y");
-    append(command, uninstall->packages);
+    const std::string& cuda = install->manager.cuda;
+    return followed_by(cuda.empty() ? Strings() : Strings{"env", "CONDA_OVERRIDE_CUDA=" + cuda},
+                       install_command(*install));
   }
-  return command;
+  if (const auto* uninstall = std::get_if<Remedy::Uninstall>(&remedy.action)) return uninstall_command(*uninstall);
+  const auto* command = std::get_if<Remedy::Command>(&remedy.action);
+  return command != nullptr ? command->words : Strings();
 }
 
 Strings help_lines(const Finding& finding) {

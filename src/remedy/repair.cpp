@@ -169,6 +169,19 @@ std::string directory_name(const LinkDirectory& directory) {
   return formatted("links-{:016x}", fnv1a(join(content, {"\0", 1})));
 }
 
+VariableChanges fix_changes(const PathFix& fix, const Build& build, const Environment& environment) {
+  const FixEntry* entry = fix.entry_for(build.name);
+  if (entry == nullptr || entry->toolchain.empty()) return {};
+  const LinkDirectory directory{
+      fix.directory() + "/" + entry->name, entry->toolchain, {}, "", entry->toolchain_variables};
+  VariableChanges changes = directory_changes(directory, environment);
+  std::erase_if(changes, [&](const VariableChange& change) {
+    const auto own = environment.get(change.name);
+    return own && (change.name != "XLA_FLAGS" || contains(*own, xla_data_flag));
+  });
+  return changes;
+}
+
 VariableChanges directory_changes(const LinkDirectory& directory, const Environment& environment) {
   VariableChanges changes;
   Strings sonames;
@@ -196,7 +209,8 @@ VariableChanges directory_changes(const LinkDirectory& directory, const Environm
   // XLA_FLAGS that does not start with a flag names a file of them, and cannot be added to.
   const std::string flags(trim(environment.text("XLA_FLAGS")));
   if (toolchain && (flags.empty() || flags.starts_with('-'))) {
-    const std::string quote = directory.path.find_first_of(" \t") != std::string::npos ? "'" : "";
+    const bool spaced = directory.path.find_first_of(" \t") != std::string::npos;
+    const std::string quote = !spaced ? "" : contains(directory.path, "'") ? "\"" : "'";
     changes.push_back(
         {"XLA_FLAGS",
          formatted("{}{}{}{}{}/cuda{}", flags, flags.empty() ? "" : " ", xla_data_flag, quote, directory.path, quote),

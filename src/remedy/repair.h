@@ -14,6 +14,7 @@ struct Repair {
   std::set<std::string> by_full_path;    ///< The links that the search does not reach, or reaches too late.
   Strings toolchain_variables;
   std::set<std::string> tried;
+  bool preloads_all = false;  ///< There is no link directory, so each file is loaded by its full path.
 };
 
 /// Each of these adds the next thing to try, and returns whether there was one. `now` is the outcome of `repair` so
@@ -31,6 +32,8 @@ bool cures(const Report& after, const Finding& finding);
 std::string directory_name(const LinkDirectory& directory);
 /// The name of the small library that loads `LinkDirectory::preload`.
 constexpr const char* preloader_name = "libgpuprep-preload.so";
+/// The variables that a fix sets when a build is imported. Those that are set already stay.
+VariableChanges fix_changes(const PathFix& fix, const Build& build, const Environment& environment);
 /// The variables that bring a directory into effect.
 VariableChanges directory_changes(const LinkDirectory& directory, const Environment& environment);
 

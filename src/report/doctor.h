@@ -9,6 +9,7 @@ namespace gpuprep {
 /// The doctor's text. `verbose` adds every library, its file and the rule that found it.
 std::string render_report(const Report& report, const Style& style, bool verbose);
 Json report_json(const Report& report);
+Json path_fix_json(const PathFix& fix);
 /// As both forms spell it.
 std::string_view name_of(LibraryState state);
 

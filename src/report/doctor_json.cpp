@@ -64,12 +64,23 @@ std::string_view name_of(LibraryState state) {
   return names.at(static_cast<size_t>(state));
 }
 
+Json path_fix_json(const PathFix& fix) {
+  Json packages = Json::array();
+  for (const FixEntry& entry : fix.entries) {
+    Strings files = entry.preload;
+    for (const Symlink& link : entry.toolchain) files.push_back(link.target);
+    packages.push_back({{"name", entry.name}, {"stale", !entry.stale_file.empty()}, {"files", files}});
+  }
+  return {{"site", fix.site}, {"packages", packages}};
+}
+
 Json report_json(const Report& report) {
   constexpr std::array<std::string_view, 3> scopes{"here", "build-only", "against"};
   Json json;
   json["schema"] = json_schema;
   json["scope"] = scopes.at(static_cast<size_t>(report.scope));
   json["python"] = report.python ? Json(report.python->executable) : Json();
+  json["fix"] = report.fix.entries.empty() ? Json() : path_fix_json(report.fix);
   json["host"] = host_json(report.host);
   json["variables"] = Json::object();
   for (const auto& [name, value] : report.variables.values()) json["variables"][name] = value;

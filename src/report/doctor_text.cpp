@@ -57,6 +57,11 @@ std::string heading_lines(const Report& report, const Style& style) {
   for (const FrameworkReport& framework : report.frameworks) {
     if (framework.build.native) text += labelled_line("program", framework.build.path, style);
   }
+  Strings fixed;
+  for (const FrameworkReport* one : report.all()) {
+    if (report.fix.entry_for(one->build.name) != nullptr) fixed.push_back(one->build.title);
+  }
+  if (!fixed.empty()) text += labelled_line("fix", "in effect for " + listing(fixed), style);
   if (report.scope == Scope::against) text += labelled_line("node", report.host.name + ", as saved", style);
   if (report.scope == Scope::build_only || report.backend == Backend::cpu) {
     return text + labelled_line("driver", "ignored", style);
@@ -192,6 +197,11 @@ std::string render_report(const Report& report, const Style& style, bool verbose
   for (const Finding& finding : report.findings) {
     if (verbose || !finding.package || finding.severity != Severity::info || finding.repairable)
       text += "\n" + render_finding(finding, style);
+  }
+  const auto is_fixable = [](const Finding& finding) { return finding.fixable && finding.severity != Severity::info; };
+  if (report.scope == Scope::here && std::any_of(report.findings.begin(), report.findings.end(), is_fixable)) {
+    const std::string command = shell_command({"gpuprep", "fix", "--python", report.python->executable});
+    text += "\n" + style.paragraph("", formatted("For a cure that lasts, and can be undone: `{}`", command), 2);
   }
   return text;
 }

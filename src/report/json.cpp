@@ -5,17 +5,21 @@
 #include "remedy/help.h"
 
 namespace gpuprep {
-namespace {
 
 Json remedy_json(const Remedy& remedy) {
-  constexpr std::array kinds{"install", "uninstall", "link", "preload", "set-variable", "manual"};
+  constexpr std::array kinds{"install", "uninstall", "link", "preload", "set-variable", "manual", "command", "manual"};
   constexpr std::array relations{"separate", "alternative", "next-step"};
   constexpr std::array operations{"set", "unset", "prepend", "remove"};
   Json json{{"kind", kinds.at(remedy.action.index())},
             {"relation", relations.at(static_cast<size_t>(remedy.relation))},
             {"purpose", or_null(remedy.purpose)}};
   if (const auto* install = std::get_if<Remedy::Install>(&remedy.action)) {
-    json.update({{"requirements", install->requirements}, {"force", install->force}, {"command", command_of(remedy)}});
+    json.update({{"requirements", install->requirements},
+                 {"force", install->force},
+                 {"index", or_null(install->index)},
+                 {"command", command_of(remedy)}});
+  } else if (std::holds_alternative<Remedy::Command>(remedy.action)) {
+    json["command"] = command_of(remedy);
   } else if (const auto* uninstall = std::get_if<Remedy::Uninstall>(&remedy.action)) {
     json.update({{"packages", uninstall->packages}, {"command", command_of(remedy)}});
   } else if (const auto* link = std::get_if<Remedy::Link>(&remedy.action)) {
@@ -30,8 +34,6 @@ Json remedy_json(const Remedy& remedy) {
   return json;
 }
 
-}  // namespace
-
 Json finding_json(const Finding& finding) {
   Json json;
   json["id"] = name_of(finding.id);
@@ -39,6 +41,7 @@ Json finding_json(const Finding& finding) {
   json["framework"] = or_null(finding.framework);
   json["package"] = or_null(finding.package);
   json["repairable"] = finding.repairable;
+  json["fixable"] = finding.fixable;
   json["message"] = finding.message;
   json["notes"] = finding.notes;
   json["help"] = help_lines(finding);

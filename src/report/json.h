@@ -8,6 +8,7 @@ namespace gpuprep {
 /// The value of the "schema" field of every document.
 constexpr int json_schema = 1;
 
+Json remedy_json(const Remedy& remedy);
 Json finding_json(const Finding& finding);
 
 }  // namespace gpuprep

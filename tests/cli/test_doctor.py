@@ -93,14 +93,6 @@ def test_a_library_that_would_crash_the_loader_counts_only_if_it_is_reached(site
     assert verdicts(site.doctor()) == [("tensorflow", "cpu", 0)]
 
 
-def test_a_cpu_build_is_offered_the_cuda_of_the_wheels_that_are_there(site):
-    site.env.with_pytorch(cuda=None)
-    assert site.doctor()["findings"][0]["help"][0].startswith("install a CUDA 12 build")
-    for record in site.env.site.glob("nvidia_*"):
-        shutil.rmtree(record)
-    assert site.doctor()["findings"][0]["help"][0].startswith("install a CUDA 13 build")
-
-
 class TestTarget:
     @pytest.mark.parametrize("part", ["", "bin", "bin/python"])
     def test_python_may_be_a_folder(self, site, part):

@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 import shutil
-import zipfile
 from pathlib import Path
 
 import pytest
@@ -12,6 +11,7 @@ import pytest
 from cli.conftest import gpuprep  # noqa: F401
 from lab import product, store
 from miniature.fixtures import COUNT, bare_steps, site  # noqa: F401
+from miniature.index import wheel
 from miniature.layout import write
 
 GPU = ["--backend", "gpu"]
@@ -31,22 +31,6 @@ def tools(tmp_path_factory):
         for path in (*paths, wheels / "pipx", wheels / "poetry", conda / "pixi", conda / "conda"):
             (directory / path.name).symlink_to(path)
         yield directory
-
-
-def wheel(directory, name, version, files):
-    record = f"{name}-{version}.dist-info"
-    files = files | {
-        f"{record}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n".encode(),
-        f"{record}/WHEEL": b"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-    }
-    files[f"{record}/RECORD"] = "".join(f"{path},,\n" for path in [*files, f"{record}/RECORD"]).encode()
-    directory.mkdir(exist_ok=True)
-    with zipfile.ZipFile(directory / f"{name}-{version}-py3-none-any.whl", "w") as archive:
-        for path, content in files.items():
-            entry = zipfile.ZipInfo(path)
-            entry.external_attr = 0o100755 << 16
-            archive.writestr(entry, content)
-    return Path(archive.filename)
 
 
 class Work:

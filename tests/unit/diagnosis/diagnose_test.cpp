@@ -65,8 +65,8 @@ TEST_F(Diagnosis, ACudnnThatDroppedTheCardIsReplacedByTheLastThatHasIt) {
   library("libcudnn").file->version = Version{9, 11, 0};
   report.host.cuda.devices[0].capability = Version{6, 1};
   EXPECT_EQ(outcome(), "fails: gpu-arch-unsupported");
-  EXPECT_EQ(std::get<Remedy::Install>(report.findings[0].remedies.at(0).action).requirements,
-            Strings{"nvidia-cudnn-cu12==9.10.2.21"});
+  EXPECT_EQ(std::get<Remedy::Goal>(report.findings[0].remedies.at(0).action).requirements,
+            Strings{"nvidia-cudnn-cu12>=9,<9.11"});
 }
 
 TEST_F(Diagnosis, AnOlderPtxasMattersOnlyForACardThatItDoesNotKnow) {
@@ -89,7 +89,7 @@ TEST_F(Diagnosis, AnOldDriverIsUpgradedOrElseTheBuildReplaced) {
   const Remedies& remedies = report.findings[0].remedies;
   EXPECT_TRUE(std::holds_alternative<Remedy::Manual>(remedies.at(0).action));
   EXPECT_EQ(remedies.at(1).relation, Remedy::Relation::alternative);
-  EXPECT_THAT(std::get<Remedy::Install>(remedies.back().action).requirements, testing::Contains("tensorflow==2.14.1"));
+  EXPECT_TRUE(std::get<Remedy::Goal>(remedies.back().action).other_build);
 }
 
 TEST_F(Diagnosis, WithoutAGpuOnlyWhatStopsTheImportIsReported) {

@@ -36,7 +36,6 @@ TEST(TensorFlow, TakesItsCudaFromTheHeadersWhereBuildInfoLacksIt) {
   EXPECT_THAT(architecture_names(build), ElementsAre("sm_60", "sm_80", "sm_90", "compute_90"));
   EXPECT_EQ(build.version_rules.at(0).least, (Version{9, 10}));
   EXPECT_EQ(build.version_rules.size(), 1U);
-  EXPECT_EQ(build.with_cuda, "tensorflow[and-cuda]==2.22.0");
 }
 
 TEST(TensorFlow, WithoutTheCudnnHeaderTakesTheFloorOfItsRelease) {

@@ -1,0 +1,260 @@
+#include "advice/advise.h"
+
+#include "advice/steps.h"
+#include "diagnosis/install_advice.h"
+
+namespace gpuprep {
+namespace {
+
+using Goal = Remedy::Goal;
+
+GpuTarget gpu_target_of(const Machine& host) {
+  GpuTarget target{host.cuda.cuda_version, {}};
+  for (const CudaDevice& device : host.cuda.devices) {
+    if (device.capability) add_once(target.cards, *device.capability);
+  }
+  for (const Gpu& gpu : host.cuda.devices.empty() ? host.gpus : std::vector<Gpu>()) {
+    if (gpu.capability) add_once(target.cards, *gpu.capability);
+  }
+  return target;
+}
+
+std::string obstacle_words(const Obstacle& obstacle, const WheelPlatform& platform) {
+  using enum Obstacle::Kind;
+  const auto& [kind, name, required] = obstacle;
+  if (kind == requirement) return formatted("{} requires {}, and has no release to move to", name, required);
+  if (kind == built_for) return formatted("{} is built for this {}, and has no release to move to", name, required);
+  if (kind == shared_file) return formatted("it would overwrite {}, which {} uses", required, name);
+  if (kind == from_conda) return formatted("it would replace {}, which conda has installed", name);
+  return formatted("no wheel of {} suits this Python, the cards and {}", required.empty() ? name : required,
+                   platform.cpu);
+}
+
+class Adviser {
+ public:
+  Adviser(const Report& report, const Filesystem& files, const Platform& here)
+      : report_(report),
+        knowledge_(*report.knowledge),
+        files_(files),
+        installed_(report, files, here),
+        target_(gpu_target_of(report.host)) {}
+
+  /// The best way, and the best from the default index if that is another.
+  Remedies remedies_for(const Goal& goal, const std::string& purpose, Strings& notes) const {
+    if (goal.conda) return described(conda_remedies(goal), goal, purpose, std::nullopt, nullptr);
+    Remedies remedies;
+    for (const bool other_indexes : {true, false}) {
+      Solver solver = new_solver(other_indexes);
+      const auto solution = solve(solver, goal, {});
+      if (!solution) return remedies.empty() ? Remedies{manual(why_not(goal, solver))} : remedies;
+      add_alternatives(remedies, described(steps_of(*solution, solver), goal, purpose, solution, &notes));
+      if (solution->index.empty()) break;
+    }
+    return remedies;
+  }
+
+  Remedies plan(const std::vector<Finding*>& findings, bool other_indexes) const {
+    Solution all;
+    Remedies steps;
+    for (Finding* finding : findings) {
+      const auto first = std::find_if(finding->remedies.begin(), finding->remedies.end(),
+                                      [](const Remedy& remedy) { return std::holds_alternative<Goal>(remedy.action); });
+      if (first == finding->remedies.end()) continue;
+      const Goal& goal = std::get<Goal>(first->action);
+      if (goal.conda) {
+        const Remedies more = steps.empty() ? conda_remedies(goal) : Remedies();
+        finding->fixable = !more.empty();
+        append(steps, more);
+        continue;
+      }
+      Solver solver = new_solver(other_indexes);
+      auto grown = solve(solver, goal, all);
+      finding->fixable = grown && is_runnable(steps_of(*grown, solver));
+      if (finding->fixable) all = std::move(*grown);
+    }
+    return steps.empty() ? steps_of(all, new_solver(other_indexes)) : steps;
+  }
+
+  bool is_runnable(const Remedies& steps) const {
+    return !steps.empty() && !std::holds_alternative<Remedy::Manual>(steps.front().action) &&
+           !is_externally_managed(*report_.python, files_);
+  }
+
+ private:
+  Solver new_solver(bool other_indexes) const {
+    Solver solver(report_, installed_, target_);
+    solver.uses_other_indexes = other_indexes && report_.python->conda_program != "pixi";
+    return solver;
+  }
+
+  Remedies steps_of(const Solution& solution, const Solver& solver) const {
+    return wheel_steps(solution, solver, installed_, report_, files_);
+  }
+
+  const Build& build_for(const Goal& goal) const { return report_.named(goal.build)->build; }
+
+  /// Those of the nearest release that has some for the build's CUDA. None if its CUDA wheels must be named.
+  std::optional<Strings> cuda_extras(const Build& build) const {
+    std::optional<Strings> extras;
+    for (const Release& release : knowledge_.releases.of(advised_distribution(build, knowledge_)).releases) {
+      if (release.cuda.empty() || !build.cuda || release.cuda.front().part(0) != build.cuda->part(0) ||
+          Version::parse(release.version) > build.release())
+        continue;
+      extras = release.adds.empty() ? std::optional(release.extras) : std::nullopt;
+      if (release.version == build.version) break;
+    }
+    return extras;
+  }
+
+  std::optional<Solution> solve(Solver& solver, const Goal& goal, Solution solution) const {
+    for (const std::string& name : goal.afresh) add_once(solution.afresh, name);
+    if (goal.other_build) {
+      const Build& build = build_for(goal);
+      auto found = solver.replace(solution, build, advised_distribution(build, knowledge_));
+      // `uv add` would look for every requirement that it is given on the index that it is given.
+      const auto mixes = [](const auto& entry) { return entry.second.named && entry.second.release->index.empty(); };
+      if (!found || found->index.empty() || report_.python->project.empty() ||
+          std::none_of(found->moves.begin(), found->moves.end(), mixes))
+        return found;
+      solver.uses_other_indexes = false;
+      return solver.replace(std::move(solution), build, advised_distribution(build, knowledge_));
+    }
+    if (!goal.build.empty()) {
+      const Build& build = build_for(goal);
+      const auto move = solution.moves.find(advised_distribution(build, knowledge_));
+      if (move != solution.moves.end() && move->second.release != nullptr) return solution;
+      const auto extras =
+          goal.with_cuda && installed_.find(build.package) != nullptr ? cuda_extras(build) : std::nullopt;
+      solver.moves_dependents = goal.requirements.empty();
+      auto whole = extras ? solver.complete(solution, build.package, *extras) : std::nullopt;
+      if (whole || (goal.with_cuda && goal.requirements.empty())) return whole;
+      solver.moves_dependents = true;
+      solver.obstacle.reset();
+    }
+    for (const std::string& text : goal.requirements) {
+      if (auto requirement = Requirement::parse(text)) solution.wanted.push_back(std::move(*requirement));
+    }
+    return solver.settle(std::move(solution));
+  }
+
+  /// The wheel that would serve the machine on any Python, the nearest in age to the installed one.
+  const Release* nearest_fitting(const Build& build, const GpuTarget& target) const {
+    const std::string name = advised_distribution(build, knowledge_);
+    const Release* nearest = nullptr;
+    for (const Release& release : knowledge_.releases.of(name).releases) {
+      if (release.cuda.empty() || !has(release.cpus, installed_.platform.cpu) ||
+          code_fit(build_of(name, release, knowledge_), target, knowledge_.nvidia) == CodeFit::none)
+        continue;
+      if (nearest == nullptr || Version::parse(release.version) <= build.release()) nearest = &release;
+    }
+    return nearest;
+  }
+
+  /// conda's own solver moves what depends on it. The wheels show which CUDA there are builds for.
+  Remedies conda_remedies(const Goal& goal) const {
+    if (!goal.other_build) return conda_steps(goal.requirements, goal.afresh, std::nullopt, report_);
+    const Build& build = build_for(goal);
+    const Release* like = nearest_fitting(build, target_);
+    if (like == nullptr) return {};
+    const int major = like->cuda.front().part(0);
+    const bool same_cuda = build.kind == BuildKind::cuda && build.cuda && build.cuda->part(0) == major;
+    const Version release = Version::parse(like->version)->release();
+    if (same_cuda && build.release() >= release) return {};
+    const std::string spec = replace_all(replace_all(build.data->conda_gpu_build, "{cuda}", std::to_string(major)),
+                                         "{versions}", same_cuda ? ">=" + release.str() : "*");
+    return conda_steps({spec, formatted("cuda-version={}", major)}, {}, major, report_);
+  }
+
+  Remedies described(Remedies steps, const Goal& goal, std::string purpose, const std::optional<Solution>& solution,
+                     Strings* notes) const {
+    if (steps.empty()) return goal.other_build ? Remedies{manual(why_no_build(build_for(goal)))} : steps;
+    if (std::holds_alternative<Remedy::Manual>(steps.front().action)) return steps;
+    if (goal.other_build && solution) {
+      const std::string name = advised_distribution(build_for(goal), knowledge_);
+      const Release& release = *solution->moves.at(name).release;
+      purpose = release.cuda.size() == 1 ? formatted("install a CUDA {} build", release.cuda.front().part(0)) : purpose;
+      if (!release.index.empty()) purpose += " from its maker's index";
+      add_once(*notes, "the advice is from the releases that were out on " + knowledge_.releases.of(name).generated);
+    }
+    if (!goal.conda && is_externally_managed(*report_.python, files_))
+      purpose += ", in an environment on top of this Python, which its distributor manages";
+    for (Remedy& step : steps) step.purpose = purpose;
+    return steps;
+  }
+
+  std::string why_no_build(const Build& build) const {
+    const std::string name = advised_distribution(build, knowledge_);
+    const std::string start =
+        formatted("no build of {} that was out on {} suits ", build.title, knowledge_.releases.of(name).generated);
+    if (const Release* other = nearest_fitting(build, target_)) {
+      const WheelPlatform& platform = installed_.platform;
+      if (has_wheel(*other, platform))
+        return start + (build.parent ? "this " + build.parent->data->title : "this machine and environment");
+      Strings pythons;
+      for (int minor = 9; minor < 20; ++minor) {
+        if (has_wheel(*other, {platform.cpu, platform.glibc, formatted("3{}", minor)}))
+          pythons.push_back(formatted("3.{}", minor));
+      }
+      const std::string needs =
+          pythons.empty() ? "glibc " + other->glibc.value_or(Version{0}).str() : "Python " + listing(pythons, 8, "or");
+      return formatted("{}both this machine and this Python; {} would, with {}", start, other->version, needs);
+    }
+    for (const auto& [major, cuda] : knowledge_.nvidia.cuda_releases) {
+      if (nearest_fitting(build, {Version{major, 99}, target_.cards}) != nullptr)
+        return formatted("{}this driver; one would with driver {} or later", start, cuda.least_driver);
+    }
+    return formatted("{}these GPUs on {}", start, installed_.platform.cpu);
+  }
+
+  std::string why_not(const Goal& goal, const Solver& solver) const {
+    if (solver.obstacle) {
+      return formatted("no install in this environment would help, since {}; use a new one",
+                       obstacle_words(*solver.obstacle, installed_.platform));
+    }
+    return goal.other_build ? why_no_build(build_for(goal)) : "install all its parts in one command";
+  }
+
+  const Report& report_;
+  const Knowledge& knowledge_;
+  const Filesystem& files_;
+  InstalledWheels installed_;
+  GpuTarget target_;
+};
+
+}  // namespace
+
+bool calls_for_install(const Finding& finding) {
+  using enum FindingId;
+  return finding.severity == Severity::error ||
+         (finding.severity == Severity::warning &&
+          !has(std::array{cpu_only_build, extension_mismatch, numpy_mismatch, gpu_arch_unsupported}, finding.id));
+}
+
+void advise(Report& report, const Filesystem& files, const Platform& here) {
+  std::optional<Adviser> adviser;
+  for (Finding& finding : report.findings) {
+    Remedies remedies;
+    for (const Remedy& remedy : finding.remedies) {
+      const auto* goal = std::get_if<Goal>(&remedy.action);
+      if (goal != nullptr && !adviser) adviser.emplace(report, files, here);
+      Remedies steps = goal != nullptr ? adviser->remedies_for(*goal, remedy.purpose, finding.notes) : Remedies{remedy};
+      if (goal != nullptr && !steps.empty()) {
+        const bool is_reason = std::holds_alternative<Remedy::Manual>(steps.front().action);
+        steps.front().relation = is_reason ? Remedy::Relation::separate : remedy.relation;
+        finding.fixable = finding.fixable || (calls_for_install(finding) && adviser->is_runnable(steps));
+      }
+      append(remedies, steps);
+    }
+    finding.remedies = std::move(remedies);
+  }
+}
+
+Remedies plan_installs(const Report& report, const std::vector<Finding*>& findings, const Filesystem& files,
+                       const Platform& here, bool uses_other_indexes) {
+  const Adviser adviser(report, files, here);
+  Remedies steps = adviser.plan(findings, uses_other_indexes);
+  const auto fixable = [](const Finding* finding) { return finding->fixable; };
+  return std::any_of(findings.begin(), findings.end(), fixable) ? steps : Remedies();
+}
+
+}  // namespace gpuprep

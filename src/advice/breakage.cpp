@@ -1,0 +1,128 @@
+// What a solution would break among the wheels that it leaves as they are.
+#include "advice/solver.h"
+#include "diagnosis/install_advice.h"
+
+namespace gpuprep {
+namespace {
+
+std::string without_cuda_suffix(const std::string& name) { return name.substr(0, name.rfind("-cu1")); }
+
+bool uses_wheel(const InstalledWheel& user, const Distribution& wheel, const NvidiaData& nvidia) {
+  const auto names_it = [&](const Demand& demand) { return demand.requirement.name == wheel.name; };
+  const int major = *wheel_cuda_major(wheel);
+  if (user.gpu == nullptr || user.gpu->build.kind != BuildKind::cuda) return false;
+  if (std::any_of(user.demands.begin(), user.demands.end(), names_it)) return true;
+  if (user.gpu->build.cuda.value_or(Version{0}).part(0) != major) return false;
+  const auto is_its = [&](const Library& library) {
+    const NvidiaLibrary* row = nvidia.library(library.soname);
+    return row != nullptr && nvidia.wheel_for(*row, major) == wheel.name;
+  };
+  return std::any_of(user.gpu->libraries.begin(), user.gpu->libraries.end(), is_its) ||
+         (user.gpu->toolchain && has(nvidia.release(major).compiler_wheels, wheel.name));
+}
+
+/// Whether a GPU package can stay as it is beside another build of its parent. `row` is its own, if the table has it.
+bool survives(const Build& package, const Release* row, const std::string& parent_name, const Release& parent) {
+  const auto cuda = parent.cuda.empty() ? std::nullopt : std::optional(parent.cuda.front());
+  std::vector<Version> built_for;
+  if (package.cuda) built_for = {*package.cuda};
+  if (row != nullptr && row->cuda.size() > 1) built_for = row->cuda;
+  if (!suits_parents_cuda(package, built_for, cuda)) return false;
+  const std::vector<Binary>& binaries = package.contents->binaries;
+  if (public_version(package.parent->version.value_or("")) == public_version(parent.version) ||
+      std::all_of(binaries.begin(), binaries.end(), [](const Binary& binary) { return binary.framework.empty(); }))
+    return true;
+  // Only its own word can say that it uses a stable interface.
+  return row != nullptr && std::any_of(row->requirements.begin(), row->requirements.end(), [&](const auto& text) {
+           const auto requirement = Requirement::parse(text);
+           return requirement && requirement->name == parent_name && requirement->allows(parent.version);
+         });
+}
+
+}  // namespace
+
+bool overwrite_each_other(const Distribution& one, const Distribution& other, const NvidiaData& nvidia) {
+  const auto first = wheel_cuda_major(one);
+  const auto second = wheel_cuda_major(other);
+  if (!first || !second || first == second || without_cuda_suffix(one.name) != without_cuda_suffix(other.name))
+    return false;
+  for (const auto& [stem, row] : nvidia.libraries) {
+    if (nvidia.wheel_for(row, *first) != one.name) continue;
+    if (!row.separate) return row.soname_for({*first}) == row.soname_for({*second});
+    const auto major = [](const Distribution& wheel) { return wheel.version.substr(0, wheel.version.find('.')); };
+    return one.version.empty() || major(one) == major(other);
+  }
+  return true;  // The compiler.
+}
+
+std::optional<Obstacle> Solver::broken_dependent(const Solution& solution) const {
+  for (const auto& [name, wheel] : installed_.by_name) {
+    if (!stays(solution, name)) continue;
+    for (const Demand& demand : wheel.demands) {
+      const Requirement& required = demand.requirement;
+      const auto move = solution.moves.find(required.name);
+      bool broken = move != solution.moves.end() && !required.allows(move->second.version);
+      if (solution.left_to_installer.contains(required.name)) {
+        Requirement both = asked_of(solution, required.name);
+        append(both.specifiers, required.specifiers);
+        broken = !is_satisfiable(both);
+      }
+      // The table does not have the versions of NVIDIA's wheels that another index's builds ask for.
+      broken = broken || (!solution.index.empty() && wheel.gpu != nullptr && !wheel.gpu->build.is_package() &&
+                          wheel_cuda_major({required.name, "", ""}) && required.pinned());
+      if (broken && binds(solution, demand)) return Obstacle{Obstacle::Kind::requirement, name, required.str()};
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Obstacle> Solver::broken_extension(const Solution& solution) const {
+  for (const auto& [name, move] : solution.moves) {
+    const auto cuda = move.release != nullptr ? parents_cuda(solution, data_of(name, knowledge_)) : std::nullopt;
+    if (cuda && !suits_parents_cuda(build_of(name, *move.release, knowledge_), move.release->cuda, *cuda))
+      return Obstacle{Obstacle::Kind::no_release, name};
+    const PackageData* framework = move.release != nullptr ? knowledge_.framework_in(name) : nullptr;
+    for (const FrameworkReport& package : report_.packages) {
+      const Build& build = package.build;
+      if (framework == nullptr || !build.parent || build.parent->data != framework || !stays(solution, build.package))
+        continue;
+      const Release* own = nullptr;
+      for (const Release& row : knowledge_.releases.of(build.package).releases) {
+        if (row.version == build.version && has(row.cpus, installed_.platform.cpu)) own = &row;
+      }
+      const bool lost_already = package.verdict == Verdict::fails && package.doubtful_stage == Stage::importing &&
+                                knowledge_.releases.of(build.package).releases.empty();
+      if (!lost_already && !survives(build, own, name, *move.release))
+        return Obstacle{Obstacle::Kind::built_for, build.package, framework->title};
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Obstacle> Solver::overwritten_wheel(const Solution& solution) const {
+  const NvidiaData& nvidia = knowledge_.nvidia;
+  for (const auto& [name, wheel] : installed_.by_name) {
+    const Distribution& old = *wheel.distribution;
+    if (!wheel_cuda_major(old)) continue;
+    const auto overwrites = [&](const auto& entry) {
+      const auto& [added, move] = entry;
+      if (move.release == nullptr) return false;
+      if (move.release->index.empty()) return overwrite_each_other({added, move.version, ""}, old, nvidia);
+      const int major = move.release->cuda.front().part(0);
+      const bool has_suffix =
+          major < 13 || *wheel_cuda_major(old) >= 13 || name != nvidia.release(major).compiler_wheels.front();
+      return has_suffix &&
+             overwrite_each_other({formatted("{}-cu{}", without_cuda_suffix(name), major), "", ""}, old, nvidia);
+    };
+    if (std::none_of(solution.moves.begin(), solution.moves.end(), overwrites)) continue;
+    for (const auto& [user_name, user] : installed_.by_name) {
+      const bool follows_parent =
+          user.gpu != nullptr && user.gpu->build.parent && !stays(solution, user.gpu->build.parent->package);
+      if (stays(solution, user_name) && !follows_parent && uses_wheel(user, old, nvidia))
+        return Obstacle{Obstacle::Kind::shared_file, user_name, name};
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace gpuprep

@@ -1,0 +1,105 @@
+// Which releases may take a distribution's place, and in what order.
+#include "advice/solver.h"
+#include "diagnosis/install_advice.h"
+
+namespace gpuprep {
+namespace {
+
+/// How many minor releases, and then how many releases, lie between each of a table's and the installed one.
+std::map<std::string, std::pair<int, int>> distances_from(const std::string& installed, const ReleaseTable& table) {
+  const Version own = Version::parse(installed).value_or(Version{0});
+  const auto series = [](const Version& version) {
+    return version.part(1) == 0 && version.part(0) == 0 ? version : version.release();
+  };
+  std::set<Version> all{series(own)};
+  for (const Release& release : table.releases) all.insert(series(*Version::parse(release.version)));
+  std::map<std::string, std::pair<int, int>> distances;
+  int later = 0;
+  for (auto release = table.releases.rbegin(); release != table.releases.rend(); ++release) {
+    const std::string version = public_version(release->version);
+    const auto apart = std::distance(all.begin(), all.find(series(*Version::parse(version)))) -
+                       std::distance(all.begin(), all.find(series(own)));
+    distances.emplace(
+        version, std::pair(std::abs(static_cast<int>(apart)), version == public_version(installed) ? -1 : ++later));
+  }
+  return distances;
+}
+
+}  // namespace
+
+/// None if it has no parent, or that is not installed.
+std::optional<std::optional<Version>> Solver::parents_cuda(const Solution& solution, const PackageData& data) const {
+  const PackageData* parent = data.parent.empty() ? nullptr : knowledge_.framework(data.parent);
+  if (parent == nullptr) return std::nullopt;
+  for (const auto& [name, move] : solution.moves) {
+    if (move.release != nullptr && has(parent->distributions, name))
+      return std::optional(move.release->cuda.empty() ? std::nullopt : std::optional(move.release->cuda.front()));
+  }
+  const FrameworkReport* installed = report_.named(parent->name);
+  return installed != nullptr ? std::optional(installed->build.cuda) : std::nullopt;
+}
+
+bool Solver::serves_cards(const std::string& name, const std::string& version) const {
+  const auto number = name.starts_with("nvidia-") ? Version::parse(version) : std::nullopt;
+  const Release* release = number ? knowledge_.releases.of(name).at_or_before(*number) : nullptr;
+  return release == nullptr || std::all_of(target_.cards.begin(), target_.cards.end(),
+                                           [&](const Version& card) { return card >= release->least_capability(); });
+}
+
+bool Solver::is_candidate(const Solution& solution, const Build& build, const Release& release,
+                          const Choice& choice) const {
+  if (!release.index.empty() && (!uses_other_indexes || (!solution.index.empty() && solution.index != release.index)))
+    return false;
+  if (build.data == &knowledge_.undescribed) return serves_cards(build.package, release.version);
+  const Build* old = choice.replaced;
+  if (choice.must_be_cuda && old->kind == BuildKind::cuda && old->version == release.version &&
+      (!old->cuda || !build.cuda || old->cuda->part(0) == build.cuda->part(0)))
+    return false;
+  if (build.data->is_framework) {
+    const bool cuda = choice.must_be_cuda || (old != nullptr && old->kind == BuildKind::cuda);
+    if (cuda ? release.cuda.empty() : !release.extras.empty() && !release.cuda.empty()) return false;
+  }
+  const auto parent = parents_cuda(solution, *build.data);
+  if (parent && !suits_parents_cuda(build, release.cuda, *parent)) return false;
+  return release.cuda.empty() || code_fit(build, target_, knowledge_.nvidia) != CodeFit::none;
+}
+
+std::vector<const Release*> Solver::candidates(const Solution& solution, const std::string& name,
+                                               const Choice& choice) const {
+  const ReleaseTable& table = knowledge_.releases.of(name);
+  const Requirement asked = asked_of(solution, name);
+  const Requirement bounds = bounds_on(solution, name);
+  const InstalledWheel* installed = installed_.find(name);
+  const std::string from = choice.replaced != nullptr ? choice.replaced->version.value_or("")
+                           : installed != nullptr     ? installed->version()
+                                                      : "";
+  // What follows from another's move gets the newest release, as it would from the installer.
+  const auto distances = distances_from(choice.named && !from.empty() ? from : "99999", table);
+  std::set<int> majors_in_use;
+  for (const auto& [other, wheel] : installed_.by_name) {
+    if (const auto major = wheel_cuda_major(*wheel.distribution)) majors_in_use.insert(*major);
+  }
+  if (choice.replaced != nullptr && choice.replaced->cuda) majors_in_use = {choice.replaced->cuda->part(0)};
+
+  std::vector<std::pair<std::array<int, 9>, const Release*>> ranked;
+  for (const Release& release : table.releases) {
+    if (!asked.allows(release.version) || !has_wheel(release, installed_.platform)) continue;
+    const Build build = build_of(name, release, knowledge_);
+    if (!is_candidate(solution, build, release, choice)) continue;
+    const auto [series, place] = distances.at(public_version(release.version));
+    const Version cuda = build.cuda.value_or(Version{0});
+    const auto parent = parents_cuda(solution, *build.data).value_or(std::nullopt);
+    ranked.push_back({{int{!choice.named && !bounds.allows(release.version)},
+                       build.cuda ? static_cast<int>(code_fit(build, target_, knowledge_.nvidia)) : 0, series, place,
+                       int{parent && cuda.release() != parent->release()}, int{!release.index.empty()},
+                       int{!majors_in_use.contains(cuda.part(0))}, -cuda.part(0), cuda.part(1)},
+                      &release});
+  }
+  std::sort(ranked.begin(), ranked.end());
+  std::vector<const Release*> releases;
+  releases.reserve(ranked.size());
+  for (const auto& [rank, release] : ranked) releases.push_back(release);
+  return releases;
+}
+
+}  // namespace gpuprep

@@ -1,0 +1,84 @@
+#include "advice/installed.h"
+
+#include "python/file_list.h"
+
+namespace gpuprep {
+namespace {
+
+constexpr size_t metadata_header_bytes = size_t{256} << 10U;
+
+void add_build_demands(InstalledWheel& wheel, const NvidiaData& nvidia) {
+  const Build& build = wheel.gpu->build;
+  const auto& binaries = wheel.gpu->binaries;
+  if (build.quirks.lost_to_numpy_2 ||
+      std::any_of(binaries.begin(), binaries.end(), [](const Binary* binary) { return binary->for_numpy_1; }))
+    wheel.demands.push_back({{"numpy", {}, {"<2"}}});
+  if (build.kind != BuildKind::cuda || !build.cuda) return;
+  for (const Library& library : wheel.gpu->libraries) {
+    const NvidiaLibrary* row = nvidia.library(library.soname);
+    const auto major = library.soname.major();
+    if (row == nullptr || !row->separate || row->stem != library.soname.stem() || major < 1) continue;
+    Requirement same_major{nvidia.wheel_for(*row, build.cuda->part(0)), {}, {formatted("=={}.*", *major)}};
+    for (const VersionRule& rule : build.version_rules) {
+      if (rule.stem != row->stem) continue;
+      same_major.specifiers.push_back(rule.refused ? "!=" + rule.refused->str() + ".*" : ">=" + rule.least.str());
+    }
+    wheel.demands.push_back({same_major});
+  }
+}
+
+}  // namespace
+
+std::vector<Requirement> active_requirements(const std::vector<Requirement>& declared, const WheelPlatform& platform,
+                                             const Strings& extras) {
+  std::vector<Requirement> active;
+  for (const Requirement& one : declared) {
+    const auto brings_it = [&](const std::string& extra) { return one.applies(platform, extra); };
+    if (brings_it("") || std::any_of(extras.begin(), extras.end(), brings_it)) active.push_back(one);
+  }
+  return active;
+}
+
+InstalledWheels::InstalledWheels(const Report& report, const Filesystem& files, const Platform& here)
+    : platform{here.cpu, here.glibc, report.python->tag()} {
+  const Python& python = *report.python;
+  if (const auto& node = report.host.platform.glibc; node && node < platform.glibc) platform.glibc = node;
+  for (const Distribution& one : python.packages) {
+    if (one.conda || by_name.contains(one.name)) continue;
+    const auto origin = files.read(one.record + "/direct_url.json");
+    if (origin && !python.project.empty() && editable_project(*origin) == paths::parent(python.project)) continue;
+    const std::string metadata = files.read_start(one.record + "/METADATA", metadata_header_bytes).value_or("");
+    InstalledWheel& wheel = by_name[one.name] = {&one, parse_requirements(metadata)};
+    wheel.from_index = !origin;
+    wheel.from_conda =
+        python.installer == Installer::conda && files.read(one.record + "/INSTALLER").value_or("").starts_with("conda");
+  }
+  for (const FrameworkReport* one : report.all()) {
+    const auto wheel = by_name.find(one->build.package);
+    if (wheel != by_name.end() && !one->build.native) wheel->second.gpu = one;
+  }
+  for (auto& [name, wheel] : by_name) {
+    for (const Requirement& one : wheel.declared) {
+      const InstalledWheel* target = find(one.name);
+      if (one.applies(platform)) {
+        wheel.demands.push_back({one});
+      } else if (one.name.starts_with("nvidia-") && target != nullptr && one.allows(target->version())) {
+        wheel.demands.push_back({one, true});
+      }
+    }
+    if (wheel.gpu != nullptr) add_build_demands(wheel, report.knowledge->nvidia);
+  }
+}
+
+Strings InstalledWheels::unmet_requirements() const {
+  Strings unmet;
+  for (const auto& [name, wheel] : by_name) {
+    for (const Requirement& one : active_requirements(wheel.declared, platform)) {
+      const InstalledWheel* target = find(one.name);
+      if (target == nullptr || !one.allows(target->version())) unmet.push_back(name + " requires " + one.str());
+    }
+  }
+  return unmet;
+}
+
+}  // namespace gpuprep

@@ -1,0 +1,196 @@
+#include "advice/solver.h"
+
+namespace gpuprep {
+namespace {
+
+std::vector<const Requirement*> requirements_in(const Solution& solution) {
+  std::vector<const Requirement*> all;
+  for (const Requirement& one : solution.wanted) all.push_back(&one);
+  for (const auto& [name, move] : solution.moves) {
+    for (const Requirement& one : *move.needs) all.push_back(&one);
+  }
+  return all;
+}
+
+/// Whether what is asked for has come out since the table was made.
+bool is_past_table(const Requirement& asked, const ReleaseTable& table) {
+  Requirement later = asked;
+  later.specifiers.push_back(">" + public_version(table.releases.back().version));
+  return is_satisfiable(later) && std::none_of(table.releases.begin(), table.releases.end(),
+                                               [&](const Release& release) { return asked.allows(release.version); });
+}
+
+}  // namespace
+
+Solver::Outcome Solver::fail_at(Obstacle found) {
+  if (!obstacle) obstacle = std::move(found);
+  return std::nullopt;
+}
+
+Requirement Solver::asked_of(const Solution& solution, const std::string& name) {
+  Requirement asked{name};
+  for (const Requirement* one : requirements_in(solution)) {
+    if (one->name != name) continue;
+    append(asked.specifiers, one->specifiers);
+    append(asked.extras, one->extras);
+  }
+  return asked;
+}
+
+/// Another distribution of a framework that moves, and its parts that the new release does not ask for, go.
+bool Solver::stays(const Solution& solution, const std::string& name) const {
+  if (solution.left_to_installer.contains(name)) return false;
+  return std::none_of(solution.moves.begin(), solution.moves.end(), [&](const auto& entry) {
+    const PackageData* framework = entry.second.release != nullptr ? knowledge_.framework_in(entry.first) : nullptr;
+    return entry.first == name ||
+           (framework != nullptr &&
+            (has(framework->distributions, name) ||
+             (matches_any(framework->parts, name) && asked_of(solution, name).specifiers.empty())));
+  });
+}
+
+bool Solver::binds(const Solution& solution, const Demand& demand) const {
+  const InstalledWheel* target = installed_.find(demand.requirement.name);
+  if (target != nullptr && !demand.requirement.allows(target->version())) return false;
+  // Only a project's tool remembers which extras were asked for.
+  const auto same = [&](const Requirement& wanted) { return wanted.name == demand.requirement.name; };
+  return !demand.of_extra || !report_.python->project.empty() ||
+         std::none_of(solution.wanted.begin(), solution.wanted.end(), same);
+}
+
+Requirement Solver::bounds_on(const Solution& solution, const std::string& name) const {
+  Requirement bounds{name};
+  for (const auto& [dependent, wheel] : installed_.by_name) {
+    for (const Demand& demand : wheel.demands) {
+      if (demand.requirement.name != name || !binds(solution, demand) || !stays(solution, dependent)) continue;
+      for (const std::string& specifier : demand.requirement.specifiers) add_once(bounds.specifiers, specifier);
+    }
+  }
+  return bounds;
+}
+
+std::shared_ptr<const std::vector<Requirement>> Solver::needs_of(const Release& release, const Build& build) {
+  auto& known = needs_[&release];
+  if (known) return known;
+  std::vector<Requirement> declared;
+  for (const Strings* texts : {&release.requirements, &release.adds}) {
+    for (const std::string& text : *texts) {
+      if (auto requirement = Requirement::parse(text)) declared.push_back(std::move(*requirement));
+    }
+  }
+  if (const auto lost = build.quirks.lost_to_numpy_2;
+      lost == Need::start || (lost && installed_.find("numpy") != nullptr))
+    declared.push_back({"numpy", {}, {"<2"}});
+  return known = std::make_shared<const std::vector<Requirement>>(active_requirements(declared, installed_.platform));
+}
+
+void Solver::keep(Solution& solution, const std::string& name, const Strings& extras) const {
+  const InstalledWheel& wheel = *installed_.find(name);
+  solution.moves[name] = {wheel.version(), extras, nullptr,
+                          std::make_shared<const std::vector<Requirement>>(
+                              active_requirements(wheel.declared, installed_.platform, extras))};
+}
+
+Solver::Outcome Solver::choose(const Solution& solution, const std::string& name, const Choice& choice) {
+  const Requirement asked = asked_of(solution, name);
+  const Release* installers_choice = nullptr;
+  for (const Release& release : knowledge_.releases.of(name).releases) {
+    if (release.index.empty() && asked.allows(release.version) && has_wheel(release, installed_.platform))
+      installers_choice = &release;
+  }
+  for (const Release* release : candidates(solution, name, choice)) {
+    const Build build = build_of(name, *release, knowledge_);
+    const auto needs = needs_of(*release, build);
+    const auto conflicts = [&](const Requirement& one) {
+      const auto move = solution.moves.find(one.name);
+      return move != solution.moves.end() && !one.allows(move->second.version);
+    };
+    if (std::any_of(needs->begin(), needs->end(), conflicts)) continue;
+    Solution next = solution;
+    const bool named = choice.named || installers_choice == nullptr || installers_choice->version != release->version;
+    next.moves[name] = {release->version, release->extras, release, needs, named};
+    if (!release->index.empty()) next.index = release->index;
+    // Nothing else depends on which release of a library is taken.
+    if (Outcome outcome = settle(std::move(next)); outcome || (needs->empty() && !choice.named)) return outcome;
+  }
+  return std::nullopt;
+}
+
+Solver::Outcome Solver::move_dependent(const Solution& solution, const std::string& name, Obstacle otherwise) {
+  const InstalledWheel* wheel = installed_.find(name);
+  const auto earlier = obstacle;
+  if (moves_dependents && wheel != nullptr && stays(solution, name) && wheel->from_index && !wheel->from_conda) {
+    const Choice choice{.replaced = wheel->gpu != nullptr ? &wheel->gpu->build : nullptr, .named = true};
+    if (Outcome outcome = choose(solution, name, choice)) return outcome;
+  }
+  obstacle = earlier;
+  return fail_at(std::move(otherwise));
+}
+
+/// Settles what needs no choice, and returns the first distribution that needs one. Frameworks come first.
+std::optional<std::string> Solver::open_choice(Solution& solution, bool& conflict) {
+  std::optional<std::string> open;
+  for (const Requirement* one : requirements_in(solution)) {
+    const std::string& name = one->name;
+    const auto move = solution.moves.find(name);
+    const InstalledWheel* wheel = installed_.find(name);
+    if (move != solution.moves.end() && !one->allows(move->second.version)) conflict = true;
+    if (move != solution.moves.end() || solution.left_to_installer.contains(name)) continue;
+    const ReleaseTable& table = knowledge_.releases.of(name);
+    const Requirement asked = asked_of(solution, name);
+    if (wheel != nullptr && asked.allows(wheel->version()) && serves_cards(name, wheel->version())) {
+      if (one->extras.empty()) continue;
+      keep(solution, name, asked.extras);
+      return open_choice(solution, conflict);
+    }
+    if (wheel != nullptr && wheel->from_conda) {
+      fail_at({Obstacle::Kind::from_conda, name});
+      conflict = true;
+    } else if (table.releases.empty() || is_past_table(asked, table)) {
+      solution.left_to_installer.insert(name);
+    } else if (!open || knowledge_.framework_in(name) != nullptr) {
+      open = name;
+    }
+  }
+  return open;
+}
+
+Solver::Outcome Solver::settle(Solution solution) {
+  bool conflict = --steps_left_ < 0;
+  const auto open = open_choice(solution, conflict);
+  if (conflict) return std::nullopt;
+  if (open) {
+    const InstalledWheel* wheel = installed_.find(*open);
+    Outcome outcome =
+        choose(solution, *open, {wheel != nullptr && wheel->gpu != nullptr ? &wheel->gpu->build : nullptr});
+    return outcome ? outcome : fail_at({Obstacle::Kind::no_release, *open, asked_of(solution, *open).str()});
+  }
+  for (const std::string& name : solution.left_to_installer) {
+    Requirement all = asked_of(solution, name);
+    if (!is_satisfiable(all)) return fail_at({Obstacle::Kind::no_release, name, all.str()});
+  }
+  for (const auto& broken : {broken_dependent(solution), broken_extension(solution)}) {
+    if (broken) return move_dependent(solution, broken->name, *broken);
+  }
+  if (const auto overwritten = overwritten_wheel(solution)) return fail_at(*overwritten);
+  return solution;
+}
+
+Solver::Outcome Solver::replace(Solution solution, const Build& build, const std::string& name) {
+  if (const auto move = solution.moves.find(name); move != solution.moves.end() && move->second.release != nullptr)
+    return solution;
+  if (build.parent && installed_.find(build.parent->package) != nullptr && stays(solution, build.parent->package)) {
+    keep(solution, build.parent->package, {});
+    solution.moves[build.parent->package].needs = std::make_shared<const std::vector<Requirement>>();
+  }
+  return choose(solution, name, {&build, true, true});
+}
+
+Solver::Outcome Solver::complete(Solution solution, const std::string& name, const Strings& extras) {
+  if (solution.moves.contains(name)) return solution;
+  keep(solution, name, extras);
+  solution.moves[name].named = true;
+  return settle(std::move(solution));
+}
+
+}  // namespace gpuprep

@@ -1,0 +1,64 @@
+#include "report/fix.h"
+
+#include <unistd.h>
+
+#include "cli/commands.h"
+#include "report/doctor.h"
+
+namespace gpuprep {
+namespace {
+
+bool user_agrees() {
+  Console::print_error("Go ahead? [y/N] ");
+  std::array<char, 256> line{};
+  const ssize_t length = read(STDIN_FILENO, line.data(), line.size());
+  return length > 0 && has(Strings{"y", "yes"}, lower(trim({line.data(), static_cast<size_t>(length)})));
+}
+
+std::string closing_words(const FixResult& result, const Invocation& invocation, bool asked) {
+  switch (result.outcome) {
+    case FixOutcome::failed:
+      return "error: " + result.problem;
+    case FixOutcome::planned:
+      return asked || invocation.request.dry_run
+                 ? "nothing was changed"
+                 : "nothing was changed, since there is no terminal to ask on; `--yes` agrees";
+    case FixOutcome::changed:
+      return "done; `gpuprep fix --undo` puts everything back";
+    case FixOutcome::undone:
+      return "the environment is as it was before `gpuprep fix`";
+    case FixOutcome::unchanged:
+      break;
+  }
+  if (invocation.undo) return "there is nothing to undo";
+  return has_error(result.report.findings) ? "`fix` has no cure for this; see the help above"
+                                           : "there is nothing to fix";
+}
+
+}  // namespace
+
+Result<int> fix_command(const Invocation& invocation, const Context& context, const Console& console) {
+  const auto doctor = doctor_request(invocation);
+  if (!doctor) return failure_of(doctor);
+  FixRequest request{*doctor, !invocation.no_install};
+  request.show = [&](const FixStep& step) {
+    if (invocation.json)
+      return Console::print_error(console.quiet() ? "" : render_fix_step(step, console.error_style()));
+    std::ignore = Console::print(render_fix_step(step, console.output_style()));
+  };
+  const bool asks = !invocation.yes && isatty(STDIN_FILENO) == 1 && isatty(STDERR_FILENO) == 1;
+  if (!invocation.request.dry_run && (invocation.yes || asks)) request.agrees = [&] { return !asks || user_agrees(); };
+  const auto result = invocation.undo ? undo_fixes(*doctor, context) : fix_environment(request, context);
+  if (!result) return failure_of(result);
+
+  const bool failed = result->outcome == FixOutcome::failed;
+  const bool shows_report = !invocation.undo && !failed && result->outcome != FixOutcome::planned && !console.quiet();
+  const auto printed =
+      Console::print(invocation.json ? dump(fix_json(*result), console.indents_json())
+                     : shows_report  ? render_report(result->report, console.output_style(), console.verbose())
+                                     : "");
+  if (failed || !console.quiet()) console.say(closing_words(*result, invocation, asks));
+  return printed.map([&] { return failed || (!invocation.undo && has_error(result->report.findings)) ? 1 : 0; });
+}
+
+}  // namespace gpuprep

@@ -1,0 +1,144 @@
+#include "engine/fix_plan.h"
+
+#include "advice/advise.h"
+#include "advice/installed.h"
+#include "engine/trials.h"
+#include "packages/trial.h"
+#include "vendors/nvidia/rules.h"
+
+namespace gpuprep {
+namespace {
+
+Result<std::unique_ptr<RepairLoop>> start_loop(const DoctorRequest& request, const Context& context) {
+  return RepairLoop::start(
+      request, see_through(request.target.command, context.environment, *context.files, context.spawn), context);
+}
+
+/// Where only a trial can show what a framework loads, one is made.
+Result<std::unique_ptr<RepairLoop>> start_fix_loop(DoctorRequest request, const Context& context) {
+  request.own_files_only = true;
+  auto loop = start_loop(request, context);
+  if (!loop) return loop;
+  const Report after = (*loop)->result().after;
+  for (const FrameworkReport& framework : after.frameworks) {
+    if (framework.basis == Basis::tested || !is_in_doubt(framework, after)) continue;
+    if (auto tried = try_framework(**loop, framework, after, {}, TrialPurpose::decide); !tried)
+      return failure_of(tried);
+  }
+  return loop;
+}
+
+}  // namespace
+
+std::string site_to_fix(const Report& report) {
+  if (!report.fix.site.empty()) return report.fix.site;
+  const Python& python = *report.python;
+  const Strings sites = python.sites();
+  const auto all = report.all();
+  for (const std::string& site : sites) {
+    if (python.prefix != python.base_prefix && python.root_of(site) == python.prefix) return site;
+  }
+  for (const std::string& site : sites) {
+    if (!all.empty() && all.front()->build.path.starts_with(site + "/")) return site;
+  }
+  return sites.empty() ? "" : sites.front();
+}
+
+Result<FixStep> plan_install_step(const DoctorRequest& request, const Context& context, bool uses_other_indexes) {
+  const auto loop = start_fix_loop(request, context);
+  auto report = loop.and_then([](const auto& started) { return report_of(*started); });
+  if (!report) return failure_of(report);
+  std::vector<Finding*> open;
+  for (Finding& finding : report->findings) {
+    finding.fixable = false;
+    if (!finding.repairable && calls_for_install(finding)) open.push_back(&finding);
+  }
+  // Another build brings its own libraries, so it is settled first.
+  std::stable_partition(open.begin(), open.end(), [](const Finding* finding) {
+    return has(std::array{FindingId::driver_too_old, FindingId::gpu_arch_unsupported, FindingId::cpu_only_build},
+               finding->id);
+  });
+  FixStep step{{}, plan_installs(*report, open, *context.files, context.platform, uses_other_indexes)};
+  for (const Finding* finding : open) {
+    if (finding->fixable) step.causes.push_back(*finding);
+  }
+  return step;
+}
+
+Result<FixStep> plan_path_step(const DoctorRequest& request, const Context& context) {
+  auto loop = start_fix_loop(request, context);
+  if (!loop) return failure_of(loop);
+  const Report report = (*loop)->result().before;
+  PathFix fix{site_to_fix(report), report.fix.entries};
+  std::erase_if(fix.entries, [](const FixEntry& entry) { return !entry.stale_file.empty(); });
+  // An editor or a cron job does not have this shell's search path.
+  Environment bare = context.environment;
+  for (const char* name : {"LD_LIBRARY_PATH", "LD_PRELOAD", "CUDA_HOME", "XLA_FLAGS"}) bare.set(name, std::nullopt);
+  FixStep step;
+  for (const Environment& environment : {bare, context.environment}) {
+    loop = start_fix_loop(request, context.with(environment));
+    // An image is built, and a module installed, where there is no GPU.
+    if (loop && !gpu_matters((*loop)->proof.before.report))
+      loop = start_fix_loop({request.target, request.backend, Scope::build_only}, context.with(environment));
+    if (!loop) return failure_of(loop);
+    for (const Finding& finding : (*loop)->result().before.findings) {
+      const auto same = [&](const Finding& other) {
+        return other.id == finding.id && other.owner() == finding.owner();
+      };
+      const bool cured = (finding.repairable && !finding.owner().empty()) || finding.id == FindingId::fix_stale;
+      if (cured && std::none_of(step.causes.begin(), step.causes.end(), same)) step.causes.push_back(finding);
+    }
+    fix = (*loop)->prove_fix(std::move(fix));
+  }
+  const bool is_empty_shell = fix.entries.empty() && !report.fix.site.empty();
+  if (fix.entries != report.fix.entries || is_empty_shell) step.paths = std::move(fix);
+  return step;
+}
+
+Result<Health> examine_health(const DoctorRequest& request, const Context& context,
+                              const std::function<bool(const std::string&)>& tries) {
+  DoctorRequest whole = request;
+  whole.target.frameworks.clear();
+  const auto loop = start_loop(whole, context);
+  if (!loop) return failure_of(loop);
+  Health health{(*loop)->result().before, {}, {}};
+  const Program& program = (*loop)->program;
+  if (!program.python) return health;
+  health.unmet_requirements = InstalledWheels(health.report, *context.files, context.platform).unmet_requirements();
+  for (const FrameworkReport* one : health.report.all()) {
+    const Build& build = one->build;
+    if (build.native || !has_trial(build) || !tries(build.name)) continue;
+    context.progress("importing " + build.title);
+    const TrialCall call{*program.call, {}, (*loop)->context().environment, Stage::importing};
+    health.imports[build.name] = run_trial(build, call, program.knowledge->nvidia, context.spawn).trial;
+  }
+  return health;
+}
+
+Strings what_is_worse(const Health& before, const Health& after) {
+  if (!after.report.python) return {"the interpreter no longer works"};
+  Strings worse;
+  for (const FrameworkReport* was : before.report.all()) {
+    const std::string& name = was->build.name;
+    const FrameworkReport* is = after.report.named(name);
+    const auto earlier = before.imports.find(name);
+    const auto later = after.imports.find(name);
+    if (is == nullptr) {
+      worse.push_back(was->build.title + " is gone");
+    } else if (earlier != before.imports.end() && !earlier->second.failed() && later != after.imports.end() &&
+               later->second.failed()) {
+      worse.push_back(formatted("{} can no longer be imported ({})", was->build.title, later->second.detail));
+    } else if (was->verdict == Verdict::gpu && is->verdict == Verdict::cpu) {
+      worse.push_back(was->build.title + " has lost its GPU");
+    } else if (is->verdict == Verdict::fails &&
+               (was->verdict == Verdict::gpu || (was->verdict == Verdict::cpu && !was->build.is_package()))) {
+      worse.push_back(was->build.title + " would fail");
+    }
+  }
+  for (const std::string& unmet : after.unmet_requirements) {
+    if (!has(before.unmet_requirements, unmet)) worse.push_back(unmet + ", and does not get it");
+  }
+  return worse;
+}
+
+}  // namespace gpuprep

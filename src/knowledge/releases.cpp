@@ -1,0 +1,67 @@
+#include "knowledge/releases.h"
+
+namespace gpuprep {
+namespace {
+
+Release read_release(Row& row) {
+  Release release{row.text("version"),
+                  row.texts("cpus"),
+                  row.text_or("python", ""),
+                  words(row.text_or("abis", "")),
+                  row.version("glibc"),
+                  row.text_or("index", ""),
+                  row.texts("extras"),
+                  {},
+                  {},
+                  row.texts("adds"),
+                  row.texts("requires")};
+  if (!Version::parse(release.version)) row.reject("version", "it is not a version");
+  for (const std::string& name : words(row.text_or("cuda", ""))) {
+    const auto cuda = Version::parse(name);
+    if (!cuda) row.reject("cuda", formatted("`{}` is not a version such as 12.1", name));
+    release.cuda.push_back(cuda.value_or(Version{0}));
+  }
+  for (const std::string& name : words(row.text_or("architectures", ""))) {
+    const auto architecture = Architecture::parse(name);
+    if (!architecture) row.reject("architectures", formatted("`{}` is not one such as sm_80 or compute_90", name));
+    release.architectures.push_back(architecture.value_or(Architecture()));
+  }
+  return release;
+}
+
+Result<void> read_release_table(const KnowledgeFile& file, ReleaseTable& table) {
+  return read_rows({file}, [&](Row& top) {
+    table = {top.text("generated"), {}};
+    top.each("releases", [&](Row& row) { table.releases.push_back(read_release(row)); });
+  });
+}
+
+}  // namespace
+
+const Release* ReleaseTable::at_or_before(const Version& version) const {
+  const auto found = std::find_if(releases.rbegin(), releases.rend(), [&](const Release& release) {
+    const Version own = *Version::parse(release.version);
+    return own <= version || own.starts_with(version);
+  });
+  return found == releases.rend() ? nullptr : &*found;
+}
+
+Result<ReleaseTables> ReleaseTables::read(const KnowledgeFiles& files) {
+  ReleaseTables all;
+  for (const KnowledgeFile& file : files.of_site_under("releases/")) {
+    const std::string name = paths::name(file.name.substr(0, file.name.rfind('.')));
+    if (auto read = read_release_table(file, all.tables_[name]); !read) return failure_of(read);
+  }
+  return all;
+}
+
+const ReleaseTable& ReleaseTables::of(const std::string& distribution) const {
+  const auto [entry, fresh] = tables_.try_emplace(distribution);
+  if (!fresh) return entry->second;
+  // A test reads every built-in file.
+  for (const KnowledgeFile& file : KnowledgeFiles().under("releases/" + distribution + ".toml"))
+    std::ignore = read_release_table(file, entry->second);
+  return entry->second;
+}
+
+}  // namespace gpuprep

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "knowledge/row.h"
+#include "model/package.h"
+
+// The files in knowledge/releases. docs/knowledge.md describes each key.
+namespace gpuprep {
+
+/// One way to install a release.
+struct Release {
+  std::string version;
+  Strings cpus;
+  std::string python;  ///< A range.
+  Strings abis;
+  std::optional<Version> glibc;
+  std::string index;
+  Strings extras;
+  std::vector<Version> cuda;  ///< None for a build without; several where it chooses as it runs.
+  std::vector<Architecture> architectures;
+  Strings adds;
+  Strings requirements;
+
+  /// Of the oldest card that it has code for; 0 if it names none.
+  Version least_capability() const { return architectures.empty() ? Version{0} : architectures.front().capability; }
+};
+
+struct ReleaseTable {
+  std::string generated;          ///< The day, as 2026-01-31.
+  std::vector<Release> releases;  ///< The oldest first.
+
+  /// The last that is not newer than `version`, if there is one.
+  const Release* at_or_before(const Version& version) const;
+};
+
+/// The releases of the distributions that gpuprep may advise. A built-in file is parsed when it is first asked for.
+class ReleaseTables {
+ public:
+  /// A site's file replaces the built-in one of its name.
+  static Result<ReleaseTables> read(const KnowledgeFiles& files);
+
+  /// It has no releases if the distribution has no file.
+  const ReleaseTable& of(const std::string& distribution) const;
+
+ private:
+  mutable std::map<std::string, ReleaseTable> tables_;
+};
+
+}  // namespace gpuprep

@@ -1,0 +1,173 @@
+"""The commands that the built-in table of releases gives. test_fix_installs.py and the lab run them."""
+
+import platform
+import re
+import shutil
+import sys
+
+import pytest
+
+from miniature.layout import library, write
+from miniature.packages import install, module, with_extensible_pytorch
+from sim.machine import A100, P100, RTX5090, Machine
+
+pytestmark = pytest.mark.skipif(
+    (platform.machine(), sys.version_info[:2]) != ("x86_64", (3, 11)), reason="the releases are those for one platform"
+)
+MAKERS = "https://download.pytorch.org/whl/"
+
+
+def advice(site, finding):
+    """Each line of help, with a command cut down to its arguments."""
+    (found,) = (one for one in site.doctor()["findings"] if one["id"] == finding)
+    return [re.sub(r"\S*/python -m pip |['`]", "", line.partition(": `")[2] or line) for line in found["help"]]
+
+
+def pytorch(site, version, cuda):
+    shutil.rmtree(site.env.package)
+    for record in site.env.site.glob("*.dist-info"):
+        shutil.rmtree(record)
+    c10 = with_extensible_pytorch(site.env)
+    write(site.env.site / "torch/version.py", f"__version__ = {version!r}\ncuda = {cuda!r}\nhip = None\n")
+    (site.env.site / "torch-2.10.0.dist-info").rename(site.env.site / f"torch-{version}.dist-info")
+    return c10
+
+
+def on(site, driver, card=A100):
+    site.machine = Machine([card], driver_version=driver)
+
+
+def test_the_same_release_for_another_cuda_comes_before_an_older_one_and_dependents_move(site):
+    pytorch(site, "2.11.0", "13.0")
+    site.env.record("torchvision-0.26.0", "torch==2.11.0")
+    on(site, "535.104.05")
+    assert advice(site, "driver-too-old")[1:] == [
+        f"install --extra-index-url {MAKERS}cu126 torch==2.11.0+cu126 torchvision==0.26.0+cu126",
+        "install torch==2.10.0 torchvision==0.25.0",
+    ]
+    assert "out on 20" in site.doctor()["findings"][0]["notes"][-1]
+
+
+def test_a_dependent_that_cannot_move_is_named(site):
+    pytorch(site, "2.14.0", "13.0")
+    site.env.record("engine-1.0", "torch>=2.14")
+    on(site, "470.256.02")
+    assert "since engine requires torch>=2.14" in advice(site, "driver-too-old")[1]
+
+
+def test_a_compiled_extension_holds_its_parent_in_place(site):
+    c10 = pytorch(site, "2.11.0", "13.0")
+    module(site.env.site / "ops/_C.so", needs=[c10])
+    install(site.env, "ops-1.0")
+    on(site, "470.256.02")
+    assert "since ops is built for this PyTorch" in advice(site, "driver-too-old")[1]
+
+
+def test_an_extension_is_brought_to_its_parent(site):
+    c10 = pytorch(site, "2.10.0", "12.8")
+    module(site.env.site / "torchvision/_C.so", needs=[c10])
+    install(site.env, "torchvision-0.23.0", "", "torch==2.8.0")
+    assert advice(site, "extension-mismatch")[0] == "install torchvision==0.25.0"
+
+
+def test_a_cpu_build_with_a_local_version_is_replaced_and_not_taken_for_the_same(site):
+    pytorch(site, "2.10.0+cpu", None)
+    assert advice(site, "cpu-only-build") == ["install torch===2.10.0"]
+
+
+def test_a_cpu_build_of_the_same_version_is_written_over(site):
+    pytorch(site, "2.10.0", None)
+    assert advice(site, "cpu-only-build") == [
+        "install --force-reinstall --no-deps torch==2.10.0 && install torch==2.10.0"
+    ]
+
+
+@pytest.mark.parametrize(
+    "version, expected",
+    [
+        ("2.7.1+cu118", f"install --force-reinstall --no-deps --extra-index-url {MAKERS}cu118 torch==2.7.1+cu118"),
+        ("2.7.1+mine", "install torch 2.7.1+mine again as it was installed"),
+    ],
+)
+def test_a_reinstall_keeps_the_build(site, version, expected):
+    pytorch(site, version, "11.8")
+    (site.env.site / "torch/version.py").unlink()
+    assert advice(site, "installation-broken") == [expected]
+
+
+def test_an_old_cuda_gets_numpy_1_and_wheels_that_exist(site):
+    on(site, "470.256.02")
+    (command,) = advice(site, "driver-too-old")[1:]
+    assert {"tensorflow==2.14.1", "numpy<2", "nvidia-cudnn-cu11==8.*"} <= set(command.split())
+    assert "uninstall" not in command
+
+
+def test_wheels_that_another_framework_uses_are_not_overwritten(site):
+    site.env.build_info(cuda_version="11.8", cudnn_version="8")
+    site.env.record("tensorflow-2.19.1")
+    site.env.record("nvidia_cusolver_cu11-11.4.1.48")
+    for record in site.env.site.glob("nvidia_*_cu12*"):
+        shutil.rmtree(record)
+    for name in ("jax", "jaxlib"):
+        install(site.env, f"{name}-0.4.30")
+    assert "overwrite nvidia-cusolver-cu11, which tensorflow uses" in advice(site, "cpu-only-build")[0]
+
+
+def test_the_cudnn_that_comes_along_suits_the_card(site):
+    for record in site.env.site.glob("*.dist-info"):
+        shutil.rmtree(record)
+    shutil.rmtree(site.env.package)
+    for name in ("jax", "jaxlib"):
+        install(site.env, f"{name}-0.10.2")
+    on(site, "580.65.06", P100)
+    assert advice(site, "cpu-only-build") == ["install jax[cuda12]==0.10.2 nvidia-cudnn-cu12==9.10.2.21"]
+
+
+def test_no_build_for_the_card_is_said_so(site):
+    site.env.build_info(cuda_compute_capabilities=["sm_80"])
+    on(site, "580.65.06", RTX5090)
+    assert re.match("no build of TensorFlow .* suits these GPUs", advice(site, "gpu-arch-unsupported")[0])
+
+
+def test_a_compiler_that_is_there_is_not_installed_again(site):
+    shutil.move(site.env.site / "nvidia/cuda_nvcc", site.env.site / "nvidia/cu12")
+    assert "install" not in " ".join(advice(site, "xla-toolchain-missing"))
+
+
+def test_wheels_of_two_cudas_are_no_fault_while_the_files_are_those_in_use(site):
+    site.env.record("nvidia_cudnn_cu13-9.19.0.56")
+    size = site.env.wheel_file("libcudnn.so.9").stat().st_size
+    record = site.env.site / "nvidia_cudnn_cu12-9.3.0.75.dist-info/RECORD"
+    write(record, f"nvidia/cudnn/lib/libcudnn.so.9,,{size}\n")
+    assert site.ids() == []
+    write(record, f"nvidia/cudnn/lib/libcudnn.so.9,,{size + 1}\n")
+    assert advice(site, "mixed-cuda-packages") == ["install --force-reinstall --no-deps nvidia-cudnn-cu12==9.3.0.75"]
+
+
+def test_a_python_that_its_distributor_manages_gets_an_environment_on_top(site):
+    user_site = site.root / "home/.local/lib/python3.11/site-packages"
+    user_site.parent.mkdir(parents=True)
+    site.env.wheel_file("libcufft.so.11").unlink()
+    shutil.move(site.env.site, user_site)
+    site.variables["PATH"] = "/usr/bin:/bin"
+    marker = "/usr/lib/python3.11/EXTERNALLY-MANAGED"
+    site.space.file(marker)
+    (line,) = site.doctor()["findings"][0]["help"]
+    assert "-m venv --system-site-packages gpu-env && gpu-env/bin/python -m pip install" in line
+    assert "has no cure" in site("fix", "--yes").stderr
+
+
+@pytest.mark.parametrize("manifest, start", [(None, "conda install -p"), ("pixi.toml", "pixi add -m")])
+def test_conda_packages_are_left_to_condas_solver(site, manifest, start):
+    pytorch(site, "2.10.0", None)
+    write(site.env.prefix / "conda-meta/pytorch-2.10.0-cpu_0.json", "{}")
+    prefix = site.root / "work/.pixi/envs/default"
+    prefix.parent.mkdir(parents=True)
+    site.env.prefix.rename(prefix)
+    library(prefix / "lib/libunused.so")
+    if manifest:
+        write(site.root / "work" / manifest, "")
+    site.variables["PATH"] = f"{prefix}/bin"
+    on(site, "535.104.05")
+    (command,) = advice(site, "cpu-only-build")
+    assert start in command and command.endswith("pytorch * cuda12* cuda-version=12")
