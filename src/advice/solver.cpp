@@ -16,8 +16,9 @@ std::vector<const Requirement*> requirements_in(const Solution& solution) {
 bool is_past_table(const Requirement& asked, const ReleaseTable& table) {
   Requirement later = asked;
   later.specifiers.push_back(">" + public_version(table.releases.back().version));
-  return is_satisfiable(later) && std::none_of(table.releases.begin(), table.releases.end(),
-                                               [&](const Release& release) { return asked.allows(release.version); });
+  return std::none_of(table.releases.rbegin(), table.releases.rend(),
+                      [&](const Release& release) { return asked.allows(release.version); }) &&
+         is_satisfiable(later);
 }
 
 }  // namespace
@@ -103,15 +104,14 @@ Solver::Outcome Solver::choose(const Solution& solution, const std::string& name
     const auto needs = needs_of(*release, build);
     const auto conflicts = [&](const Requirement& one) {
       const auto move = solution.moves.find(one.name);
-      return move != solution.moves.end() && !one.allows(move->second.version);
+      return move != solution.moves.end() && !has(solution.libraries, one.name) && !one.allows(move->second.version);
     };
     if (std::any_of(needs->begin(), needs->end(), conflicts)) continue;
     Solution next = solution;
     const bool named = choice.named || installers_choice == nullptr || installers_choice->version != release->version;
     next.moves[name] = {release->version, release->extras, release, needs, named};
     if (!release->index.empty()) next.index = release->index;
-    // Nothing else depends on which release of a library is taken.
-    if (Outcome outcome = settle(std::move(next)); outcome || (needs->empty() && !choice.named)) return outcome;
+    if (Outcome outcome = settle(std::move(next))) return outcome;
   }
   return std::nullopt;
 }
@@ -127,19 +127,47 @@ Solver::Outcome Solver::move_dependent(const Solution& solution, const std::stri
   return fail_at(std::move(otherwise));
 }
 
+/// It requires nothing, so the newest that will do is as good as any: one that also suits what stays, if there is one.
+bool Solver::take_library(Solution& solution, const Requirement& asked) {
+  const std::vector<Release>& releases = knowledge_.releases.of(asked.name).releases;
+  const Requirement bounds = bounds_on(solution, asked.name);
+  const Release* installers_choice = nullptr;
+  const Release* taken = nullptr;
+  for (auto release = releases.rbegin(); release != releases.rend(); ++release) {
+    if (!asked.allows(release->version) || !has_wheel(*release, installed_.platform)) continue;
+    if (installers_choice == nullptr) installers_choice = &*release;
+    if (!serves_cards(asked.name, release->version)) continue;
+    const bool suits_all = bounds.allows(release->version);
+    if (taken == nullptr || suits_all) taken = &*release;
+    if (suits_all) break;
+  }
+  if (taken == nullptr) return fail_at({Obstacle::Kind::no_release, asked.name, asked.str()}).has_value();
+  solution.moves[asked.name] = {
+      taken->version, {}, taken, std::make_shared<const std::vector<Requirement>>(), taken != installers_choice};
+  solution.libraries.push_back(asked.name);
+  return true;
+}
+
 /// Settles what needs no choice, and returns the first distribution that needs one. Frameworks come first.
 std::optional<std::string> Solver::open_choice(Solution& solution, bool& conflict) {
-  std::optional<std::string> open;
+  std::map<std::string_view, Requirement> unsettled;
   for (const Requirement* one : requirements_in(solution)) {
-    const std::string& name = one->name;
-    const auto move = solution.moves.find(name);
+    if (const auto move = solution.moves.find(one->name); move != solution.moves.end()) {
+      conflict = conflict || !one->allows(move->second.version);
+    } else if (!solution.left_to_installer.contains(one->name)) {
+      Requirement& asked = unsettled.try_emplace(one->name, Requirement{one->name}).first->second;
+      append(asked.specifiers, one->specifiers);
+      append(asked.extras, one->extras);
+    }
+  }
+  std::optional<std::string> open;
+  for (const auto& [key, asked] : unsettled) {
+    const std::string& name = asked.name;
     const InstalledWheel* wheel = installed_.find(name);
-    if (move != solution.moves.end() && !one->allows(move->second.version)) conflict = true;
-    if (move != solution.moves.end() || solution.left_to_installer.contains(name)) continue;
     const ReleaseTable& table = knowledge_.releases.of(name);
-    const Requirement asked = asked_of(solution, name);
     if (wheel != nullptr && asked.allows(wheel->version()) && serves_cards(name, wheel->version())) {
-      if (one->extras.empty()) continue;
+      if (asked.extras.empty()) continue;
+      for (const std::string& library : std::exchange(solution.libraries, {})) solution.moves.erase(library);
       keep(solution, name, asked.extras);
       return open_choice(solution, conflict);
     }
@@ -148,6 +176,8 @@ std::optional<std::string> Solver::open_choice(Solution& solution, bool& conflic
       conflict = true;
     } else if (table.releases.empty() || is_past_table(asked, table)) {
       solution.left_to_installer.insert(name);
+    } else if (table.releases.back().requirements.empty()) {
+      conflict = conflict || !take_library(solution, asked);
     } else if (!open || knowledge_.framework_in(name) != nullptr) {
       open = name;
     }
@@ -157,6 +187,8 @@ std::optional<std::string> Solver::open_choice(Solution& solution, bool& conflic
 
 Solver::Outcome Solver::settle(Solution solution) {
   bool conflict = --steps_left_ < 0;
+  // They are chosen anew, since the last move may ask more of them.
+  for (const std::string& name : std::exchange(solution.libraries, {})) solution.moves.erase(name);
   const auto open = open_choice(solution, conflict);
   if (conflict) return std::nullopt;
   if (open) {

@@ -21,6 +21,7 @@ struct Solution {
   std::vector<Requirement> wanted;
   std::map<std::string, Move> moves;
   std::set<std::string> left_to_installer;  ///< They change too, and the table does not have them.
+  Strings libraries;                        ///< Those of `moves` that require nothing, and follow from the rest.
   std::string index;
   Strings afresh;
 };
@@ -56,6 +57,8 @@ class Solver {
   /// The same, with the installed release of `name` and all that it requires with these extras.
   std::optional<Solution> complete(Solution solution, const std::string& name, const Strings& extras);
 
+  /// What the goals and the wheels that move ask of a distribution.
+  static Requirement asked_of(const Solution& solution, const std::string& name);
   /// What the wheels that stay ask of a distribution, and the installed version gives them.
   Requirement bounds_on(const Solution& solution, const std::string& name) const;
 
@@ -71,13 +74,13 @@ class Solver {
   void keep(Solution& solution, const std::string& name, const Strings& extras) const;
   bool stays(const Solution& solution, const std::string& name) const;
   bool binds(const Solution& solution, const Demand& demand) const;
-  static Requirement asked_of(const Solution& solution, const std::string& name);
   std::shared_ptr<const std::vector<Requirement>> needs_of(const Release& release, const Build& build);
   bool serves_cards(const std::string& name, const std::string& version) const;
   bool is_candidate(const Solution& solution, const Build& build, const Release& release, const Choice& choice) const;
   std::vector<const Release*> candidates(const Solution& solution, const std::string& name, const Choice& choice) const;
   Outcome choose(const Solution& solution, const std::string& name, const Choice& choice);
   Outcome move_dependent(const Solution& solution, const std::string& name, Obstacle otherwise);
+  bool take_library(Solution& solution, const Requirement& asked);
   std::optional<std::string> open_choice(Solution& solution, bool& conflict);
   std::optional<Obstacle> broken_dependent(const Solution& solution) const;
   std::optional<Obstacle> broken_extension(const Solution& solution) const;

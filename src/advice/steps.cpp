@@ -133,9 +133,12 @@ class StepWriter {
         rest.emplace("numpy", Requirement{"numpy", {}, {"<2"}});
     }
     for (const std::string& name : solution_.left_to_installer) {
-      const Requirement bounds = solver_.bounds_on(solution_, name);
-      if (!bounds.specifiers.empty())
-        append(rest.emplace(name, Requirement{name}).first->second.specifiers, bounds.specifiers);
+      Requirement asked = Solver::asked_of(solution_, name);
+      for (const std::string& bound : solver_.bounds_on(solution_, name).specifiers) {
+        if (implies(asked, bound)) continue;
+        asked.specifiers.push_back(bound);
+        rest.emplace(name, Requirement{name}).first->second.specifiers.push_back(bound);
+      }
     }
     for (const auto& [name, move] : solution_.moves) {
       if (!move.named) continue;

@@ -6,10 +6,13 @@ namespace gpuprep {
 
 std::optional<Version> Version::parse(std::string_view text) {
   Version version({});
-  for (const std::string& field : split(text.substr(0, text.find_first_not_of("0123456789.")), ".")) {
+  version.parts_.reserve(4);
+  for (text = text.substr(0, text.find_first_not_of("0123456789.")); !text.empty();) {
+    const std::string_view field = text.substr(0, text.find('.'));
     const auto number = parse_integer<int>(field);
     if (!number) break;
     version.parts_.push_back(*number);
+    text.remove_prefix(std::min(field.size() + 1, text.size()));
   }
   if (version.parts_.empty()) return std::nullopt;
   return version;

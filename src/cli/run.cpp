@@ -64,12 +64,13 @@ bool add_hooks(Start& start, const Launch& launch, const Environment& inner, con
   return true;
 }
 
-/// Gives the command the hooks that filter its logs or keep its memory share, and returns the log that they will keep.
+/// Gives the command the hooks that filter its logs, keep its memory share, or keep a repair's preloader from children
+/// that cannot load it. Returns the log that they will keep.
 std::optional<JobLog> hook_command(Start& start, const Launch& launch, const Plan& plan, const Notices& notices,
                                    const Context& context, const Console& console) {
   const Environment inner = changed(launch.environment, plan.changes);
   const bool shares = inner.get(spare_variable).has_value();
-  if (notices.empty() && !shares) return std::nullopt;
+  if (notices.empty() && !shares && plan.directory.preload.empty()) return std::nullopt;
   const auto library = provide_hooks(filter_rules(notices), context.cache.roots);
   if (!library) {
     if (shares || console.verbose()) console.say(without_hooks(library.error()));

@@ -20,4 +20,8 @@ LoaderIdentity own_loader();
 /// name without a slash is looked up as `execvp` does.
 bool can_preload(const char* file, const char* search_path, const char* library, LoaderIdentity loader);
 
+/// Whether it would also complain of a library that any glibc can load: it is 32-bit, has a sanitizer, or cannot open
+/// `library`.
+bool refuses_preloads(const char* file, const char* search_path, const char* library);
+
 }  // namespace gpuprep

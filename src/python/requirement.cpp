@@ -163,6 +163,7 @@ std::optional<WheelVersion> WheelVersion::parse(std::string_view text) {
   version.release = *release;
   take_while(rest, "0123456789.");
   auto& [kind, number, post, dev] = version.stage = {final_release, 0, -1, no_dev};
+  if (rest.empty()) return version;
   const std::array<std::optional<int64_t>, 3> early{take_labelled(rest, {"alpha", "a"}),
                                                     take_labelled(rest, {"beta", "b"}),
                                                     take_labelled(rest, {"rc", "c", "preview", "pre"})};
@@ -244,6 +245,15 @@ bool is_satisfiable(const Requirement& requirement) {
                    formatted("{}", int64_t{release.part(0)} + 1)});
   }
   return std::any_of(tried.begin(), tried.end(), [&](const std::string& one) { return requirement.allows(one); });
+}
+
+bool implies(Requirement requirement, const std::string& specifier) {
+  const std::map<std::string_view, std::string> opposites{{"==", "!="}, {"!=", "=="}, {"<", ">="},
+                                                          {">=", "<"},  {">", "<="},  {"<=", ">"}};
+  const auto [comparison, bound] = operator_and_version(specifier);
+  if (!opposites.contains(comparison)) return has(requirement.specifiers, specifier);
+  requirement.specifiers.push_back(opposites.at(comparison) + std::string(bound));
+  return !is_satisfiable(requirement);
 }
 
 std::vector<Requirement> parse_requirements(std::string_view metadata) {

@@ -31,7 +31,7 @@ struct WheelPlatform {
   std::optional<Version> python() const;
 };
 
-/// Such as `jax[cuda12]>=0.5; python_version < "3.13"`.
+/// Such as `cupy[all]>=13; python_version < "3.13"`.
 struct Requirement {
   std::string name;  ///< Normalised, as the extras are.
   Strings extras{};
@@ -52,6 +52,8 @@ struct Requirement {
 
 /// Whether any version could meet all of a requirement's specifiers.
 bool is_satisfiable(const Requirement& requirement);
+/// Whether every version that a requirement allows meets a further specifier.
+bool implies(Requirement requirement, const std::string& specifier);
 /// The `Requires-Dist` lines of a wheel's `METADATA`.
 std::vector<Requirement> parse_requirements(std::string_view metadata);
 

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "model/plan.h"
+#include "model/preloader.h"
 #include "model/report.h"
 
 namespace gpuprep {
@@ -30,8 +31,6 @@ bool cures(const Report& after, const Finding& finding);
 
 /// The name that a directory's content gives it.
 std::string directory_name(const LinkDirectory& directory);
-/// The name of the small library that loads `LinkDirectory::preload`.
-constexpr const char* preloader_name = "libgpuprep-preload.so";
 /// The variables that a fix sets when a build is imported. Those that are set already stay.
 VariableChanges fix_changes(const PathFix& fix, const Build& build, const Environment& environment);
 /// The variables that bring a directory into effect.

@@ -110,6 +110,7 @@ def test_wheels_that_another_framework_uses_are_not_overwritten(site):
         shutil.rmtree(record)
     for name in ("jax", "jaxlib"):
         install(site.env, f"{name}-0.4.30")
+    on(site, "535.104.05")
     assert "overwrite nvidia-cusolver-cu11, which tensorflow uses" in advice(site, "cpu-only-build")[0]
 
 

@@ -206,7 +206,9 @@ def test_bad_usage(site, arguments):
     assert (done.returncode, done.stderr.startswith("gpuprep: error: ")) == (2, True)
 
 
-@pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="the sanitized build has no Python package")
+@pytest.mark.skipif(
+    "ASAN_OPTIONS" in os.environ, reason="Python cannot load a library that was built with the sanitizers"
+)
 def test_from_python(broken):
     script = """
 import gpuprep, sys

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from lab import judge, libraries, product, store
+from lab import fixing, judge, libraries, product, store
 from lab.environments import QUICK
 
 # One case for each kind of command, by environment. Each of these fetches packages, so the quick lab has a small one.
@@ -19,7 +19,6 @@ CURED_BY_INSTALL = {
     "jax-cu12": ["no-plugin"],
     "ort": ["no-curand"],
 }
-_COMMAND = re.compile(r"""(?:uv pip|(?:'[^']*'|[^\s`]+) -m pip|(?:micro)?mamba|conda) (?:un)?install [^`]*""")
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -51,7 +50,7 @@ def follow_the_help(scene):
         libraries.write(history, history.read_bytes())
     _, report = product.doctor(scene)
     causes = product.errors(report) or report["findings"]
-    commands = [found[0] for cause in causes for line in cause["help"] if (found := _COMMAND.search(line))]
+    commands = fixing.printed_commands({"findings": causes})
     assert commands, f"no install command in {[cause['help'] for cause in causes]}"
     for command in commands:
         assert str(scene.prefix) in command, f"it does not name this environment: {command}"

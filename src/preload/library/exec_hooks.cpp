@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "model/preloader.h"
 #include "model/shares.h"
 #include "preload/library/state.h"
 
@@ -23,22 +24,53 @@ using Spawner = int(pid_t*, const char*, const posix_spawn_file_actions_t*, cons
 constexpr size_t entry_limit = 4096;
 constexpr size_t text_limit_bytes = 16384;
 
+const char* search_path(bool searched) {
+  const char* const path = value_in(environ, "PATH");
+  return !searched ? nullptr : path != nullptr ? path : "/bin:/usr/bin";
+}
+
+/// Where a repair's preloader is named in `LD_PRELOAD`; null if it is not.
+const char* preloader_in(List entries) {
+  const char* const list = value_in(entries, "LD_PRELOAD");
+  return list != nullptr ? std::strstr(list, preloader_name) : nullptr;
+}
+
 /// A nested gpuprep has already chosen hooks for its command.
 bool hands_on(const char* file, bool searched, List entries) {
   const State& self = state();
-  if ((self.job_filter.empty() && value_in(entries, spare_variable) == nullptr) ||
+  if ((self.job_filter.empty() && value_in(entries, spare_variable) == nullptr && preloader_in(entries) == nullptr) ||
       value_in(entries, hooks_variable) != nullptr) {
     return false;
   }
   const int code = errno;
-  const char* const path = value_in(environ, "PATH");
-  const bool able = can_preload(file,
-                                !searched         ? nullptr
-                                : path != nullptr ? path
-                                                  : "/bin:/usr/bin",
-                                self.path, self.loader);
+  const bool able = can_preload(file, search_path(searched), self.path, self.loader);
   errno = code;
   return able;
+}
+
+/// Calls `start`, without the preloader if the new program's loader would complain of it.
+template <typename Start>
+int without_hooks(const char* file, bool searched, List entries, size_t count, Start start) {
+  const char* const name = preloader_in(entries);
+  const int code = errno;
+  const bool refuses = name != nullptr && refuses_preloads(file, search_path(searched), state().path);
+  errno = code;
+  if (!refuses) return start(entries);
+  const char* const list = value_in(entries, "LD_PRELOAD");
+  const char* const entry = list - std::strlen("LD_PRELOAD=");
+  const char* first = name;
+  while (first > list && first[-1] != ':' && first[-1] != ' ') --first;
+  const char* rest = name + std::strlen(preloader_name);
+  rest += *rest != '\0' ? 1 : 0;
+  auto* const shorter = static_cast<char*>(alloca(std::strlen(entry) + 1));
+  stpcpy(std::copy(entry, first, shorter), rest);
+  auto** const changed = static_cast<char**>(alloca((count + 1) * sizeof(char*)));
+  char** end = changed;
+  for (size_t i = 0; i < count; ++i) {
+    if (entries[i] != entry || first != list || *rest != '\0') *end++ = entries[i] == entry ? shorter : entries[i];
+  }
+  *end = nullptr;
+  return start(changed);
 }
 
 /// Calls `start` with the environment that the new program is to get.
@@ -49,8 +81,8 @@ int with_hooks(const char* file, bool searched, List entries, Start start) {
   while (entries != nullptr && entries[count] != nullptr) ++count;
   const char* const others = value_in(entries, name);
   const size_t others_size = others != nullptr ? std::strlen(others) : 0;
-  if (count > entry_limit || others_size > text_limit_bytes || !hands_on(file, searched, entries))
-    return start(entries);
+  if (count > entry_limit || others_size > text_limit_bytes) return start(entries);
+  if (!hands_on(file, searched, entries)) return without_hooks(file, searched, entries, count, start);
 
   State& self = state();
   auto* const preload = static_cast<char*>(alloca(name.size() + others_size + std::strlen(self.path) + 3));

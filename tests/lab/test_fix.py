@@ -1,0 +1,109 @@
+"""`gpuprep fix` on real releases and with the real tools."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from lab import fixing, judge, product, store
+from lab.environments import ENVIRONMENTS, Environment
+from lab.test_library import lend_jupyter
+from miniature.index import contents
+
+COUNT = "import tensorflow as tf; print(len(tf.config.list_physical_devices('GPU')))"
+KERNEL = """
+import sys, nbclient, nbformat
+from traitlets.config import Config
+notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(sys.argv[1])])
+nbclient.NotebookClient(notebook, config=Config({"KernelManager": {"transport": "ipc"}}), startup_timeout=200).execute()
+print(*(output.text for output in notebook.cells[0].outputs if output.name == "stdout"))
+"""
+PROJECT = '[project]\nname = "work"\nversion = "0"\nrequires-python = "==3.11.*"\ndependencies = ["{}"]\n'
+
+
+def output(scene, *command):
+    done = fixing.with_installers(scene, command)
+    assert done.returncode == 0, done.stderr[-3000:]
+    return done.stdout.strip()
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("name", ["tf2.16", "tf2.21"])
+def test_tensorflow_gets_its_gpus_with_no_wrapper(stage, name):
+    scene = stage(ENVIRONMENTS[name], whole=True)
+    lend_jupyter(scene)
+    before = contents(scene.prefix)
+    assert output(scene, "python", "-c", COUNT) == "0"
+    done = fixing.fix(scene, "--yes")
+    assert (done["status"], [step["kind"] for step in done["steps"]], done["report"]["findings"]) == (0, ["paths"], [])
+    shutil.rmtree(scene.root / "home/.cache")
+    assert output(scene, "python", "-c", COUNT) == "2"
+    assert output(scene, "python", "-c", KERNEL, COUNT) == "2"
+    assert output(scene, "uv", "run", "--no-project", "--python", scene.program, "python", "-c", COUNT) == "2"
+    scene.variables["PYTHONDONTWRITEBYTECODE"] = "1"
+    answer = judge.ask(scene, "tensorflow")
+    assert (answer.verdict, answer.compiled) == ("gpu", True), answer
+    assert fixing.fix(scene, "--undo")["outcome"] == "undone"
+    assert contents(scene.prefix) == before
+
+
+@pytest.mark.cases(keep=lambda environment, case: case.name == "as-installed" and not environment.reaches_libraries)
+def test_each_framework_that_misses_its_own_wheels(stage, environment, case):
+    if environment.installer == "nvcc":
+        assert (
+            "no Python environment"
+            in stage(environment).run([product.executable(), "fix", "--python=/bin/true"]).stderr
+        )
+        return
+    scene = stage(environment, whole=True)
+    assert fixing.fix(scene, "--yes", "--no-install")["status"] == 0
+    assert judge.ask(scene, environment.frameworks[0]).verdict == "gpu"
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("how", ["printed", "fix"])
+def test_a_uv_project_keeps_the_cure_through_its_next_sync(stage, how):
+    scene = stage(Environment("empty", "uv", ("numpy",), ("onnxruntime",), cuda=13), whole=True)
+    project = scene.folder("home")
+    (project / "pyproject.toml").write_text(PROJECT.format("onnxruntime==1.32.0"))
+    output(scene, "uv", "sync", "--python", scene.program.resolve())
+    scene.prefix = project / ".venv"
+    if how == "printed":
+        output(scene, "sh", "-c", fixing.printed_commands(product.doctor(scene)[1])[0])
+    done = fixing.fix(scene, "--yes")
+    assert done["status"] == 0, done["log"]
+    output(scene, "uv", "sync")
+    assert judge.ask(scene, "onnxruntime").verdict == "gpu"
+    assert '"onnxruntime==' not in (project / "pyproject.toml").read_text()
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("tool", ["pixi", "micromamba"])
+def test_a_conda_package_is_installed_by_the_environments_own_tool(stage, tool):
+    """ONNX Runtime 1.18's wheel cannot be imported beside NumPy 2."""
+    scene = stage(Environment("empty", "uv", ("numpy",), ("onnxruntime",), cuda=13), whole=True)
+    home = scene.folder("home")
+    scene.variables["PATH"] = f"{scene.held.enter_context(store.use('conda-runners'))}/bin:/usr/bin:/bin"
+    packages = ["python=3.11", "numpy>=2", "pip"]
+    if tool == "pixi":
+        output(scene, "pixi", "init", "--channel", "conda-forge")
+        output(scene, "pixi", "add", *packages)
+        output(scene, "pixi", "add", "--pypi", "onnxruntime==1.18.0")
+        scene.prefix = home / ".pixi/envs/default"
+    else:
+        scene.prefix = home / "conda"
+        output(scene, "micromamba", "create", "-p", scene.prefix, "-c", "conda-forge", *packages)
+        output(scene, scene.program, "-m", "pip", "install", "--no-compile", "onnxruntime==1.18.0")
+    scene.machine = scene.machine.but(gpus=[], driver=None)
+    scene.kernel_driver, scene._namespace = False, None
+    scene.mounts.clear()
+    shutil.rmtree(scene.root / "stage")
+    before = contents(scene.prefix), [path.read_bytes() for path in home.glob("pixi.*")]
+    assert f"{tool} " in fixing.printed_commands(product.doctor(scene)[1])[0]
+    done = fixing.fix(scene, "--yes")
+    assert (done["status"], done["outcome"]) == (0, "changed"), done["log"]
+    assert fixing.fix(scene, "--undo")["outcome"] == "undone"
+    assert (contents(scene.prefix), [path.read_bytes() for path in home.glob("pixi.*")]) == before
+    fixing.fix(scene, "--yes")
+    output(scene, *["pixi", "run"] * (tool == "pixi"), scene.program, "-c", "import onnxruntime")
+    assert subprocess.run([scene.program, "-c", "import numpy; assert numpy.__version__ < '2'"]).returncode == 0
