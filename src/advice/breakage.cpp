@@ -108,11 +108,9 @@ std::optional<Obstacle> Solver::overwritten_wheel(const Solution& solution) cons
       const auto& [added, move] = entry;
       if (move.release == nullptr) return false;
       if (move.release->index.empty()) return overwrite_each_other({added, move.version, ""}, old, nvidia);
-      const int major = move.release->cuda.front().part(0);
-      const bool has_suffix =
-          major < 13 || *wheel_cuda_major(old) >= 13 || name != nvidia.release(major).compiler_wheels.front();
-      return has_suffix &&
-             overwrite_each_other({formatted("{}-cu{}", without_cuda_suffix(name), major), "", ""}, old, nvidia);
+      const int major = move.release->cuda.empty() ? 0 : move.release->cuda.front().part(0);
+      const std::string twin = formatted("{}-cu{}", without_cuda_suffix(name), major);
+      return !knowledge_.releases.of(twin).releases.empty() && overwrite_each_other({twin, "", ""}, old, nvidia);
     };
     if (std::none_of(solution.moves.begin(), solution.moves.end(), overwrites)) continue;
     for (const auto& [user_name, user] : installed_.by_name) {

@@ -17,7 +17,9 @@ _OLD = {release.version: release for release in RELEASES if release.framework ==
 
 
 def wheels(python, *packages):
-    return Environment("advice-" + packages[0].replace("==", ""), "uv", packages, python=python)
+    return Environment(
+        "advice-" + packages[0].replace("==", "").replace("[and-cuda]", ""), "uv", packages, python=python
+    )
 
 
 def driver(branch):
@@ -65,6 +67,7 @@ def test_nothing_that_worked_is_broken(stage, data, row, how):
     done = fixing.fix(scene, "--yes", *["--no-install"] * (how == "printed"))
     print(done["outcome"], done["error"], [line for one in done["report"]["findings"] for line in one["help"]])
     assert scene.run(imports).returncode == 0
+    assert done["error"] is None or "127.0.0.1" in done["error"]
     assert done["status"] == (0 if cured else 1), done["log"]
     if cured:
         assert judge.ask(scene, cured).verdict == "gpu"

@@ -1,6 +1,7 @@
 """uv resolves each command that the table of releases can give, with wheels alone. A maker's index is not asked."""
 
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -18,8 +19,10 @@ def unresolved(cpu, minor, every):
     compile_ = [store.tool("uv"), "pip", "compile", "-", "--quiet", "--only-binary", ":all:", "--no-python-downloads"]
     compile_ += ["--python-version", f"3.{minor}", "--python-platform", f"{cpu}-manylinux_2_35"]
     options = {"env": store.installer_environment(), "capture_output": True, "text": True}
-    runs = {" ".join(one): subprocess.run(compile_, input="\n".join(one), **options) for one in commands[::every]}
-    return {command: " ".join(done.stderr.split())[:400] for command, done in runs.items() if done.returncode}
+    chosen = commands[::every]
+    with ThreadPoolExecutor(16) as pool:  # Each waits for the index most of the time.
+        runs = list(pool.map(lambda one: subprocess.run(compile_, input="\n".join(one), **options), chosen))
+    return {" ".join(one): done.stderr[:400] for one, done in zip(chosen, runs, strict=True) if done.returncode}
 
 
 @pytest.mark.parametrize("cpu, minor", [("x86_64", 9), ("aarch64", 14)])

@@ -84,9 +84,14 @@ def test_a_conda_package_is_installed_by_the_environments_own_tool(stage, tool):
     scene = stage(Environment("empty", "uv", ("numpy",), ("onnxruntime",), cuda=13), whole=True)
     home = scene.folder("home")
     scene.variables["PATH"] = f"{scene.held.enter_context(store.use('conda-runners'))}/bin:/usr/bin:/bin"
+    scene.variables["PIXI_HOME"] = str(scene.root / "pixi")
     packages = ["python=3.11", "numpy>=2", "pip"]
     if tool == "pixi":
         output(scene, "pixi", "init", "--channel", "conda-forge")
+        # pixi would ask a server of its own which wheels conda's packages stand for.
+        (home / "map.json").write_text('{"numpy": "numpy"}')
+        mapped = '[workspace]\nconda-pypi-map = { conda-forge = "map.json" }'
+        (home / "pixi.toml").write_text((home / "pixi.toml").read_text().replace("[workspace]", mapped))
         output(scene, "pixi", "add", *packages)
         output(scene, "pixi", "add", "--pypi", "onnxruntime==1.18.0")
         scene.prefix = home / ".pixi/envs/default"
