@@ -50,7 +50,7 @@ bool Solver::is_candidate(const Solution& solution, const Build& build, const Re
                           const Choice& choice) const {
   if (!release.index.empty() && (!uses_other_indexes || (!solution.index.empty() && solution.index != release.index)))
     return false;
-  if (build.data == &knowledge_.undescribed) return true;
+  if (build.data == &knowledge_.undescribed) return serves_cards(build.package, release.version);
   const Build* old = choice.replaced;
   if (choice.must_be_cuda && old->kind == BuildKind::cuda && old->version == release.version &&
       (!old->cuda || !build.cuda || old->cuda->part(0) == build.cuda->part(0)))

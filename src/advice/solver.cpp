@@ -12,8 +12,12 @@ std::vector<const Requirement*> requirements_in(const Solution& solution) {
   return all;
 }
 
-/// Whether what is asked for has come out since the table was made.
-bool is_past_table(const Requirement& asked, const ReleaseTable& table) {
+/// Whether what is asked for has come out since the table was made. What one of its own rows asks for has not.
+bool is_past_table(const Requirement& asked, const ReleaseTable& table, const Solution& solution) {
+  for (const auto& [name, move] : solution.moves) {
+    const auto names_it = [&](const Requirement& need) { return need.name == asked.name; };
+    if (move.release != nullptr && std::any_of(move.needs->begin(), move.needs->end(), names_it)) return false;
+  }
   Requirement later = asked;
   later.specifiers.push_back(">" + public_version(table.releases.back().version));
   return std::none_of(table.releases.rbegin(), table.releases.rend(),
@@ -118,12 +122,10 @@ Solver::Outcome Solver::choose(const Solution& solution, const std::string& name
 
 Solver::Outcome Solver::move_dependent(const Solution& solution, const std::string& name, Obstacle otherwise) {
   const InstalledWheel* wheel = installed_.find(name);
-  const auto earlier = obstacle;
   if (moves_dependents && wheel != nullptr && stays(solution, name) && wheel->from_index && !wheel->from_conda) {
     const Choice choice{.replaced = wheel->gpu != nullptr ? &wheel->gpu->build : nullptr, .named = true};
     if (Outcome outcome = choose(solution, name, choice)) return outcome;
   }
-  obstacle = earlier;
   return fail_at(std::move(otherwise));
 }
 
@@ -174,7 +176,7 @@ std::optional<std::string> Solver::open_choice(Solution& solution, bool& conflic
     if (wheel != nullptr && wheel->from_conda) {
       fail_at({Obstacle::Kind::from_conda, name});
       conflict = true;
-    } else if (table.releases.empty() || is_past_table(asked, table)) {
+    } else if (table.releases.empty() || is_past_table(asked, table, solution)) {
       solution.left_to_installer.insert(name);
     } else if (table.releases.back().requirements.empty()) {
       conflict = conflict || !take_library(solution, asked);

@@ -4,6 +4,7 @@ import platform
 import re
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -122,6 +123,19 @@ def test_the_cudnn_that_comes_along_suits_the_card(site):
         install(site.env, f"{name}-0.10.2")
     on(site, "580.65.06", P100)
     assert advice(site, "cpu-only-build") == ["install jax[cuda12]==0.10.2 nvidia-cudnn-cu12==9.10.2.21"]
+
+
+def test_a_release_whose_parts_are_not_out_is_passed_over(site):
+    shutil.rmtree(site.env.package)
+    for record in site.env.site.glob("*.dist-info"):
+        shutil.rmtree(record)
+    for name in ("jax", "jaxlib"):
+        install(site.env, f"{name}-0.10.2")
+    table = (Path(__file__).parents[2] / "knowledge/releases/jax-cuda12-plugin.toml").read_text()
+    write(site.root / "data/releases/jax-cuda12-plugin.toml", table.partition('  { version = "0.10.2"')[0] + "]")
+    site.variables["GPUPREP_KNOWLEDGE"] = site.root / "data"
+    on(site, "535.104.05")
+    assert advice(site, "cpu-only-build") == ["install jax[cuda12]==0.10.1"]
 
 
 def test_no_build_for_the_card_is_said_so(site):
