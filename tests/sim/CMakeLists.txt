@@ -1,4 +1,4 @@
-# The stand-in NVIDIA driver. It is C, so that loading it never pins a libstdc++ in the process under test.
+# The stand-in drivers. They are C, so that loading one never pins a libstdc++ in the process under test.
 cmake_minimum_required(VERSION 3.18)
 if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
   project(gpuprep_sim C)
@@ -39,6 +39,9 @@ target_compile_definitions(sim_nvml_minimal PRIVATE SIM_MINIMAL)
 sim_library(sim_cuda_stub stub libcuda.so.1 libcuda.so.1 stub.c)
 sim_library(sim_runtime runtime libsimrt.so libsimrt.so runtime.c runtime_launch.c runtime_static.c)
 target_compile_options(sim_runtime PRIVATE -O2)
+
+sim_library(sim_kfd amd libsimkfd.so libsimkfd.so kfd.c kfd_drm.c)
+target_include_directories(sim_kfd PRIVATE .)
 
 add_executable(sim_enter enter.c)
 set_target_properties(sim_enter PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${sim_dir} OUTPUT_NAME enter)

@@ -1,9 +1,11 @@
-"""Runs a command on a pretend machine with NVIDIA GPUs."""
+"""Runs a command on a pretend machine with NVIDIA's or AMD's GPUs."""
 
 from __future__ import annotations
 
 import argparse
+import hashlib
 import os
+import re
 import signal
 import sys
 from pathlib import Path
@@ -11,26 +13,28 @@ from pathlib import Path
 if not __package__:
     sys.path[0] = str(Path(__file__).resolve().parents[1])
 
-from sim import namespace
+from sim import amd, namespace
 from sim.machine import A100, PRESETS, Fault, Gpu, Machine, build_dir
 
 
-def parse_gpus(text: str) -> list[Gpu]:
-    """Reads "2", "H100" or "4xA100,T4"."""
+def parse_gpus(text: str) -> list[Gpu | amd.Card]:
+    """Reads "2", "H100", "4xA100,T4" or "2xMI210,gfx1100"."""
     if text.isdigit():
         return [A100] * int(text)
+    known: dict[str, Gpu | amd.Card] = {**PRESETS, **amd.PRESETS}
     gpus = []
     for entry in text.upper().split(","):
         count, _, name = entry.partition("X") if entry[:1].isdigit() else ("1", "", entry)
-        if name not in PRESETS or not count.isdigit():
-            raise argparse.ArgumentTypeError(f"no card `{entry}`; there are {', '.join(PRESETS)}")
-        gpus += [PRESETS[name]] * int(count)
+        card = amd.Card(name.lower()) if re.fullmatch(r"GFX\d+[\dA-F]{2}", name) else known.get(name)
+        if not card or not count.isdigit():
+            raise argparse.ArgumentTypeError(f"no card `{entry}`; there are {', '.join(known)}, and any such as gfx90a")
+        gpus += [card] * int(count)
     return gpus
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, epilog="example: run.py --gpus 2xH100,T4 -- gpuprep list")
-    parser.add_argument("--gpus", type=parse_gpus, default="2", help="a number of A100s (default 2), or 4xA100,T4")
+    parser.add_argument("--gpus", type=parse_gpus, default="2", help="a number of A100s (default 2), or 4xA100,MI210")
     parser.add_argument("--driver", default=Machine.driver_version, help="the driver's version (default %(default)s)")
     parser.add_argument("--cuda-error", type=int, default=0, metavar="CODE", help="make cuInit fail")
     parser.add_argument("--nvml-error", type=int, default=0, metavar="CODE", help="make nvmlInit fail")
@@ -43,13 +47,23 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> None:
     options = parse_arguments()
+    nvidia = [gpu for gpu in options.gpus if isinstance(gpu, Gpu)]
+    cards = [card for card in options.gpus if isinstance(card, amd.Card)]
     machine = Machine(
-        options.gpus, options.driver, cuda_fault=Fault(options.cuda_error), nvml_fault=Fault(options.nvml_error)
+        nvidia, options.driver, cuda_fault=Fault(options.cuda_error), nvml_fault=Fault(options.nvml_error)
     )
     record = options.record and options.record.absolute()
     env = machine.environment(os.environ, runtime=not options.no_runtime, record=record)
     command = options.command
-    if not options.no_namespace:
+    if cards:
+        if reason := namespace.unavailable():
+            raise OSError(f"AMD cards need a mount namespace: {reason}")
+        host = amd.AmdMachine(cards, beside=machine if nvidia else None)
+        # Each set of cards has one folder, which outlives the command that takes this process's place.
+        stage = build_dir() / "sim/machines" / hashlib.sha256(repr(host).encode()).hexdigest()[:16]
+        command = host.stage(namespace.Namespace(stage)).wrap(command)
+        env = host.but(beside=None).environment(env if nvidia else os.environ)
+    elif not options.no_namespace:
         if reason := namespace.unavailable():
             print(f"sim: going on without /dev/nvidia*: {reason}", file=sys.stderr)
         else:
