@@ -1,4 +1,5 @@
-# Defines gpuprep_headers: the libraries at the end of this file, all used as headers alone.
+# Defines gpuprep_headers: the libraries at the end of this file, all used as headers alone. zstd's decoder is
+# among them, since one of our files includes its sources.
 #
 # An sdist carries them in third_party/. A checkout uses those that are installed. For any other it downloads the pinned
 # release, and failing that unpacks Debian's package. Both go into the build directory, and need no root.
@@ -40,7 +41,23 @@ function(gpuprep_download url file)
   set(problem "${problem}" PARENT_SCOPE)
 endfunction()
 
-# These two read the arguments of gpuprep_header_library. On success `destination` has an ORIGIN.
+# These read the arguments of gpuprep_header_library. On success `destination` has an ORIGIN.
+function(gpuprep_keep_from_archive archive origin destination)
+  set(scratch ${fetched}/unpacked)
+  file(REMOVE_RECURSE ${scratch})
+  set(wanted include)
+  if(library_SOURCES)
+    set(wanted ${library_SOURCES})
+  endif()
+  file(ARCHIVE_EXTRACT INPUT ${archive} DESTINATION ${scratch} PATTERNS */${wanted} */${library_LICENCE})
+  file(GLOB top RELATIVE ${scratch} ${scratch}/*)
+  set(top ${scratch}/${top})
+  if(library_SOURCES)
+    file(COPY ${top}/${wanted}/ DESTINATION ${top}/include/${header_directory}
+         REGEX "/${wanted}/(compress|deprecated|dictBuilder|dll|legacy)$" EXCLUDE)
+  endif()
+  gpuprep_keep_headers(${top}/include/${header_directory} ${top}/${library_LICENCE} ${origin} ${destination})
+endfunction()
 function(gpuprep_unpack_release destination)
   set(name ${library_RELEASE}.tar.gz)
   set(source ${library_URL})
@@ -70,10 +87,23 @@ function(gpuprep_unpack_release destination)
                         " expected SHA-256 ${library_SHA256}\n" " found SHA-256    ${hash}\n"
                         "Replace it with a fresh copy of\n" " ${library_URL}")
   endif()
-  set(top ${library_RELEASE})
-  file(ARCHIVE_EXTRACT INPUT ${archive} DESTINATION ${scratch} PATTERNS ${top}/include ${top}/${library_LICENCE})
-  gpuprep_keep_headers(${scratch}/${top}/include/${header_directory} ${scratch}/${top}/${library_LICENCE} ${library_URL}
-                       ${destination})
+  gpuprep_keep_from_archive(${archive} ${library_URL} ${destination})
+endfunction()
+
+# Debian's binary packages have no sources, so these come from the source package. Debian 13's is of the pinned
+# release, and is asked for at the machine's own mirror.
+function(gpuprep_unpack_debian_source destination)
+  execute_process(COMMAND ${apt} indextargets --format "$(REPO_URI)" "Label: Debian" OUTPUT_VARIABLE mirrors)
+  string(REGEX MATCH "[^\n]+" mirror "${mirrors}")
+  file(WRITE ${scratch}/sources.list "deb-src ${mirror} trixie main\n")
+  list(APPEND apt -o Dir::Etc::SourceList=${scratch}/sources.list -o Dir::Etc::SourceParts=-
+       -o APT::Get::List-Cleanup=0)
+  execute_process(COMMAND ${apt} update TIMEOUT 120)
+  execute_process(COMMAND ${apt} source --download-only ${library_DEBIAN} WORKING_DIRECTORY ${scratch} TIMEOUT 120)
+  file(GLOB archives RELATIVE ${scratch} ${scratch}/${library_DEBIAN}_*.orig.tar.?z)
+  foreach(archive IN LISTS archives)
+    gpuprep_keep_from_archive(${scratch}/${archive} ${archive} ${destination})
+  endforeach()
 endfunction()
 
 function(gpuprep_unpack_debian_package destination)
@@ -93,6 +123,10 @@ function(gpuprep_unpack_debian_package destination)
     execute_process(COMMAND ${apt} update TIMEOUT 120 RESULT_VARIABLE update_status)
     set_property(GLOBAL PROPERTY GPUPREP_APT_UPDATE "${update_status}")
   endif()
+  if(library_SOURCES)
+    gpuprep_unpack_debian_source(${destination})
+    return()
+  endif()
   execute_process(COMMAND ${apt} download ${library_DEBIAN} WORKING_DIRECTORY ${scratch} TIMEOUT 120)
   file(GLOB packages RELATIVE ${scratch} ${scratch}/${library_DEBIAN}_*.deb)
   foreach(package IN LISTS packages)
@@ -105,9 +139,10 @@ function(gpuprep_unpack_debian_package destination)
 endfunction()
 
 # Adds the library to gpuprep_headers, or else a line to `unavailable` in the caller.
-# RELEASE is the name of the archive, less .tar.gz, and of the directory in it.
+# RELEASE is the name of the archive, less .tar.gz, and of the directory in it. SOURCES is the directory there that
+# takes the place of the header's, for a library that has no include/.
 function(gpuprep_header_library name)
-  cmake_parse_arguments(library "" "HEADER;RELEASE;URL;SHA256;LICENCE;DEBIAN" "" ${ARGN})
+  cmake_parse_arguments(library "" "HEADER;RELEASE;URL;SHA256;LICENCE;DEBIAN;SOURCES" "" ${ARGN})
   get_filename_component(header_directory ${library_HEADER} DIRECTORY)
   # Only an sdist has PKG-INFO. In a checkout, third_party/ is left over from making one.
   if(EXISTS ${CMAKE_SOURCE_DIR}/PKG-INFO AND EXISTS ${carried}/${name}/ORIGIN)
@@ -163,6 +198,11 @@ gpuprep_header_library(
   tomlplusplus HEADER toml++/toml.h RELEASE tomlplusplus-3.3.0 LICENCE LICENSE DEBIAN libtomlplusplus-dev
   URL https://github.com/marzer/tomlplusplus/archive/refs/tags/v3.3.0.tar.gz
   SHA256 fc1a5eb410f3c67e90e5ad1264a1386d020067cfb01b633cc8c0441789aa6cf2)
+
+gpuprep_header_library(
+  zstd HEADER zstd/zstd.h SOURCES lib RELEASE zstd-1.5.7 LICENCE LICENSE DEBIAN libzstd
+  URL https://github.com/facebook/zstd/releases/download/v1.5.7/zstd-1.5.7.tar.gz
+  SHA256 eb33e51f49a15e023950cd7825ca74a4a2b43db8354825ac24fc1b7ee09e6fa3)
 
 if(unavailable)
   message(FATAL_ERROR "Header libraries that gpuprep needs could not be fetched:\n" "${unavailable}"

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 MASK = "CUDA_VISIBLE_DEVICES"
+HIP_MASK = "HIP_VISIBLE_DEVICES"
 
 
 @functools.cache

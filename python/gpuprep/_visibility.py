@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from . import _native, _options, _variables
 from ._options import Devices
-from ._variables import MASK, Snapshot
+from ._variables import HIP_MASK, MASK, Snapshot
 
 
 class _Choice(NamedTuple):
@@ -29,7 +29,8 @@ def _changes_for(devices: Devices | None, grant: Snapshot) -> dict[str, str | No
         return {}
     wanted = _options.devices(devices)
     if wanted in ("", "-1"):
-        return {MASK: wanted}
+        # HIP heeds CUDA's mask only while its own is unset.
+        return dict.fromkeys([MASK, *([HIP_MASK] if _variables.get(HIP_MASK) is not None else [])], wanted)
     undone = [("variable", name if value is None else f"{name}={value}") for name, value in grant.values.items()]
     return _native.call("choose_devices", [("devices", wanted), *undone]).variables()
 
@@ -43,7 +44,10 @@ def _choose(devices: Devices | None) -> Snapshot:
     grant.restore()
     _choice = _Choice(Snapshot(changes), changes[MASK]) if changes else None
     _variables.put(changes)
-    if _variables.get(MASK) != overwritten.values[MASK] and _native.cuda_started():
+    if (
+        any(name.endswith("_VISIBLE_DEVICES") for name in set(overwritten.values) - set(overwritten.unchanged()))
+        and _native.cuda_started()
+    ):
         _native.say(
             f"gpuprep: CUDA has already started, so the new {MASK} has no effect on this process, only on those it "
             "starts; restart, and choose the GPUs first"

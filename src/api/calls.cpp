@@ -109,13 +109,13 @@ Result<void> answer_choose_devices(const ApiRequest& call, gpuprep_reply& reply)
   if (!sharing.devices) return fail_as(EINVAL, "devices: it is required");
   const Context& context = call.context;
   const Machine host = MachineProbe(context).finish();
-  if (host.gpus.empty() && host.cuda.probe.state == ProbeState::absent) {
+  if (host.all_gpus().empty() && host.cuda.probe.state == ProbeState::absent) {
     reply.say(formatted("there is no NVIDIA driver here, so {} shows no GPU", mask_variable));
     return unchecked_mask(sharing, context.environment).map([&](const VariableChanges& mask) {
       reply.add_changes(mask);
     });
   }
-  return choose_gpus(sharing, host, context).map([&](const Assignment& assignment) {
+  return choose_gpus(sharing, host, usual_vendor(host), context).map([&](const Assignment& assignment) {
     for (const std::string& notice : assignment.notices) reply.say(notice);
     reply.add_devices(assignment.devices);
     reply.add_changes(assignment.changes);
@@ -134,7 +134,7 @@ Result<void> answer_check_gpu_count(const ApiRequest& call, gpuprep_reply& reply
   if (backend == Backend::automatic && cpu_is_expected(*report)) return {};
   Findings causes = report->findings;
   if (has_error(causes)) std::erase_if(causes, [](const Finding& cause) { return cause.severity != Severity::error; });
-  if (!has_gpu(report->host)) {
+  if (!has_gpu(report->host, report->vendor)) {
     reply.refuse("no-gpu", "this machine has no GPU", causes);
   } else {
     const std::string title = report->frameworks.size() == 1 ? report->frameworks[0].build.title : "the framework";

@@ -11,7 +11,8 @@ namespace gpuprep {
 namespace {
 
 /// The starts of variables that differ between like nodes by design. The number of GPUs shown stands for the masks.
-constexpr std::array<std::string_view, 6> per_task_variables{"CUDA_VISIBLE_DEVICES",
+constexpr std::array<std::string_view, 7> per_task_variables{"CUDA_VISIBLE_DEVICES",
+                                                             "GPU_DEVICE_ORDINAL",
                                                              "NVIDIA_VISIBLE_DEVICES",
                                                              "ROCR_VISIBLE_DEVICES",
                                                              "HIP_VISIBLE_DEVICES",
@@ -22,6 +23,7 @@ std::string card_description(const Gpu& gpu) {
   Strings details;
   if (gpu.memory_total_bytes) details.push_back(format_bytes(*gpu.memory_total_bytes));
   if (gpu.capability) details.push_back("capability " + gpu.capability->str());
+  if (gpu.kfd) details.push_back(gpu.kfd->gfx);
   if (gpu.compute_mode > ComputeMode::shared) details.push_back(formatted("{} mode", name_of(*gpu.compute_mode)));
   if (gpu.mig_enabled == true) details.push_back(counted(gpu.mig_instances.size(), "MIG instance"));
   return gpu.name + (details.empty() ? "" : " (" + join(details, ", ") + ")");
@@ -37,7 +39,7 @@ void ReportSummary::add_host(const SavedReport& report) {
   const Machine& machine = report.host;
   const Probe& probe = machine.cuda.probe;
   std::map<std::string, size_t> kinds;
-  for (const Gpu& gpu : machine.gpus) ++kinds[card_description(gpu)];
+  for (const Gpu& gpu : machine.all_gpus()) ++kinds[card_description(gpu)];
   Strings cards;
   for (const auto& [kind, count] : kinds) cards.push_back(formatted("{} x {}", count, kind));
   description = (cards.empty() ? "no GPU" : join(cards, " + ")) +
@@ -52,6 +54,9 @@ void ReportSummary::add_host(const SavedReport& report) {
            {"container", machine.system.container.value_or("")},
            {"GPUs", join(cards, " + ")},
            {"GPUs shown to CUDA", std::to_string(machine.cuda.devices.size())},
+           {"amdgpu", machine.amd.module_version},
+           {"HIP", machine.amd.hip.cuda_version ? machine.amd.hip.cuda_version->str() : ""},
+           {"GPUs shown to HIP", machine.amd.gpus.empty() ? "" : std::to_string(machine.amd.hip.devices.size())},
            {"python", report.python}}) {
     add(Fact::Kind::host, name, value);
   }
@@ -69,6 +74,7 @@ void ReportSummary::add_framework(const SavedReport::Framework& framework) {
   detail("GPUs", framework.gpu_count ? std::to_string(*framework.gpu_count) : "");
   detail("build", framework.build);
   detail("CUDA", framework.cuda_version);
+  detail("ROCm", framework.rocm_version);
   for (const SavedReport::File& file : framework.files) {
     Strings parts{file.state, file.version, file.path.empty() ? "" : "at " + file.path};
     std::erase(parts, "");

@@ -30,7 +30,8 @@ Findings target_findings(const Report& report) {
     finding.message =
         listing(report.absent_frameworks) + (report.absent_frameworks.size() == 1 ? " is" : " are") + " not installed";
   } else {
-    finding.message = report.python ? "no framework is installed" : "there is no Python or CUDA program to examine";
+    finding.message =
+        report.python ? "no framework is installed" : "there is no Python, CUDA or HIP program to examine";
   }
   if (report.python)
     finding.notes = {
@@ -40,13 +41,12 @@ Findings target_findings(const Report& report) {
   return {finding};
 }
 
-bool has_cuda_engine(const Report& report) {
+bool has_gpu_engine(const Report& report) {
   const auto engines = report.engines();
-  return std::any_of(engines.begin(), engines.end(),
-                     [](const auto* one) { return one->build.kind == BuildKind::cuda; });
+  return std::any_of(engines.begin(), engines.end(), [](const auto* one) { return one->build.vendor().has_value(); });
 }
 
-/// For a build that is not a CUDA one.
+/// For a build that is for no vendor's GPUs.
 Finding build_finding(const FrameworkReport& framework, const Report& report) {
   const Build& build = framework.build;
   if (build.kind == BuildKind::unreadable) {
@@ -64,20 +64,21 @@ Finding build_finding(const FrameworkReport& framework, const Report& report) {
             reinstall_framework(report, build)};
   }
   if (build.kind != BuildKind::cpu) {
-    const bool rocm = build.kind == BuildKind::rocm;
     return {FindingId::not_checked,
             Severity::warning,
             formatted("{} was not checked", build.title),
-            {rocm ? "it is a ROCm build, and gpuprep knows only NVIDIA's GPUs" : build.remark},
+            {build.remark},
             {manual("ask the framework itself: `gpuprep doctor --verify`")}};
   }
-  Severity severity = has_cuda_engine(report) ? Severity::warning : Severity::error;
+  Severity severity = has_gpu_engine(report) ? Severity::warning : Severity::error;
   if (!gpu_matters(report)) severity = Severity::info;
   Finding finding{
       FindingId::cpu_only_build, severity, formatted("this build of {} cannot use a GPU", build.title), {build.remark}};
   if (!gpu_matters(report)) return finding;
   finding.remedies = install_other_build(report, build);
-  if (finding.remedies.empty()) finding.remedies = {manual("use a CUDA build of " + build.title)};
+  if (finding.remedies.empty())
+    finding.remedies = {
+        manual(formatted("use a {} build of {}", report.vendor == Vendor::amd ? "ROCm" : "CUDA", build.title))};
   return finding;
 }
 
@@ -91,7 +92,7 @@ Finding mismatch_finding(const Build& build) {
 }
 
 Basis basis_of(const Build& build) {
-  const bool known_form = build.kind != BuildKind::unknown && build.kind != BuildKind::rocm;
+  const bool known_form = build.kind != BuildKind::unknown;
   if (build.is_package()) return build.described && build.data->has_tested(build) ? Basis::tested : Basis::untested;
   // A program of no known framework has no releases.
   return known_form && (build.data->has_tested(build) || build.data->module.empty()) ? Basis::tested : Basis::untested;
@@ -100,7 +101,8 @@ Basis basis_of(const Build& build) {
 Findings framework_findings(FrameworkReport& framework, const Report& report) {
   std::vector<Fault> faults = library_faults(framework, report);
   Findings findings = judge_framework(framework, faults, report);
-  if (!gpu_matters(report)) std::erase_if(faults, [](const Fault& fault) { return fault.lost != Need::start; });
+  if (!gpu_matters(report, framework.build))
+    std::erase_if(faults, [](const Fault& fault) { return fault.lost != Need::start; });
   append(findings, library_findings(framework, faults, report));
   const Findings numpy = numpy_findings(framework, report);
   append(findings, numpy);
@@ -109,9 +111,17 @@ Findings framework_findings(FrameworkReport& framework, const Report& report) {
     framework.gpu_count = 0;
     framework.usable.clear();
   }
-  if (framework.build.kind != BuildKind::cuda) {
+  const Findings misplaced = wrong_vendor_findings(framework.build, report);
+  append(findings, misplaced);
+  if (!framework.build.vendor()) {
     if (!is_cpu_side_dependency(framework.build, report)) findings.push_back(build_finding(framework, report));
-  } else if (gpu_matters(report)) {
+  } else if (framework.build.kind == BuildKind::rocm) {
+    // The host's findings are of the first ROCm build's runtime, unless they are of NVIDIA's.
+    const CudaDriver& hip = driver_of(framework, report.host);
+    if (gpu_matters(report, framework.build) && report.scope != Scope::build_only &&
+        (report.vendor != Vendor::amd || hip.devices.size() != report.host.amd.hip.devices.size()))
+      append(findings, vendor_findings(Vendor::amd, hip, report));
+  } else if (gpu_matters(report, framework.build)) {
     if (framework.build.mismatched_part) findings.push_back(mismatch_finding(framework.build));
     const Findings toolchain = toolchain_findings(framework, report);
     if (has_error(toolchain)) framework.doubtful_stage = Stage::computing;
@@ -144,9 +154,7 @@ Findings withhold_verdicts(Report& report) {
 Findings host_findings(const Report& report) {
   if (report.scope == Scope::build_only || report.backend == Backend::cpu) return {};
   if (report.saved_host_findings) return *report.saved_host_findings;
-  Findings findings = driver_findings(report.host.cuda, report);
-  append(findings, device_findings(report.host.cuda, report));
-  return findings;
+  return vendor_findings(report.vendor, report.host.runtime_of(report.vendor), report);
 }
 
 Findings fix_findings(const Report& report) {
@@ -208,7 +216,7 @@ void fold_into_wheels(Findings& findings, const Report& report) {
 }  // namespace
 
 bool is_cpu_side_dependency(const Build& build, const Report& report) {
-  return build.kind == BuildKind::cpu && build.side_dependency && has_cuda_engine(report);
+  return build.kind == BuildKind::cpu && build.side_dependency && has_gpu_engine(report);
 }
 
 void diagnose(Report& report) {

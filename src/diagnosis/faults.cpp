@@ -1,6 +1,7 @@
 #include "diagnosis/faults.h"
 
 #include "knowledge/knowledge.h"
+#include "vendors/vendors.h"
 
 namespace gpuprep {
 namespace {
@@ -28,7 +29,7 @@ const CudnnPart* cudnn_part(const Soname& soname, const NvidiaData& nvidia) {
   return found == parts.end() ? nullptr : &*found;
 }
 
-std::optional<Fault> loading_fault(const Library& library, const NvidiaData& nvidia) {
+std::optional<Fault> loading_fault(const Library& library, const Knowledge& knowledge) {
   const auto fault = [&](FaultKind kind, std::string detail) {
     return Fault{&library, kind, library.need, std::move(detail)};
   };
@@ -38,7 +39,7 @@ std::optional<Fault> loading_fault(const Library& library, const NvidiaData& nvi
   if (library.state == LibraryState::corrupt || library.state == LibraryState::fatal) {
     return fault(FaultKind::corrupt, formatted("{} cannot be loaded: {}", file.path, library.problem));
   }
-  if (nvidia.library(library.soname) != nullptr && !file.soname.empty() && !library.soname.extends(file.soname) &&
+  if (knowledge.is_gpu_library(library.soname) && !file.soname.empty() && !library.soname.extends(file.soname) &&
       !library.soname.suffix().empty()) {
     // If it loads all the same, the GPU is listed and the first call goes wrong.
     const Need lost = library.state == LibraryState::found ? std::min(library.need, Need::feature) : library.need;
@@ -130,13 +131,14 @@ bool weigh_doubt(Fault& fault, const Report& report) {
 }  // namespace
 
 const CudaDriver& driver_of(const FrameworkReport& framework, const Machine& host) {
-  return framework.own_driver ? *framework.own_driver : host.cuda;
+  if (framework.own_driver) return *framework.own_driver;
+  return host.runtime_of(framework.build.vendor().value_or(usual_vendor(host)));
 }
 
 const Library* requester_of(const Library& library, const FrameworkReport& framework, const Report& report) {
   for (const Library& other : framework.libraries) {
     const bool needs_it = &other != &library && other.file && other.file->path == library.needed_by;
-    if (needs_it && report.knowledge->nvidia.library(other.soname) != nullptr) return &other;
+    if (needs_it && report.knowledge->is_gpu_library(other.soname)) return &other;
   }
   return nullptr;
 }
@@ -149,7 +151,7 @@ std::vector<Fault> library_faults(const FrameworkReport& framework, const Report
     // Most programs never ask for an optional library, so its state is only listed. But an incomplete cuDNN is damaged.
     if (is_driver(library.soname) || (library.need == Need::optional && cudnn_part(library.soname, nvidia) == nullptr))
       continue;
-    auto fault = loading_fault(library, nvidia);
+    auto fault = loading_fault(library, *report.knowledge);
     // Which releases will do is the parent's business, or unknown.
     const bool picks_releases = !framework.build.is_package() || (framework.build.described && !framework.build.parent);
     if (!fault && picks_releases) fault = release_fault(library, framework, driver, nvidia);

@@ -25,7 +25,8 @@ bool is_own_file(const Library& library, const Build& build) {
   return (library.by_path && !library.file) || (!build.native && own_name);
 }
 
-FindingId cause_of(const Fault& fault, const Build& build, const NvidiaData& nvidia) {
+FindingId cause_of(const Fault& fault, const Build& build, const Knowledge& knowledge) {
+  const NvidiaData& nvidia = knowledge.nvidia;
   const Library& library = *fault.library;
   const bool curable = !fault.cures.empty();
   const NvidiaLibrary* row = nvidia.library(library.soname);
@@ -91,7 +92,7 @@ std::string library_headline(FindingId id, const Strings& sonames, const Build& 
 }
 
 /// Libraries that lie in one installation share a note.
-Strings absence_notes(const FaultGroup& faults) {
+Strings absence_notes(const FaultGroup& faults, const Build& build) {
   Strings notes;
   std::map<std::string, std::vector<const LibraryFile*>> by_install;
   Strings nowhere;
@@ -124,9 +125,9 @@ Strings absence_notes(const FaultGroup& faults) {
   }
   if (!nowhere.empty()) {
     notes.push_back(
-        formatted("no {} on the search path, nor in the environment's wheels, conda prefix, CUDA_HOME or the usual "
+        formatted("no {} on the search path, nor in the environment's wheels, conda prefix, {} or the usual "
                   "toolkit folders",
-                  listing(nowhere, 12, "or")));
+                  listing(nowhere, 12, "or"), build.kind == BuildKind::rocm ? "ROCM_PATH" : "CUDA_HOME"));
   }
   return notes;
 }
@@ -209,7 +210,7 @@ Findings library_findings(const FrameworkReport& framework, const std::vector<Fa
   std::map<FindingId, FaultGroup> by_cause;
   std::vector<Soname> lacking;  // One command installs them all, whichever finding it is taken from.
   for (const Fault& fault : faults) {
-    by_cause[cause_of(fault, build, report.knowledge->nvidia)].push_back(&fault);
+    by_cause[cause_of(fault, build, *report.knowledge)].push_back(&fault);
     if (fault.cures.empty() && fault.kind != FaultKind::unreadable) add_once(lacking, fault.library->soname);
   }
   Findings findings;
@@ -222,7 +223,7 @@ Findings library_findings(const FrameworkReport& framework, const std::vector<Fa
     }
     if (lost > Need::optional) finding.severity = Severity::error;
     finding.message = library_headline(id, finding.subjects, build);
-    finding.notes = absence_notes(group);
+    finding.notes = absence_notes(group, build);
     append(finding.notes, presence_notes(group, report.knowledge->nvidia));
     if (lost == Need::feature)
       finding.notes.emplace_back("the GPU is listed all the same; the first operation that needs the library fails");

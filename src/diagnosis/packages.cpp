@@ -136,10 +136,17 @@ class PackageJudge {
       package_.doubtful_stage = Stage::importing;
       return {};
     }
+    // It may have a side for ROCm that its files do not show.
+    if (report_.vendor == Vendor::amd && build_.kind == BuildKind::cuda && !build_.parent && !build_.standalone) {
+      settle(Verdict::unknown);
+      package_.doubtful_stage = Stage::importing;
+      return {};
+    }
     sort_faults();
     judge_cards();
+    if (build_.standalone) append(findings_, wrong_vendor_findings(build_, report_));
     add_import_findings();
-    if (gpu_matters(report_)) add_run_time_findings();
+    if (gpu_matters(report_, build_)) add_run_time_findings();
     append(findings_, symbol_clash_findings(package_));
     if (package_.verdict == Verdict::gpu) add_doubts();
     return std::move(findings_);
@@ -154,7 +161,7 @@ class PackageJudge {
 
   void sort_faults() {
     for (Fault& fault : library_faults(package_, report_)) {
-      if (fault.lost == Need::start ? imports_ : !gpu_matters(report_)) continue;
+      if (fault.lost == Need::start ? imports_ : !gpu_matters(report_, build_)) continue;
       if (!fault.doubtful) counted_.push_back(fault);
       const Library* parents = parent_ != nullptr ? parent_->library(fault.library->soname.stem()) : nullptr;
       if (parents != nullptr && parents->soname == fault.library->soname && parents->state != LibraryState::found &&
@@ -181,12 +188,13 @@ class PackageJudge {
       if (may_be_unused || finding.severity == Severity::warning) finding.severity = Severity::info;
     }
     append(findings_, found);
-    if (build_.kind == BuildKind::cpu && gpu_matters(report_) && !build_.side_dependency) {
-      findings_.push_back({FindingId::cpu_only_build,
-                           Severity::warning,
-                           formatted("this build of {} cannot use a GPU", build_.title),
-                           {build_.remark},
-                           {manual("use a CUDA build of " + build_.title)}});
+    if (build_.kind == BuildKind::cpu && gpu_matters(report_, build_) && !build_.side_dependency) {
+      findings_.push_back(
+          {FindingId::cpu_only_build,
+           Severity::warning,
+           formatted("this build of {} cannot use a GPU", build_.title),
+           {build_.remark},
+           {manual(formatted("use a {} build of {}", report_.vendor == Vendor::amd ? "ROCm" : "CUDA", build_.title))}});
     }
   }
 
@@ -207,7 +215,7 @@ class PackageJudge {
 
   void add_run_time_findings() {
     Findings found = compiler_findings(package_, report_);
-    append(found, mask_findings(build_, report_));
+    if (build_.kind != BuildKind::rocm) append(found, mask_findings(build_, report_));
     if (const auto& setting = build_.bad_setting) {
       found.push_back({FindingId::variable_invalid,
                        Severity::error,

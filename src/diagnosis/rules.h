@@ -3,6 +3,7 @@
 #include "diagnosis/faults.h"
 #include "knowledge/knowledge.h"
 #include "vendors/nvidia/rules.h"
+#include "vendors/vendors.h"
 
 // The rules behind `diagnose`, a file for each subject. All are pure.
 namespace gpuprep {
@@ -35,6 +36,11 @@ void apply_import(FrameworkReport& package, Findings& findings, const Report& re
 /// Lets the framework's trial correct its verdict and its findings.
 void apply_trial(FrameworkReport& framework, Findings& findings, const Report& report);
 
+/// The size below which a build passes over one of these cards.
+int least_multiprocessors(const Build& build, const CudaDriver& driver, const Report& report);
+/// As `judge_framework`, for a ROCm build that starts and has its libraries.
+Findings judge_rocm(FrameworkReport& framework, const Report& report);
+Findings wrong_vendor_findings(const Build& build, const Report& report);
 /// Sets the verdict, the count and the usable devices, and returns the findings on how the build and the cards match.
 Findings judge_framework(FrameworkReport& framework, const std::vector<Fault>& faults, const Report& report);
 

@@ -91,14 +91,7 @@ Suitability code_suitability(const CudaDevice& device, const FrameworkReport& fr
 
 Suitability suitability(const CudaDevice& device, const FrameworkReport& framework, const CudaDriver& driver,
                         const Report& report) {
-  const Quirks& quirks = framework.build.quirks;
-  int least = parse_integer<int>(trim(report.variables.text(quirks.multiprocessors_variable))).value_or(-1);
-  if (least < 0) {  // Unless it is told a bound, it always keeps the largest card.
-    least = quirks.least_multiprocessors;
-    int largest = 0;
-    for (const CudaDevice& other : driver.devices) largest = std::max(largest, other.multiprocessors.value_or(0));
-    least = std::min(least, largest);
-  }
+  const int least = least_multiprocessors(framework.build, driver, report);
   if (device.multiprocessors && device.multiprocessors < least) {
     return {
         false, false, FindingId::gpu_ignored,
@@ -209,6 +202,14 @@ Findings judge_cuda(FrameworkReport& framework, const Report& report) {
 
 }  // namespace
 
+int least_multiprocessors(const Build& build, const CudaDriver& driver, const Report& report) {
+  const int told = parse_integer<int>(trim(report.variables.text(build.quirks.multiprocessors_variable))).value_or(-1);
+  if (told >= 0) return told;
+  int largest = 0;  // Unless it is told a bound, it always keeps the largest card.
+  for (const CudaDevice& device : driver.devices) largest = std::max(largest, device.multiprocessors.value_or(0));
+  return std::min(build.quirks.least_multiprocessors, largest);
+}
+
 Findings judge_framework(FrameworkReport& framework, const std::vector<Fault>& faults, const Report& report) {
   const Build& build = framework.build;
   const Probe& probe = driver_of(framework, report.host).probe;
@@ -230,22 +231,23 @@ Findings judge_framework(FrameworkReport& framework, const std::vector<Fault>& f
 
   Findings findings;
   settle(Verdict::cpu, 0);
-  if (build.kind == BuildKind::cuda && report.scope != Scope::build_only && report.backend != Backend::cpu)
-    findings = judge_cuda(framework, report);
+  const bool rocm = build.kind == BuildKind::rocm;
+  if (build.vendor() && report.scope != Scope::build_only && report.backend != Backend::cpu)
+    findings = (rocm ? judge_rocm : judge_cuda)(framework, report);
   if (lost == Need::start || build.kind == BuildKind::broken || build.kind == BuildKind::unreadable) {
     settle(Verdict::fails, 0);
-  } else if (build.kind == BuildKind::rocm || build.kind == BuildKind::unknown) {
+  } else if (build.kind == BuildKind::unknown) {
     settle(Verdict::unknown, std::nullopt);
   } else if (build.kind == BuildKind::cpu || report.backend == Backend::cpu) {
     settle(Verdict::cpu, 0);
   } else if (report.scope == Scope::build_only) {
     if (framework.own_driver) lost = Need::gpu;  // A stub, which will hide any node's driver.
     settle(lost == Need::gpu ? Verdict::cpu : lost == Need::feature ? Verdict::fails : Verdict::gpu, std::nullopt);
-  } else if (probe.state == ProbeState::unasked || probe.state == ProbeState::hung ||
+  } else if ((probe.state == ProbeState::unasked && !rocm) || probe.state == ProbeState::hung ||
              probe.state == ProbeState::crashed) {
     settle(probe.state == ProbeState::unasked ? Verdict::unknown : Verdict::fails, std::nullopt);
   } else {
-    if (build.cpu_setting && has_gpu(report.host)) {
+    if (build.cpu_setting && gpu_matters(report, build)) {
       const auto& [name, value] = *build.cpu_setting;
       findings.push_back({FindingId::gpus_hidden,
                           Severity::error,
@@ -265,7 +267,8 @@ Findings judge_framework(FrameworkReport& framework, const std::vector<Fault>& f
     if (lost == Need::gpu || build.cpu_setting) settle(Verdict::cpu, 0);
     if (lost == Need::feature && framework.verdict == Verdict::gpu) settle(Verdict::fails, framework.gpu_count);
     if (build.insists && !build.cpu_setting && framework.verdict == Verdict::cpu) framework.verdict = Verdict::fails;
-    if (build.quirks.counts_by_nvml) framework.gpu_count = count_by_nvml(report, framework.gpu_count.value_or(0));
+    if (build.quirks.counts_by_nvml && !rocm)
+      framework.gpu_count = count_by_nvml(report, framework.gpu_count.value_or(0));
   }
   return findings;
 }

@@ -2,6 +2,7 @@
 
 #include "diagnosis/diagnose.h"
 #include "diagnosis/faults.h"
+#include "vendors/amd/rules.h"
 
 namespace gpuprep {
 namespace {
@@ -52,13 +53,15 @@ bool is_at_fault(const FrameworkReport& framework, const Report& report) {
 
 bool may_get_gpu(const FrameworkReport& engine, const Report& report) {
   const CudaDriver& driver = driver_of(engine, report.host);
-  const bool may_have_gpu =
-      !driver.devices.empty() || driver.probe.state == ProbeState::unasked || engine.build.kind == BuildKind::rocm;
+  const Machine& host = report.host;
+  const bool may_have_gpu = !driver.devices.empty() || (!engine.build.vendor() && !host.amd.hip.devices.empty()) ||
+                            (engine.build.kind == BuildKind::rocm ? may_have_unseen_amd_gpu(host)
+                                                                  : driver.probe.state == ProbeState::unasked);
   if (engine.verdict == Verdict::gpu || (engine.verdict == Verdict::unknown && may_have_gpu)) return true;
   // No trial of a package computes, so none could confirm what comes after the listing.
-  const auto is_cuda = [](const FrameworkReport& framework) { return framework.build.kind == BuildKind::cuda; };
+  const auto uses_gpu = [](const FrameworkReport& framework) { return framework.build.vendor().has_value(); };
   return engine.build.is_package() && engine.doubtful_stage == Stage::computing && engine.gpu_count > 0 &&
-         std::none_of(report.frameworks.begin(), report.frameworks.end(), is_cuda);
+         std::none_of(report.frameworks.begin(), report.frameworks.end(), uses_gpu);
 }
 
 }  // namespace

@@ -81,6 +81,20 @@ void keep_one_instance(const Machine& host, Assignment& assignment) {
   devices = GivenDevices{*instance};
 }
 
+/// A program computes with one vendor's runtime.
+Result<Vendor> vendor_named(const Strings& entries, const Machine& host, Vendor otherwise) {
+  std::optional<Vendor> named;
+  for (const std::string& entry : entries) {
+    for (const Gpu& gpu : host.amd.gpus.empty() ? std::vector<Gpu>() : host.all_gpus()) {
+      const std::string number = std::to_string(static_cast<int>(gpu.index));
+      if (split(entry, ":").front() != number && lower(entry) != lower(gpu.uuid.text)) continue;
+      if (named && named != gpu.vendor()) return fail_as(EINVAL, "--devices names both NVIDIA's and AMD's GPUs");
+      named = gpu.vendor();
+    }
+  }
+  return named.value_or(otherwise);
+}
+
 }  // namespace
 
 Result<void> check_sharing(const Sharing& sharing, Backend backend) {
@@ -101,12 +115,37 @@ bool may_mask_by_number(const Machine& host, const Context& context) {
                     [](const GivenDevice& meant, const CudaDevice& got) { return meant.uuid == got.uuid; });
 }
 
-Result<Assignment> choose_gpus(const Sharing& sharing, const Machine& host, const Context& context) {
+MaskWriter mask_writer(const Machine& host, Vendor vendor, const Context& context) {
+  const bool by_number = vendor == Vendor::nvidia && !host.cuda.devices.empty() && may_mask_by_number(host, context);
+  return [&host, &context, vendor, by_number](const GivenDevices& devices, const std::string& reason) {
+    VariableChanges changes;
+    if (vendor == Vendor::amd) {
+      std::vector<const Gpu*> gpus;
+      for (const GivenDevice& device : devices) {
+        for (const Gpu& gpu : host.amd.gpus) {
+          if (gpu.index == device.index) gpus.push_back(&gpu);
+        }
+      }
+      changes = amd_mask_changes(gpus, host.amd, !host.gpus.empty(), context.environment, reason);
+    } else {
+      changes = mask_changes(devices, by_number, reason);
+      if (!host.amd.gpus.empty()) changes.push_back({rocr_mask, "", "hides AMD's GPUs"});
+    }
+    append(changes, share_changes(devices));
+    return changes;
+  };
+}
+
+Result<Assignment> choose_gpus(const Sharing& sharing, const Machine& whole, Vendor vendor, const Context& context) {
   const auto options = read_sharing(sharing);
   if (!options) return failure_of(options);
+  const auto chosen = vendor_named(options->devices, whole, vendor);
+  if (!chosen) return failure_of(chosen);
+  const Machine host = one_vendor(whole, *chosen);
   const Environment& environment = context.environment;
   const GivenDevices shown = shown_devices(host, environment);
   Assignment assignment;
+  assignment.vendor = *chosen;
   assignment.devices = granted_devices(host, environment);
   Strings reasons;
   if (slurm_granted_none(environment) && !shown.empty()) {
@@ -132,8 +171,7 @@ Result<Assignment> choose_gpus(const Sharing& sharing, const Machine& host, cons
     assignment.devices = shown;
   } else {
     if (!sharing.reserves()) keep_one_instance(host, assignment);
-    const bool by_number = !assignment.devices.empty() && may_mask_by_number(host, context);
-    const VariableChanges mask = mask_changes(assignment.devices, by_number, join(reasons, "; "));
+    const VariableChanges mask = mask_writer(whole, *chosen, context)(assignment.devices, join(reasons, "; "));
     assignment.changes.insert(assignment.changes.begin(), mask.begin(), mask.end());
   }
   if (options->tf_config) {

@@ -15,6 +15,7 @@ namespace gpuprep {
 struct Assignment {
   VariableChanges changes;
   std::vector<GivenDevice> devices;  ///< In the order that the program will number them.
+  Vendor vendor = Vendor::nvidia;    ///< Whose they are.
   Strings notices;                   ///< Lines for the user.
   Lease lease;
   std::optional<LocalRank> rank;  ///< Where the GPUs are one rank's.
@@ -25,12 +26,18 @@ Result<void> check_sharing(const Sharing& sharing, Backend backend);
 
 /// The grant, narrowed by `--devices` and by rank, and `TF_CONFIG`. With none of those, every shown device and no
 /// change. Having no GPU is no error unless `--devices` names one. A Slurm job granted none gets an empty mask.
-Result<Assignment> choose_gpus(const Sharing& sharing, const Machine& host, const Context& context);
+/// They are `vendor`'s cards, unless `--devices` names the other's.
+Result<Assignment> choose_gpus(const Sharing& sharing, const Machine& whole, Vendor vendor, const Context& context);
 
 /// Picks among `assignment.devices`, waits if asked to, reserves, and rewrites the devices and the mask. Does nothing
 /// unless `sharing.reserves()`. `host` and `context` are those that `choose_gpus` had. A dry run keeps no lock.
 Result<void> reserve_gpus(const Sharing& sharing, const Machine& host, const Context& context, bool dry_run,
                           Assignment& assignment);
+
+/// Gives the variables that show exactly some devices, hide the other vendor's, and pass their shares on.
+using MaskWriter = std::function<VariableChanges(const std::vector<GivenDevice>& devices, const std::string& reason)>;
+/// It may ask the driver now, and the writer will not. `host` and `context` must outlive that.
+MaskWriter mask_writer(const Machine& host, Vendor vendor, const Context& context);
 
 /// Whether a mask of `list`'s numbers shows the right cards. Asks the driver where the facts in hand do not tell.
 bool may_mask_by_number(const Machine& host, const Context& context);

@@ -5,7 +5,7 @@
 #include "fs/real.h"
 #include "launch/user_cache.h"
 #include "loader/platform.h"
-#include "vendors/nvidia/probe.h"
+#include "vendors/vendors.h"
 
 namespace gpuprep {
 

@@ -5,7 +5,9 @@
 #include "knowledge/clusters.h"
 #include "loader/live.h"
 #include "packages/replay.h"
+#include "packages/rocm.h"
 #include "packages/run_time.h"
+#include "vendors/amd/gfx.h"
 #include "vendors/nvidia/mask.h"
 
 namespace gpuprep {
@@ -14,10 +16,7 @@ namespace {
 /// Stands for the link directory while its content, and so its name, is still open. Nothing can exist there.
 constexpr const char* planned_path = "/proc/self/links";
 
-/// These say which GPUs a job was given, so a saved host brings its own.
-constexpr std::array<const char*, 4> grant_variables{mask_variable, "CUDA_DEVICE_ORDER", "NVIDIA_VISIBLE_DEVICES",
-                                                     "NVIDIA_DRIVER_CAPABILITIES"};
-constexpr std::array<const char*, 3> program_variables{"LD_LIBRARY_PATH", "LD_PRELOAD", "CUDA_HOME"};
+constexpr std::array<const char*, 4> program_variables{"LD_LIBRARY_PATH", "LD_PRELOAD", "CUDA_HOME", "ROCM_PATH"};
 
 /// A library that is tried only during the import can no longer be given to a process that has imported the framework.
 void pin_library_tried_once(FrameworkReport& framework) {
@@ -49,7 +48,7 @@ Findings host_findings_of(const SavedReport& saved) {
 /// Whether its process is modelled, so that a package can be loaded into it.
 bool is_importable(const FrameworkReport& framework) {
   const auto stops = [](const Library& one) { return one.state != LibraryState::found && one.need == Need::start; };
-  return (framework.build.kind == BuildKind::cuda || framework.build.kind == BuildKind::cpu) &&
+  return (framework.build.vendor() || framework.build.kind == BuildKind::cpu) &&
          std::none_of(framework.libraries.begin(), framework.libraries.end(), stops);
 }
 
@@ -74,7 +73,8 @@ Examination::Examination(const DoctorRequest& request, const Context& context, c
                   [&context](const std::string& path, const std::string& function) {
                     return probe_number(context, path, function);
                   }),
-      toolchains_(cache.files(), context.spawn) {}
+      toolchains_(cache.files(), context.spawn),
+      hip_runtimes_(context, cache) {}
 
 Report Examination::blank_report() const {
   Report report;
@@ -88,7 +88,15 @@ Report Examination::blank_report() const {
   report.pending_runner = program_->pending_runner;
   const Environment& here = context_->environment;
   const Environment& grant = request_->saved ? request_->saved->variables : here;
-  for (const char* name : grant_variables) report.variables.set(name, grant.get(name));
+  // A saved host brings its own grant. An override goes with the program, unless only the host has one.
+  for (const auto& [name, value] : grant.values()) {
+    if (is_runtime_variable(name)) report.variables.set(name, value);
+  }
+  for (const auto& [name, value] : here.values()) {
+    if (name.starts_with(override_variable)) report.variables.set(name, value);
+  }
+  for (const RocmLibrary& row : report.knowledge->amd.libraries)
+    report.variables.set(row.kernel_variable, here.get(row.kernel_variable));
   for (const Scheduler& one : cluster_data().schedulers) report.variables.set(one.job, grant.get(one.job));
   for (const char* name : program_variables) report.variables.set(name, here.get(name));
   for (const PackageData& data : report.knowledge->frameworks) {
@@ -124,11 +132,14 @@ Strings Examination::load_order(const Repair& repair, bool everything) const {
     for (const std::string& name : cache_->file(path).elf->needed) {
       const auto link = repair.links.find(name);
       const auto usual = usual_paths_.find(Soname(name));
+      const std::string beside = formatted("{}/{}", paths::parent(path), name);
       // Loading early would settle on the system's C++ runtime, where the framework has a newer one of its own.
-      const bool matters = nvidia_->library(Soname(name)) != nullptr ||
+      const bool matters = program_->knowledge->is_gpu_library(Soname(name)) ||
                            has(Strings{"libstdc++", "libgcc_s", "libz"}, Soname(name).stem());
       if (link != repair.links.end()) {
         visit(link->second.target);
+      } else if (program_->knowledge->amd.library(Soname(path)) != nullptr && matters && cache_->file(beside).fits()) {
+        visit(beside);  // conda-forge's ROCm needs the C++ runtime that it came with.
       } else if (matters && usual != usual_paths_.end()) {
         visit(usual->second);
       }
@@ -153,7 +164,7 @@ Loading Examination::start_process(const Repair& repair, bool running, LinkDirec
     start.planned_links = directory.links;
     start.library_path = directory.path + (start.library_path.empty() ? "" : ":" + start.library_path);
   }
-  Loading loading(*cache_, *nvidia_, start);
+  Loading loading(*cache_, *program_->knowledge, start);
   for (const std::string& path : start.executable.empty() ? Strings() : load_order(repair, by_full_path)) {
     // One that does not load is left out. If the framework needs it, its own attempt shows the fault.
     const Loaded loaded = loading.attempt(path);
@@ -194,6 +205,7 @@ FrameworkReport Examination::replay(const Build& build, Loading& loading, const 
   framework.build = build;
   framework.libraries = loading.libraries();
   identifier_.describe(framework.libraries);
+  if (build.kind == BuildKind::rocm) describe_rocm_libraries(framework, installation());
   return framework;
 }
 
@@ -203,7 +215,7 @@ void Examination::add_package(const Build& build, const Machine& host, Replay& r
   const bool follows = !build.parent && !build.described && build.side_dependency && build.contents->loads_libraries;
   const auto comes_first = [&](const FrameworkReport& one) {
     return !one.build.native && is_importable(one) &&
-           (build.parent ? one.build.data == build.parent->data : follows && one.build.kind == BuildKind::cuda);
+           (build.parent ? one.build.data == build.parent->data : follows && one.build.kind == build.kind);
   };
   const auto first =
       static_cast<size_t>(std::find_if(frameworks.begin(), frameworks.end(), comes_first) - frameworks.begin());
@@ -221,10 +233,23 @@ void Examination::add_package(const Build& build, const Machine& host, Replay& r
   package.replayed = true;
   package.libraries = loading.libraries();
   identifier_.describe(package.libraries);
+  if (build.kind == BuildKind::rocm) describe_rocm_libraries(package, installation());
   if (build.parent && !build.described)
     package.moved_assertion = find_moved_assertion(package, frameworks[first].build, cache_->files());
   package.compilers = find_compilers(package.build, installation(), toolchains_);
   package.symbol_clashes = find_symbol_clashes(package, program_->builds, installation());
+}
+
+void Examination::add_rocm_candidates(Library& library, const FrameworkReport& framework) {
+  const AmdData& amd = program_->knowledge->amd;
+  if (!rocm_installs_)
+    rocm_installs_ = find_rocm_installs(program_->python.get(), context_->environment, amd, cache_->files());
+  std::vector<RocmInstall> installs = *rocm_installs_;
+  if (const Library* hip = framework.library(hip_stem); hip != nullptr && hip->state == LibraryState::found)
+    installs.insert(installs.begin(), {"the ROCm whose HIP it loads", {paths::parent(hip->file->path)}});
+  for (const std::string& directory : words(program_->start.library_path, ":"))
+    installs.push_back({"the search path", {directory}});
+  find_rocm_candidates(library, framework.build.rocm, installs, amd, *cache_);
 }
 
 void Examination::add_candidates(FrameworkReport& framework, const LoaderModel& model, const Report& report) {
@@ -234,9 +259,13 @@ void Examination::add_candidates(FrameworkReport& framework, const LoaderModel& 
   }
   for (Library& library : framework.libraries) {
     const bool in_doubt = library.doubt != Doubt::none && library.state != LibraryState::found &&
-                          nvidia_->library(library.soname) != nullptr;
-    if (suspects.contains(&library) || in_doubt || !framework.build.traced.empty())
+                          program_->knowledge->is_gpu_library(library.soname);
+    if (!suspects.contains(&library) && !in_doubt && framework.build.traced.empty()) continue;
+    if (framework.build.kind == BuildKind::rocm && nvidia_->library(library.soname) == nullptr) {
+      add_rocm_candidates(library, framework);
+    } else {
       CandidateFinder{*nvidia_, *cache_, identifier_}.find(library, installs(), model);
+    }
     if (request_->own_files_only)
       std::erase_if(library.elsewhere, [&](const Candidate& candidate) { return !own_path(candidate.file.path); });
   }
@@ -315,6 +344,8 @@ Prediction Examination::evaluate(const Repair& repair, bool running) {
   report.frameworks = frameworks;
   prediction.directory = directory;
   prediction.directory.toolchain_variables = repair.toolchain_variables;
+  prediction.directory.variables = repair.variables;
+  report.variables = changed(report.variables, repair.variables);
   prediction.directory.links.clear();
   for (const auto& [name, link] : repair.links) prediction.directory.links.push_back(link);
   if (report.scope == Scope::here) {
@@ -322,6 +353,8 @@ Prediction Examination::evaluate(const Repair& repair, bool running) {
   } else {
     drivers_->note_stubs(report);
   }
+  hip_runtimes_.settle(report, loadings, repair.variables);
+  report.vendor = vendor_in_use(report);
   const std::vector<FrameworkReport*> all = report.all();
   for (size_t i = 0; i < all.size(); ++i) {
     if (const FrameworkReport* parent = report.parent_of(all[i]->build)) all[i]->own_driver = parent->own_driver;

@@ -4,11 +4,13 @@
 
 #include "engine/drivers.h"
 #include "engine/engine.h"
+#include "engine/hip_runtimes.h"
 #include "engine/program.h"
 #include "packages/installation.h"
 #include "packages/loading.h"
 #include "packages/xla_toolchain.h"
 #include "remedy/repair.h"
+#include "vendors/amd/rocm_installs.h"
 
 namespace gpuprep {
 
@@ -52,6 +54,7 @@ class Examination {
   void add_package(const Build& build, const Machine& host, Replay& replay);
   Installation installation() const;
   void add_candidates(FrameworkReport& framework, const LoaderModel& model, const Report& report);
+  void add_rocm_candidates(Library& library, const FrameworkReport& framework);
   void add_toolchain(FrameworkReport& framework, const LinkDirectory& directory, const Report& report);
   void add_clashes(Report& report, const std::vector<Loading>& loadings);
 
@@ -63,8 +66,10 @@ class Examination {
   const NvidiaData* nvidia_;
   Identifier identifier_;
   ToolchainFinder toolchains_;
+  HipRuntimes hip_runtimes_;
   std::optional<Replay> last_;
   std::optional<std::vector<CudaInstall>> installs_;
+  std::optional<std::vector<RocmInstall>> rocm_installs_;
   std::map<Soname, std::string> usual_paths_;  ///< The file that each name leads to with no repair.
 };
 

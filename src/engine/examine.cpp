@@ -31,7 +31,7 @@ Result<Report> report_of(RepairLoop& loop) {
   const DoctorRequest& request = loop.request();
   RepairResult proven = loop.result();
   VariableChanges changes;
-  if (request.backend == Backend::cpu) changes.push_back({mask_variable, "-1", ""});
+  if (request.backend == Backend::cpu) changes = hiding_changes(loop.context(), "");
   Findings untried;
   const auto before = proven.before.all();
   const auto after = proven.after.all();

@@ -110,7 +110,7 @@ Result<Health> examine_health(const DoctorRequest& request, const Context& conte
     if (build.native || !has_trial(build) || !tries(build.name)) continue;
     context.progress("importing " + build.title);
     const TrialCall call{*program.call, {}, (*loop)->context().environment, Stage::importing};
-    health.imports[build.name] = run_trial(build, call, program.knowledge->nvidia, context.spawn).trial;
+    health.imports[build.name] = run_trial(build, call, *program.knowledge, context.spawn).trial;
   }
   return health;
 }

@@ -7,6 +7,15 @@
 namespace gpuprep {
 
 template <typename Field>
+void fields(Field& field, GpuCode& code) {
+  field("path", code.path);
+  field("targets", code.targets);
+  field("problem", code.problem);
+  field("damaged", code.damaged);
+  field("compression", code.compression);
+}
+
+template <typename Field>
 void fields(Field& field, Binary& binary) {
   field("path", binary.path);
   field("damaged", binary.damaged);
@@ -20,6 +29,11 @@ void fields(Field& field, Binary& binary) {
   field("ptx_cuda", binary.ptx_cuda);
   field("assertions", binary.assertions);
   field("numpy_1", binary.for_numpy_1);
+  if (binary.uses_rocm || !std::is_same_v<Field, FieldWriter>) {  // Most environments have none to pay for.
+    field("uses_rocm", binary.uses_rocm);
+    field("rocm", binary.rocm);
+    field("hip_code", binary.hip_code);
+  }
 }
 
 template <typename Field>

@@ -17,27 +17,55 @@ bool changes_mask(const VariableChanges& changes) {
                      [](const VariableChange& change) { return change.name == mask_variable; });
 }
 
-/// The report of a program that is shown only `devices`. A reservation waits for busy cards, or passes them over.
-Report shown_only(Report report, const std::vector<GivenDevice>& devices, bool reserving) {
+VariableChanges masks_in(const Environment& environment) {
+  VariableChanges masks;
+  for (const char* name : mask_variables) {
+    if (const auto value = environment.get(name)) masks.push_back({name, value, "the GPUs that were granted"});
+  }
+  return masks;
+}
+
+/// Unlike a repair of paths, this changes which code runs, so the user always hears of it.
+void announce_overrides(SetupResult& setup) {
+  for (const VariableChange& change : setup.plan.directory.variables) {
+    if (!has(mask_variables, change.name))
+      setup.notices.push_back(formatted("set {}={} to {}", change.name, *change.value, change.reason));
+  }
+}
+
+/// The report of a program that is shown only its assignment. A reservation waits for busy cards, or passes them over.
+Report shown_only(Report report, const Assignment& assignment, bool reserving) {
+  const std::vector<GivenDevice>& devices = assignment.devices;
+  const Vendor vendor = report.vendor = assignment.vendor;
   Machine& host = report.host;
   std::vector<CudaDevice> shown;
   for (const GivenDevice& given : devices) {
-    const auto& all = host.cuda.devices;
+    const auto& all = host.runtime_of(vendor).devices;
     const auto same =
         std::find_if(all.begin(), all.end(), [&](const CudaDevice& one) { return one.uuid == given.uuid; });
     CudaDevice& device =
         shown.emplace_back(same != all.end() ? *same : CudaDevice{{}, given.uuid, given.name, "", {}, {}, {}});
     device.ordinal = CudaOrdinal{static_cast<int>(shown.size()) - 1};
   }
+  const auto show = [&](CudaDriver& runtime, Vendor owner) {
+    runtime.devices = owner == vendor ? shown : std::vector<CudaDevice>();
+    runtime.dropped.clear();
+  };
   for (FrameworkReport* one : report.all()) {
-    if (one->own_driver && !one->own_driver->devices.empty()) one->own_driver->devices = shown;
+    if (one->own_driver && !one->own_driver->devices.empty())
+      show(*one->own_driver, one->build.vendor().value_or(Vendor::nvidia));
   }
-  host.cuda.devices = std::move(shown);
-  report.variables.set(mask_variable, devices.empty() ? std::optional<std::string>("") : std::nullopt);
-  for (Gpu& gpu : host.gpus) {
-    if (!reserving) break;
-    gpu.compute_mode.reset();
-    gpu.memory_free_bytes.reset();
+  show(host.cuda, Vendor::nvidia);
+  show(host.amd.hip, Vendor::amd);
+  for (const char* name : mask_variables) report.variables.set(name, std::nullopt);
+  if (devices.empty()) report.variables.set(mask_variable, "");
+  if (vendor != Vendor::amd && !host.amd.gpus.empty()) report.variables.set(rocr_mask, "");
+  for (auto* cards : {&host.gpus, &host.amd.gpus}) {
+    for (Gpu& gpu : *cards) {
+      if (!reserving) break;
+      gpu.compute_mode.reset();
+      gpu.memory_free_bytes.reset();
+    }
   }
   diagnose(report);
   return report;
@@ -79,13 +107,12 @@ std::vector<Build> steered_builds(const RepairResult& proven, const Program& pro
       build.kind = BuildKind::cuda;
     }
   }
-  std::erase_if(builds,
-                [](const Build& build) { return build.kind == BuildKind::rocm || build.kind == BuildKind::cpu; });
+  std::erase_if(builds, [](const Build& build) { return build.kind == BuildKind::cpu; });
   return builds;
 }
 
-void hide_gpus(VariableChanges& changes, const std::vector<Build>& builds) {
-  changes.push_back({mask_variable, "-1", "the backend is the CPU"});
+void hide_gpus(VariableChanges& changes, const std::vector<Build>& builds, const Context& context) {
+  append(changes, hiding_changes(context, "the backend is the CPU"));
   for (const Build& build : builds) {
     for (const auto& [name, value] : build.data->cpu_variables) {
       changes.push_back({name, value, build.title + " complains of a GPU that it cannot see"});
@@ -124,7 +151,8 @@ SetupResult too_late(Report report, const std::string& what) {
       report.findings.begin(),
       {FindingId::configured_too_late,
        Severity::error,
-       "CUDA has already started in this process",
+       report.vendor == Vendor::amd ? "HIP has already started in this process"
+                                    : "CUDA has already started in this process",
        {what + " can no longer take effect"},
        {manual("restart the process, and call gpuprep's setup() before any framework uses the GPU")}});
   return refused(std::move(report), "it is too late to set this process up");
@@ -148,8 +176,13 @@ std::string overtaken_part(const Plan& plan, const std::vector<Build>& builds, c
                            const SetupRequest& request, const Environment& environment) {
   if (!request.target.live || !request.target.live->cuda_started) return "";
   if (!plan.load_now.empty()) return "loading " + paths::name(plan.load_now.back());
-  if (changed(environment, plan.changes).get(mask_variable) != environment.get(mask_variable))
-    return "a choice of GPUs";
+  const Environment planned = changed(changed(environment, plan.directory.variables), plan.changes);
+  for (const auto& [name, value] : planned.values()) {
+    if (has(mask_variables, name) && environment.get(name) != value) return "a choice of GPUs";
+  }
+  for (const VariableChange& change : plan.directory.variables) {
+    if (environment.get(change.name) != change.value) return change.name;
+  }
   for (const Build& build : builds) {
     if (!build.native && !has(imported, build.name)) continue;
     for (const VariableChange& change : memory_settings(build, {request.growth, plan.devices}, environment).changes) {
@@ -180,15 +213,15 @@ Result<Decision> decide(const SetupRequest& request, RepairLoop& loop, const Con
   const Report& after = decision.proven.after;
   Report& report = decision.report = after;
   // The refusal says more about a driver that shows nothing than "there is no GPU 0" would.
-  if (!after.host.cuda.devices.empty() || report.backend != Backend::gpu || !request.check) {
-    auto assignment = choose_gpus(sharing, after.host, probing);
+  if (!after.host.runtime_of(after.vendor).devices.empty() || report.backend != Backend::gpu || !request.check) {
+    auto assignment = choose_gpus(sharing, after.host, after.vendor, probing);
     if (!assignment) return failure_of(assignment);
     if (!changes_mask(assignment->changes) && !sharing.reserves()) restate_mask(*assignment, after, probing);
     if (changes_mask(assignment->changes) || sharing.reserves())
-      report = shown_only(after, assignment->devices, sharing.reserves());
+      report = shown_only(after, *assignment, sharing.reserves());
     if (sharing.reserves() && !loop.program.only_a_guess) {
       keep_usable(assignment->devices, report);
-      report = shown_only(after, assignment->devices, true);
+      report = shown_only(after, *assignment, true);
     }
     decision.assignment = std::move(*assignment);
   }
@@ -216,7 +249,7 @@ Result<Decision> decide_with_trials(const SetupRequest& request, RepairLoop& loo
 /// GPUs are chosen within the scheduler's grant, although a wrapper such as `env -i` hides its variables.
 Context with_grant(Context probing, const Environment& outer) {
   for (const auto& [name, value] : outer.values()) {
-    if (!probing.environment.get(name) && !name.starts_with("LD_") && name != mask_variable)
+    if (!probing.environment.get(name) && !name.starts_with("LD_") && !has(mask_variables, name))
       probing.environment.set(name, value);
   }
   return probing;
@@ -228,8 +261,8 @@ Result<SetupResult> prepare(const SetupRequest& request, const Launch& launch, c
   const Sharing& sharing = request.sharing;
   if (const auto checked = check_sharing(sharing, request.backend); !checked) return failure_of(checked);
   Launch granted = launch;
-  const auto inherited = context.environment.get(mask_variable);
-  if (inherited && sharing.chooses()) granted.environment.set(mask_variable, inherited);
+  const VariableChanges inherited = sharing.chooses() ? masks_in(context.environment) : VariableChanges();
+  granted.environment = changed(launch.environment, inherited);
   const auto started = RepairLoop::start({request.target, sharing.reserves() ? Backend::gpu : request.backend}, granted,
                                          context, sharing.reserves());
   if (!started) return failure_of(started);
@@ -248,7 +281,7 @@ Result<SetupResult> prepare(const SetupRequest& request, const Launch& launch, c
 
   const auto reserved = reserve_gpus(sharing, proven.after.host, probing, request.dry_run, assignment);
   if (!reserved) return failure_of(reserved);
-  if (sharing.reserves()) report = shown_only(proven.after, assignment.devices, true);
+  if (sharing.reserves()) report = shown_only(proven.after, assignment, true);
   SetupResult setup;
   Plan& plan = setup.plan;
   plan = {assignment.changes, proven.directory, proven.load_now, assignment.devices};
@@ -256,11 +289,11 @@ Result<SetupResult> prepare(const SetupRequest& request, const Launch& launch, c
   append(setup.notices, assignment.notices);
   if (program.only_a_guess && request.backend != Backend::cpu && !plan.devices.empty())
     setup.guess = guess_words(program, launch);
-  if (inherited && sharing.chooses() && !changes_mask(plan.changes))
-    plan.changes.push_back({mask_variable, inherited, "the GPUs that were granted"});
+  if (!changes_mask(plan.changes) && !changes_mask(plan.directory.variables)) append(plan.changes, inherited);
+  announce_overrides(setup);
   const std::vector<Build> builds = steered_builds(proven, program);
   if (request.backend == Backend::cpu) {
-    hide_gpus(plan.changes, builds);
+    hide_gpus(plan.changes, builds, loop.context());
   } else {
     limit_memory(setup, builds, frameworks_guessed(program), {request.growth, plan.devices}, environment);
     suit_rank_packages(setup, assignment, builds, program, launch);
@@ -270,8 +303,10 @@ Result<SetupResult> prepare(const SetupRequest& request, const Launch& launch, c
     advise(report, *context.files, context.platform);
     return too_late(std::move(report), part);
   }
-  const auto repairs = place_directory(plan.directory, loop.context(), request.dry_run);
+  auto repairs = place_directory(plan.directory, loop.context(), request.dry_run);
   if (!repairs) return failure_of(repairs);
+  for (const VariableChange& chosen : plan.changes)
+    std::erase_if(*repairs, [&](const VariableChange& repair) { return repair.name == chosen.name; });
   plan.changes.insert(plan.changes.begin(), repairs->begin(), repairs->end());
   std::erase_if(plan.changes,
                 [&](const VariableChange& change) { return environment.get(change.name) == change.value; });

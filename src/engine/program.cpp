@@ -89,7 +89,7 @@ class ProgramFinder {
     if (!file.fits())
       return fail_as(EINVAL, "cannot load {}: {}", name, file.elf ? file.elf->problem : "it is not a regular file");
     if (!add_extension(path, launch) && !add_native(path, program_.start))
-      return fail_as(EINVAL, "{} neither links CUDA or a framework's library, nor holds GPU code", name);
+      return fail_as(EINVAL, "{} neither links CUDA, HIP or a framework's library, nor holds GPU code", name);
     return {};
   }
 
@@ -110,7 +110,7 @@ class ProgramFinder {
 
   /// A library that does not find a framework's by its own search is meant for a Python that has imported that.
   bool add_extension(const std::string& path, const Launch& launch) {
-    Loading alone(cache_, knowledge_.nvidia, program_.start);
+    Loading alone(cache_, knowledge_, program_.start);
     const std::vector<Lookup> lookups = load_native(path, cache_, alone).lookups;
     const auto is_frameworks = [&](const Lookup& lookup) {
       return lookup.state == LibraryState::missing && knowledge_.extended_by(Soname(lookup.name)) != nullptr;
@@ -136,7 +136,7 @@ class ProgramFinder {
 
   bool add_native(const std::string& path, const ProcessStart& start) {
     if (!cache_.file(path).fits()) return false;
-    auto build = describe_native(path, Loading(cache_, knowledge_.nvidia, start), installation());
+    auto build = describe_native(path, Loading(cache_, knowledge_, start), installation());
     if (build) program_.builds.push_back(std::move(*build));
     return build.has_value();
   }
@@ -197,7 +197,7 @@ class ProgramFinder {
     std::optional<LoaderModel> started;
     for (const std::string& path : answer.libraries) {
       const Soname name(path);
-      if (knowledge_.nvidia.library(name) == nullptr && !is_driver(name) && name.stem() != "libstdc++") continue;
+      if (!knowledge_.is_gpu_library(name) && !is_driver(name) && name.stem() != "libstdc++") continue;
       const ObjectFile& file = cache_.file(path);
       if (!started) started.emplace(cache_, program_.start);
       if (file.fits() && !started->loaded_path(file.elf->soname)) program_.start.resident.push_back(path);

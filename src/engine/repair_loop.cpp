@@ -49,6 +49,17 @@ FixEntry blank_fix_entry(const Build& build, const Python& python) {
   return entry;
 }
 
+/// Variables are repaired for the findings on the cards and the masks, and links for all the others.
+Remedies remedies_for(const Finding& finding, const LinkDirectory& directory) {
+  const bool of_masks = finding.id == FindingId::visible_devices_invalid;
+  Remedies remedies;
+  for (const VariableChange& change : directory.variables) {
+    if (has(mask_variables, change.name) ? of_masks : finding.id == FindingId::gpu_arch_unsupported)
+      remedies.push_back(set_variable(change.reason, change.name, change.value.value_or("")));
+  }
+  return remedies.empty() ? repair_remedies(directory) : remedies;
+}
+
 /// Only the node could try a repair of its own driver.
 void mark_repaired_on_node(Report& report, const SavedReport& node) {
   for (Finding& finding : report.findings) {
@@ -64,12 +75,12 @@ void mark_repaired_on_node(Report& report, const SavedReport& node) {
 }
 
 /// Marks what the repairs cure, and adds the faults that they reveal, such as a found library's missing dependency.
-void compare_findings(Report& before, const Report& after, const Remedies& repairs, const Strings& run_command) {
+void compare_findings(Report& before, const Report& after, const LinkDirectory& repairs, const Strings& run_command) {
   for (Finding& finding : before.findings) {
     finding.repairable = !repairs.empty() && (finding.severity != Severity::info || !finding.subjects.empty()) &&
                          finding.id != FindingId::not_checked && cures(after, finding);
     if (!finding.repairable) continue;
-    add_alternatives(finding.remedies, std::exchange(finding.remedies, repairs));
+    add_alternatives(finding.remedies, std::exchange(finding.remedies, remedies_for(finding, repairs)));
     finding.run_command = run_command;
   }
   for (const Finding& left : after.findings) {
@@ -166,7 +177,12 @@ Prediction RepairLoop::grow(Prediction best, Repair& repair, bool running) {
     keep_improvements(step, running, repair, best);
   };
   attempt(repair_driver);
-  for (const auto& step : {repair_libraries, repair_toolchain}) {
+  // Masks and gfx targets are those of one job and one machine, and what `fix` writes serves them all.
+  const bool sets_variables = !request_.own_files_only;
+  if (sets_variables) attempt(repair_masks);
+  std::vector steps{repair_libraries, repair_toolchain};
+  if (sets_variables) steps.push_back(repair_gfx);
+  for (const auto& step : steps) {
     for (size_t i = 0; i < program.builds.size() + program.packages.size(); ++i) {
       if (!program.is_asked_about(program.build_at(i))) continue;
       attempt([&](Repair& grown, const Report& now) { return step(grown, now, i); });
@@ -178,7 +194,7 @@ Prediction RepairLoop::grow(Prediction best, Repair& repair, bool running) {
 
 Proof RepairLoop::prove(Repair repair) {
   Prediction before = examination_->evaluate({}, false);
-  Prediction after = grow(repair.links.empty() ? before : examination_->evaluate(repair, false), repair, false);
+  Prediction after = grow(repair.empty() ? before : examination_->evaluate(repair, false), repair, false);
   return {std::move(repair), std::move(before), std::move(after)};
 }
 
@@ -216,10 +232,11 @@ RepairResult RepairLoop::result() {
     // The children's repair settles the variables. Which files this process needs is a question of its own.
     Repair own;
     own.toolchain_variables = proof.repair.toolchain_variables;
+    own.variables = proof.repair.variables;
     before = examination_->evaluate({}, true);
     std::copy_if(proof.repair.links.begin(), proof.repair.links.end(), std::inserter(own.links, own.links.end()),
                  [](const auto& link) { return contains(link.first, "/"); });
-    after = grow(own.links.empty() ? before : examination_->evaluate(own, true), own, true);
+    after = grow(own.empty() ? before : examination_->evaluate(own, true), own, true);
     proven.load_now = after.directory.preload;
   }
   proven.before = asked_part(std::move(before.report), false);
@@ -228,20 +245,20 @@ RepairResult RepairLoop::result() {
   const std::vector<FrameworkReport*> repaired = proven.after.all();
   for (size_t i = 0; i < unrepaired.size() && !proven.directory.empty(); ++i)
     unrepaired[i]->repaired_trial = repaired[i]->trial;
-  compare_findings(proven.before, proven.after, repair_remedies(after.directory),
-                   run_command_for(request_.target, program));
+  compare_findings(proven.before, proven.after, after.directory, run_command_for(request_.target, program));
   const auto is_own = [&](const Symlink& link) { return program.python && examination_->own_path(link.target); };
   const bool lasts = std::all_of(proven.directory.links.begin(), proven.directory.links.end(), is_own);
   for (Finding& finding : proven.before.findings) {
     const FrameworkReport* owner = proven.before.named(finding.owner());
-    finding.fixable = finding.repairable && lasts && owner != nullptr && !owner->build.native;
+    const bool by_variable = finding.id == FindingId::gpu_arch_unsupported;
+    finding.fixable = finding.repairable && lasts && !by_variable && owner != nullptr && !owner->build.native;
   }
   if (request_.saved) mark_repaired_on_node(proven.before, *request_.saved);
   return proven;
 }
 
 Result<VariableChanges> place_directory(LinkDirectory& directory, const Context& context, bool dry_run) {
-  if (directory.empty()) return VariableChanges();
+  if (!directory.has_files()) return directory.variables;
   const std::string name = directory_name(directory);
   const auto path = dry_run ? cache_roots(context.environment).front() + "/" + name
                             : provide_directory(directory, name, context.cache.roots);

@@ -209,8 +209,9 @@ void replace_changes(VariableChanges& changes, const VariableChanges& newer) {
   append(changes, newer);
 }
 
-Result<void> reserve_in(Ledger& ledger, const SharingOptions& options, const Machine& given, const Context& context,
+Result<void> reserve_in(Ledger& ledger, const SharingOptions& options, const Machine& whole, const Context& context,
                         bool dry_run, Assignment& assignment) {
+  const Machine given = one_vendor(whole, assignment.vendor);
   GivenDevices devices = with_eclipsed_peers(assignment.devices, options, given, context.environment);
   OuterReservation outer =
       enter_reservations(ledger, words(context.environment.text(reservation_variable), ","), devices);
@@ -222,16 +223,14 @@ Result<void> reserve_in(Ledger& ledger, const SharingOptions& options, const Mac
   const Machine host = with_distances(given, context, count > 1 && devices.size() > count);
   const std::vector<PickCandidate> pool = eligible_devices(devices, options, outer, host, has_mps_daemon(context));
   if (auto possible = check_possible(devices, pool, count, options.portion, outer, host); !possible) return possible;
-  const bool by_number = may_mask_by_number(host, context);  // Before the wait, since it may ask the driver.
+  const MaskWriter masks = mask_writer(whole, assignment.vendor, context);  // Before the wait.
 
-  const bool surveyable = host.nvml.state == ProbeState::ready;
-  Acquisition acquisition(ledger, host, pool, count, outer.scope(),
-                          [&] { return surveyable ? probe_nvml(context).gpus : std::vector<Gpu>(); });
+  Acquisition acquisition(ledger, host, pool, count, outer.scope(), [&] { return survey_gpus(host, context); });
   PendingRequest pending{ledger, acquisition,       options, request_text(count, options.portion),
                          nested, assignment.notices};
   auto won = win_gpus(pending, context, dry_run);
   if (!won) return failure_of(won);
-  VariableChanges changes = mask_changes(*won, by_number, (dry_run ? "would reserve " : "reserved ") + pending.wish);
+  VariableChanges changes = masks(*won, (dry_run ? "would reserve " : "reserved ") + pending.wish);
   if (!dry_run) {
     outer.tokens.push_back(ledger.settle());
     changes.push_back({reservation_variable, join(outer.tokens, ","), "lets a nested gpuprep work inside it"});

@@ -58,9 +58,9 @@ Strings trial_subject(const Program& program, const Prediction& prediction, size
                 driver.probe.path};
   if (program.call) append(parts, program.call->options);
   // Ranks differ in their UUIDs and masks, and in nothing that matters here.
-  for (const CudaDevice& device : driver.devices) parts.push_back(device.name);
+  for (const CudaDevice& device : driver.devices) parts.push_back(device.name + device.gfx);
   for (const auto& [name, value] : report.variables.values()) {
-    if (name != mask_variable && !is_job_variable(name) && name != "NVIDIA_VISIBLE_DEVICES")
+    if (!has(mask_variables, name) && !is_job_variable(name) && name != "NVIDIA_VISIBLE_DEVICES")
       append(parts, {name, value});
   }
   return parts;

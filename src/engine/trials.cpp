@@ -88,13 +88,13 @@ class FrameworkTrial {
       failure_ = repairs.error();
       return std::nullopt;
     }
-    TrialCall call{*loop_.program.call, first_paths(), changed(changed(context.environment, changes_), *repairs),
+    TrialCall call{*loop_.program.call, first_paths(), changed(changed(context.environment, *repairs), changes_),
                    std::max(stage, Stage::listing)};
     // The program would write bytecode in a moment. `doctor` leaves the environment as it is.
     if (purpose_ == TrialPurpose::verify) call.python.options.emplace_back("-B");
     return memory.share(stage, prediction.report, [&] {
       context.progress(formatted("trying {}{}", build.title, repairs->empty() ? "" : " with the repairs"));
-      return run_trial(build, call, loop_.program.knowledge->nvidia, context.spawn);
+      return run_trial(build, call, *loop_.program.knowledge, context.spawn);
     });
   }
 

@@ -41,7 +41,12 @@ Result<std::shared_ptr<const Knowledge>> Knowledge::read(const KnowledgeFiles& f
     }
     return {};
   };
-  return read_rows(files.under("vendors/"), [&](Row& file) { knowledge->nvidia.read(file); })
+  auto amd = AmdData::read(files);
+  if (!amd) return failure_of(amd);
+  knowledge->amd = std::move(*amd);
+  std::vector<KnowledgeFile> nvidia_files = files.under("vendors/");
+  std::erase_if(nvidia_files, [](const KnowledgeFile& file) { return file.name == AmdData::file_name; });
+  return read_rows(nvidia_files, [&](Row& file) { knowledge->nvidia.read(file); })
       .and_then(add_packages)
       .and_then([&] { return ReleaseTables::read(files); })
       .map([&](ReleaseTables releases) {

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "knowledge/amd.h"
 #include "knowledge/packages.h"
 #include "knowledge/releases.h"
 
@@ -10,6 +11,7 @@ namespace gpuprep {
 /// What gpuprep knows of packages and vendors. What it knows of logs is read apart, by those who need it.
 struct Knowledge {
   NvidiaData nvidia;
+  AmdData amd;
   ReleaseTables releases;
   std::vector<PackageData> frameworks;  ///< In the order of a report.
   std::vector<PackageData> packages;
@@ -19,6 +21,14 @@ struct Knowledge {
   /// `hook_names` are those that a package's `hooks` may name.
   static Result<std::shared_ptr<const Knowledge>> read(const KnowledgeFiles& files, const Strings& hook_names);
 
+  /// Whether it is one of CUDA's or ROCm's. NVIDIA's driver is not.
+  bool is_gpu_library(const Soname& soname) const {
+    return nvidia.library(soname) != nullptr || amd.library(soname) != nullptr;
+  }
+  /// The same, also under the name that a wheel has given to its own copy.
+  bool is_bundled_gpu_library(const Soname& soname) const {
+    return nvidia.bundled_library(soname) != nullptr || amd.library(soname) != nullptr;
+  }
   /// By its name or, in any case, by its module, title, distribution or alias.
   const PackageData* framework(std::string_view name) const;
   /// The one that a distribution may hold.

@@ -9,14 +9,20 @@ std::optional<Architecture> read_architecture(Row& row, std::string_view key, co
   return architecture;
 }
 
-Condition read_condition(Row& row) {
+/// `usual` is the vendor of a row that names none.
+Condition read_condition(Row& row, std::optional<Vendor> usual = Vendor::nvidia) {
   Condition condition;
+  condition.vendor = usual;
   row.table("when", [&](Row& when) {
-    const auto card = when.optional_text("architecture");
-    condition = {
-        read_range(when, "version"),        read_range(when, "cuda"),
-        when.optional_text("distribution"), when.optional_flag("cpu_build"),
-        when.optional_flag("wheel"),        card ? read_architecture(when, "architecture", *card) : std::nullopt};
+    condition.version = read_range(when, "version");
+    condition.cuda = read_range(when, "cuda");
+    condition.rocm = read_range(when, "rocm");
+    condition.distribution = when.optional_text("distribution");
+    condition.cpu_build = when.optional_flag("cpu_build");
+    condition.wheel = when.optional_flag("wheel");
+    if (const auto card = when.optional_text("architecture"))
+      condition.architecture = read_architecture(when, "architecture", *card);
+    if (when.optional_text("vendor")) condition.vendor = when.choice<Vendor>("vendor", {"nvidia", "amd"});
   });
   return condition;
 }
@@ -26,13 +32,13 @@ void check_stem(Row& row, std::string_view key, const std::string& stem, const N
 }
 
 void read_load(Row& row, PackageRows& rows, const NvidiaData& nvidia, const Strings& usual_callers) {
-  const Condition when = read_condition(row);
   const Strings libraries = row.texts("libraries");
   const auto caller = row.optional_text("caller");
   Load load;
   load.file = row.text_or("file", "");
   load.hook = row.flag("hook");
   load.need = read_need(row, "need", Need::gpu);
+  const Condition when = load.need == Need::start ? read_condition(row, std::nullopt) : read_condition(row);
   load.callers = caller ? Strings{*caller} : load.file.empty() ? usual_callers : Strings();
   load.function = row.text_or("function", "");
   load.global = row.flag("global");
@@ -64,7 +70,7 @@ void read_limit(Row& row, PackageRows& rows, const NvidiaData& nvidia) {
 }
 
 void read_quirks(Row& row, PackageRows& rows) {
-  const Condition when = read_condition(row);
+  const Condition when = read_condition(row, std::nullopt);
   const auto set = [&](auto member, const auto& value) {
     if (value) rows.quirks.push_back({when, [member, value](Quirks& quirks) { quirks.*member = *value; }});
   };
@@ -85,6 +91,8 @@ void read_quirks(Row& row, PackageRows& rows) {
   set(&Quirks::compiles_for_card, row.optional_flag("compiles_for_card"));
   set(&Quirks::compiles_without_ptxas, row.optional_flag("compiles_without_ptxas"));
   set(&Quirks::survives_old_ptxas, row.optional_flag("survives_old_ptxas"));
+  if (const Strings targets = row.texts("gfx_targets"); !targets.empty())
+    set(&Quirks::gfx_targets, std::optional(targets));
   set(&Quirks::noisy, row.optional_flag("noisy"));
   set(&Quirks::uses_shared_memory, row.optional_flag("uses_shared_memory"));
   if (row.optional_text("lost_to_numpy_2"))
@@ -131,8 +139,8 @@ void read_package_rows(Row& file, PackageRows& rows, const NvidiaData& nvidia, c
           row.text_or("variable", ""), row.texts("programs"), row.flag("python_header")}});
   });
   file.each("exposes", [&](Row& row) {
-    rows.exposures.push_back(
-        {read_condition(row), {row.text("file"), row.text_or("if_file", ""), row.text("symbol"), row.text("title")}});
+    rows.exposures.push_back({read_condition(row, std::nullopt),
+                              {row.text("file"), row.text_or("if_file", ""), row.text("symbol"), row.text("title")}});
   });
 }
 
@@ -141,9 +149,10 @@ bool Condition::holds_for(const Build& build) const {
   const bool is_cpu = build.kind == BuildKind::cpu;
   const auto runs_it = [&](const Version& card) { return architecture->runs_on(card); };
   if (architecture && std::none_of(build.cards.begin(), build.cards.end(), runs_it)) return false;
-  return version.contains(build.release().value_or(newest)) && cuda.contains(build.cuda.value_or(newest)) &&
-         distribution.value_or(build.package) == build.package && cpu_build.value_or(is_cpu) == is_cpu &&
-         wheel != build.conda;
+  if (vendor && vendor != build.vendor().value_or(Vendor::nvidia)) return false;
+  return rocm.contains(build.rocm.value_or(newest)) && version.contains(build.release().value_or(newest)) &&
+         cuda.contains(build.cuda.value_or(newest)) && distribution.value_or(build.package) == build.package &&
+         cpu_build.value_or(is_cpu) == is_cpu && wheel != build.conda;
 }
 
 PackageData read_package(Row& file, const NvidiaData& nvidia, const Strings& hook_names) {
@@ -170,6 +179,7 @@ PackageData read_package(Row& file, const NvidiaData& nvidia, const Strings& hoo
   if (data.module.find_first_of("./ ") != std::string::npos) file.reject("module", "it must be a top-level module");
   data.aliases = file.texts("aliases");
   if (file.optional_text("tested")) data.tested = read_range(file, "tested");
+  if (file.optional_text("tested_rocm")) data.tested_rocm = read_range(file, "tested_rocm");
   data.order = file.integer("order").value_or(INT32_MAX);
   data.hooks = file.text_or("hooks", "");
   if (!data.hooks.empty() && !has(hook_names, data.hooks)) {

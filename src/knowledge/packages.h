@@ -16,6 +16,8 @@ struct Condition {
   std::optional<bool> cpu_build;
   std::optional<bool> wheel;
   std::optional<Architecture> architecture;
+  VersionRange rocm;
+  std::optional<Vendor> vendor;  ///< NVIDIA's rows are for CPU builds too.
 
   /// A version that is unknown counts as the newest.
   bool holds_for(const Build& build) const;
@@ -93,6 +95,7 @@ struct PackageData {
   std::string module;
   Strings aliases;
   std::optional<VersionRange> tested;
+  std::optional<VersionRange> tested_rocm;
   int order = 0;
   std::string hooks;
   Strings distributions;
@@ -117,7 +120,10 @@ struct PackageData {
   bool standalone = false;
   bool has_kernels = false;
 
-  bool has_tested(const Build& build) const { return tested && build.release() && tested->contains(*build.release()); }
+  bool has_tested(const Build& build) const {
+    const auto& range = build.kind == BuildKind::rocm ? tested_rocm : tested;
+    return range && build.release() && range->contains(*build.release());
+  }
   /// Those of a built-in file are parsed at the first call, since most packages are not installed.
   const PackageRows& rows() const {
     if (read_later) std::exchange(read_later, nullptr)(known_rows);

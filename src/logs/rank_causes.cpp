@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "vendors/nvidia/rules.h"
+#include "vendors/vendors.h"
 
 namespace gpuprep {
 namespace {
@@ -14,13 +14,15 @@ bool ruled_out(FindingId id, const Report& report) {
       fabric_manager, container_without_gpu, uvm_unavailable, device_permissions};
   constexpr std::array of_the_build{cpu_only_build,      driver_too_old,  gpu_arch_unsupported, library_not_on_path,
                                     library_missing,     library_corrupt, library_wrong_major,  library_shadowed,
-                                    mixed_cuda_packages, cudnn_too_old,   library_too_old,      library_unreadable};
+                                    mixed_cuda_packages, cudnn_too_old,   library_too_old,      library_unreadable,
+                                    wrong_vendor_build};
   const Machine& host = report.host;
   const auto any_gpu = [&](auto test) { return std::any_of(host.gpus.begin(), host.gpus.end(), test); };
   if (id == wsl_libcuda) return !host.system.wsl;
   if (id == container_without_gpu && !host.system.container) return true;
   if (id == no_gpu && has_gpu(host)) return true;
-  if (host.cuda.probe.state != ProbeState::ready || host.cuda.devices.empty()) return false;
+  const CudaDriver& runtime = host.runtime_of(report.vendor);
+  if (runtime.probe.state != ProbeState::ready || runtime.devices.empty()) return false;
   if (id == mig) return !any_gpu([](const Gpu& gpu) { return gpu.mig_enabled.value_or(false); });
   if (id == exclusive_mode) return !any_gpu([](const Gpu& gpu) { return gpu.compute_mode != ComputeMode::shared; });
   if (has(of_the_driver, id)) return true;

@@ -5,6 +5,15 @@
 
 namespace gpuprep {
 
+/// The code for AMD's GPUs in one file or directory.
+struct GpuCode {
+  std::string path{};
+  Strings targets{};      ///< "gfx90a:xnack-". None if they could not be read.
+  std::string problem{};  ///< Why not.
+  bool damaged = false;   ///< The runtime cannot read them either.
+  int compression = 0;    ///< The version of the format; 0 for none.
+};
+
 /// One of a distribution's shared objects. What it links through the distribution's other files counts as its own.
 struct Binary {
   std::string path;
@@ -19,6 +28,9 @@ struct Binary {
   std::optional<Version> ptx_cuda{};
   Strings assertions{};      ///< "HEADER:LINE" for a few of those that it took from a framework's headers.
   bool for_numpy_1 = false;  ///< It was compiled against NumPy 1's C interface.
+  bool uses_rocm = false;    ///< It links one of ROCm's libraries.
+  std::optional<Version> rocm{};
+  std::optional<GpuCode> hip_code{};
 };
 
 /// What the files of a GPU package are.

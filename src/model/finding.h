@@ -21,6 +21,7 @@ namespace gpuprep {
   X(xla_toolchain_missing) \
   X(ptxas_shadowed) \
   X(cpu_only_build) \
+  X(wrong_vendor_build) \
   X(gpu_arch_unsupported) \
   X(no_gpu) \
   X(driver_not_loaded) \

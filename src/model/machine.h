@@ -6,12 +6,14 @@
 
 namespace gpuprep {
 
-/// A GPU's number in `nvidia-smi` and `gpuprep list`.
+enum class Vendor { nvidia, amd };
+
+/// A GPU's number in `gpuprep list`: as in `nvidia-smi`, and then AMD's cards in the kernel's order.
 enum class NvmlIndex : int {};
 /// A device's number inside a CUDA program, after `CUDA_VISIBLE_DEVICES`.
 enum class CudaOrdinal : int {};
 
-/// The identity of a GPU ("GPU-…") or of a MIG instance ("MIG-…").
+/// The identity of a GPU ("GPU-…"), of a MIG instance ("MIG-…"), or of an AMD card or partition with no UUID ("PCI-…").
 struct Uuid {
   std::string text;
   auto operator<=>(const Uuid&) const = default;  // NOLINT(modernize-use-nullptr)
@@ -47,7 +49,23 @@ struct GpuDistance {
   bool operator==(const GpuDistance&) const = default;
 };
 
-/// A card as NVML describes it, or as CUDA does where NVML is absent.
+/// What a process may do with a device file. A device cgroup `fenced` it, or its mode `denied` it.
+enum class NodeAccess { open, absent, denied, fenced };
+
+/// What amdgpu's compute interface, the KFD, says of a card or a partition of one.
+struct KfdNode {
+  int number = 0;    ///< As in HSA_OVERRIDE_GFX_VERSION_N.
+  std::string gfx;   ///< Its processor: "gfx90a". Empty if unknown.
+  std::string uuid;  ///< As masks name it. Empty if it has none.
+  std::string hive;  ///< The same for the cards that XGMI joins.
+  int compute_units = 0;
+  bool integrated = false;
+  int render_minor = 0;
+  NodeAccess render = NodeAccess::absent;
+  bool operator==(const KfdNode&) const = default;
+};
+
+/// A card as NVML describes it, or as CUDA does where NVML is absent; or one of AMD's, as the kernel does.
 struct Gpu {
   NvmlIndex index{};
   Uuid uuid;
@@ -64,6 +82,10 @@ struct Gpu {
   std::vector<MigInstance> mig_instances;
   std::optional<std::vector<GpuProcess>> processes;
   std::vector<GpuDistance> distances;  ///< Only on request.
+  std::optional<KfdNode> kfd;
+
+  Vendor vendor() const { return kfd ? Vendor::amd : Vendor::nvidia; }
+  bool is_integrated() const { return kfd && kfd->integrated; }
   /// Whether exclusive mode is no bar to this process: it has the card itself, or an MPS server has.
   bool is_open_to_caller() const {
     return processes && std::any_of(processes->begin(), processes->end(), [](auto& one) { return one.admits_others; });
@@ -71,7 +93,7 @@ struct Gpu {
   bool operator==(const Gpu&) const = default;
 };
 
-/// A device that CUDA shows under the environment that it was asked in.
+/// A device that CUDA, or HIP, shows under the environment that it was asked in.
 struct CudaDevice {
   CudaOrdinal ordinal{};
   Uuid uuid;  ///< The instance's under MIG.
@@ -80,6 +102,7 @@ struct CudaDevice {
   std::optional<Version> capability;
   std::optional<int> multiprocessors;
   std::optional<uint64_t> memory_total_bytes;
+  std::string gfx{};  ///< The target that HIP takes it for: "gfx90a:sramecc+:xnack-".
   bool operator==(const CudaDevice&) const = default;
 };
 
@@ -101,13 +124,15 @@ struct Probe {
   bool operator==(const Probe&) const = default;
 };
 
+/// The answer of CUDA's driver, or of HIP, whose interface mirrors it.
 struct CudaDriver {
   Probe probe;
-  std::optional<Version> cuda_version;  ///< The newest CUDA that it supports.
+  std::optional<Version> cuda_version;  ///< The newest CUDA that it supports, or HIP's release.
   std::vector<CudaDevice> devices;
   FoundBy found_by;                 ///< How the loader comes to this `libcuda.so.1`.
   std::string damage;               ///< What is wrong with the file itself.
   bool plain_name_missing = false;  ///< A library opens it as `libcuda.so`, and will not find that.
+  Strings dropped;                  ///< The UUIDs of cards that the masks leave, and HIP passes over.
   bool operator==(const CudaDriver&) const = default;
 };
 
@@ -115,6 +140,19 @@ struct PciGpu {
   std::string address;
   std::string driver;  ///< The kernel driver bound to it, if any.
   bool operator==(const PciGpu&) const = default;
+};
+
+/// AMD's cards and driver.
+struct AmdStack {
+  bool module = false;
+  std::string module_version;  ///< The kernel's own amdgpu has none.
+  NodeAccess kfd = NodeAccess::absent;
+  Strings groups;             ///< Those that own the nodes that are denied.
+  std::vector<PciGpu> cards;  ///< Only where there are no `gpus`.
+  std::vector<Gpu> gpus;      ///< Every card, whatever the masks.
+  int fenced_gpus = 0;        ///< Those that a device cgroup keeps the kernel from describing.
+  CudaDriver hip;             ///< What the masks leave. It is modelled, unless the probe says otherwise.
+  bool operator==(const AmdStack&) const = default;
 };
 
 /// What /proc, /sys and /dev say. They explain a failure; their absence is not one.
@@ -151,7 +189,7 @@ struct Machine {
   Platform platform;
   std::optional<std::string> driver_version;
   Probe nvml;
-  std::vector<Gpu> gpus;             ///< Every card, whatever the mask.
+  std::vector<Gpu> gpus;             ///< Every one of NVIDIA's cards, whatever the mask.
   int inaccessible_gpus = 0;         ///< Cards that NVML counts, and refuses to describe.
   std::vector<NvmlIndex> lost_gpus;  ///< Cards that NVML can no longer reach.
   CudaDriver cuda;                   ///< What the mask leaves.
@@ -159,10 +197,20 @@ struct Machine {
   std::string working_driver;        ///< Where that `libcuda.so.1` fails: another one, which answers.
   Strings working_driver_libraries;  ///< The driver's other libraries beside it, where those are out of reach too.
 
-  /// The card that holds a CUDA device or MIG instance.
+  AmdStack amd;
+
+  std::vector<Gpu> all_gpus() const {
+    std::vector<Gpu> all = gpus;
+    append(all, amd.gpus);
+    return all;
+  }
+  const CudaDriver& runtime_of(Vendor vendor) const { return vendor == Vendor::amd ? amd.hip : cuda; }
+  /// The card that holds a device or MIG instance.
   const Gpu* gpu_of(const CudaDevice& device) const {
-    for (const Gpu& gpu : gpus) {
-      if (!device.uuid.text.empty() && gpu.uuid == device.uuid) return &gpu;
+    for (const auto* cards : {&gpus, &amd.gpus}) {
+      for (const Gpu& gpu : *cards) {
+        if (!device.uuid.text.empty() && gpu.uuid == device.uuid) return &gpu;
+      }
     }
     for (const Gpu& gpu : gpus) {
       if (!device.pci_bus_id.empty() && gpu.pci_bus_id == device.pci_bus_id) return &gpu;
@@ -172,10 +220,12 @@ struct Machine {
     }
     return nullptr;
   }
-  /// The number that CUDA gives to a card or instance, if it shows it.
+  /// The number that CUDA or HIP gives to a card or instance, if it shows it.
   std::optional<CudaOrdinal> ordinal_of(const Uuid& uuid) const {
-    for (const CudaDevice& device : cuda.devices) {
-      if (device.uuid == uuid) return device.ordinal;
+    for (const CudaDriver* runtime : {&cuda, &amd.hip}) {
+      for (const CudaDevice& device : runtime->devices) {
+        if (device.uuid == uuid) return device.ordinal;
+      }
     }
     return std::nullopt;
   }

@@ -2,12 +2,18 @@
 
 #include <array>
 
+#include "base/format.h"
+
 namespace gpuprep {
 
 // These are found by argument-dependent lookup, so they cannot be in an anonymous namespace.
 
 constexpr auto names_of_values(ProbeState /*state*/) {
   return std::to_array<std::string_view>({"absent", "failed", "ready", "hung", "crashed", "unasked"});
+}
+
+constexpr auto names_of_values(NodeAccess /*access*/) {
+  return std::to_array<std::string_view>({"open", "absent", "denied", "fenced"});
 }
 
 constexpr auto names_of_values(ComputeMode /*mode*/) {
@@ -62,6 +68,18 @@ void fields(Field& field, MigInstance& instance) {
 }
 
 template <typename Field>
+void fields(Field& field, KfdNode& node) {
+  field("number", node.number);
+  field("gfx", node.gfx);
+  field("uuid", node.uuid);
+  field("hive", node.hive);
+  field("compute_units", node.compute_units);
+  field("integrated", node.integrated);
+  field("render_minor", node.render_minor);
+  field("render", node.render);
+}
+
+template <typename Field>
 void fields(Field& field, Gpu& gpu) {
   field("index", gpu.index);
   device_fields(field, gpu);
@@ -74,6 +92,7 @@ void fields(Field& field, Gpu& gpu) {
   field("mig_instances", gpu.mig_instances);
   field("processes", gpu.processes);
   field("distances", gpu.distances);
+  field("kfd", gpu.kfd);
 }
 
 template <typename Field>
@@ -84,6 +103,7 @@ void fields(Field& field, CudaDevice& device) {
   field("pci_bus_id", device.pci_bus_id);
   field("compute_capability", device.capability);
   field("multiprocessors", device.multiprocessors);
+  field("gfx", device.gfx);
   field("memory_total_bytes", device.memory_total_bytes);
 }
 
@@ -109,6 +129,21 @@ template <typename Field>
 void fields(Field& field, PciGpu& card) {
   field("address", card.address);
   field("driver", card.driver);
+}
+
+/// Its `gpus` are saved with NVIDIA's.
+template <typename Field>
+void fields(Field& field, AmdStack& amd) {
+  field("module", amd.module);
+  field("module_version", amd.module_version);
+  field("kfd", amd.kfd);
+  field("groups", amd.groups);
+  field("cards", amd.cards);
+  field("fenced_gpus", amd.fenced_gpus);
+  field("hip", amd.hip.probe);
+  field("hip_version", amd.hip.cuda_version);
+  field("devices", amd.hip.devices);
+  field("dropped", amd.hip.dropped);
 }
 
 template <typename Field>
@@ -143,6 +178,7 @@ void fields(Field& field, Machine& host) {
   field("working_driver_libraries", host.working_driver_libraries);
   field("cuda", host.cuda);
   field("nvml", host.nvml);
+  field("amd", host.amd);
   field("system", host.system);
   field("platform", host.platform);
 }
@@ -168,11 +204,13 @@ void complete_first_release(const SavedJson& saved, Machine& host) {
 
 }  // namespace
 
+std::string_view name_of(Vendor vendor) { return vendor == Vendor::amd ? "amd" : "nvidia"; }
 std::string_view name_of(ProbeState state) { return names_of_values(state).at(static_cast<size_t>(state)); }
 std::string_view name_of(ComputeMode mode) { return names_of_values(mode).at(static_cast<size_t>(mode)); }
 
 Json host_json(const Machine& host) {
   Machine copy = host;
+  copy.gpus = host.all_gpus();
   Json json = FieldWriter::write(copy);
   json["name"] = host.name;
   if (host.cuda.probe.state != ProbeState::failed) json["driver_error"] = nullptr;
@@ -180,13 +218,16 @@ Json host_json(const Machine& host) {
     const auto ordinal = host.ordinal_of(uuid);
     entry["cuda_index"] = ordinal ? Json(*ordinal) : Json();
   };
-  for (size_t i = 0; i < host.gpus.size(); ++i) {
-    const Gpu& gpu = host.gpus[i];
+  for (size_t i = 0; i < copy.gpus.size(); ++i) {
+    const Gpu& gpu = copy.gpus[i];
     Json& entry = json["gpus"][i];
     add_ordinal(entry, gpu.uuid);
     for (size_t k = 0; k < gpu.mig_instances.size(); ++k)
       add_ordinal(entry["mig_instances"][k], gpu.mig_instances[k].uuid);
-    entry["multiprocessors"] = nullptr;
+    entry["vendor"] = name_of(gpu.vendor());
+    entry["architecture"] = gpu.kfd ? or_null(gpu.kfd->gfx) : Json();
+    if (gpu.capability) entry["architecture"] = formatted("sm_{}{}", gpu.capability->part(0), gpu.capability->part(1));
+    entry["multiprocessors"] = gpu.kfd ? Json(gpu.kfd->compute_units) : Json();
     for (const CudaDevice& device : host.cuda.devices) {
       if (device.uuid == gpu.uuid) entry["multiprocessors"] = or_null(device.multiprocessors);
     }
@@ -198,6 +239,9 @@ Machine read_host(const SavedJson& saved) {
   if (!saved.at("gpus").is_array()) throw std::range_error("gpus");
   Machine host;
   FieldReader::read(saved, host);
+  const auto amd = std::stable_partition(host.gpus.begin(), host.gpus.end(), [](const Gpu& gpu) { return !gpu.kfd; });
+  host.amd.gpus.assign(amd, host.gpus.end());
+  host.gpus.erase(amd, host.gpus.end());
   if (!saved.contains("system")) complete_first_release(saved, host);
   return host;
 }

@@ -10,6 +10,7 @@ Json host_json(const Machine& host);
 /// Its inverse. Throws as `FieldReader` does.
 Machine read_host(const SavedJson& saved);
 
+std::string_view name_of(Vendor vendor);
 std::string_view name_of(ProbeState state);
 std::string_view name_of(ComputeMode mode);
 

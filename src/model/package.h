@@ -6,6 +6,7 @@
 #include "fs/filesystem.h"
 #include "model/contents.h"
 #include "model/found_by.h"
+#include "model/machine.h"
 #include "model/remedy.h"
 #include "model/soname.h"
 
@@ -122,6 +123,7 @@ struct Quirks {
   std::optional<Need> lost_to_numpy_2;
   int same_cuda_parts = 0;
   UuidSupport uuids = UuidSupport::any;
+  Strings gfx_targets;
 };
 
 enum class BuildKind {
@@ -174,6 +176,8 @@ struct Build {
   std::optional<Version> cuda;
   std::optional<Version> ptx_cuda;  ///< The first CUDA whose driver reads its PTX, where the code says.
   std::vector<Architecture> architectures;
+  std::optional<Version> rocm;  ///< Perhaps the major version alone.
+  std::vector<GpuCode> code;    ///< For AMD's GPUs. Each must have some for the card.
   std::vector<VersionRule> version_rules;
   Quirks quirks;
   std::map<std::string, Soname> sonames;  ///< By stem, where its files say which it opens.
@@ -182,6 +186,7 @@ struct Build {
   bool skips_absent_preloads = false;     ///< One of those that is absent does not end them.
   std::vector<TracedLoad> traced;         ///< If there are any, they take the place of the loads in its data.
 
+  std::string plugin;         ///< What `{plugin}` stands for in its data.
   std::string xla_directory;  ///< Of the library that holds XLA.
   std::string toolkit;        ///< The toolkit that it was built with, which XLA looks in.
   Strings xla_roots;          ///< Where XLA looks for `ptxas` and `libdevice` by itself. None without XLA.
@@ -210,6 +215,11 @@ struct Build {
   std::optional<std::pair<std::string, std::string>> choosing_variable;  ///< It is set, and chooses among its files.
   std::vector<Version> cards;  ///< The capabilities of the GPUs, for the conditions in its data.
 
+  /// Whose GPUs it was built for.
+  std::optional<Vendor> vendor() const {
+    if (kind == BuildKind::cuda) return Vendor::nvidia;
+    return kind == BuildKind::rocm ? std::optional(Vendor::amd) : std::nullopt;
+  }
   bool is_package() const { return contents != nullptr; }
   /// Whether it loads into a framework that was built for another major version of CUDA, or for none.
   bool differs_in_cuda() const { return parent && cuda && (!parent->cuda || parent->cuda->part(0) != cuda->part(0)); }

@@ -34,7 +34,10 @@ struct LinkDirectory {
 
   Strings toolchain_variables;  ///< They must name its toolchain, since their frameworks overrule `XLA_FLAGS`.
 
-  bool empty() const { return links.empty() && preload.empty(); }
+  VariableChanges variables{};  ///< What the repair sets beside them.
+
+  bool has_files() const { return !links.empty() || !preload.empty(); }
+  bool empty() const { return !has_files() && variables.empty(); }
 };
 
 /// A GPU or MIG instance that the program is given.

@@ -65,7 +65,8 @@ struct FrameworkReport {
   Build build;
   std::vector<Library> libraries;
   std::optional<Toolchain> toolchain;
-  std::optional<CudaDriver> own_driver;  ///< Where its search finds another `libcuda.so.1` than the host's.
+  std::optional<CudaDriver>
+      own_driver;  ///< Where its search finds another `libcuda.so.1` than the host's, and for HIP.
   std::vector<Clash> clashes;
   std::vector<SymbolClash> symbol_clashes;
   std::string moved_assertion;  ///< One that shows a package to be compiled against other headers than its parent's.
@@ -105,6 +106,7 @@ struct Report {
   Strings absent_frameworks;    ///< Asked for by name, and not installed.
   Strings unread;               ///< Why files that a verdict may rest on could not be read.
   Machine host;
+  Vendor vendor = Vendor::nvidia;  ///< Whose cards the program would use.
   /// What a saved node found of itself, where its report is too old to hold the facts behind that.
   std::optional<Findings> saved_host_findings;
   Environment variables;  ///< Only those that bear on the GPU: reports get pasted in public.
@@ -139,6 +141,7 @@ struct SavedReport {
     std::optional<int> gpu_count;
     std::string build;
     std::string cuda_version;
+    std::string rocm_version;
     std::vector<File> files;
   };
   struct Finding {

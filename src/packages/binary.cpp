@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "base/units.h"
+#include "vendors/amd/code.h"
 #include "vendors/nvidia/fatbin.h"
 #include "vendors/nvidia/identify.h"
 
@@ -92,15 +93,19 @@ void read_binary(BinaryFacts& facts, const ElfFile& elf, const PartReader& read,
   facts.soname = elf.soname;
   facts.needed = elf.needed;
   binary.is_module = elf.exports("PyInit_" + name.substr(0, name.find('.')));
-  // A copy of one of NVIDIA's libraries says nothing of the package's own code.
-  if (nvidia.bundled_library(Soname(name)) != nullptr) return;
+  // A copy of a vendor's library says nothing of the package's own code.
+  if (knowledge.is_bundled_gpu_library(Soname(name))) return;
 
   binary.cuda = cuda_of_sonames(elf, nvidia);
   for (const std::string& needed : elf.needed) {
     const Soname soname(needed);
     if (const PackageData* framework = knowledge.extended_by(soname)) binary.framework = framework->name;
     binary.uses_gpu |= is_driver(soname) || nvidia.bundled_library(soname) != nullptr || !binary.framework.empty();
+    binary.uses_rocm |= knowledge.amd.library(soname) != nullptr;
   }
+  binary.rocm = rocm_linked_by(elf);
+  if (binary.uses_rocm) binary.hip_code = read_hip_code(elf, read, binary.path);
+  binary.uses_gpu |= binary.uses_rocm;
   if (const auto section = elf.section_header(".nv_fatbin")) {
     const auto code = read_all_fatbins(section_reader(read, *section));
     if (!code) return void(facts.problem = code.error().message);

@@ -138,7 +138,7 @@ std::optional<Build> describe_package(const PackageData& data, const Installatio
   } else {
     (hooks_of(data).describe != nullptr ? hooks_of(data).describe : describe_from_files)(build, installation);
   }
-  if (build.kind == BuildKind::cuda || build.kind == BuildKind::cpu) note_absent_loads(build, installation);
+  if (build.vendor() || build.kind == BuildKind::cpu) note_absent_loads(build, installation);
   if (importable && !build.lacking.empty() && !lacks_a_part(build, installation) && is_whole(build, installation)) {
     build.set_kind(
         BuildKind::unknown,
@@ -161,6 +161,7 @@ std::string fill_in(std::string text, const Build& build) {
   const std::string version = build.version.value_or("");
   text = replace_all(text, version.empty() ? "=={version}" : "{version}", version.substr(0, version.find('+')));
   text = replace_all(text, "{cuda}", build.cuda ? std::to_string(build.cuda->part(0)) : "*");
+  text = replace_all(text, "{plugin}", build.plugin);
   return replace_all(text, "{toolkit}", build.toolkit);
 }
 

@@ -92,15 +92,29 @@ void choose_imports(Build& package, const Installation& installation) {
   }
 }
 
+/// One that loads into a framework follows that. Some others have files for both vendors, and count as CUDA's.
+bool is_for_rocm(const Build& package, const std::vector<Build>& frameworks) {
+  if (package.parent && !package.parent->package.empty()) {
+    return std::any_of(frameworks.begin(), frameworks.end(), [&](const Build& framework) {
+      return framework.data == package.parent->data && framework.kind == BuildKind::rocm;
+    });
+  }
+  const std::vector<Binary>& binaries = package.contents->binaries;
+  const auto for_cuda = [](const Binary& binary) { return binary.cuda || !binary.architectures.empty(); };
+  return std::any_of(binaries.begin(), binaries.end(), [](const Binary& binary) { return binary.uses_rocm; }) &&
+         std::none_of(binaries.begin(), binaries.end(), for_cuda);
+}
+
 void describe_contents(Build& package, const std::vector<Build>& frameworks, const Installation& installation) {
   const Contents& contents = *package.contents;
   const PackageData& data = *package.data;
   const auto any = [&](auto test) { return std::any_of(contents.binaries.begin(), contents.binaries.end(), test); };
-  package.kind = BuildKind::cuda;
   package.parent = find_parent(package, frameworks, installation.knowledge);
+  package.kind = is_for_rocm(package, frameworks) ? BuildKind::rocm : BuildKind::cuda;
   package.quirks.raises_with_old_driver = package.parent.has_value();
   for (const auto& set : rows_for(package, data.rows().quirks)) set(package.quirks);
-  package.described = &data != &installation.knowledge.undescribed && has_described_layout(package);
+  package.described = &data != &installation.knowledge.undescribed &&
+                      (package.kind == BuildKind::cuda || data.tested_rocm) && has_described_layout(package);
   if (package.path.empty()) {
     const auto roots = gpu_roots(package);
     const std::string inside = roots.empty() ? "" : relative_path(*roots.front().front(), contents);
@@ -108,14 +122,14 @@ void describe_contents(Build& package, const std::vector<Build>& frameworks, con
   }
   package.cuda = find_cuda(package, installation);
   choose_imports(package, installation);
-  const bool has_kernels = any([](const Binary& binary) { return !binary.architectures.empty(); });
+  const bool has_kernels = any([](const Binary& binary) { return !binary.architectures.empty() || binary.hip_code; });
   const bool links_framework = any([](const Binary& binary) { return !binary.framework.empty(); });
   package.standalone = data.standalone || (&data == &installation.knowledge.undescribed && has_kernels &&
                                            !links_framework && !package.side_dependency);
   if (!contents.problem.empty()) {
     package.set_kind(BuildKind::unknown, contents.problem);
   } else if (data.has_kernels && !has_kernels && !any([](const Binary& binary) { return binary.damaged; })) {
-    package.set_kind(BuildKind::cpu, "its files hold no code for NVIDIA's GPUs");
+    package.set_kind(BuildKind::cpu, "its files hold no code for a GPU");
   }
 }
 
@@ -163,8 +177,8 @@ std::vector<Build> describe_gpu_packages(const std::shared_ptr<const Inventory>&
     if (!package.data->module.empty()) package.path = contents.site + "/" + package.data->module;
     describe_contents(package, frameworks, installation);
     // What only adds to a framework that it does not require is of no concern without that.
-    const bool idle = package.data == &installation.knowledge.undescribed && !package.parent &&
-                      package.kind == BuildKind::cuda && gpu_roots(package).empty();
+    const bool idle = package.data == &installation.knowledge.undescribed && !package.parent && package.vendor() &&
+                      gpu_roots(package).empty();
     if (!idle) packages.push_back(std::move(package));
   }
   std::stable_sort(packages.begin(), packages.end(), [](const Build& a, const Build& b) { return a.name < b.name; });

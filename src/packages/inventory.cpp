@@ -33,6 +33,7 @@ void follow_links(std::vector<BinaryFacts>& binaries) {
         Binary& linked = binaries[entry->second].binary;
         linked.is_root = linked.is_module;
         binary.uses_gpu |= linked.uses_gpu;
+        binary.uses_rocm |= linked.uses_rocm;
         if (binary.framework.empty()) binary.framework = linked.framework;
         if (!binary.cuda) binary.cuda = linked.cuda;
       }
@@ -117,7 +118,7 @@ class InventoryReader {
         }
         if (of_framework || !seen.insert(distribution.name).second) continue;
         for (const ListedFile& file : listing.files ? listing.files->libraries : std::vector<ListedFile>()) {
-          if (knowledge_.nvidia.bundled_library(Soname(file.path)) == nullptr)
+          if (!knowledge_.is_bundled_gpu_library(Soname(file.path)))
             libraries_.emplace(paths::name(file.path), listing.base + "/" + file.path);
         }
         listings_.push_back(std::move(listing));
@@ -174,7 +175,7 @@ class InventoryReader {
     }
   }
 
-  /// Whether it only supplies libraries to others: one of NVIDIA's wheels, or what another conda package needs.
+  /// Whether it only supplies libraries to others: a vendor's wheel, or what another conda package needs.
   bool is_supplier(const Listing& listing) const {
     const std::vector<ListedFile>& libraries = listing.files->libraries;
     const auto any = [&](auto test) { return std::any_of(libraries.begin(), libraries.end(), test); };
@@ -182,8 +183,10 @@ class InventoryReader {
       return false;
     const bool native = listing.distribution->conda && listing.files->dist_info.empty();
     return (native && required_.contains(listing.distribution->name)) || any([&](const ListedFile& file) {
-             return knowledge_.nvidia.library(Soname(file.path)) != nullptr &&
-                    (native || matches_any(knowledge_.nvidia.wheel_directories, paths::parent(file.path)));
+             const std::string directory = paths::parent(file.path);
+             return knowledge_.is_gpu_library(Soname(file.path)) &&
+                    (native || matches_any(knowledge_.nvidia.wheel_directories, directory) ||
+                     matches_any(knowledge_.amd.wheel_directories, directory));
            });
   }
 
@@ -246,7 +249,7 @@ class InventoryReader {
     std::string damage;
     std::vector<BinaryFacts> binaries = read_binaries(listing, contents, damage);
     const auto shows_gpu = [&](const BinaryFacts& one) {
-      return native ? !one.binary.architectures.empty() : one.binary.uses_gpu;
+      return native ? !one.binary.architectures.empty() || one.binary.hip_code : one.binary.uses_gpu;
     };
     if (!described && std::none_of(binaries.begin(), binaries.end(), shows_gpu)) {
       if (contents.problem.empty() && !native) contents.problem = damage;
@@ -286,6 +289,7 @@ Strings inventory_conditions(const Installation& installation) {
   Strings parts = knowledge.nvidia.wheel_directories;
   for (const Distribution& distribution : installation.python->packages) parts.push_back(distribution.record);
   for (const auto& [stem, row] : knowledge.nvidia.libraries) parts.push_back(stem);
+  for (const RocmLibrary& row : knowledge.amd.libraries) append(parts, row.stems);
   for (const auto* group : {&knowledge.frameworks, &knowledge.packages}) {
     for (const PackageData& data : *group) {
       parts.push_back(data.module);

@@ -5,12 +5,12 @@
 namespace gpuprep {
 namespace {
 
-ProcessStart watching_nvidia(ProcessStart start, const NvidiaData& nvidia) {
+ProcessStart watching_vendors(ProcessStart start, const Knowledge& knowledge) {
   Strings prefixes{"_ZN5cudnn"};  // cuDNN's parts call each other by C++ names.
-  for (const auto& [stem, row] : nvidia.libraries) {
+  for (const auto& [stem, row] : knowledge.nvidia.libraries) {
     if (!row.symbol_prefix.empty()) add_once(prefixes, row.symbol_prefix);
   }
-  start.watches_library = [&nvidia](std::string_view soname) { return nvidia.library(Soname(soname)) != nullptr; };
+  start.watches_library = [&knowledge](std::string_view soname) { return knowledge.is_gpu_library(Soname(soname)); };
   start.watches_symbol = [prefixes](std::string_view name) {
     return std::any_of(prefixes.begin(), prefixes.end(), [&](const std::string& prefix) {
       return name.starts_with(prefix[0]) && name.starts_with(prefix);
@@ -21,8 +21,8 @@ ProcessStart watching_nvidia(ProcessStart start, const NvidiaData& nvidia) {
 
 }  // namespace
 
-Loading::Loading(ObjectCache& cache, const NvidiaData& nvidia, const ProcessStart& start)
-    : cache_(&cache), nvidia_(&nvidia), model_(cache, watching_nvidia(start, nvidia)) {
+Loading::Loading(ObjectCache& cache, const Knowledge& knowledge, const ProcessStart& start)
+    : cache_(&cache), knowledge_(&knowledge), model_(cache, watching_vendors(start, knowledge)) {
   record(model_.startup(), Need::start);
 }
 
@@ -37,7 +37,7 @@ void Loading::record(const Loaded& loaded, Need need, Doubt doubt) {
     const Soname soname(lookup.name);
     const bool found = lookup.state == LibraryState::found;
     if (found) paths_.emplace(soname, lookup.path);
-    if (found && nvidia_->library(soname) == nullptr && !is_driver(soname)) continue;
+    if (found && !knowledge_->is_gpu_library(soname) && !is_driver(soname)) continue;
 
     Library library;
     library.soname = soname;
@@ -98,11 +98,12 @@ void Loading::open_cudnn_parts(bool asked_early) {
   const auto front = model_.loaded_path("libcudnn.so");
   if (!front || !has_cudnn_parts(*cache_, *front)) return;
   const Soname soname(cache_->file(*front).elf->soname);
-  for (const CudnnPart& part : nvidia_->cudnn_parts) {
+  for (const CudnnPart& part : knowledge_->nvidia.cudnn_parts) {
     if (!part.versions.contains(soname.version().value_or(Version{0}))) continue;
     const std::string caller = has_loaded(part.opened_by + ".so") ? part.opened_by + ".so" : "libcudnn.so";
     // From cuDNN 9 on, the caller tries its own full version, and then its minor one.
-    if (const auto version = cudnn_version(*cache_, *nvidia_, *model_.loaded_path(caller)); version >= Version{9}) {
+    if (const auto version = cudnn_version(*cache_, knowledge_->nvidia, *model_.loaded_path(caller));
+        version >= Version{9}) {
       for (const Version& longer : {*version, version->release()}) {
         if (model_.open(Soname(part.stem, longer.str()).str(), caller).ok()) break;
       }

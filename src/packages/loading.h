@@ -1,6 +1,6 @@
 #pragma once
 
-#include "knowledge/nvidia.h"
+#include "knowledge/knowledge.h"
 #include "loader/model.h"
 
 namespace gpuprep {
@@ -9,10 +9,10 @@ namespace gpuprep {
 enum class Reach { always, with_gpu, never };
 
 /// Replays a framework's loads on the loader model, and keeps the outcome of those that matter:
-/// every NVIDIA library, and any other that fails.
+/// every vendor's library, and any other that fails.
 class Loading {
  public:
-  Loading(ObjectCache& cache, const NvidiaData& nvidia, const ProcessStart& start);
+  Loading(ObjectCache& cache, const Knowledge& knowledge, const ProcessStart& start);
 
   /// A `dlopen` whose failure loses what `need` says. `caller` is the start of a loaded object's name.
   bool open(const std::string& name, std::string_view caller, Need need, bool global = false);
@@ -44,7 +44,7 @@ class Loading {
 
  private:
   ObjectCache* cache_;
-  const NvidiaData* nvidia_;
+  const Knowledge* knowledge_;
   LoaderModel model_;
   Reach reach_ = Reach::always;
   std::vector<Library> libraries_;

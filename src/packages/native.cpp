@@ -1,9 +1,27 @@
-// Programs and libraries that link CUDA, or a framework's native library.
+// Programs and libraries that link CUDA, HIP or a framework's native library.
 #include "packages/describe.h"
 #include "packages/hooks/hooks.h"
 #include "packages/replay.h"
 
+#include "packages/rocm.h"
+
 namespace gpuprep {
+namespace {
+
+/// Its kernels may be in a library of its own.
+bool describe_hip_program(Build& build, const Loaded& loaded, const Installation& installation) {
+  const AmdData& amd = installation.knowledge.amd;
+  const auto of_rocm = [&](const Lookup& lookup) { return amd.library(Soname(lookup.name)) != nullptr; };
+  if (std::none_of(loaded.lookups.begin(), loaded.lookups.end(), of_rocm)) return false;
+  describe_rocm(build, build.path, installation);
+  for (const Lookup& lookup : loaded.lookups) {
+    if (build.code.empty() && !of_rocm(lookup) && !lookup.found_by.is_system())
+      describe_rocm(build, lookup.path, installation);
+  }
+  return true;
+}
+
+}  // namespace
 
 std::optional<Build> describe_native(const std::string& path, Loading loading, const Installation& installation) {
   const Knowledge& knowledge = installation.knowledge;
@@ -47,6 +65,7 @@ std::optional<Build> describe_native(const std::string& path, Loading loading, c
     const bool system = lookup.found_by.is_system() || knowledge.nvidia.library(Soname(lookup.name)) != nullptr;
     if (build.architectures.empty() && !system) read_architectures(build, lookup.path, installation.cache);
   }
+  if (!build.cuda && build.architectures.empty() && describe_hip_program(build, loaded, installation)) return build;
   if (!uses_gpu && build.architectures.empty()) return std::nullopt;
   return build;
 }

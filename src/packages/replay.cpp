@@ -2,6 +2,7 @@
 
 #include "packages/describe.h"
 #include "packages/hooks/hooks.h"
+#include "packages/rocm.h"
 
 namespace gpuprep {
 namespace {
@@ -44,9 +45,9 @@ Loaded load_native(const std::string& path, ObjectCache& cache, Loading& loading
 
 void replay_loads(const Build& build, const Installation& installation, Loading& loading) {
   if (!build.traced.empty()) return replay_trace(build, installation, loading);
-  if (build.kind != BuildKind::cuda && build.kind != BuildKind::cpu) return;
+  if (!build.vendor() && build.kind != BuildKind::cpu) return;
   if (build.native && !load_native(build.path, installation.cache, loading).ok()) return;
-  if (build.data == &installation.knowledge.native) {
+  if (build.data == &installation.knowledge.native && build.kind == BuildKind::cuda) {
     const std::string own_name = paths::name(installation.files().real_path(build.path));
     loading.open(std::string(driver_soname), loading.has_loaded("libcudart") ? "libcudart" : own_name, Need::gpu);
   }
@@ -61,6 +62,7 @@ void replay_loads(const Build& build, const Installation& installation, Loading&
     check_failed = check_failed || load.checked;
   }
   if (build.kind == BuildKind::cuda) loading.open_cudnn_parts(build.quirks.lists_with_cudnn);
+  if (build.kind == BuildKind::rocm) open_hip_parts(installation, loading);
 }
 
 }  // namespace gpuprep

@@ -4,6 +4,7 @@
 #include "packages/gpu_packages.h"
 #include "packages/hooks/hooks.h"
 #include "packages/replay.h"
+#include "packages/rocm.h"
 #include "vendors/nvidia/cuda_installs.h"
 #include "vendors/nvidia/fatbin.h"
 
@@ -208,6 +209,21 @@ class PackageReplay {
     }
     if (!build_.cuda) build_.cuda = cuda;
     sort_architectures(build_.architectures);
+    if (build_.kind == BuildKind::rocm) take_hip_code();
+  }
+
+  /// As for CUDA, a card is served if any of its files has code for it.
+  void take_hip_code() {
+    GpuCode all{build_.path};
+    for (const Binary* binary : package_.binaries) {
+      if (!build_.rocm) build_.rocm = binary->rocm;
+      if (!binary->hip_code) continue;
+      if (!binary->hip_code->problem.empty()) build_.code.push_back(*binary->hip_code);
+      for (const std::string& target : binary->hip_code->targets) add_once(all.targets, target);
+      all.compression = std::max(all.compression, binary->hip_code->compression);
+    }
+    if (!all.targets.empty()) build_.code.push_back(std::move(all));
+    if (!build_.parent) open_hip_parts(installation_, loading_);
   }
 
   FrameworkReport& package_;

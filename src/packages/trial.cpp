@@ -60,13 +60,13 @@ except BaseException as error:
 os._exit(0)
 )python";
 
-/// The calls that ask for one of NVIDIA's libraries, those that load their callers, and the last, which may have
+/// The calls that ask for a vendor's library, those that load their callers, and the last, which may have
 /// failed.
-std::vector<TracedLoad> gpu_loads(const std::vector<TracedOpen>& opens, const NvidiaData& nvidia) {
+std::vector<TracedLoad> gpu_loads(const std::vector<TracedOpen>& opens, const Knowledge& knowledge) {
   std::vector<TracedLoad> kept;
   Strings callers;
   const auto matters = [&](const std::string& name) {
-    return nvidia.library(Soname(name)) != nullptr || is_driver(Soname(name)) || has(callers, paths::name(name));
+    return knowledge.is_gpu_library(Soname(name)) || is_driver(Soname(name)) || has(callers, paths::name(name));
   };
   for (size_t left = opens.size(); left > 0; --left) {
     const TracedOpen& open = opens[left - 1];
@@ -92,14 +92,14 @@ std::string trial_source(const Build& build) {
   return source + (build.described ? build.data->trial : "");
 }
 
-Strings unloaded_libraries(const LoaderTrace& trace, const NvidiaData& nvidia) {
+Strings unloaded_libraries(const LoaderTrace& trace, const Knowledge& knowledge) {
   Strings stems;
   for (const std::string& path : trace.initialized) stems.emplace_back(Soname(path).stem());
   Strings unloaded;
   for (const TracedOpen& open : trace.opens) {
     for (const std::string& name : open.names) {
       const Soname soname(name);
-      if (nvidia.library(soname) == nullptr || has(stems, soname.stem())) continue;
+      if (!knowledge.is_gpu_library(soname) || has(stems, soname.stem())) continue;
       stems.emplace_back(soname.stem());
       unloaded.push_back(soname.str());
     }
@@ -113,7 +113,7 @@ bool has_trial(const Build& build) {
   return build.is_package() ? !build.modules.empty() || !build.files.empty() : !build.data->trial.empty();
 }
 
-TrialRun run_trial(const Build& build, const TrialCall& call, const NvidiaData& nvidia, const Spawn& spawn) {
+TrialRun run_trial(const Build& build, const TrialCall& call, const Knowledge& knowledge, const Spawn& spawn) {
   TrialRun run{.trial = {}, .ended_early = true};
   Trial& trial = run.trial;
   Environment environment = call.environment;
@@ -144,8 +144,8 @@ TrialRun run_trial(const Build& build, const TrialCall& call, const NvidiaData& 
   if (said("first") != said("error")) trial.first_exception = said("first").value_or("");
   LoaderTrace trace = read_loader_trace(finished.errors);
   if (trial.failed()) {
-    trial.loads = gpu_loads(trace.opens, nvidia);
-    trial.unloaded = unloaded_libraries(trace, nvidia);
+    trial.loads = gpu_loads(trace.opens, knowledge);
+    trial.unloaded = unloaded_libraries(trace, knowledge);
   }
   run.log = trace.other_text + finished.output;
   run.files = std::move(trace.initialized);

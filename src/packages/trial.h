@@ -1,6 +1,6 @@
 #pragma once
 
-#include "knowledge/nvidia.h"
+#include "knowledge/knowledge.h"
 #include "model/report.h"
 #include "python/discovery.h"
 
@@ -28,6 +28,6 @@ struct TrialRun {
 bool has_trial(const Build& build);
 /// Imports a framework or a package in a child with a deadline and the loader's trace on, and takes it through the
 /// stages.
-TrialRun run_trial(const Build& build, const TrialCall& call, const NvidiaData& nvidia, const Spawn& spawn);
+TrialRun run_trial(const Build& build, const TrialCall& call, const Knowledge& knowledge, const Spawn& spawn);
 
 }  // namespace gpuprep

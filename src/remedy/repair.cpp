@@ -2,6 +2,7 @@
 
 #include "diagnosis/rules.h"
 #include "packages/xla_toolchain.h"
+#include "vendors/amd/rules.h"
 
 namespace gpuprep {
 namespace {
@@ -9,10 +10,10 @@ namespace {
 constexpr const char* ptxas_link = "cuda/bin/ptxas";
 constexpr const char* libdevice_link = "cuda/nvvm/libdevice/libdevice.10.bc";
 
-/// Links reach every child process, so beside NVIDIA's libraries only these, of which a newer one serves any program.
+/// Links reach every child process, so beside the vendors' libraries only these, of which a newer one serves any
+/// program.
 bool may_link(const Soname& soname, const Report& report) {
-  return report.knowledge->nvidia.library(soname) != nullptr || soname.stem() == "libstdc++" ||
-         soname.stem() == "libgcc_s";
+  return report.knowledge->is_gpu_library(soname) || soname.stem() == "libstdc++" || soname.stem() == "libgcc_s";
 }
 
 void set_link(Repair& repair, const std::string& name, const std::string& target, const std::string& reason) {
@@ -29,6 +30,8 @@ void link_candidate(Repair& repair, const Fault& fault, const Candidate& candida
   }
   set_link(repair, soname, candidate.file.path,
            fault.kind == FaultKind::absent ? "not on the search path of " + framework.build.title : fault.detail);
+  // ROCm's libraries find more than their dependencies by their own path, which a symlink would change.
+  if (framework.build.kind == BuildKind::rocm && !framework.build.native) repair.by_full_path.insert(soname);
   for (const auto& [dependency, path] : candidate.dependencies) {
     const std::string& name = dependency.str();
     // A dependency that the framework already gets is kept, and linked so that the new library finds it too.
@@ -85,7 +88,10 @@ bool repair_libraries(Repair& repair, const Report& now, size_t framework) {
   bool grew = false;
   for (const Fault& fault : faults) {
     const Library& library = *fault.library;
-    if (library.resident || !may_link(library.soname, now) || (fault.lost != Need::start && !gpu_matters(now)))
+    // ROCm may bring its own libdrm and the like. A link to one that is nowhere else hides nothing.
+    const bool only_copy = subject.build.kind == BuildKind::rocm && fault.kind == FaultKind::absent;
+    if (library.resident || !(only_copy || may_link(library.soname, now)) ||
+        (fault.lost != Need::start && !gpu_matters(now, subject.build)))
       continue;
     const auto link = repair.links.find(library.soname.str());
     if (link != repair.links.end()) {
@@ -99,7 +105,7 @@ bool repair_libraries(Repair& repair, const Report& now, size_t framework) {
       }
     }
     for (const Candidate* candidate : fault.cures) {
-      if (!repair.tried.insert(candidate->file.path).second) continue;
+      if (!repair.tried.insert(library.soname.str() + "=" + candidate->file.path).second) continue;
       link_candidate(repair, fault, *candidate, subject, faults);
       grew = true;
       break;
@@ -110,7 +116,7 @@ bool repair_libraries(Repair& repair, const Report& now, size_t framework) {
 
 bool repair_toolchain(Repair& repair, const Report& now, size_t framework) {
   const FrameworkReport& subject = *now.all()[framework];
-  if (!subject.toolchain || !gpu_matters(now) || repair.links.contains(ptxas_link) ||
+  if (!subject.toolchain || !gpu_matters(now, subject.build) || repair.links.contains(ptxas_link) ||
       repair.links.contains(libdevice_link))
     return false;
   const Toolchain& toolchain = *subject.toolchain;
@@ -130,6 +136,21 @@ bool repair_toolchain(Repair& repair, const Report& now, size_t framework) {
              "XLA's mathematical functions");
   }
   return true;
+}
+
+bool repair_masks(Repair& repair, const Report& now) {
+  VariableChanges changes = now.vendor == Vendor::amd && gpu_matters(now) ? restated_masks(now) : VariableChanges();
+  append(repair.variables, changes);
+  return !changes.empty();
+}
+
+bool repair_gfx(Repair& repair, const Report& now, size_t framework) {
+  const FrameworkReport& subject = *now.all()[framework];
+  const bool is_engine = !subject.build.is_package() || subject.build.standalone;
+  if (subject.build.kind != BuildKind::rocm || !is_engine || !gpu_matters(now, subject.build)) return false;
+  const VariableChanges changes = known_overrides(subject.build, driver_of(subject, now.host), now);
+  append(repair.variables, changes);
+  return !changes.empty();
 }
 
 bool cures(const Report& after, const Finding& finding) {
@@ -166,6 +187,9 @@ std::string directory_name(const LinkDirectory& directory) {
   Strings content{GPUPREP_VERSION, directory.preload_program};
   for (const Symlink& link : directory.links) append(content, {link.name, link.target});
   append(content, directory.preload);
+  for (const VariableChange& change : directory.variables) {
+    if (!has(mask_variables, change.name)) append(content, {change.name, change.value.value_or("")});
+  }
   return formatted("links-{:016x}", fnv1a(join(content, {"\0", 1})));
 }
 
@@ -183,7 +207,7 @@ VariableChanges fix_changes(const PathFix& fix, const Build& build, const Enviro
 }
 
 VariableChanges directory_changes(const LinkDirectory& directory, const Environment& environment) {
-  VariableChanges changes;
+  VariableChanges changes = directory.variables;
   Strings sonames;
   bool toolchain = false;
   for (const Symlink& link : directory.links) {

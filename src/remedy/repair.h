@@ -14,7 +14,10 @@ struct Repair {
   std::map<std::string, Symlink> links;  ///< By name.
   std::set<std::string> by_full_path;    ///< The links that the search does not reach, or reaches too late.
   Strings toolchain_variables;
+  VariableChanges variables;
   std::set<std::string> tried;
+
+  bool empty() const { return links.empty() && variables.empty(); }
   bool preloads_all = false;  ///< There is no link directory, so each file is loaded by its full path.
 };
 
@@ -23,6 +26,8 @@ struct Repair {
 bool repair_driver(Repair& repair, const Report& now);
 bool repair_libraries(Repair& repair, const Report& now, size_t framework);
 bool repair_toolchain(Repair& repair, const Report& now, size_t framework);
+bool repair_masks(Repair& repair, const Report& now);
+bool repair_gfx(Repair& repair, const Report& now, size_t framework);
 
 /// Whether `after` cures something, and leaves no framework or package worse off than `before`.
 bool is_improvement(const Report& before, const Report& after);

@@ -45,7 +45,10 @@ Json framework_json(const FrameworkReport& framework) {
   json["path"] = build.path;
   json["build"] = kinds.at(static_cast<size_t>(build.kind));
   json["cuda_version"] = or_null(build.cuda);
+  json["rocm_version"] = or_null(build.rocm);
   json["architectures"] = Json::array();
+  for (const std::string& target : build.code.empty() ? Strings() : build.code.front().targets)
+    json["architectures"].push_back(target);
   for (const Architecture& code : build.architectures) json["architectures"].push_back(code.str());
   json["libraries"] = Json::array();
   for (const Library& library : framework.libraries) json["libraries"].push_back(library_json(library));

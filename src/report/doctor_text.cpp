@@ -1,7 +1,9 @@
 #include "base/units.h"
 #include "knowledge/knowledge.h"
 #include "report/doctor.h"
+#include "vendors/amd/rules.h"
 #include "vendors/nvidia/rules.h"
+#include "vendors/vendors.h"
 
 namespace gpuprep {
 namespace {
@@ -25,11 +27,22 @@ std::string driver_summary(const Machine& host) {
   return host.cuda.cuda_version ? formatted("{}, for CUDA up to {}", version, host.cuda.cuda_version->str()) : version;
 }
 
+std::string drivers_summary(const Machine& host) {
+  if (!has_amd_gpu(host)) return driver_summary(host);
+  const AmdStack& amd = host.amd;
+  const std::string own = !amd.module ? "amdgpu is not loaded" : std::string(trim("amdgpu " + amd.module_version));
+  return has_nvidia_gpu(host) ? driver_summary(host) + "; " + own : own;
+}
+
 std::string card_summary(const Gpu& gpu, const Machine& host) {
   Strings parts{gpu.name.empty() ? "unnamed" : gpu.name};
   if (gpu.memory_total_bytes) parts.push_back(format_bytes(*gpu.memory_total_bytes));
   if (gpu.capability) parts.push_back("compute capability " + gpu.capability->str());
-  if (gpu.mig_enabled == true) {
+  if (gpu.kfd) {
+    if (!gpu.kfd->gfx.empty() && !gpu.name.ends_with(gpu.kfd->gfx)) parts.push_back(gpu.kfd->gfx);
+    if (gpu.is_integrated()) parts.emplace_back("integrated");
+    if (!host.ordinal_of(gpu.uuid)) parts.emplace_back("not shown to HIP");
+  } else if (gpu.mig_enabled == true) {
     parts.push_back(counted(gpu.mig_instances.size(), "MIG instance"));
   } else if (!host.ordinal_of(gpu.uuid) &&
              (host.cuda.probe.state == ProbeState::ready || failed_with(host.cuda.probe, cuda_error::no_device))) {
@@ -40,12 +53,14 @@ std::string card_summary(const Gpu& gpu, const Machine& host) {
 
 /// Like cards with consecutive numbers share a line.
 std::string card_lines(const Machine& host, const Style& style) {
-  if (host.gpus.empty()) return labelled_line("GPUs", has_gpu(host) ? "none that answers" : "none", style);
+  const std::vector<Gpu> gpus = host.all_gpus();
+  if (gpus.empty())
+    return labelled_line("GPUs", has_gpu(host) || has_amd_gpu(host) ? "none that answers" : "none", style);
   std::string text;
-  for (size_t first = 0, last = 0; first < host.gpus.size(); first = ++last) {
-    const std::string summary = card_summary(host.gpus[first], host);
-    while (last + 1 < host.gpus.size() && card_summary(host.gpus[last + 1], host) == summary) ++last;
-    const auto number = [&](size_t at) { return std::to_string(static_cast<int>(host.gpus[at].index)); };
+  for (size_t first = 0, last = 0; first < gpus.size(); first = ++last) {
+    const std::string summary = card_summary(gpus[first], host);
+    while (last + 1 < gpus.size() && card_summary(gpus[last + 1], host) == summary) ++last;
+    const auto number = [&](size_t at) { return std::to_string(static_cast<int>(gpus[at].index)); };
     text += labelled_line(first == 0 ? "GPUs" : "",
                           number(first) + (last > first ? "-" + number(last) : "") + ": " + summary, style);
   }
@@ -66,7 +81,7 @@ std::string heading_lines(const Report& report, const Style& style) {
   if (report.scope == Scope::build_only || report.backend == Backend::cpu) {
     return text + labelled_line("driver", "ignored", style);
   }
-  return text + labelled_line("driver", driver_summary(report.host), style) + card_lines(report.host, style);
+  return text + labelled_line("driver", drivers_summary(report.host), style) + card_lines(report.host, style);
 }
 
 std::string verdict_words(const FrameworkReport& framework, const Report& report) {
@@ -83,6 +98,10 @@ std::string verdict_words(const FrameworkReport& framework, const Report& report
 
 /// "built for CUDA 12.5; loads CUDA 12.8.90 and cuDNN 9.10.2".
 std::string version_words(const FrameworkReport& framework) {
+  if (const auto& rocm = framework.build.rocm) {
+    const auto hip = framework.own_driver ? framework.own_driver->cuda_version : std::nullopt;
+    return "built for ROCm " + rocm->str() + (hip ? "; loads HIP " + hip->release().str() : "");
+  }
   if (framework.build.kind != BuildKind::cuda || !framework.build.cuda) return "";
   Strings loaded;
   for (const auto& [stem, title] : {std::pair{"libcudart", "CUDA"}, std::pair{"libcudnn", "cuDNN"}}) {

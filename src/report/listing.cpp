@@ -4,6 +4,7 @@
 #include "report/table.h"
 #include "sharing/picking.h"
 #include "vendors/nvidia/rules.h"
+#include "vendors/vendors.h"
 
 namespace gpuprep {
 namespace {
@@ -18,9 +19,9 @@ struct ListedDevice {
   bool is_split() const { return instance == nullptr && gpu.mig_enabled == true; }
 };
 
-std::vector<ListedDevice> listed_devices(const Machine& host) {
+std::vector<ListedDevice> listed_devices(const std::vector<Gpu>& gpus) {
   std::vector<ListedDevice> devices;
-  for (const Gpu& gpu : host.gpus) {
+  for (const Gpu& gpu : gpus) {
     const int index = static_cast<int>(gpu.index);
     devices.push_back({gpu, nullptr, std::to_string(index)});
     for (size_t i = 0; i < gpu.mig_instances.size(); ++i) {
@@ -90,7 +91,8 @@ TableRow device_row(const ListedDevice& device, const Machine& host, const Holde
   if (gpu.drives_display == true) notes.emplace_back("display");
   if (gpu.compute_mode == ComputeMode::exclusive) notes.emplace_back("exclusive mode");
   const bool hidden = !device.is_split() && !host.ordinal_of(device.uuid());
-  if (hidden) notes.emplace_back("not shown to CUDA");
+  if (gpu.is_integrated()) notes.emplace_back("integrated");
+  if (hidden) notes.emplace_back(gpu.kfd ? "not shown to HIP" : "not shown to CUDA");
   TableRow row{{device.label, Tone::strong},
                known_cell(part != nullptr ? part->name : gpu.name),
                bytes_cell(part != nullptr ? part->memory_used_bytes : gpu.memory_used_bytes),
@@ -138,7 +140,12 @@ void add_use_json(Json& json, const ListedDevice& device, const Holders& users) 
 std::optional<std::string> listing_failure(const Machine& host) {
   const Probe& nvml = host.nvml;
   const bool no_driver = nvml.state == ProbeState::absent || failed_with(nvml, nvml_error::not_loaded);
-  if (!host.gpus.empty() || (no_driver && !has_gpu(host))) return std::nullopt;
+  if (!host.all_gpus().empty()) return std::nullopt;
+  if (has_gpu(host, Vendor::amd) && !has_nvidia_gpu(host)) {
+    return formatted("cannot list the GPUs: {}; `gpuprep doctor` looks for the cause",
+                     host.amd.fenced_gpus > 0 ? "the kernel denies this process access to them" : "amdgpu offers none");
+  }
+  if (no_driver && !has_nvidia_gpu(host)) return std::nullopt;
   if (nvml.state == ProbeState::ready && host.inaccessible_gpus == 0) return std::nullopt;
   const std::string cause = !host.lost_gpus.empty()            ? "has lost them"
                             : nvml.state == ProbeState::ready  ? "denies this process access to them"
@@ -149,8 +156,9 @@ std::optional<std::string> listing_failure(const Machine& host) {
 }
 
 std::string render_listing(const Machine& host, const Holders& users, const Style& style, bool verbose) {
-  if (host.gpus.empty()) return style.paragraph("", host.name + " has no NVIDIA GPU", 0);
-  const std::vector<ListedDevice> devices = listed_devices(host);
+  const std::vector<Gpu> gpus = host.all_gpus();
+  if (gpus.empty()) return style.paragraph("", host.name + " has no NVIDIA or AMD GPU", 0);
+  const std::vector<ListedDevice> devices = listed_devices(gpus);
   Table cards{{"GPU", "NAME", ">USED", ">TOTAL", ">LOAD", "STATE"}};
   if (verbose) append(cards.headings, {"BUS", "UUID"});
   cards.headings.emplace_back();
@@ -178,16 +186,18 @@ std::string render_listing(const Machine& host, const Holders& users, const Styl
                   counted(waiter.count, "GPU"), join(labels, ","), waiter.stalled ? " (stopped)" : "");
     waiters.rows.push_back(with_process({{std::to_string(waiters.rows.size() + 1)}, {wish}}, waiter.process));
   }
-  std::string text = style.paint(Tone::strong, host.name) + ": driver " +
-                     printable(host.driver_version.value_or("unknown")) +
-                     (host.cuda.cuda_version ? ", CUDA " + host.cuda.cuda_version->str() : "") + "\n";
+  Strings drivers;
+  if (!host.gpus.empty()) drivers.push_back("driver " + host.driver_version.value_or("unknown"));
+  if (host.cuda.cuda_version) drivers.push_back("CUDA " + host.cuda.cuda_version->str());
+  if (!host.amd.gpus.empty()) drivers.emplace_back(trim("amdgpu " + host.amd.module_version));
+  std::string text = style.paint(Tone::strong, host.name) + ": " + printable(join(drivers, ", ")) + "\n";
   for (const Table* table : {&cards, &processes, &holders, &waiters}) {
     if (!table->rows.empty()) text += "\n" + render_table(*table, style, !verbose);
   }
   Strings notes;
   for (const NvmlIndex lost : host.lost_gpus)
     notes.push_back(formatted("GPU {} has fallen off the bus.", static_cast<int>(lost)));
-  if (const auto denied = host.inaccessible_gpus - std::ssize(host.lost_gpus); denied > 0)
+  if (const auto denied = host.inaccessible_gpus + host.amd.fenced_gpus - std::ssize(host.lost_gpus); denied > 0)
     notes.push_back(formatted("{} more may not be used by this process.", denied));
   if (users.failure) notes.push_back("Reservations are unknown: " + *users.failure + ".");
   if (!holders.rows.empty()) notes.emplace_back("Reservations are advisory: only programs that use gpuprep heed them.");
@@ -198,9 +208,10 @@ Json listing_json(const Machine& host, const Holders& users) {
   Json json;
   json["schema"] = json_schema;
   json["host"] = host_json(host);
-  const std::vector<ListedDevice> devices = listed_devices(host);
+  const std::vector<Gpu> gpus = host.all_gpus();
+  const std::vector<ListedDevice> devices = listed_devices(gpus);
   for (const ListedDevice& device : devices) {
-    Json& card = json["host"]["gpus"][static_cast<size_t>(&device.gpu - host.gpus.data())];
+    Json& card = json["host"]["gpus"][static_cast<size_t>(&device.gpu - gpus.data())];
     const MigInstance* part = device.instance;
     add_use_json(
         part == nullptr ? card : card["mig_instances"][static_cast<size_t>(part - device.gpu.mig_instances.data())],

@@ -22,6 +22,7 @@ void fields(Field& field, SavedReport::Framework& framework) {
   field("gpu_count", framework.gpu_count);
   field("build", framework.build);
   field("cuda_version", framework.cuda_version);
+  field("rocm_version", framework.rocm_version);
   for (const char* tool : {"ptxas", "libdevice"})
     field(tool, framework.files.emplace_back(SavedReport::File{tool, "", "", ""}));
   field("libraries", framework.files);

@@ -3,6 +3,7 @@
 #include "model/shares.h"
 #include "sharing/launcher.h"
 #include "sharing/options.h"
+#include "vendors/vendors.h"
 
 namespace gpuprep {
 namespace {
@@ -107,18 +108,19 @@ bool shows_one_instance(const Machine& host) {
 
 bool slurm_granted_none(const Environment& environment) {
   const auto slurm = observe_slurm_grant(environment);
-  return slurm && slurm->count == 0 && !environment.get("CUDA_VISIBLE_DEVICES");
+  return slurm && slurm->count == 0 && !granting_mask(environment);
 }
 
 GivenDevices granted_devices(const Machine& host, const Environment& environment) {
   if (slurm_granted_none(environment)) return {};
-  const auto mask = environment.get("CUDA_VISIBLE_DEVICES");
+  const auto mask = granting_mask(environment);
   GivenDevices devices = shown_devices(host, environment);
   if (shows_one_instance(host)) add_eclipsed_devices(devices, host, mask);
   // Where something has unset Slurm's mask, and no cgroup hides the other jobs' GPUs.
   const auto slurm = observe_slurm_grant(environment);
   if (!mask && slurm && !slurm->numbers.empty() && devices.size() > slurm->count) {
-    std::erase_if(devices, [&](const auto& device) { return !has(slurm->numbers, static_cast<int>(device.index)); });
+    const int first = host.gpus.empty() || !host.gpus[0].kfd ? 0 : static_cast<int>(host.gpus[0].index);
+    std::erase_if(devices, [&](const auto& one) { return !has(slurm->numbers, static_cast<int>(one.index) - first); });
   }
   return devices;
 }
@@ -183,17 +185,22 @@ std::optional<bool> numbers_agree(const Machine& host, const Environment& enviro
 
 VariableChanges mask_changes(const GivenDevices& devices, bool by_number, const std::string& reason) {
   Strings entries;
-  Strings shares;
-  for (const GivenDevice& device : devices) {
+  for (const GivenDevice& device : devices)
     entries.push_back(by_number ? std::to_string(static_cast<int>(device.index)) : device.uuid.text);
-    if (device.share_bytes) shares.push_back(formatted("{}={}", device.uuid.text, *device.share_bytes));
-  }
   VariableChanges changes{{"CUDA_VISIBLE_DEVICES", join(entries, ","), reason}};
   if (by_number && !devices.empty()) {
     changes.push_back({"CUDA_DEVICE_ORDER", "PCI_BUS_ID", "makes CUDA number the GPUs as `gpuprep list` does"});
   }
-  if (!shares.empty()) changes.push_back({shares_variable, join(shares, ","), "keeps a nested gpuprep to the share"});
   return changes;
+}
+
+VariableChanges share_changes(const GivenDevices& devices) {
+  Strings shares;
+  for (const GivenDevice& device : devices) {
+    if (device.share_bytes) shares.push_back(formatted("{}={}", device.uuid.text, *device.share_bytes));
+  }
+  if (shares.empty()) return {};
+  return {{shares_variable, join(shares, ","), "keeps a nested gpuprep to the share"}};
 }
 
 }  // namespace gpuprep

@@ -30,7 +30,9 @@ std::string device_labels(const GivenDevices& devices, const Machine& host);
 /// Whether, in bus order, CUDA gives the shown cards the numbers that NVML does. Nothing if only the driver can tell.
 std::optional<bool> numbers_agree(const Machine& host, const Environment& environment);
 
-/// The variables that show exactly `devices`, by number or else by UUID, and pass their shares on.
+/// The variables that make CUDA show exactly `devices`, by number or else by UUID.
 VariableChanges mask_changes(const GivenDevices& devices, bool by_number, const std::string& reason);
+/// The variable that passes their shares on, if they have any.
+VariableChanges share_changes(const GivenDevices& devices);
 
 }  // namespace gpuprep

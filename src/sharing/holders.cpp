@@ -20,7 +20,7 @@ std::optional<int> oldest_process(const std::vector<int>& pids) {
 
 void add_holders_and_waiters(Ledger& ledger, const Machine& host, Holders& found) {
   std::map<LedgerKey, Uuid> devices;
-  for (const Gpu& gpu : host.gpus) {
+  for (const Gpu& gpu : host.all_gpus()) {
     devices[ledger_key(gpu.uuid)] = gpu.uuid;
     for (const MigInstance& instance : gpu.mig_instances) devices[ledger_key(instance.uuid)] = instance.uuid;
   }
@@ -55,7 +55,7 @@ std::optional<ProcessFacts> observe_member(Ledger& ledger, LedgerSlot slot) {
 
 Holders observe_holders(const Machine& host) {
   Holders found;
-  for (const Gpu& gpu : host.gpus) {
+  for (const Gpu& gpu : host.all_gpus()) {
     for (const GpuProcess& process : gpu.processes.value_or(std::vector<GpuProcess>())) {
       if (!found.processes.contains(process.pid)) found.processes[process.pid] = observe_process(process.pid);
     }

@@ -2,6 +2,7 @@
 
 #include "knowledge/clusters.h"
 #include "sharing/hostlist.h"
+#include "vendors/vendors.h"
 
 namespace gpuprep {
 namespace {
@@ -78,7 +79,7 @@ Result<std::optional<LocalRank>> observe_rank(const Environment& environment) {
   const auto step = slurm_layout(environment);
   if (!step) return failure_of(step);
   // --gpus-per-task and --gpu-bind leave a task fewer GPUs than the step has on the node.
-  const auto mask = environment.get("CUDA_VISIBLE_DEVICES");
+  const auto mask = granting_mask(environment);
   const bool bound = mask && words(*mask, ",").size() < parse_integer<size_t>(environment.text("SLURM_GPUS_ON_NODE"));
   return LocalRank{step->local_index, step->tasks[step->node], "Slurm", bound};
 }

@@ -20,7 +20,7 @@ bool under_torchrun(const Environment& environment);
 /// What the innermost launcher says; nothing if there is none. Variables that contradict each other are an error.
 Result<std::optional<LocalRank>> observe_rank(const Environment& environment);
 
-/// What Slurm says that it granted on this node, apart from `CUDA_VISIBLE_DEVICES`.
+/// What Slurm says that it granted on this node, apart from its masks.
 struct SlurmGrant {
   std::string job;
   size_t count = 0;

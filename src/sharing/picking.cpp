@@ -9,8 +9,10 @@ namespace {
 /// Memory that no listed process accounts for counts only above this: older drivers report what they set aside as used.
 constexpr uint64_t driver_allowance_bytes = gibibyte;
 
-bool draws_display(const PickCandidate& candidate) {
-  return candidate.gpu != nullptr && candidate.gpu->drives_display == true;
+/// The processor's own graphics are a worse choice than the card that draws the display.
+int reluctance(const PickCandidate& candidate) {
+  if (candidate.gpu == nullptr) return 0;
+  return candidate.gpu->is_integrated() ? 2 : int{candidate.gpu->drives_display == true};
 }
 
 bool unlike_cards(const PickCandidate& a, const PickCandidate& b) {
@@ -33,8 +35,8 @@ using PickCost = std::tuple<int, int, int, int64_t, size_t>;
 PickCost cost_beside(const std::vector<PickCandidate>& candidates, size_t seed, size_t place) {
   const PickCandidate& candidate = candidates[place];
   const auto fullness = static_cast<int64_t>(candidate.holdings.empty() ? 0 : candidate.taken_bytes() / mebibyte);
-  return {draws_display(candidate), unlike_cards(candidates[seed], candidate),
-          card_distance(candidates[seed], candidate), -fullness, place};
+  return {reluctance(candidate), unlike_cards(candidates[seed], candidate), card_distance(candidates[seed], candidate),
+          -fullness, place};
 }
 
 PickCost add_costs(const PickCost& a, const PickCost& b) {
@@ -63,8 +65,9 @@ DeviceUse use_of(const Gpu& gpu, const Uuid& uuid, int own_pid) {
     use.bytes += process.memory_bytes.value_or(0);
   }
   // In a container the driver lists only that container's processes, and under WSL none, not even the desktop's.
+  // AMD's lists only those that compute.
   const uint64_t unlisted_bytes = used_bytes.value_or(0) - std::min(used_bytes.value_or(0), listed_bytes);
-  const bool desktop = unsized_harmless || (gpu.drives_display == true && !gpu.processes);
+  const bool desktop = unsized_harmless || (gpu.drives_display == true && (!gpu.processes || gpu.kfd));
   const uint64_t allowance_bytes = instance != nullptr ? idle_limit_bytes
                                    : desktop ? std::max(driver_allowance_bytes, gpu.memory_total_bytes.value_or(0) / 4)
                                              : driver_allowance_bytes;

@@ -32,4 +32,4 @@ def test_what_observes_a_program_looks_at_files_only_through_the_filesystem_it_i
     observers = ("model", "knowledge", "loader", "python", "vendors", "packages", "diagnosis", "remedy", "engine")
     sources = [path for path in SOURCES if path.relative_to(ROOT).parts[1] in observers]
     direct = r"real_filesystem|(?<![\w.>:])(l?stat|fopen|opendir|readlink|realpath|mmap)\(|O_RDONLY|fstream"
-    assert matching(direct, sources) == {"src/engine/context.h", "src/vendors/nvidia/probe_helper.cpp"}
+    assert matching(direct, sources) == {"src/engine/context.h", "src/vendors/driver_library.h"}

@@ -200,16 +200,17 @@ def broken_interpreter(site, fires):
     site.variables["PYTHONHOME" if fires else "PYTHONPATH"] = "/nowhere"
 
 
-@rule("not-checked", "warning")
+@rule("wrong-vendor-build", "warning")
 def rocm_build(site, fires):
     site.env.with_pytorch(*((None, "6.4") if fires else ()))
 
 
+@rule("not-checked", "warning")
+def unknown_build(site, fires):
+    site.env.build_info(**({"cuda_version": ""} if fires else {}))
+
+
 # From here on the faults are the host's.
-@rule("not-checked", "warning", miss=["no-gpu"])
-def amd_card(site, fires):
-    site.machine = Machine([], driver=None)
-    site.space.pci_devices(Machine([A100]), vendor=0x1002 if fires else 0x8086)
 
 
 @rule("no-gpu", "info")
@@ -400,7 +401,7 @@ def of_the_host(report):
 
 
 ARRANGEMENTS = [case.values[0] for case in RULES]
-HOST_RULES = RULES[ARRANGEMENTS.index(amd_card) :]
+HOST_RULES = RULES[ARRANGEMENTS.index(cpu_machine) :]
 
 
 @pytest.mark.parametrize("arrange, finding, severity, repairable, miss", HOST_RULES)

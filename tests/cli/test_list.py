@@ -122,7 +122,7 @@ def test_names_and_commands_stay_text(host):
 
 
 def test_a_host_without_gpus_is_no_failure(gpuprep):
-    assert "has no NVIDIA GPU" in rows(gpuprep("list", env=Machine([]).environment()))[0]
+    assert "has no NVIDIA or AMD GPU" in rows(gpuprep("list", env=Machine([]).environment()))[0]
 
 
 @pytest.mark.parametrize("fault, cause", [(Fault(error=18), "error 18"), (Fault(then="crash"), "signal")])

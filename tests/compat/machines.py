@@ -126,12 +126,6 @@ def cpu_build(site):
 
 
 @machine
-def rocm_build(site):
-    site.env.with_pytorch(None, "6.4")
-    return ["--framework", "pytorch"]
-
-
-@machine
 def broken_build(site):
     (site.env.package / "python/_pywrap_tensorflow_internal.so").unlink()
 

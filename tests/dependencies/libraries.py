@@ -16,6 +16,7 @@ class Library:
     debian: str
     url: str
     sha256: str
+    sources: str = ""
 
 
 def _library(name, *words):

@@ -18,6 +18,7 @@
 #include "report/doctor.h"
 #include "report/explanation.h"
 #include "sharing/hostlist.h"
+#include "vendors/amd/bundle.h"
 #include "vendors/nvidia/fatbin.h"
 #include "vendors/nvidia/mask.h"
 
@@ -63,6 +64,20 @@ void fuzz_ld_cache(std::string_view bytes) {
        cached_paths(bytes, "libx.so.1", {"x86_64", Version{2, 36}, {"x86-64-v3", "x86-64-v2"}, "", ""})) {
     require(contains(bytes, path), "a path comes from the cache");
   }
+}
+
+void fuzz_bundle(std::string_view bytes) {
+  size_t read_bytes = 0;
+  const auto counting = [&](uint64_t offset, size_t count_bytes) {
+    read_bytes += count_bytes;
+    return parts_of(bytes)(offset, count_bytes);
+  };
+  const GpuCode code = read_bundles(counting, bytes.size());
+  require(read_bytes <= 2 * bundle_limits::compressed_bytes * bundle_limits::bundles, "it reads within its limits");
+  require(code.problem.empty() ? !code.damaged : code.targets.empty(), "there are targets or a problem");
+  require(std::adjacent_find(code.targets.begin(), code.targets.end()) == code.targets.end(),
+          "a target is listed once");
+  require_plain(code.problem + join(code.targets, ""));
 }
 
 void fuzz_fatbin(std::string_view bytes) {
@@ -205,10 +220,11 @@ void (*chosen_reader)(std::string_view) = nullptr;
 
 extern "C" int LLVMFuzzerInitialize(const int* count, char*** arguments) {
   const std::map<std::string, void (*)(std::string_view)> readers = {
-      {"elf", fuzz_elf},       {"ld_cache", fuzz_ld_cache},  {"fatbin", fuzz_fatbin},     {"metadata", fuzz_metadata},
-      {"mask", fuzz_mask},     {"sizes", fuzz_sizes},        {"hostlist", fuzz_hostlist}, {"log", fuzz_log},
-      {"filter", fuzz_filter}, {"compare", fuzz_compare},    {"report", fuzz_report},     {"trace", fuzz_trace},
-      {"binary", fuzz_binary}, {"file_list", fuzz_file_list}};
+      {"elf", fuzz_elf},       {"ld_cache", fuzz_ld_cache}, {"fatbin", fuzz_fatbin},
+      {"bundle", fuzz_bundle}, {"metadata", fuzz_metadata}, {"mask", fuzz_mask},
+      {"sizes", fuzz_sizes},   {"hostlist", fuzz_hostlist}, {"log", fuzz_log},
+      {"filter", fuzz_filter}, {"compare", fuzz_compare},   {"report", fuzz_report},
+      {"trace", fuzz_trace},   {"binary", fuzz_binary},     {"file_list", fuzz_file_list}};
   for (const auto& [name, reader] : readers) {
     if (*count > 1 && (*arguments)[1] == "--reader=" + name) chosen_reader = reader;
   }

@@ -7,6 +7,7 @@ import struct
 import subprocess
 from pathlib import Path
 
+from miniature import bundles
 from miniature.layout import compiled
 from miniature.packages import gpu_code
 from sim.machine import A100, T4, Machine, MigInstance
@@ -46,6 +47,12 @@ def fatbin(_scratch, _gpuprep):
         for kind, architecture, flags in [(2, 80, 0x11), (2, 90, 0x100011), (1, 90, 0x2011)]
     )
     return [(struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(entries)) + entries + bytes(8)) * 2]
+
+
+def bundle(_scratch, _gpuprep):
+    header = bundles.bundle(["gfx90a:xnack-", "gfx11-generic"])
+    packed = [bundles.compressed(header, version) for version in (1, 2, 3)]
+    return [header.replace(bytes(3800), b""), *packed, packed[1] + bytes(8) + packed[2]]
 
 
 def binary(scratch, _gpuprep):
@@ -115,6 +122,7 @@ READERS = {
     "elf": (elf, []),
     "ld_cache": (ld_cache, ["loader/ld_cache.cpp"]),
     "fatbin": (fatbin, []),
+    "bundle": (bundle, ["vendors/amd/bundle.cpp"]),
     "metadata": (metadata, ["python/distributions.cpp"]),
     "binary": (binary, ["packages/binary.cpp"]),
     "file_list": (file_list, ["python/file_list.cpp"]),

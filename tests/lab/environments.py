@@ -9,7 +9,7 @@ from typing import Literal
 @dataclass(frozen=True)
 class Environment:
     name: str
-    installer: Literal["uv", "conda", "nvcc"]
+    installer: Literal["uv", "conda", "nvcc", "debian"]
     packages: tuple[str, ...]
     frameworks: tuple[str, ...] = ()  # Empty for one that only supplies files to others.
     cuda: int = 12  # The major version that it was built for; 0 for a CPU build.
@@ -157,6 +157,17 @@ _ALL = (
     Environment("torch-2.16", "uv", ("torch==2.16.0", "numpy"), cuda=13),
     Environment("lightning", "uv", ("torch==2.11.0", "numpy", "lightning==2.6.6"), cuda=13),
     Environment("ray", "uv", ("ray==2.61.0",), cuda=0),
+    Environment("hip-6.0", "conda", ("hip-runtime-amd=6.0.2",), cuda=0),
+    Environment("hip-6.3", "conda", ("hip-runtime-amd=6.3.3",), cuda=0),
+    Environment("rocm-7", "debian", ("libamdhip64-7", "libhiprtc7", "librocrand1", "librocblas5"), cuda=0),
+    Environment(
+        "jax-rocm6", "uv", ("jax==0.5.0", "jaxlib==0.5.0", "jax-rocm60-plugin==0.5.0", "jax-rocm60-pjrt==0.5.0")
+    ),
+    Environment(
+        "jax-rocm7", "uv", ("jax==0.12.0", "jax-rocm7-plugin==0.12.0", "jax-rocm7-pjrt==0.12.0"), python="3.12"
+    ),
+    Environment("cupy-rocm7", "uv", ("cupy-rocm-7-0==14.2.0",)),
+    Environment("tf-rocm", "uv", ("tensorflow-rocm==2.14.0.600", "numpy<2")),
     # These stand for a cluster's CUDA module. Each is the first minor release of its major version on PyPI.
     Environment("toolkit-11", "uv", wheels("-cu11", cuda_runtime="11.7.99", cuda_nvcc="11.7.99", cublas="11.10.3.66")),
     Environment(

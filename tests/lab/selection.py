@@ -19,6 +19,7 @@ _QUICK_CASES = {
     "jax-cu13": (*_COMMON, "no-cudnn", "cudnn-in-cuda-home", "cudnn-old-one-gpu", "cufft-empty"),
     "ort": (*_COMMON, "no-cublasLt", "curand-in-cuda-home", "cublas-behind-text", "card-without-kernels"),
 }
+_QUICK_ROCM = ("hip-6.3", "jax-rocm6")  # For test_rocm.py.
 
 
 def environments(text: str) -> list[Environment]:
@@ -40,4 +41,4 @@ def cases(text: str) -> list[tuple[Environment, Case]]:
 
 
 if __name__ == "__main__":
-    store.main([environment.name for text in sys.argv[1:] for environment in environments(text)])
+    store.main([environment.name for text in sys.argv[1:] for environment in environments(text)] + list(_QUICK_ROCM))

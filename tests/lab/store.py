@@ -16,6 +16,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from lab import debian_suite
 from lab.environments import ENVIRONMENTS, QUICK, Environment
 
 PROGRAMS = Path(__file__).resolve().parent / "programs"
@@ -134,7 +135,18 @@ def _install_with_nvcc(environment: Environment, prefix: Path) -> None:
         shutil.copy(library, prefix / "lib64")
 
 
-_INSTALLERS = {"uv": _install_with_uv, "conda": _install_with_conda, "nvcc": _install_with_nvcc}
+def _unpack_from_debian(environment: Environment, prefix: Path) -> None:
+    tool("apt-get")
+    shutil.rmtree(prefix, ignore_errors=True)
+    debian_suite.unpack(environment.packages, prefix)
+
+
+_INSTALLERS = {
+    "uv": _install_with_uv,
+    "conda": _install_with_conda,
+    "nvcc": _install_with_nvcc,
+    "debian": _unpack_from_debian,
+}
 
 
 def recipe(environment: Environment) -> str:

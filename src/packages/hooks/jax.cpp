@@ -1,6 +1,7 @@
 // Sources: jax_plugins/xla_cuda12/__init__.py, jax/_src/xla_bridge.py and jaxlib/xla_client.py in JAX's wheels.
 #include "base/units.h"
 #include "packages/hooks/hooks.h"
+#include "packages/rocm.h"
 #include "python/distributions.h"
 
 namespace gpuprep {
@@ -9,11 +10,11 @@ namespace {
 void read_jax_platforms(Build& build, const Environment& environment) {
   const std::string listed = environment.text("JAX_PLATFORMS");
   const Strings platforms = words(listed, ", ");
-  build.insists = has(platforms, "cuda") || has(platforms, "gpu");
-  if (!platforms.empty() && platforms[0] != "cuda" && platforms[0] != "gpu")
-    build.cpu_setting = {"JAX_PLATFORMS", listed};
+  const std::string own = build.kind == BuildKind::rocm ? "rocm" : "cuda";
+  build.insists = has(platforms, own) || has(platforms, "gpu");
+  if (!platforms.empty() && platforms[0] != own && platforms[0] != "gpu") build.cpu_setting = {"JAX_PLATFORMS", listed};
   if (has(platforms, "gpu")) {
-    build.bad_setting = {"JAX_PLATFORMS", listed, replace_all(listed, "gpu", "cuda"),
+    build.bad_setting = {"JAX_PLATFORMS", listed, replace_all(listed, "gpu", own),
                          "`gpu` stands for both CUDA and ROCm, and each platform that is named must start"};
   }
   if (platforms.empty() && environment.text("JAX_PLATFORM_NAME") == "cpu")
@@ -45,6 +46,12 @@ void describe_jax_plugin(Build& build, const std::string& plugin, const Installa
   }
 }
 
+void describe_jax_rocm_plugin(Build& build, const std::string& plugin, const Installation& installation) {
+  build.plugin = paths::name(plugin).substr(std::string_view("xla_").size());
+  describe_rocm(build, plugin + "/xla_rocm_plugin.so", installation);
+  read_jax_platforms(build, installation.environment);
+}
+
 void describe_jax(Build& build, const Installation& installation) {
   if (!installation.on_python_path("jaxlib/__init__.py")) {
     return build.set_kind(BuildKind::broken, "jaxlib, which holds its compiled part, is not installed");
@@ -52,11 +59,13 @@ void describe_jax(Build& build, const Installation& installation) {
   if (const auto plugin = installation.on_python_path("jax_plugins/xla_cuda[0-9][0-9]/__init__.py")) {
     return describe_jax_plugin(build, paths::parent(*plugin), installation);
   }
+  if (const auto plugin = installation.on_python_path("jax_plugins/xla_rocm[0-9]*/__init__.py"))
+    return describe_jax_rocm_plugin(build, paths::parent(*plugin), installation);
   const auto& packages = installation.python->packages;
   const Distribution* jaxlib = installation.python->package("jaxlib");
   if (std::any_of(packages.begin(), packages.end(),
                   [](const Distribution& p) { return p.name.starts_with("jax-rocm"); })) {
-    build.kind = BuildKind::rocm;
+    build.set_kind(BuildKind::unknown, "it has a part of a ROCm plugin, but no jax_plugins/xla_rocm*");
   } else if (jaxlib != nullptr && contains(jaxlib->version, "cuda")) {
     build.set_kind(BuildKind::unknown, "jaxlib " + jaxlib->version + " is from before the CUDA plugins");
   } else {

@@ -9,7 +9,7 @@ void describe_onnxruntime(Build& build, const Installation& installation) {
   const std::string info = installation.files().read(build.path + "/capi/build_and_package_info.py").value_or("");
   const std::string provider = build.path + "/capi/libonnxruntime_providers_cuda.so";
   if (contains(build.package, "rocm") || contains(build.package, "migraphx"))
-    return build.set_kind(BuildKind::rocm, "");
+    return build.set_kind(BuildKind::unknown, "gpuprep does not know its providers for ROCm and MIGraphX");
   if (build.package != "onnxruntime-gpu" && !installation.files().exists(provider)) {
     return build.set_kind(BuildKind::cpu, "it has no CUDA provider");
   }

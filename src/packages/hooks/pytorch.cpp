@@ -1,6 +1,7 @@
 // Sources: torch/__init__.py, torch/version.py and c10/cuda/CUDAAllocatorConfig.h in PyTorch's wheels.
 #include "base/units.h"
 #include "packages/hooks/hooks.h"
+#include "packages/rocm.h"
 #include "python/distributions.h"
 
 namespace gpuprep {
@@ -32,9 +33,12 @@ void describe_pytorch(Build& build, const Installation& installation) {
   if (!version) return build.set_kind(BuildKind::broken, build.path + "/version.py names no version");
   if (!build.version) build.version = version;
   build.cuda = Version::parse(assigned_value(*text, "cuda").value_or(""));
-  if (assigned_value(*text, "hip")) return build.set_kind(BuildKind::rocm, "");
   if (const std::string path = build.path + global_dependencies; !installation.files().exists(path))
     build.lacking = path;
+  if (const auto hip = Version::parse(assigned_value(*text, "hip").value_or(""))) {
+    build.rocm = hip->release();
+    return describe_rocm(build, build.path + "/lib/libtorch_hip.so", installation);
+  }
   if (!build.cuda) return build.set_kind(BuildKind::cpu, "its version.py has cuda = None");
   build.kind = BuildKind::cuda;
   // Before 2.0 the kernels were split off.
@@ -74,6 +78,8 @@ bool preload_pytorch_wheels(const Build& build, const Installation& installation
 
 void load_pytorch_dependencies(const Build& build, const Installation& installation, Loading& loading) {
   const std::string global = build.path + global_dependencies;
+  if (build.kind == BuildKind::rocm && installation.files().exists(build.path + "/_rocm_init.py"))
+    preload_rocm_wheels(build.path + "/lib/libtorch_hip.so", installation, loading);
   Loaded loaded = loading.attempt(global, {}, true);
   if (!loaded.ok()) {
     // After a failure it wants every wheel, even those that it does not link.
@@ -91,7 +97,10 @@ MemorySettings limit_pytorch(const Build& build, const MemoryPolicy& policy, con
   if (!fraction || build.release() < Version{2, 10}) return {};
   // It reads only the first of these that is set.
   std::string variable = "PYTORCH_CUDA_ALLOC_CONF";
-  if (!environment.get(variable) && environment.get("PYTORCH_ALLOC_CONF")) variable = "PYTORCH_ALLOC_CONF";
+  for (const char* other : {"PYTORCH_HIP_ALLOC_CONF", "PYTORCH_ALLOC_CONF"}) {
+    const bool is_read = build.kind == BuildKind::rocm || !contains(other, "HIP");
+    if (is_read && !environment.get(variable) && environment.get(other)) variable = other;
+  }
   Strings options = words(environment.text(variable), ",");
   std::erase_if(options, [&](const std::string& option) { return trim(option).starts_with(key); });
   options.push_back(formatted("{}:{}", key, *fraction));

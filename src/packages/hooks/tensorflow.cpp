@@ -2,6 +2,7 @@
 #include "base/units.h"
 #include "model/shares.h"
 #include "packages/hooks/hooks.h"
+#include "packages/rocm.h"
 #include "python/distributions.h"
 
 namespace gpuprep {
@@ -64,14 +65,15 @@ void read_tensorflow_cuda(Build& build, const std::string& directory, const std:
   }
 }
 
-void read_build_info(Build& build, const std::string& directory, const Filesystem& files) {
+void read_build_info(Build& build, const std::string& directory, const Installation& installation) {
+  const Filesystem& files = installation.files();
   build.xla_directory = directory;
   const std::string path = directory + "/python/platform/build_info.py";
   const auto info = files.read(path);
   if (!info) return mark_unusable(build, path, info.error());
   build.cuda = Version::parse(build_info_value(*info, "cuda_version"));
   if (build_info_value(*info, "is_rocm_build") == "True") {
-    build.kind = BuildKind::rocm;
+    describe_rocm(build, directory + "/libtensorflow_cc.so.2", installation);
   } else if (build_info_value(*info, "is_cuda_build") == "False" || assigned_value(*info, "is_cuda_build") == "False") {
     build.set_kind(BuildKind::cpu, "its build_info.py has is_cuda_build = False");
   } else {
@@ -80,7 +82,7 @@ void read_build_info(Build& build, const std::string& directory, const Filesyste
 }
 
 void describe_tensorflow(Build& build, const Installation& installation) {
-  read_build_info(build, build.path, installation.files());
+  read_build_info(build, build.path, installation);
 }
 
 void describe_libtensorflow(Build& build, const std::string& library, const Installation& installation) {
@@ -92,12 +94,15 @@ void describe_libtensorflow(Build& build, const std::string& library, const Inst
     for (const std::string& record : files.glob(paths::parent(directory), "tensorflow-*.dist-info")) {
       if (const auto version = Version::parse(*text_after(paths::name(record), "-"))) build.version = version->str();
     }
-    return read_build_info(build, directory, files);
+    return read_build_info(build, directory, installation);
   }
   const auto version = Soname(real).version();
   if (version && version->size() > 1) build.version = version->str();
   read_architectures(build, real, installation.cache);
-  if (build.architectures.empty()) {
+  if (build.architectures.empty() && installation.cache.file(real).fits() &&
+      installation.cache.file(real).elf->section_header(".hip_fatbin")) {
+    describe_rocm(build, real, installation);
+  } else if (build.architectures.empty()) {
     build.set_kind(BuildKind::cpu, real + " holds no GPU code");
   } else if (!build.version || !build.cuda) {
     build.set_kind(BuildKind::unknown, real + " does not say which release it is, nor which CUDA it was built for");

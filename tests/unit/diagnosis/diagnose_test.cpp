@@ -103,7 +103,8 @@ TEST_F(Diagnosis, WithoutAGpuOnlyWhatStopsTheImportIsReported) {
 }
 
 TEST_F(Diagnosis, OnlyADirectoryNamedCompatHoldsACompatLibrary) {
-  report.host.cuda = {{ProbeState::failed, cuda_error::mismatch, "/home/compatible/libcuda.so.1", ""}, {}, {}, {}, ""};
+  report.host.cuda = {};
+  report.host.cuda.probe = {ProbeState::failed, cuda_error::mismatch, "/home/compatible/libcuda.so.1", ""};
   EXPECT_EQ(outcome(), "cpu: driver-mismatch");
   report.host.cuda.probe.path = "/usr/local/cuda/compat/libcuda.so.1";
   EXPECT_EQ(outcome(), "cpu: driver-compat");

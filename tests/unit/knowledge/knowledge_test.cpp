@@ -37,7 +37,7 @@ TEST(BuiltInKnowledge, TheRowsThatAreReadLaterAreThoseOfTheWholeFile) {
 TEST(BuiltInKnowledge, APackageIsFoundByAPatternOfItsDistributions) {
   const auto knowledge = built_in_knowledge();
   EXPECT_EQ(knowledge->package("cupy-cuda13x").title, "CuPy");
-  EXPECT_EQ(&knowledge->package("cupy-rocm-7-0"), &knowledge->undescribed);
+  EXPECT_EQ(&knowledge->package("cupy-extras"), &knowledge->undescribed);
 }
 
 TEST(SiteKnowledge, AParentMustBeAFramework) {

@@ -25,14 +25,20 @@ Machine machine_with_every_field() {
                 true,
                 {instance},
                 std::vector{process},
-                {{NvmlIndex{2}, 30}}};
-  const CudaDevice device{CudaOrdinal{1}, {"MIG-1"}, "device", "0000:01:00.0", Version{9, 0}, 14, 15};
+                {{NvmlIndex{2}, 30}},
+                {}};
+  Gpu radeon = gpu;
+  radeon.kfd = {1, "gfx90a", "GPU-2", "f00d", 104, true, 129, NodeAccess::fenced};
+  const CudaDevice device{CudaOrdinal{1}, {"MIG-1"}, "device", "0000:01:00.0", Version{9, 0}, 14, 15, "gfx90a:xnack-"};
   const CudaDriver cuda{{ProbeState::failed, 803, "/libcuda.so.1", "detail"},
                         Version{13, 0},
                         {device},
                         {FoundBy::Kind::runpath, "x.so"},
                         "damage",
-                        true};
+                        true,
+                        {}};
+  const CudaDriver hip{cuda.probe, Version{6, 3}, {device}, {}, "", false, {"GPU-3"}};
+  const AmdStack amd{true, "6.10.5", NodeAccess::denied, {"render"}, {{"0000:83:00.0", "vfio-pci"}}, {radeon}, 2, hip};
   const System system{{{"0000:01:00.0", "nouveau"}},
                       true,
                       "570.1",
@@ -51,7 +57,7 @@ Machine machine_with_every_field() {
           {gpu},          3,
           {NvmlIndex{2}}, cuda,
           system,         "/working",
-          {"/beside"}};
+          {"/beside"},    amd};
 }
 
 std::string saved_text(const Machine& machine) {

@@ -1,0 +1,58 @@
+#include "packages/rocm.h"
+
+#include "vendors/amd/code.h"
+#include "vendors/amd/rocm_installs.h"
+
+namespace gpuprep {
+
+void describe_rocm(Build& build, const std::string& core, const Installation& installation) {
+  build.kind = BuildKind::rocm;
+  build.cuda.reset();
+  const ObjectFile& file = installation.cache.file(core);
+  if (file.fits() && !build.rocm) build.rocm = rocm_linked_by(*file.elf);
+  if (auto code = read_hip_code(core, installation.cache)) build.code.push_back(std::move(*code));
+}
+
+void open_hip_parts(const Installation& installation, Loading& loading) {
+  const auto hip = loading.model().loaded_path(hip_stem);
+  const RocmLibrary* row = hip ? installation.knowledge.amd.library(Soname(*hip)) : nullptr;
+  if (row == nullptr) return;
+  const ObjectFile& file = installation.cache.file(*hip);
+  for (const std::string& stem : row->opens) {
+    // Its strings have the soname, whose number does not follow HIP's.
+    const auto suffix =
+        loading.has_loaded(stem) ? std::nullopt : text_after(file.elf->section(".rodata"), stem + ".so.", {"\0", 1});
+    if (suffix && parse_integer<int>(*suffix)) loading.open(Soname(stem, *suffix).str(), hip_stem, Need::gpu);
+  }
+  file.release_pages();
+}
+
+void preload_rocm_wheels(const std::string& path, const Installation& installation, Loading& loading) {
+  const AmdData& amd = installation.knowledge.amd;
+  for (const Lookup& lookup : loading.attempt(path).lookups) {
+    if (lookup.state != LibraryState::missing || amd.library(Soname(lookup.name)) == nullptr) continue;
+    for (const std::string& directory : amd.wheel_directories) {
+      if (const auto found = installation.on_python_path(directory + "/" + lookup.name))
+        loading.attempt(*found, {}, true);
+    }
+  }
+}
+
+void describe_rocm_libraries(FrameworkReport& framework, const Installation& installation) {
+  Build& build = framework.build;
+  for (Library& library : framework.libraries) {
+    const RocmLibrary* row = installation.knowledge.amd.library(library.soname);
+    if (row == nullptr || !library.file) continue;
+    library.file = identify_rocm_library(library.file->path, installation.cache);
+    if (library.state != LibraryState::found || library.need == Need::optional || build.parent) continue;
+    const std::string& path = library.file->path;
+    auto code = read_kernel_files(*row, path, installation.environment, installation.files());
+    // A framework links many libraries that few programs call. A program links those that it does.
+    if (!code && build.native && &installation.cache.file(library.needed_by) == &installation.cache.file(build.path))
+      code = read_hip_code(path, installation.cache);
+    const auto same = [&](const GpuCode& other) { return other.path == code->path; };
+    if (code && std::none_of(build.code.begin(), build.code.end(), same)) build.code.push_back(std::move(*code));
+  }
+}
+
+}  // namespace gpuprep
