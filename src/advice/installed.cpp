@@ -45,6 +45,14 @@ InstalledWheels::InstalledWheels(const Report& report, const Filesystem& files, 
   if (const auto& node = report.host.platform.glibc; node && node < platform.glibc) platform.glibc = node;
   for (const Distribution& one : python.packages) {
     if (one.conda || by_name.contains(one.name)) continue;
+    if (one.record.empty()) {  // It is only locked.
+      InstalledWheel& wheel = by_name[one.name] = {&one};
+      for (const Release& row : report.knowledge->releases.of(one.name).releases) {
+        if (row.version == one.version && has(row.cpus, here.cpu) && wheel.declared.empty())
+          wheel.declared = parse_requirements("Requires-Dist: " + join(row.requirements, "\nRequires-Dist: "));
+      }
+      continue;
+    }
     const auto origin = files.read(one.record + "/direct_url.json");
     if (origin && !python.project.empty() && editable_project(*origin) == paths::parent(python.project)) continue;
     const std::string metadata = files.read_start(one.record + "/METADATA", metadata_header_bytes).value_or("");

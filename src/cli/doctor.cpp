@@ -1,5 +1,6 @@
 #include "report/doctor.h"
 #include "cli/commands.h"
+#include "engine/elsewhere.h"
 #include "report/saved_report.h"
 
 namespace gpuprep {
@@ -33,8 +34,9 @@ Result<DoctorRequest> doctor_request(const Invocation& invocation) {
   DoctorRequest request{invocation.request.target, invocation.request.backend};
   request.verify = invocation.verify;
   if (invocation.build_only) request.scope = Scope::build_only;
-  if (invocation.against) {
-    auto node = read_node(*invocation.against);
+  if (invocation.against || invocation.against_gpu || invocation.against_driver) {
+    auto node = invocation.against ? read_node(*invocation.against)
+                                   : described_machine(invocation.against_gpu, invocation.against_driver);
     if (!node) return failure_of(node);
     request.scope = Scope::against;
     request.saved = std::move(*node);
@@ -43,8 +45,9 @@ Result<DoctorRequest> doctor_request(const Invocation& invocation) {
 }
 
 Result<int> doctor_command(const Invocation& invocation, const Context& context, const Console& console) {
-  const auto report =
-      doctor_request(invocation).and_then([&](const auto& request) { return examine(request, context); });
+  const auto report = doctor_request(invocation).and_then([&](const auto& request) {
+    return examine_subject(request, invocation.subject, context);
+  });
   if (!report) return failure_of(report);
   return Console::print(doctor_output(*report, invocation, context, console)).map([&] {
     return report->exit_status();

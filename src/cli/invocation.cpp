@@ -84,6 +84,7 @@ class Parser {
     } else if (!operands.empty()) {
       return fail("unexpected argument {}", operands[0]);
     }
+    if (to_.subject.lock && !operands.empty()) return fail("--lock takes no program, and got {}", operands[0]);
     if (to_.command == Command::run && operands.empty()) return fail("give a command to run after `--`");
     if (to_.command == Command::explain && to_.inputs.size() > 1)
       return fail("give one log, not {}", to_.inputs.size());
@@ -171,9 +172,19 @@ class Parser {
     auto* against =
         add_text(command, "--against", "REPORT.json", to_.against, "Judge by the node that saved this report");
     against->excludes(build_only);
-    command.add_flag("--verify", to_.verify, "Really import each framework, compute, and compare")
-        ->excludes(build_only)
-        ->excludes(against);
+    auto* verify = command.add_flag("--verify", to_.verify, "Really import each framework, compute, and compare");
+    verify->excludes(build_only)->excludes(against);
+    for (auto* described :
+         {add_text(command, "--against-gpu", "NAME", to_.against_gpu, "Judge for this card: H100, \"RTX 5090\", sm_90"),
+          add_text(command, "--against-driver", "VERSION", to_.against_driver, "Judge for this driver: 535")})
+      described->excludes(build_only)->excludes(against)->excludes(verify);
+    auto* root = add_text(command, "--root", "DIR", to_.subject.root, "Examine the system in this folder");
+    auto* image =
+        add_text(command, "--image", "FILE", to_.subject.image, "Examine a Docker or OCI archive or folder, or a SIF");
+    auto* lock = add_text(command, "--lock", "FILE", to_.subject.lock, "Judge what a requirements or lock file pins");
+    root->excludes(verify)->excludes(image)->excludes(lock);
+    image->excludes(verify)->excludes(lock);
+    lock->excludes(verify)->excludes("--python")->excludes("--library")->excludes("--framework");
     add_json(command);
   }
 

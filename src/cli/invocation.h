@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model/request.h"
+#include "model/subject.h"
 
 namespace gpuprep {
 
@@ -19,6 +20,9 @@ struct Invocation {
 
   bool build_only = false;
   std::optional<std::string> against;
+  std::optional<std::string> against_gpu;
+  std::optional<std::string> against_driver;
+  Subject subject;
   bool verify = false;
   bool yes = false;
   bool no_install = false;

@@ -8,7 +8,8 @@ namespace gpuprep {
 class RootedFilesystem : public Filesystem {
  public:
   /// `outer` must outlive it.
-  RootedFilesystem(const Filesystem& outer, const std::string& root) : outer_(&outer), root_(outer.real_path(root)) {}
+  RootedFilesystem(const Filesystem& outer, const std::string& root, std::string working_directory = "/")
+      : outer_(&outer), root_(outer.real_path(root)), working_directory_(std::move(working_directory)) {}
 
   Result<FileStatus> status(const std::string& path) const override {
     return outside(path).and_then([&](const std::string& real) { return outer_->status(real); });
@@ -33,6 +34,7 @@ class RootedFilesystem : public Filesystem {
     return directory ? outer_->link_target(*directory + "/" + paths::name(path)) : std::nullopt;
   }
   std::string real_path(const std::string& path) const override { return exists(path) ? *inside(path) : path; }
+  std::string working_directory() const override { return working_directory_; }
   void release_pages(const Mapping& mapping) const override { outer_->release_pages(mapping); }
 
  private:
@@ -45,6 +47,7 @@ class RootedFilesystem : public Filesystem {
 
   const Filesystem* outer_;
   std::string root_;
+  std::string working_directory_;
 };
 
 }  // namespace gpuprep

@@ -36,6 +36,21 @@ Platform this_platform() {
   return platform;
 }
 
+Result<Platform> platform_of(const Filesystem& root, const Platform& here) {
+  std::vector<Platform> kinds{{"x86_64", {}, {}, "x86_64", "/lib64/ld-linux-x86-64.so.2"},
+                              {"aarch64", {}, {}, "aarch64", "/lib/ld-linux-aarch64.so.1"}};
+  if (here.cpu == kinds.back().cpu) std::swap(kinds.front(), kinds.back());
+  for (Platform& platform : kinds) {
+    if (!root.is_file(platform.loader)) continue;
+    if (platform.cpu == here.cpu)
+      std::tie(platform.hwcaps, platform.platform_token) = std::tie(here.hwcaps, here.platform_token);
+    const std::string library = root.read(paths::parent(root.real_path(platform.loader)) + "/libc.so.6").value_or("");
+    platform.glibc = Version::parse(text_after(library, " release version ", ", \n").value_or(""));
+    return platform;
+  }
+  return fail("it has no glibc for x86-64 or aarch64, without which NVIDIA's libraries do not load");
+}
+
 // The flags are those of sysdeps/generic/ldconfig.h in glibc.
 CpuCodes cpu_codes(const Platform& platform) {
   if (platform.cpu == "x86_64") return {EM_X86_64, 0x0303};

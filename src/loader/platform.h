@@ -1,11 +1,15 @@
 #pragma once
 
+#include "fs/filesystem.h"
 #include "model/machine.h"
 
 namespace gpuprep {
 
 /// That of this process.
 Platform this_platform();
+
+/// That of another system, from its loader and its C library. Its processor is taken to be like `here`'s.
+Result<Platform> platform_of(const Filesystem& root, const Platform& here);
 
 /// How ELF files and `ld.so.cache` mark a kind of processor.
 struct CpuCodes {

@@ -1,5 +1,7 @@
 #include "python/interpreter.h"
 
+#include "python/unrun_answer.h"
+
 namespace gpuprep {
 namespace {
 
@@ -73,6 +75,12 @@ Result<std::string> ask_python(const Filesystem& files, const Spawn& spawn, cons
   append(command, modules);
   // Long enough for a cold start from a busy shared disk.
   const auto child = spawn(command, environment, time_allowed(environment, std::chrono::seconds(20)));
+  if (!child && child.error().system_code == runs_nothing) {
+    return unrun_answer(files, call, script_directory(files, call, environment), modules, environment)
+        .map([](const Strings& fields) {
+          return join(fields, {"\0", 1});
+        });
+  }
   if (!child) return failure_of(child);
   if (meanwhile) meanwhile();
   const Finished finished = (*child)(answer_end);

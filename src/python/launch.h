@@ -5,6 +5,9 @@
 
 namespace gpuprep {
 
+/// The error of a `Spawn` for another system, of which no program may be started.
+constexpr int runs_nothing = ENOTSUP;
+
 /// A command, seen through wrappers such as `env` and environment runners such as `uv run`.
 struct Launch {
   Environment environment;  ///< As the program receives it.

@@ -1,0 +1,284 @@
+#include "advice/locked.h"
+
+#include "advice/installed.h"
+#include "diagnosis/diagnose.h"
+#include "diagnosis/install_advice.h"
+
+namespace gpuprep {
+namespace {
+
+const LockedPackage* locked_named(const std::vector<LockedPackage>& packages, const std::string& name) {
+  const auto found = std::find_if(packages.begin(), packages.end(), [&](const auto& one) { return one.name == name; });
+  return found == packages.end() ? nullptr : &*found;
+}
+
+std::vector<Requirement> needs_on(const Release& release, const WheelPlatform& platform) {
+  std::vector<Requirement> declared;
+  for (const Strings* texts : {&release.requirements, &release.adds}) {
+    for (const std::string& text : *texts) {
+      if (auto one = Requirement::parse(text)) declared.push_back(std::move(*one));
+    }
+  }
+  return active_requirements(declared, platform);
+}
+
+Finding unjudged_pin(const std::string& title, std::string why) {
+  return {FindingId::not_checked,
+          Severity::warning,
+          title + " was not checked",
+          {std::move(why)},
+          {manual("install it, and ask `gpuprep doctor`")}};
+}
+
+class LockJudge {
+ public:
+  LockJudge(Report& report, const std::vector<LockedPackage>& packages, const WheelPlatform& platform)
+      : report_(report), knowledge_(*report.knowledge), packages_(packages), platform_(platform) {}
+
+  void judge() {
+    Python python = *report_.python;
+    for (const LockedPackage& one : packages_) {
+      const Release* release = locked_release(one, packages_, platform_, knowledge_);
+      if (one.version) python.packages.push_back({one.name, release != nullptr ? release->version : *one.version, ""});
+      if (release != nullptr && &data_of(one.name, knowledge_) != &knowledge_.undescribed) add_needs(one, *release);
+    }
+    for (const auto& [name, version] : implied_) {
+      if (python.package(name) == nullptr) python.packages.push_back({name, version, ""});
+    }
+    report_.python = std::make_shared<const Python>(std::move(python));
+    for (const PackageData& data : knowledge_.frameworks) add_framework(data);
+    diagnose(report_);
+    for (FrameworkReport& framework : report_.frameworks) judge_libraries(framework);
+    for (const LockedPackage& one : packages_) add_package(one);
+    if (!report_.packages.empty())
+      std::erase_if(report_.findings, [](const Finding& one) { return one.id == FindingId::no_framework; });
+    std::stable_sort(report_.findings.begin(), report_.findings.end(),
+                     [](const Finding& a, const Finding& b) { return a.severity > b.severity; });
+  }
+
+ private:
+  /// What a release pins exactly is as good as locked.
+  void add_needs(const LockedPackage& package, const Release& release) {
+    const auto asked = [&](const std::string& extra) { return has(package.extras, extra); };
+    const bool brings_cuda = release.adds.empty() && std::all_of(release.extras.begin(), release.extras.end(), asked);
+    for (const Requirement& need : needs_on(release, platform_)) {
+      if (!brings_cuda && need.name.starts_with("nvidia-")) continue;
+      if (const auto pin = need.pinned()) implied_.emplace(need.name, *pin);
+      // cuda-toolkit leaves open only what follows a whole version.
+      if (need.specifiers.size() == 1 && matches("==*.*.*.\\*", need.specifiers[0]))
+        implied_.emplace(need.name, Version::parse(need.specifiers[0].substr(2)).value_or(Version{0}).str());
+    }
+  }
+
+  std::string why_unknown(const LockedPackage& package) const {
+    const ReleaseTable& table = knowledge_.releases.of(package.name);
+    if (!package.version) return "it is not pinned to a release on an index";
+    if (table.releases.empty()) return "gpuprep has no table of its releases";
+    return formatted("the table of {} has no wheel of {} for {} and Python {}{}", table.generated, *package.version,
+                     platform_.cpu, platform_.python()->release().str(),
+                     package.indexes.empty() ? "" : " from these indexes");
+  }
+
+  /// With those that its parts require.
+  std::vector<Requirement> all_needs(const Build& build, const Release& release) const {
+    std::vector<Requirement> needs = needs_on(release, platform_);
+    for (const LockedPackage& part : packages_) {
+      const Release* row =
+          matches_any(build.data->parts, part.name) ? locked_release(part, packages_, platform_, knowledge_) : nullptr;
+      if (row != nullptr) append(needs, needs_on(*row, platform_));
+    }
+    return needs;
+  }
+
+  void add_framework(const PackageData& data) {
+    std::vector<const LockedPackage*> held;
+    for (const LockedPackage& one : packages_) {
+      if (has(data.distributions, one.name)) held.push_back(&one);
+    }
+    if (held.empty()) return;
+    const LockedPackage& package = *held.front();
+    const Release* release = held.size() == 1 ? locked_release(package, packages_, platform_, knowledge_) : nullptr;
+    FrameworkReport& framework = report_.frameworks.emplace_back();
+    Build& build = framework.build = build_of(package.name, release != nullptr ? *release : Release(), knowledge_);
+    build.version = release != nullptr ? release->version : package.version;
+    for (const LockedPackage& other : packages_) {
+      const Release* row = knowledge_.framework_in(other.name) != nullptr
+                               ? locked_release(other, packages_, platform_, knowledge_)
+                               : nullptr;
+      for (const Requirement& need : row != nullptr ? needs_on(*row, platform_) : std::vector<Requirement>())
+        build.side_dependency = build.side_dependency || need.name == package.name;
+    }
+    if (release == nullptr) {
+      const bool for_cpu =
+          held.size() == 1 && (package.name.ends_with("-cpu") || package.version.value_or("").ends_with("+cpu"));
+      return build.set_kind(for_cpu ? BuildKind::cpu : BuildKind::unknown,
+                            for_cpu           ? "its name says so"
+                            : held.size() > 1 ? "two of its distributions write the same files"
+                                              : why_unknown(package));
+    }
+    if (build.kind == BuildKind::cpu)
+      return build.set_kind(BuildKind::cpu, "the lock file has no CUDA build of it for " + platform_.cpu);
+    needs_[build.name] = all_needs(build, *release);
+    add_cudnn(framework);
+  }
+
+  void add_cudnn(FrameworkReport& framework) {
+    Build& build = framework.build;
+    const NvidiaData& nvidia = knowledge_.nvidia;
+    const Distribution* wheel = report_.python->package(nvidia.wheel_for(nvidia.at("libcudnn"), build.cuda->part(0)));
+    const auto version = wheel != nullptr ? Version::parse(wheel->version) : std::nullopt;
+    if (!version) return;
+    Library& library = framework.libraries.emplace_back();
+    library.soname = Soname("libcudnn", std::to_string(version->part(0)));
+    library.need = Need::feature;
+    library.state = LibraryState::found;
+    library.file = {wheel->name, library.soname, Version{version->part(0), version->part(1), version->part(2)},
+                    Version{build.cuda->part(0)}};
+    for (const Requirement& need : needs_[build.name]) {
+      const auto range = need.name == wheel->name ? VersionRange::parse(join(need.specifiers, ",")) : std::nullopt;
+      const auto least = range ? range->least() : std::nullopt;
+      if (!least) continue;
+      if (least->part(0) != version->part(0)) {
+        library = {Soname("libcudnn", std::to_string(least->part(0))), Need::gpu};
+        library.other_majors = {wheel->name + " " + wheel->version};
+      }
+      for (const VersionLimit& limit : rows_for(build, build.data->rows().limits)) {
+        if (limit.from_pin) build.version_rules.push_back({limit.rule.stem, least->release(), limit.rule.lost});
+      }
+    }
+  }
+
+  /// A verdict of `gpu` needs every library that the build opens to be locked too.
+  void judge_libraries(FrameworkReport& framework) {
+    const Build& build = framework.build;
+    if (framework.verdict != Verdict::gpu) return;
+    const NvidiaData& nvidia = knowledge_.nvidia;
+    Strings open;
+    for (const char* stem : {"libcudart", "libcublas", "libcufft", "libcudnn"}) {
+      const std::string wheel = nvidia.wheel_for(nvidia.at(stem), build.cuda->part(0));
+      if (report_.python->package(wheel) == nullptr) open.push_back(wheel);
+    }
+    for (const Requirement& need : needs_[build.name]) {
+      const Distribution* locked = report_.python->package(need.name);
+      const bool is_part = matches_any(build.data->parts, need.name);
+      const bool differs = locked != nullptr && !need.allows(locked->version);
+      if ((is_part && (locked == nullptr || differs)) ||
+          (need.name.starts_with("nvidia-cusolver") && locked == nullptr))
+        add_once(open, need.name);
+    }
+    const auto is_mixture = [](const Finding& one) { return one.id == FindingId::mixed_cuda_packages; };
+    Finding finding = unjudged_pin(
+        build.title, open.empty() ? "it depends on which of those wheels is installed last"
+                                  : formatted("the lock file does not pin {} to suit it", listing(open, 4)));
+    if (open.empty() && std::none_of(report_.findings.begin(), report_.findings.end(), is_mixture)) {
+      if (build.name != "PENDING") return;
+      finding = {FindingId::library_not_on_path,
+                 Severity::error,
+                 formatted("this release of {} does not look in all of NVIDIA's wheels", build.title),
+                 {},
+                 {{Remedy::Command{{"gpuprep", "fix", "--yes"}}, "once it is installed, repair that"}}};
+      finding.repairable = true;
+    }
+    framework.verdict = !finding.repairable ? Verdict::unknown : Verdict::cpu;
+    framework.gpu_count = finding.repairable ? std::optional(0) : std::nullopt;
+    finding.framework = build.name;
+    report_.findings.push_back(std::move(finding));
+  }
+
+  void add_package(const LockedPackage& package) {
+    const PackageData& data = knowledge_.package(package.name);
+    const Release* release = locked_release(package, packages_, platform_, knowledge_);
+    if (&data == &knowledge_.undescribed || (release == nullptr && !data.standalone && data.parent.empty())) return;
+    FrameworkReport& entry = report_.packages.emplace_back();
+    Build& build = entry.build = build_of(package.name, release != nullptr ? *release : Release(), knowledge_);
+    build.version = release != nullptr ? release->version : package.version;
+    build.contents = std::make_shared<const Contents>();
+    const FrameworkReport* parent =
+        data.parent.empty() ? nullptr : report_.named(knowledge_.framework(data.parent)->name);
+    if (parent != nullptr)
+      build.parent = {parent->build.data, parent->build.package, parent->build.version, parent->build.cuda};
+    std::optional<Finding> finding;
+    if (release == nullptr || parent == nullptr || parent->build.kind == BuildKind::unknown) {
+      build.kind = BuildKind::unknown;
+      finding = unjudged_pin(build.title,
+                             release == nullptr ? why_unknown(package) : "nor was the framework that it loads into");
+    } else {
+      finding = package_fault(build, *release, *parent);
+      entry.verdict = finding ? Verdict::fails : parent->verdict;
+      entry.gpu_count = finding ? 0 : parent->gpu_count;
+    }
+    if (finding) report_.findings.emplace_back(*finding).package = build.name;
+  }
+
+  std::optional<Finding> package_fault(const Build& build, const Release& release,
+                                       const FrameworkReport& parent) const {
+    const std::string both = formatted("{} {} was built for another {{}} than {} {}", build.title, release.version,
+                                       parent.build.title, parent.build.version.value_or(""));
+    Finding finding{FindingId::extension_mismatch,
+                    Severity::error,
+                    replace_all(both, "{}", "release"),
+                    {},
+                    install_other_build(report_, build)};
+    for (const Requirement& need : needs_on(release, platform_)) {
+      if (need.name != parent.build.package || need.allows(parent.build.version.value_or(""))) continue;
+      finding.notes = {"it requires " + need.str()};
+      return finding;
+    }
+    finding.message = replace_all(both, "{}", "CUDA");
+    if (!release.cuda.empty() && !suits_parents_cuda(build, release.cuda, parent.build.cuda)) return finding;
+    GpuTarget target{std::nullopt, {}};
+    for (const CudaDevice& device : report_.host.cuda.devices) {
+      if (device.capability) target.cards.push_back(*device.capability);
+    }
+    const auto runs = [&](const Architecture& code) { return code.runs_on(target.cards.front()); };
+    if (parent.verdict != Verdict::gpu || target.cards.empty() || build.architectures.empty() ||
+        std::any_of(build.architectures.begin(), build.architectures.end(), runs))
+      return std::nullopt;
+    finding.id = FindingId::gpu_arch_unsupported;
+    finding.message = formatted("this build of {} has no code for a GPU", build.title);
+    return finding;
+  }
+
+  Report& report_;
+  const Knowledge& knowledge_;
+  const std::vector<LockedPackage>& packages_;
+  const WheelPlatform& platform_;
+  std::map<std::string, std::string> implied_;
+  std::map<std::string, std::vector<Requirement>> needs_;
+};
+
+}  // namespace
+
+const Release* locked_release(const LockedPackage& package, const std::vector<LockedPackage>& all,
+                              const WheelPlatform& platform, const Knowledge& knowledge) {
+  if (!package.version) return nullptr;
+  const Requirement same{package.name, {}, {"==" + *package.version}};
+  const bool is_labelled = contains(*package.version, "+");
+  const Release* found = nullptr;
+  bool has_other_builds = false;
+  for (const Release& release : knowledge.releases.of(package.name).releases) {
+    if (!same.allows(release.version) || !has_wheel(release, platform)) continue;
+    // An installer prefers a local version to the plain one, wherever it finds one.
+    const auto is_its = [&](const std::string& index) { return trim(index, "/") == trim(release.index, "/"); };
+    if (!release.index.empty() && (is_labelled || std::any_of(package.indexes.begin(), package.indexes.end(), is_its)))
+      return &release;
+    has_other_builds = has_other_builds || !release.index.empty();
+    const std::vector<Requirement> needs = needs_on(release, platform);
+    const auto is_met = [&](const Requirement& need) {
+      return need.extras.empty() || locked_named(all, need.name) != nullptr;
+    };
+    const auto is_asked = [&](const std::string& extra) { return has(package.extras, extra); };
+    if (release.index.empty() &&
+        (found == nullptr || std::any_of(release.extras.begin(), release.extras.end(), is_asked) ||
+         std::all_of(needs.begin(), needs.end(), is_met)))
+      found = &release;
+  }
+  const auto is_makers = [](const std::string& index) { return contains(index, "/whl"); };
+  return has_other_builds && std::any_of(package.indexes.begin(), package.indexes.end(), is_makers) ? nullptr : found;
+}
+
+void judge_locked(Report& report, const std::vector<LockedPackage>& packages, const WheelPlatform& platform) {
+  LockJudge(report, packages, platform).judge();
+}
+
+}  // namespace gpuprep

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "knowledge/row.h"
+
+// The rows of knowledge/cards.toml.
+namespace gpuprep {
+
+struct Card {
+  std::string name;
+  Version capability{0};
+  bool data_centre = false;
+};
+
+struct CardData {
+  std::vector<Card> cards;
+  std::map<int, Version> cuda_of_branch;
+
+  static CardData read();
+
+  /// By a name in any case and spacing, alone or as `nvidia-smi` gives it. The error names the nearest.
+  Result<Card> card(std::string_view name) const;
+  /// The newest CUDA that a driver supports. None for a branch after the last that is known.
+  std::optional<Version> cuda_of(const Version& driver) const;
+};
+
+}  // namespace gpuprep

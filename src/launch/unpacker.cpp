@@ -1,0 +1,131 @@
+#include "launch/unpacker.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <filesystem>
+
+#include "base/process.h"
+#include "fs/real.h"
+
+namespace gpuprep {
+namespace {
+
+namespace tree = std::filesystem;
+
+constexpr std::array ending_signals{SIGINT, SIGTERM, SIGHUP};
+volatile std::sig_atomic_t asked_to_end = 0;  // A handler has no other way to speak.
+
+/// An image's modes are meant for its root user.
+void open_to_owner(const tree::path& path) {
+  std::error_code ignored;
+  const tree::file_status status = tree::symlink_status(path, ignored);
+  const tree::perms needed = tree::is_directory(status) ? tree::perms::owner_all : tree::perms::owner_read;
+  if (tree::is_symlink(status)) return;
+  if ((status.permissions() & needed) != needed) tree::permissions(path, needed, tree::perm_options::add, ignored);
+  if (!tree::is_directory(status)) return;
+  for (const tree::directory_entry& entry : tree::directory_iterator(path, ignored)) open_to_owner(entry.path());
+}
+
+// Source: "Image Layer Filesystem Changeset" in the OCI image specification.
+void merge_layer(const tree::path& layer, const tree::path& below) {
+  const Strings names = real_filesystem().names_in(layer);
+  for (const std::string& name : has(names, ".wh..wh..opq") ? real_filesystem().names_in(below) : Strings())
+    tree::remove_all(below / name);
+  for (const std::string& name : names) {
+    if (name.starts_with(".wh.") && !has(Strings{"", ".", ".."}, name.substr(4)))
+      tree::remove_all(below / name.substr(4));
+  }
+  for (const std::string& name : names) {
+    if (name.starts_with(".wh.")) continue;
+    const bool is_directory = tree::is_directory(tree::symlink_status(layer / name));
+    if (is_directory && tree::is_directory(tree::symlink_status(below / name))) {
+      merge_layer(layer / name, below / name);
+    } else {
+      tree::remove_all(below / name);
+      tree::rename(layer / name, below / name);
+    }
+  }
+}
+
+}  // namespace
+
+Unpacker::Unpacker(Environment environment) : environment_(std::move(environment)) {
+  asked_to_end = 0;
+  for (const int number : ending_signals) handlers_.push_back(std::signal(number, [](int) { asked_to_end = 1; }));
+}
+
+Unpacker::~Unpacker() {
+  std::error_code ignored;
+  if (!path_.empty()) open_to_owner(path_);
+  if (!path_.empty()) tree::remove_all(path_, ignored);
+  for (size_t i = 0; i < handlers_.size(); ++i) std::ignore = std::signal(ending_signals.at(i), handlers_[i]);
+}
+
+Result<std::string> Unpacker::directory(const std::string& name) {
+  if (path_.empty()) {
+    const std::string place = environment_.text("TMPDIR").empty() ? "/var/tmp" : environment_.text("TMPDIR");
+    std::string path = real_filesystem().absolute(place) + "/gpuprep-image-XXXXXX";
+    if (mkdtemp(path.data()) == nullptr) return fail_system("make a directory in", place);
+    path_ = path;
+  }
+  const std::string path = path_ + "/" + name;
+  if (mkdir(path.c_str(), S_IRWXU) != 0) return fail_system("make", path);
+  return path;
+}
+
+Result<void> Unpacker::run(const Strings& command) const {
+  const auto program = real_filesystem().find_program(command.front(), environment_);
+  if (!program) return fail("it takes `{}`, which is not installed", command.front());
+  const std::string log = path_ + "/log";
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, log.c_str(), O_WRONLY | O_CREAT | O_TRUNC,
+                                   S_IRUSR | S_IWUSR);
+  posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+  // TAR_OPTIONS could turn tar's own checks off.
+  const Strings variables{"PATH=" + environment_.get("PATH").value_or("/usr/bin:/bin"), "LC_ALL=C"};
+  pid_t pid = -1;
+  const int code =
+      posix_spawn(&pid, program->c_str(), &actions, nullptr, c_strings(command).data(), c_strings(variables).data());
+  posix_spawn_file_actions_destroy(&actions);
+  if (code != 0) return fail_system("run", *program, code);
+  int status = 0;
+  for (useconds_t pause = 200; waitpid(pid, &status, WNOHANG) == 0; pause = std::min(pause * 2, 10000U)) {
+    if (asked_to_end != 0) kill(pid, SIGKILL);
+    usleep(pause);
+  }
+  if (asked_to_end != 0) return fail("it was interrupted");
+  if (status == 0) return {};
+  const Strings lines = words(real_filesystem().read_start(log, 1000).value_or(""), "\n");
+  return fail("{}", lines.empty() ? command.front() + " failed" : lines.front());
+}
+
+Result<void> Unpacker::untar(const std::string& archive, const std::string& into) const {
+  return run({"tar", "--extract", "--force-local", "--no-same-owner", "--no-same-permissions", "--touch", "--anchored",
+              "--delay-directory-restore", "--exclude=dev/*", "--exclude=./dev/*", "--file", archive, "--directory",
+              into})
+      .map([&] { open_to_owner(into); });
+}
+
+Result<void> Unpacker::unsquash(const std::string& file, uint64_t offset, const std::string& into) const {
+  return run({"unsquashfs", "-quiet", "-no-progress", "-no-xattrs", "-force", "-data-queue", "32", "-frag-queue", "32",
+              "-offset", std::to_string(offset), "-dest", into, "-excludes", file, "dev"})
+      .map([&] { open_to_owner(into); });
+}
+
+Result<void> Unpacker::apply_layer(const std::string& layer, const std::string& root) {
+  try {
+    merge_layer(layer, root);
+    tree::remove_all(layer);
+    return {};
+  } catch (const tree::filesystem_error& error) {
+    return fail_system("move", error.path1().string(), error.code().value());
+  }
+}
+
+}  // namespace gpuprep

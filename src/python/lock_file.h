@@ -1,0 +1,30 @@
+#pragma once
+
+#include "fs/filesystem.h"
+#include "python/requirement.h"
+
+namespace gpuprep {
+
+/// A distribution that a lock file would install.
+struct LockedPackage {
+  std::string name;
+  std::optional<std::string> version{};  ///< None if it is not pinned, or does not come from an index.
+  Strings extras{};
+  Strings indexes{};  ///< Those that it may come from, beside the default.
+};
+
+/// A pinned `requirements.txt`, a `pylock.toml`, a `uv.lock` or a `poetry.lock`.
+class LockFile {
+ public:
+  static constexpr size_t limit_bytes = size_t{64} << 20U;
+
+  /// The kind is told by the content.
+  static Result<LockFile> read(const Filesystem& files, const std::string& path);
+
+  /// The Pythons that it is for, as specifiers.
+  std::string python;
+  /// What it installs on a platform, with no extras and the default groups.
+  std::function<Result<std::vector<LockedPackage>>(const WheelPlatform&)> packages;
+};
+
+}  // namespace gpuprep

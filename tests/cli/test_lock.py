@@ -1,0 +1,120 @@
+"""`doctor --lock`. The lab holds it against the doctor on what real lock files install."""
+
+import platform
+
+import pytest
+
+from miniature.layout import write
+
+pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the releases are those for one platform")
+H100 = ["--against-gpu", "H100", "--against-driver", "580"]
+OLD_DRIVER = ["--against-gpu", "H100", "--against-driver", "535"]
+PAIR = "torch==2.11.0\ntorchvision==0.26.0\n"
+UV = """version = 1
+requires-python = ">=3.11"
+[[package]]
+name = "work"
+source = { virtual = "." }
+dependencies = [
+  { name = "torch", version = "2.4.1", source = { registry = "r" }, marker = "sys_platform == 'darwin'" },
+  { name = "torch", version = "2.11.0", source = { registry = "r" }, marker = "sys_platform != 'darwin'" },
+  { name = "kit", extra = ["pictures"] },
+]
+optional-dependencies = { more = [{ name = "tensorflow" }] }
+[[package]]
+name = "kit"
+version = "1"
+optional-dependencies = { pictures = [{ name = "torchvision" }] }
+""" + "".join(
+    f'[[package]]\nname = "{name}"\nversion = "{version}"\nsource = {{ registry = "r" }}\n'
+    for name, version in (("torch", "2.4.1"), ("torch", "2.11.0"), ("torchvision", "0.26.0"), ("tensorflow", "2.19.1"))
+)
+LISTED = """
+[[{0}]]
+name = "torch"
+version = "2.11.0"
+[[{0}]]
+name = "torchvision"
+version = "0.26.0"
+[[{0}]]
+name = "tensorflow"
+version = "2.19.1"
+{1} = "sys_platform == 'win32'"
+"""
+
+
+def judged(gpuprep, tmp_path, text, machine=H100):
+    report = gpuprep.json("doctor", "--lock", write(tmp_path / "locked", text), *machine)
+    verdicts = {one["name"]: one["verdict"] for one in report["frameworks"] + report["packages"]}
+    return verdicts, [one["id"] for one in report["findings"]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        PAIR,
+        PAIR.replace("\n", "\r\n").upper().encode("utf-8-sig"),
+        PAIR.encode("utf-16"),
+        "# made by hand\n\n  Torch == 2.11  # pinned\ntorchvision[gdown]==0.26.0 ; sys_platform == 'linux'",
+        "torch==2.11.0 \\\n    --hash=sha256:00 \\\n    --hash=sha256:11\n    # via x\ntorchvision==0.26.0\n",
+        "--index-url https://mirror.example/simple\n-e .\n./local\n-r more/base.txt\ntorchvision==0.26.0\n",
+        "-c pins.txt\ntorch\ntorchvision>=0.20\ntensorflow==2.19.1; os_name == 'nt'",
+        UV,
+        'lock-version = "1.0"' + LISTED.format("packages", "marker"),
+        LISTED.format("package", "markers") + '[metadata]\nlock-version = "2.1"\npython-versions = "^3.11"',
+    ],
+)
+def test_every_way_to_write_it_gives_the_same_answer(gpuprep, tmp_path, text):
+    write(tmp_path / "more/base.txt", "-r../locked\ntorch==2.11.0")
+    write(tmp_path / "pins.txt", PAIR + "jax==0.10.2")
+    assert judged(gpuprep, tmp_path, text) == ({"pytorch": "gpu", "torchvision": "gpu"}, [])
+    assert judged(gpuprep, tmp_path, text, OLD_DRIVER)[1] == ["driver-too-old"]
+
+
+@pytest.mark.parametrize(
+    "text, machine, verdict, ids",
+    [
+        ("torch==2.4.1", ["--against-gpu", "RTX 5090"], "fails", ["gpu-arch-unsupported"]),
+        ("torch==2.11.0+cu126", OLD_DRIVER, "unknown", ["not-checked"]),
+        ("--extra-index-url https://x.example/whl/cpu\ntorch==2.11.0", H100, "unknown", ["not-checked"]),
+        ("torch==2.11.0+cpu", H100, "cpu", ["cpu-only-build"]),
+        ("torch>=2", H100, "unknown", ["not-checked"]),
+        ("torch==9.0", H100, "unknown", ["not-checked"]),
+        ("torch @ https://x.example/torch.whl", H100, "unknown", ["not-checked"]),
+        ("torch==2.11.0\ntorchvision==0.25.0", H100, "gpu", ["extension-mismatch"]),
+        ("torch==2.10.0\ntorchaudio==2.11.0", H100, "gpu", ["extension-mismatch"]),
+        ("torch==2.11.0\nflash-attn==2.8.3", H100, "gpu", ["not-checked"]),
+        ("tensorflow[and-cuda]==2.19.1", H100, "gpu", []),
+        ("tensorflow==2.19.1", H100, "unknown", ["not-checked"]),
+        ("tensorflow[and-cuda]==2.19.1\nnvidia-cudnn-cu12==9.1.0.70", H100, "fails", ["cudnn-too-old"]),
+        ("tensorflow[and-cuda]==2.19.1\nnvidia-cudnn-cu12==9.12.0.46", ["--against-gpu=V100"], "fails", None),
+        ("tensorflow[and-cuda]==2.17.1\nnumpy==2.1.0", H100, "fails", ["numpy-mismatch"]),
+        ("tensorflow[and-cuda]==2.19.1\nnvidia-cudnn-cu13==9.19.0.56", H100, "unknown", None),
+        ("jax==0.10.2\njaxlib==0.10.2", H100, "cpu", ["cpu-only-build"]),
+    ],
+)
+def test_each_cause(gpuprep, tmp_path, text, machine, verdict, ids):
+    verdicts, found = judged(gpuprep, tmp_path, text, machine)
+    assert next(iter(verdicts.values())) == verdict
+    assert found == ids if ids is not None else found[0] in ("gpu-arch-unsupported", "mixed-cuda-packages")
+
+
+def test_the_advice_names_the_pins_that_move_together(gpuprep, tmp_path):
+    done = gpuprep("doctor", "--lock", write(tmp_path / "locked", PAIR), *OLD_DRIVER)
+    assert "lock again for `torch==2.10.0 torchvision==0.25.0`" in done.stdout
+
+
+@pytest.mark.parametrize(
+    "text, words",
+    [
+        ("# nothing\n", "lists no packages"),
+        ("torch=2.11.0", "locked:1: `torch=2.11.0` is not a requirement"),
+        ("torch==2.10.0\ntorch==2.11.0", "pins torch to both"),
+        ("-r absent.txt", "absent.txt"),
+        ("[[package]]\nname = ", "locked:2: "),
+        (b"PK\0\0", "is not text"),
+    ],
+)
+def test_a_bad_file_gets_its_cause(gpuprep, tmp_path, text, words):
+    done = gpuprep("doctor", "--lock", write(tmp_path / "locked", text), *H100)
+    assert (done.returncode, words in done.stderr) == (2, True), done.stderr

@@ -1,0 +1,65 @@
+"""`doctor --lock` on files that uv and Poetry wrote, against `doctor` on what they install."""
+
+import json
+import subprocess
+
+import pytest
+
+from lab import product, store
+from lab.environments import ENVIRONMENTS, QUICK
+
+MACHINES = [("H100", "580"), ("A100", "535"), ("RTX 5090", "570"), ("P100", "470")]
+NAMES = [QUICK, "torch-cu13", "jax-cu13", "ort"]
+MORE = ["tf2.16", "tf2.21", "torch-cu12", "jax-cu12", "tf-cpu", "numpy-2-tf"]
+PROJECT = '[project]\nname = "work"\nversion = "0"\nrequires-python = ">=3.11,<3.12"\ndependencies = {}\n'
+
+
+def lock(scene, kind):
+    """A lock file for exactly what is installed."""
+    folder, uv = scene.folder(kind), store.tool("uv")
+    options = {"cwd": folder, "env": store.installer_environment(), "text": True, "check": True, "capture_output": True}
+    pins = sorted(path.stem.replace("-", "==") for path in scene.site.glob("*.dist-info"))
+    (folder / ".python-version").write_text("3.11\n")
+    (folder / "pyproject.toml").write_text(PROJECT.format(json.dumps(pins)))
+    if kind == "uv.lock":
+        subprocess.run([uv, "lock", "--python", scene.program], **options)
+    elif kind == "poetry.lock":
+        options["env"] |= {"POETRY_VIRTUALENVS_CREATE": "false", "POETRY_CACHE_DIR": str(store.folder("poetry"))}
+        subprocess.run([scene.held.enter_context(store.use("runners")) / "bin/poetry", "lock"], **options)
+    else:
+        compile_ = [uv, "pip", "compile", "pyproject.toml", "--generate-hashes", "--python", scene.program, "-o", kind]
+        subprocess.run(compile_, **options)
+    return folder / kind
+
+
+def contradictions(scene, path):
+    """Where the lock file gives a verdict, it is the doctor's, and each error that it names is one of the doctor's."""
+    found, decided = [], 0
+    for card, driver in MACHINES:
+        machine = ["--against-gpu", card, "--against-driver", driver]
+        installed = product.doctor(scene, machine)[1]
+        locked = json.loads(scene.run([product.executable(), "doctor", "--json", "--lock", path, *machine]).stdout)
+        real = {one["name"]: one["verdict"] for one in installed["frameworks"]}
+        said = {one["name"]: one["verdict"] for one in locked["frameworks"]}
+        decided += "unknown" not in said.values()
+        wrong = said.keys() != real.keys() or any(verdict not in ("unknown", real[n]) for n, verdict in said.items())
+        if wrong or not {one["id"] for one in product.errors(locked)} <= {
+            one["id"] for one in product.errors(installed)
+        }:
+            found.append(f"{card}: {said}, {product.summary(locked)}; but {real}, {product.summary(installed)}")
+    print(f"decided {decided} of {len(MACHINES)}")
+    return found
+
+
+@pytest.mark.parametrize("kind", ["requirements.txt", "pylock.toml", "uv.lock"])
+@pytest.mark.parametrize("name", [*NAMES, *(pytest.param(name, marks=pytest.mark.large) for name in MORE)])
+def test_it_never_contradicts_the_doctor(stage, name, kind):
+    scene = stage(ENVIRONMENTS[name])
+    assert contradictions(scene, lock(scene, kind)) == []
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("name", ["jax-cu13", "ort"])
+def test_nor_does_it_for_poetry(stage, name):
+    scene = stage(ENVIRONMENTS[name])
+    assert contradictions(scene, lock(scene, "poetry.lock")) == []
