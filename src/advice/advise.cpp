@@ -143,7 +143,7 @@ class Adviser {
     const Release* nearest = nullptr;
     for (const Release& release : knowledge_.releases.of(name).releases) {
       if (release.cuda.empty() || !has(release.cpus, installed_.platform.cpu) ||
-          code_fit(build_of(name, release, knowledge_), target, knowledge_.nvidia) == CodeFit::none)
+          card_fit(build_of(name, release, knowledge_), target, knowledge_.nvidia) == CardFit::none)
         continue;
       if (nearest == nullptr || Version::parse(release.version) <= build.release()) nearest = &release;
     }

@@ -61,7 +61,7 @@ bool Solver::is_candidate(const Solution& solution, const Build& build, const Re
   }
   const auto parent = parents_cuda(solution, *build.data);
   if (parent && !suits_parents_cuda(build, release.cuda, *parent)) return false;
-  return release.cuda.empty() || code_fit(build, target_, knowledge_.nvidia) != CodeFit::none;
+  return release.cuda.empty() || card_fit(build, target_, knowledge_.nvidia) != CardFit::none;
 }
 
 std::vector<const Release*> Solver::candidates(const Solution& solution, const std::string& name,
@@ -90,7 +90,7 @@ std::vector<const Release*> Solver::candidates(const Solution& solution, const s
     const Version cuda = build.cuda.value_or(Version{0});
     const auto parent = parents_cuda(solution, *build.data).value_or(std::nullopt);
     ranked.push_back({{int{!choice.named && !bounds.allows(release.version)},
-                       build.cuda ? static_cast<int>(code_fit(build, target_, knowledge_.nvidia)) : 0, series, place,
+                       build.cuda ? static_cast<int>(card_fit(build, target_, knowledge_.nvidia)) : 0, series, place,
                        int{parent && cuda.release() != parent->release()}, int{!release.index.empty()},
                        int{!majors_in_use.contains(cuda.part(0))}, -cuda.part(0), cuda.part(1)},
                       &release});

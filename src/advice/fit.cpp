@@ -32,14 +32,14 @@ Build build_of(const std::string& distribution, const Release& release, const Kn
   return build;
 }
 
-CodeFit code_fit(const Build& build, const GpuTarget& target, const NvidiaData& nvidia) {
+CardFit card_fit(const Build& build, const GpuTarget& target, const NvidiaData& nvidia) {
   const Quirks& quirks = build.quirks;
-  if (build.cuda && target.driver_cuda && target.driver_cuda->part(0) < build.cuda->part(0)) return CodeFit::none;
-  CodeFit fit = CodeFit::ready;
+  if (build.cuda && target.driver_cuda && target.driver_cuda->part(0) < build.cuda->part(0)) return CardFit::none;
+  CardFit fit = CardFit::ready;
   for (const Version& card : target.cards) {
     if (card < quirks.least_capability || (quirks.most_capability && card > quirks.most_capability) ||
         (build.cuda && card < nvidia.release(build.cuda->part(0)).least_capability))
-      return CodeFit::none;
+      return CardFit::none;
     bool cubin = build.architectures.empty();
     bool ptx = false;
     for (const Architecture& code : build.architectures) (code.ptx ? ptx : cubin) |= code.runs_on(card);
@@ -52,8 +52,8 @@ CodeFit code_fit(const Build& build, const GpuTarget& target, const NvidiaData& 
     if (!ptx || (build.cuda && target.driver_cuda && target.driver_cuda < build.cuda->release()) ||
         std::any_of(reported.begin(), reported.end(), on_this_card) ||
         std::any_of(nvidia.least_ptxas.begin(), nvidia.least_ptxas.end(), needs_later_cuda))
-      return CodeFit::none;
-    fit = CodeFit::compiled_by_driver;
+      return CardFit::none;
+    fit = CardFit::compiled_by_driver;
   }
   return fit;
 }

@@ -13,7 +13,7 @@ struct GpuTarget {
 };
 
 /// How well a build's code serves the cards, the best first.
-enum class CodeFit { ready, compiled_by_driver, none };
+enum class CardFit { ready, compiled_by_driver, none };
 
 bool has_wheel(const Release& release, const WheelPlatform& platform);
 /// The data of the framework or package that a distribution holds.
@@ -21,7 +21,7 @@ const PackageData& data_of(const std::string& distribution, const Knowledge& kno
 /// A release as its row and its data describe it.
 Build build_of(const std::string& distribution, const Release& release, const Knowledge& knowledge);
 /// For a CUDA build.
-CodeFit code_fit(const Build& build, const GpuTarget& target, const NvidiaData& nvidia);
+CardFit card_fit(const Build& build, const GpuTarget& target, const NvidiaData& nvidia);
 /// Whether an extension that was built for one of `built_for` loads beside a parent of that CUDA, or of none.
 bool suits_parents_cuda(const Build& extension, const std::vector<Version>& built_for,
                         const std::optional<Version>& parent);

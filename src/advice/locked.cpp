@@ -171,7 +171,7 @@ class LockJudge {
         build.title, open.empty() ? "it depends on which of those wheels is installed last"
                                   : formatted("the lock file does not pin {} to suit it", listing(open, 4)));
     if (open.empty() && std::none_of(report_.findings.begin(), report_.findings.end(), is_mixture)) {
-      if (build.name != "PENDING") return;
+      if (!build.quirks.misses_own_wheels) return;
       finding = {FindingId::library_not_on_path,
                  Severity::error,
                  formatted("this release of {} does not look in all of NVIDIA's wheels", build.title),

@@ -22,6 +22,8 @@ struct Context : MachineAccess {
     return copy;
   }
 
+  /// Where `files` are another system's: what has been read of this one's.
+  std::shared_ptr<const Knowledge> knowledge;
   UserCache cache{cache_roots(environment)};
   /// Told, a line at a time, what a long wait is for.
   std::function<void(const std::string&)> progress = [](const std::string&) {};

@@ -7,7 +7,7 @@
 #include "launch/image.h"
 #include "packages/hooks/hooks.h"
 #include "remedy/help.h"
-#include "vendors/nvidia/rules.h"
+#include "vendors/amd/gfx.h"
 
 namespace gpuprep {
 namespace {
@@ -97,7 +97,10 @@ Result<Report> examine_root(DoctorRequest request, const std::string& root, cons
   const RootedFilesystem files(*context.files, root, config.directory);
   const auto platform = platform_of(files, context.platform);
   if (!platform) return failure_of(platform);
+  const auto knowledge = load_knowledge(*context.files, context.environment);
+  if (!knowledge) return failure_of(knowledge);
   Context inside = context.with(config.variables);
+  inside.knowledge = *knowledge;
   inside.files = &files;
   inside.platform = *platform;
   inside.cache = {};
@@ -168,6 +171,21 @@ Result<SavedReport> described_machine(const std::optional<std::string>& gpu, con
   SavedReport node;
   Machine& host = node.host;
   CudaDevice device{{}, {"GPU-0"}, "GPU", "", {}, {}, {}};
+  if (const std::string gfx = join(words(lower(gpu.value_or("")), " _-"), ""); gfx.starts_with("gfx")) {
+    if (gfx_name(gfx_version(gfx)) != gfx)
+      return fail_as(EINVAL, "`{}` is not a processor of AMD's, such as gfx90a", *gpu);
+    if (driver) return fail_as(EINVAL, "--against-driver is for NVIDIA's cards");
+    Gpu& card = host.amd.gpus.emplace_back();
+    host.name = card.name = gfx;
+    card.uuid = device.uuid;
+    card.kfd = KfdNode{.number = 1, .gfx = gfx, .uuid = "", .hive = "", .render = NodeAccess::open};
+    host.amd.module = true;
+    host.amd.kfd = NodeAccess::open;
+    host.cuda.probe.state = ProbeState::absent;
+    node.whole_host = true;
+    host.platform = this_platform();
+    return node;
+  }
   if (gpu) {
     const std::string key = join(words(lower(*gpu), " _-."), "");
     const auto code = matches("sm[1-9][0-9]*", key) ? Architecture::parse("sm_" + key.substr(2)) : std::nullopt;

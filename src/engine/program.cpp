@@ -217,7 +217,7 @@ class ProgramFinder {
 
 Result<Program> find_program_to_examine(const Target& target, const Launch& launch, const Context& context,
                                         ObjectCache& cache) {
-  const auto knowledge = load_knowledge(*context.files, context.environment);
+  const auto knowledge = context.knowledge ? context.knowledge : load_knowledge(*context.files, context.environment);
   if (!knowledge) return failure_of(knowledge);
   Program program;
   for (const std::string& name : target.frameworks) {

@@ -94,6 +94,7 @@ void read_quirks(Row& row, PackageRows& rows) {
   if (const Strings targets = row.texts("gfx_targets"); !targets.empty())
     set(&Quirks::gfx_targets, std::optional(targets));
   set(&Quirks::noisy, row.optional_flag("noisy"));
+  set(&Quirks::misses_own_wheels, row.optional_flag("misses_own_wheels"));
   set(&Quirks::uses_shared_memory, row.optional_flag("uses_shared_memory"));
   if (row.optional_text("lost_to_numpy_2"))
     set(&Quirks::lost_to_numpy_2, std::optional(read_need(row, "lost_to_numpy_2", Need::start)));

@@ -119,6 +119,7 @@ struct Quirks {
   bool compiles_without_ptxas = false;
   bool survives_old_ptxas = false;
   bool noisy = false;
+  bool misses_own_wheels = false;
   bool uses_shared_memory = false;
   std::optional<Need> lost_to_numpy_2;
   int same_cuda_parts = 0;

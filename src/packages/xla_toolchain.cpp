@@ -31,7 +31,11 @@ std::optional<Tool> ToolchainFinder::compiler_at(const std::string& path, const 
   }
   if (fresh && !entry->second) {
     const auto child = (*spawn_)({path, "--version"}, environment, time_allowed(environment, std::chrono::seconds(5)));
-    if (child) entry->second = Version::parse(text_after((*child)({}).output, ", V").value_or(""));
+    // Another system's is not run, and has the same words in its file.
+    const auto file = child ? Mapping() : files_->map(real, 0, uint64_t{256} << 20U).value_or(Mapping());
+    const std::string line =
+        child ? (*child)({}).output : std::string(text_after(file.bytes, "Cuda compilation tools").value_or(""));
+    entry->second = Version::parse(text_after(line, ", V").value_or(""));
   }
   return Tool{files_->normalized(path), rule, entry->second};
 }

@@ -77,7 +77,7 @@ std::string heading_lines(const Report& report, const Style& style) {
     if (report.fix.entry_for(one->build.name) != nullptr) fixed.push_back(one->build.title);
   }
   if (!fixed.empty()) text += labelled_line("fix", "in effect for " + listing(fixed), style);
-  if (report.scope == Scope::against) text += labelled_line("node", report.host.name + ", as saved", style);
+  if (report.scope == Scope::against) text += labelled_line("node", report.host.name, style);
   if (report.scope == Scope::build_only || report.backend == Backend::cpu) {
     return text + labelled_line("driver", "ignored", style);
   }

@@ -62,6 +62,7 @@ def test_the_driver_is_judged_only_if_it_is_given(site):
     assert site.ids("--against-gpu", "T4", "--against-driver", "535.104.05") == []
     assert site.ids("--against-driver", "470") == ["driver-too-old"]
     assert site.ids("--against-gpu", "K80") == ["gpu-arch-unsupported"]
+    assert site.ids("--against-gpu", "GFX90a") == ["wrong-vendor-build"]
 
 
 @pytest.fixture
@@ -93,6 +94,11 @@ def test_a_root_is_judged_by_its_own_files_and_nothing_of_it_runs(site, system):
     assert (report["python"], report["findings"][0]["id"]) == ("/opt/venv/bin/python", "library-not-on-path")
     assert (report["frameworks"][0]["verdict"], report["host"]["driver_version"]) == ("cpu", "580.65.06")
     assert not ran.exists()
+
+
+def test_the_version_of_a_compiler_is_read_from_its_file(site, system):
+    ptxas(system / "usr/bin/ptxas", "12.5.82")
+    assert site.doctor("--root", system, "/opt/venv")["frameworks"][0]["ptxas"]["version"] == "12.5.82"
 
 
 def test_a_link_resolves_inside_the_root(site, system):
