@@ -109,7 +109,7 @@ std::optional<Obstacle> Solver::overwritten_wheel(const Solution& solution) cons
       if (move.release == nullptr) return false;
       if (move.release->index.empty()) return overwrite_each_other({added, move.version, ""}, old, nvidia);
       const int major = move.release->cuda.empty() ? 0 : move.release->cuda.front().part(0);
-      const std::string twin = formatted("{}-cu{}", without_cuda_suffix(name), major);
+      const std::string twin = formatted("{}-cu{}", without_cuda_suffix(old.name), major);
       return !knowledge_.releases.of(twin).releases.empty() && overwrite_each_other({twin, "", ""}, old, nvidia);
     };
     if (std::none_of(solution.moves.begin(), solution.moves.end(), overwrites)) continue;

@@ -1,7 +1,6 @@
 #include "logs/filter.h"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
 #include "logs/header.h"
@@ -11,7 +10,6 @@ namespace {
 
 /// How far the end of a write's first line is looked for, where only that is examined.
 constexpr size_t first_line_limit_bytes = 1024;
-constexpr size_t usual_header_limit_bytes = 192;
 constexpr size_t nowhere = std::string_view::npos;
 
 bool is_metacharacter(char c) { return c == '|' || c == '#' || c == '?' || c == '*'; }
@@ -106,32 +104,12 @@ LogFilter::Rule LogFilter::next_rule(std::string_view& rules) {
   return rule;
 }
 
-size_t LogFilter::prefix_hash(const char* message) {
-  uint64_t bits = 0;
-  std::memcpy(&bits, message, prefix_bytes);
-  return static_cast<size_t>((bits * 0x9e3779b97f4a7c15U) >> (64 - prefix_hash_bits));
-}
-
 size_t LogFilter::header_candidate(std::string_view line) const {
   size_t last = nowhere;
   for (size_t at = 0; (at = line.find(']', at + 1)) != nowhere && line.size() - at >= 2 + prefix_bytes;) {
     if (is_digit(line[at - 1]) && line[at + 1] == ' ' && hashes_[prefix_hash(&line[at + 2])]) last = at;
   }
   return last;
-}
-
-bool LogFilter::may_start_with_noise(std::string_view bytes) const {
-  if (bytes.size() <= prefix_bytes) return has_expected_;
-  const bool is_short = bytes.size() < usual_header_limit_bytes;
-  if (has_expected_ || (is_short && hashes_[prefix_hash(&bytes[bytes.size() - 1 - prefix_bytes])])) return true;
-  // A header starts with a date, or with a level and then a digit or a space.
-  const bool levelled =
-      (bytes[0] == 'I' || bytes[0] == 'W' || bytes[0] == 'E') && (is_digit(bytes[1]) || bytes[1] == ' ');
-  if (!levelled && !(is_digit(bytes[0]) && bytes[4] == '-') && bytes[0] != '[') return false;
-  const std::string_view start = bytes.substr(0, std::min(usual_header_limit_bytes, bytes.size() - 1 - prefix_bytes));
-  size_t at = start.find(']');
-  if (bytes[0] == '[' && at != nowhere) at = start.find(']', at + 1);  // The first ends a launcher's label.
-  return at != nowhere && hashes_[prefix_hash(&bytes[at + 2])];
 }
 
 bool LogFilter::continues(std::string_view line, Sequel& sequel) const {

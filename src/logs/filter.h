@@ -1,9 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <bitset>
 #include <cstdint>
+#include <cstring>
 #include <string_view>
+
+#include "logs/header.h"
 
 namespace gpuprep {
 
@@ -60,6 +64,7 @@ class LogFilter {
     std::string_view next_line;
   };
   static constexpr unsigned prefix_hash_bits = 14;
+  static constexpr size_t usual_header_limit_bytes = 192;
 
   static size_t prefix_hash(const char* message);
   /// Takes the first rule off `rules`.
@@ -74,5 +79,27 @@ class LogFilter {
   std::bitset<size_t{1} << prefix_hash_bits> hashes_;  ///< Of the starts of headed notices, and the ends of bare ones.
   bool has_expected_ = false;
 };
+
+inline size_t LogFilter::prefix_hash(const char* message) {
+  uint64_t bits = 0;
+  std::memcpy(&bits, message, prefix_bytes);
+  return static_cast<size_t>((bits * 0x9e3779b97f4a7c15U) >> (64 - prefix_hash_bits));
+}
+
+// Here, so that the hooks make no call for it.
+inline __attribute__((always_inline)) bool LogFilter::may_start_with_noise(std::string_view bytes) const {
+  if (bytes.size() <= prefix_bytes) return has_expected_;
+  const bool is_short = bytes.size() < usual_header_limit_bytes;
+  if (has_expected_ || (is_short && hashes_[prefix_hash(&bytes[bytes.size() - 1 - prefix_bytes])])) return true;
+  // A header starts with a date, or with a level and then a digit or a space.
+  const bool levelled =
+      (bytes[0] == 'I' || bytes[0] == 'W' || bytes[0] == 'E') && (is_digit(bytes[1]) || bytes[1] == ' ');
+  if (!levelled && !(is_digit(bytes[0]) && bytes[4] == '-') && bytes[0] != '[') return false;
+  const std::string_view start = bytes.substr(0, std::min(usual_header_limit_bytes, bytes.size() - 1 - prefix_bytes));
+  size_t at = start.find(']');
+  if (bytes[0] == '[' && at != std::string_view::npos)
+    at = start.find(']', at + 1);  // The first ends a launcher's label.
+  return at != std::string_view::npos && hashes_[prefix_hash(&bytes[at + 2])];
+}
 
 }  // namespace gpuprep

@@ -42,7 +42,7 @@ struct SharedLog {
   }
 
   /// Cheap, since the ring stays in the processor's cache. Writers that race overwrite each other.
-  void add_from_flood(std::string_view bytes) {
+  __attribute__((always_inline)) void add_from_flood(std::string_view bytes) {
     const size_t count = std::min(bytes.size(), flood_write_bytes);
     const uint64_t position = flood_size.load(std::memory_order_relaxed);
     flood_size.store(position + count, std::memory_order_relaxed);

@@ -36,7 +36,7 @@ constinit Relaxed<int64_t> refilled_ms{};
 constinit Relaxed<unsigned> writes{};
 constinit Relaxed<LogFilter::Sequel> last_sequel{};
 
-void refill_allowance() {
+__attribute__((noinline)) void refill_allowance() {
   timespec now{};
   clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
   const int64_t now_ms = now.tv_sec * 1000 + now.tv_nsec / 1000000;
@@ -45,7 +45,7 @@ void refill_allowance() {
   refilled_ms.set(now_ms);
 }
 
-bool may_examine_whole(size_t size) {
+inline __attribute__((always_inline)) bool may_examine_whole(size_t size) {
   writes.set(writes.get() + 1);
   if (writes.get() % writes_per_refill == 1) refill_allowance();
   const int64_t left = allowance_bytes.get() - bytes_charged_per_write - static_cast<int64_t>(size);
@@ -65,8 +65,17 @@ void record(SharedLog& log, std::string_view bytes, const LogFilter::Kept& kept,
   }
 }
 
-/// Returns whether anything is to be dropped.
-bool examine(std::string_view bytes, LogFilter::Kept& kept) {
+__attribute__((noinline)) bool apply_filter(const LogFilter& filter, SharedLog* log, std::string_view bytes, bool whole,
+                                            LogFilter::Kept& kept) {
+  LogFilter::Sequel sequel = last_sequel.get();
+  filter.apply(bytes, whole, sequel, kept);
+  last_sequel.set(sequel);
+  if (log != nullptr) record(*log, bytes, kept, whole);
+  return !kept.whole;
+}
+
+/// Returns whether anything is to be dropped. A write of a flood passes with no call.
+inline __attribute__((always_inline)) bool examine(std::string_view bytes, LogFilter::Kept& kept) {
   const State& self = state();
   const LogFilter* const filter = self.filter.load(std::memory_order_acquire);
   if (filter == nullptr || bytes.empty()) return false;
@@ -75,15 +84,11 @@ bool examine(std::string_view bytes, LogFilter::Kept& kept) {
     if (self.log != nullptr) self.log->mid_line.store(true, std::memory_order_relaxed);
     return false;
   }
-  LogFilter::Sequel sequel = last_sequel.get();
-  if (!whole && sequel == LogFilter::Sequel::none && !filter->may_start_with_noise(bytes)) {
+  if (!whole && last_sequel.get() == LogFilter::Sequel::none && !filter->may_start_with_noise(bytes)) {
     if (self.log != nullptr) self.log->add_from_flood(bytes);
     return false;
   }
-  filter->apply(bytes, whole, sequel, kept);
-  last_sequel.set(sequel);
-  if (self.log != nullptr) record(*self.log, bytes, kept, whole);
-  return !kept.whole;
+  return apply_filter(*filter, self.log, bytes, whole, kept);
 }
 
 /// One system call still, so that it is as atomic as it would have been. Dropped bytes count as written.
