@@ -24,7 +24,7 @@ file(GLOB_RECURSE knowledge CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/knowledge/*.
 add_custom_command(
   OUTPUT knowledge.inc
   COMMAND ${CMAKE_COMMAND} -DINPUT=${PROJECT_SOURCE_DIR}/knowledge -DOUTPUT=knowledge.inc -P ${PROJECT_SOURCE_DIR}/cmake/embed-knowledge.cmake
-  DEPENDS ${knowledge})
+  DEPENDS ${knowledge} ${PROJECT_SOURCE_DIR}/cmake/embed-knowledge.cmake)
 
 add_custom_command(
   OUTPUT fix_module.inc

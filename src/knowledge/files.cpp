@@ -3,6 +3,8 @@
 namespace gpuprep {
 namespace {
 
+using std::string_view_literals::operator""sv;  // NOLINT(misc-unused-using-decls)
+
 constexpr std::pair<std::string_view, std::string_view> built_in_files[] = {
 #include "knowledge.inc"
 };

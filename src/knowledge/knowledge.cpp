@@ -49,8 +49,8 @@ Result<std::shared_ptr<const Knowledge>> Knowledge::read(const KnowledgeFiles& f
   return read_rows(nvidia_files, [&](Row& file) { knowledge->nvidia.read(file); })
       .and_then(add_packages)
       .and_then([&] { return ReleaseTables::read(files); })
-      .map([&](ReleaseTables releases) {
-        knowledge->releases = std::move(releases);
+      .map([&](ReleaseTables tables) {
+        knowledge->releases = std::move(tables);
         return std::shared_ptr<const Knowledge>(knowledge);
       });
 }
