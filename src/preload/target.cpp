@@ -20,7 +20,7 @@ namespace {
 using ShortText = std::array<char, 257>;
 constexpr int script_depth_limit = 4;
 
-enum class Program { same_loader, refuses_preloads, other };
+enum class ProgramKind { same_loader, refuses_preloads, other };
 
 template <typename Value>
 bool read_value(int file, uint64_t offset, Value& value) {
@@ -59,30 +59,30 @@ bool needs_sanitizer_first(int file, const ElfW(Ehdr) & header) {
   return std::strstr(name.data(), "libasan.so") != nullptr || std::strstr(name.data(), "libclang_rt.asan") != nullptr;
 }
 
-Program kind_of_elf(int file, LoaderIdentity loader) {
+ProgramKind kind_of_elf(int file, LoaderIdentity loader) {
   ElfW(Ehdr) header{};
-  if (!read_value(file, 0, header) || std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) return Program::other;
-  if (header.e_ident[EI_CLASS] != (sizeof(void*) == 8 ? ELFCLASS64 : ELFCLASS32)) return Program::refuses_preloads;
+  if (!read_value(file, 0, header) || std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) return ProgramKind::other;
+  if (header.e_ident[EI_CLASS] != (sizeof(void*) == 8 ? ELFCLASS64 : ELFCLASS32)) return ProgramKind::refuses_preloads;
   const auto interpreter = find_segment(file, header, [](const auto& one) { return one.p_type == PT_INTERP; });
-  if (interpreter.p_type != PT_INTERP) return Program::other;
-  if (needs_sanitizer_first(file, header)) return Program::refuses_preloads;
+  if (interpreter.p_type != PT_INTERP) return ProgramKind::other;
+  if (needs_sanitizer_first(file, header)) return ProgramKind::refuses_preloads;
   struct stat info {};
   const bool same = stat(text_at(file, interpreter.p_offset).data(), &info) == 0 && info.st_dev == loader.device &&
                     info.st_ino == loader.inode;
-  return same ? Program::same_loader : Program::other;
+  return same ? ProgramKind::same_loader : ProgramKind::other;
 }
 
-Program kind_of_file(const char* path, LoaderIdentity loader, int depth) {
+ProgramKind kind_of_file(const char* path, LoaderIdentity loader, int depth) {
   struct stat info {};
   if (depth > script_depth_limit || stat(path, &info) != 0 || !S_ISREG(info.st_mode) ||
       (info.st_mode & (S_ISUID | S_ISGID)) != 0) {
-    return Program::other;
+    return ProgramKind::other;
   }
   const int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (file < 0) return Program::other;
+  if (file < 0) return ProgramKind::other;
   ShortText start = text_at(file, 0);
   const bool script = start[0] == '#' && start[1] == '!';
-  const Program direct = script ? Program::other : kind_of_elf(file, loader);
+  const ProgramKind direct = script ? ProgramKind::other : kind_of_elf(file, loader);
   close(file);
   if (!script) return direct;
   char* const interpreter = &start[2] + std::strspn(&start[2], " \t");
@@ -90,7 +90,7 @@ Program kind_of_file(const char* path, LoaderIdentity loader, int depth) {
   return kind_of_file(interpreter, loader, depth + 1);
 }
 
-Program kind_of_program(const char* file, const char* directories, LoaderIdentity loader) {
+ProgramKind kind_of_program(const char* file, const char* directories, LoaderIdentity loader) {
   if (directories == nullptr || std::strchr(file, '/') != nullptr) return kind_of_file(file, loader, 0);
   const std::string_view name = file;
   const std::string_view search_path = directories;
@@ -106,7 +106,7 @@ Program kind_of_program(const char* file, const char* directories, LoaderIdentit
     if (stat(path.data(), &info) == 0 && S_ISREG(info.st_mode) && access(path.data(), X_OK) == 0)
       return kind_of_file(path.data(), loader, 0);
   }
-  return Program::other;
+  return ProgramKind::other;
 }
 
 }  // namespace
@@ -123,12 +123,12 @@ LoaderIdentity own_loader() {
 bool can_preload(const char* file, const char* search_path, const char* library, LoaderIdentity loader) {
   if (file == nullptr || getuid() != geteuid() || getgid() != getegid()) return false;
   // X_OK also fails on a file system that is mounted noexec.
-  return kind_of_program(file, search_path, loader) == Program::same_loader && access(library, R_OK | X_OK) == 0;
+  return kind_of_program(file, search_path, loader) == ProgramKind::same_loader && access(library, R_OK | X_OK) == 0;
 }
 
 bool refuses_preloads(const char* file, const char* search_path, const char* library) {
   return file != nullptr &&
-         (access(library, R_OK) != 0 || kind_of_program(file, search_path, {}) == Program::refuses_preloads);
+         (access(library, R_OK) != 0 || kind_of_program(file, search_path, {}) == ProgramKind::refuses_preloads);
 }
 
 }  // namespace gpuprep

@@ -28,7 +28,7 @@ constexpr Wrapper wrappers[] = {
     {"time", {"fo", "format output"}},
 };
 
-void override_variable(Launch& launch, const std::string& name, const std::optional<std::string>& value) {
+void note_overridden(Launch& launch, const std::string& name, const std::optional<std::string>& value) {
   launch.environment.set(name, value);
   add_once(launch.overridden, name);
 }
@@ -45,12 +45,12 @@ void apply_env(Launch& launch, LauncherOptions& options) {
     options.end += hyphen ? 1 : 0;
   }
   for (const auto& [name, value] : options.given) {
-    if (name == "-u" || name == "--unset") override_variable(launch, *value, std::nullopt);
+    if (name == "-u" || name == "--unset") note_overridden(launch, *value, std::nullopt);
   }
   if (const auto directory = options.value("-C --chdir")) launch.directory = launch.path_of(*directory);
   for (; options.end < command.size() && contains(command[options.end], "="); ++options.end) {
     const std::string& word = command[options.end];
-    override_variable(launch, word.substr(0, word.find('=')), word.substr(word.find('=') + 1));
+    note_overridden(launch, word.substr(0, word.find('=')), word.substr(word.find('=') + 1));
   }
 }
 

@@ -2,6 +2,9 @@
 #include "sharing/listed_locks.h"
 
 #include <sys/sysmacros.h>
+// They would also replace the names of other functions.
+#undef major
+#undef minor
 
 #include "fs/real.h"
 
@@ -13,7 +16,8 @@ constexpr size_t lock_list_limit_bytes = size_t{256} << 20U;
 /// A line is "7: OFDLCK ADVISORY  READ -1 00:19:1 200 200".
 void add_offsets(std::vector<uint64_t>& offsets, const std::string& list, const FileIdentity& file) {
   const std::string text = real_filesystem().read(list, lock_list_limit_bytes).value_or("");
-  const std::string name = formatted(" -1 {:02x}:{:02x}:{} ", major(file.device), minor(file.device), file.inode);
+  const std::string name =
+      formatted(" -1 {:02x}:{:02x}:{} ", gnu_dev_major(file.device), gnu_dev_minor(file.device), file.inode);
   for (size_t at = 0; (at = text.find(name, at)) != std::string::npos;) {
     at += name.size();
     const auto offset = parse_integer<uint64_t>(std::string_view(text).substr(at, text.find(' ', at) - at));
