@@ -15,8 +15,8 @@ std::map<std::string, std::pair<int, int>> distances_from(const std::string& ins
   for (const Release& release : table.releases) all.insert(series(*Version::parse(release.version)));
   std::map<std::string, std::pair<int, int>> distances;
   int later = 0;
-  for (auto release = table.releases.rbegin(); release != table.releases.rend(); ++release) {
-    const std::string version = public_version(release->version);
+  for (size_t i = table.releases.size(); i-- > 0;) {
+    const std::string version = public_version(table.releases[i].version);
     const auto apart = std::distance(all.begin(), all.find(series(*Version::parse(version)))) -
                        std::distance(all.begin(), all.find(series(own)));
     distances.emplace(

@@ -135,12 +135,13 @@ bool Solver::take_library(Solution& solution, const Requirement& asked) {
   const Requirement bounds = bounds_on(solution, asked.name);
   const Release* installers_choice = nullptr;
   const Release* taken = nullptr;
-  for (auto release = releases.rbegin(); release != releases.rend(); ++release) {
+  for (size_t i = releases.size(); i-- > 0;) {
+    const Release* release = &releases[i];
     if (!asked.allows(release->version) || !has_wheel(*release, installed_.platform)) continue;
-    if (installers_choice == nullptr) installers_choice = &*release;
+    if (installers_choice == nullptr) installers_choice = release;
     if (!serves_cards(asked.name, release->version)) continue;
     const bool suits_all = bounds.allows(release->version);
-    if (taken == nullptr || suits_all) taken = &*release;
+    if (taken == nullptr || suits_all) taken = release;
     if (suits_all) break;
   }
   if (taken == nullptr) return fail_at({Obstacle::Kind::no_release, asked.name, asked.str()}).has_value();

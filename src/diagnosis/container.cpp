@@ -44,10 +44,9 @@ std::optional<Finding> baked_driver_finding(const BakedDriver& driver, const Mac
   finding.id = FindingId::driver_compat;
   finding.message = "the forward-compatible driver does not serve this host";
   const auto card = host.cuda.devices.empty() ? fail("none") : cards.card(host.cuda.devices.front().name);
+  if (own > hosts && own->part(0) == hosts->part(0)) return std::nullopt;
   if (own < hosts) {
     finding.notes.emplace_back("it is older than the host's");
-  } else if (own->part(0) == hosts->part(0)) {
-    return std::nullopt;
   } else if (card && !card->data_centre) {
     finding.notes.push_back(formatted("it serves only data-centre GPUs, and the {} is none", card->name));
   } else if (!driver.served_branches.empty() && !has(driver.served_branches, hosts->part(0))) {

@@ -81,7 +81,7 @@ class Fixer {
         continue;
       }
       request_.show(*step);
-      const auto resolved = request_.agrees ? resolve(*step) : Result<void>();
+      auto resolved = request_.agrees ? resolve(*step) : Result<void>();
       if (!resolved && has_other_way(*step)) {
         context_.progress(resolved.error().message + "; trying the default index alone");
         continue;
@@ -132,7 +132,7 @@ class Fixer {
     trees.push_back(python_->prefix + "/.lock");
     const auto number = journal_->begin(trees, {});
     if (!number) return failure_of(number);
-    const auto ran = run_all(commands).map_error(
+    auto ran = run_all(commands).map_error(
         [](const Error& error) { return Error{"the installer cannot resolve the plan: " + error.message}; });
     return journal_->undo(*number).and_then([&] { return ran; });
   }
@@ -177,8 +177,8 @@ class Fixer {
   /// Returns the end of the sentence.
   std::string go_back() {
     if (made_.empty()) return "; nothing was changed";
-    for (auto step = made_.rbegin(); step != made_.rend(); ++step) {
-      if (const auto undone = journal_->undo(*step); !undone)
+    for (; !made_.empty(); made_.pop_back()) {
+      if (const auto undone = journal_->undo(made_.back()); !undone)
         return formatted("; then, while going back: {}; `gpuprep fix --undo` tries again", undone.error().message);
     }
     return "; everything was put back";

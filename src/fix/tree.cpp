@@ -109,22 +109,21 @@ Strings changed_paths(const std::string& tree, const std::string& saved) {
 }
 
 void prune_saved(const std::string& saved, const Strings& changed) {
-  const TreeListing listing = list_tree(saved);
   std::error_code not_empty;
-  for (auto entry = listing.rbegin(); entry != listing.rend(); ++entry) {
-    if (!std::binary_search(changed.begin(), changed.end(), entry->first))
-      disk::remove(saved + entry->first, not_empty);
+  for (TreeListing listing = list_tree(saved); !listing.empty(); listing.erase(std::prev(listing.end()))) {
+    const std::string& inside = listing.rbegin()->first;
+    if (!std::binary_search(changed.begin(), changed.end(), inside)) disk::remove(saved + inside, not_empty);
   }
 }
 
 void restore_paths(const std::string& tree, const std::string& saved, const Strings& changed) {
   const std::string real = followed(tree);
   // First all that has to go, which makes room on a full disk.
-  for (auto inside = changed.rbegin(); inside != changed.rend(); ++inside) {
-    const std::string path = real + *inside;
+  for (size_t i = changed.size(); i-- > 0;) {
+    const std::string path = real + changed[i];
     if (!disk::is_directory(disk::symlink_status(path))) {
       disk::remove(path);
-    } else if (!disk::is_directory(disk::symlink_status(saved + *inside))) {
+    } else if (!disk::is_directory(disk::symlink_status(saved + changed[i]))) {
       disk::remove_all(path + "/__pycache__");
       if (disk::is_empty(path)) disk::remove(path);  // Otherwise a later install has put files there.
     }
