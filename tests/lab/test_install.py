@@ -50,7 +50,8 @@ def follow_the_help(scene):
         libraries.write(history, history.read_bytes())
     _, report = product.doctor(scene)
     causes = product.errors(report) or report["findings"]
-    commands = fixing.printed_commands({"findings": causes})
+    # A maker's index cannot be counted on here. The best command for the default index is printed beside it.
+    commands = [one for one in fixing.printed_commands({"findings": causes}) if "--extra-index-url" not in one]
     assert commands, f"no install command in {[cause['help'] for cause in causes]}"
     for command in commands:
         assert str(scene.prefix) in command, f"it does not name this environment: {command}"
