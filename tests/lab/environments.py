@@ -9,7 +9,7 @@ from typing import Literal
 @dataclass(frozen=True)
 class Environment:
     name: str
-    installer: Literal["uv", "conda", "nvcc", "debian"]
+    installer: Literal["uv", "pip", "conda", "nvcc", "debian"]
     packages: tuple[str, ...]
     frameworks: tuple[str, ...] = ()  # Empty for one that only supplies files to others.
     cuda: int = 12  # The major version that it was built for; 0 for a CPU build.

@@ -79,7 +79,7 @@ class Scene:
 
     def library_folders(self) -> list[Path]:
         """Where the environment keeps its CUDA libraries."""
-        if self.environment.installer == "uv":
+        if self.environment.installer in ("uv", "pip"):
             return sorted(self.site.glob("nvidia/*/lib"))
         folders = ("lib64",) if self.native else ("lib", f"targets/{platform.machine()}-linux/lib")
         return [self.prefix / name for name in folders if (self.prefix / name).is_dir()]

@@ -100,6 +100,11 @@ def _install_with_uv(environment: Environment, prefix: Path) -> None:
         _run([uv, "pip", "install", "--quiet", "--python", prefix / "bin/python", *options, *environment.packages])
 
 
+def _install_with_pip(environment: Environment, prefix: Path) -> None:
+    _run([_python(environment.python), "-m", "venv", "--clear", prefix])
+    _run([prefix / "bin/python", "-m", "pip", "install", "--no-cache-dir", *environment.packages])
+
+
 def _conda_url(package: str) -> str:
     """Unlike a name, even with --no-deps, it is installed without solving for its dependencies."""
     search = [tool("micromamba"), "search", "--json", "--channel", "conda-forge", package]
@@ -143,6 +148,7 @@ def _unpack_from_debian(environment: Environment, prefix: Path) -> None:
 
 _INSTALLERS = {
     "uv": _install_with_uv,
+    "pip": _install_with_pip,
     "conda": _install_with_conda,
     "nvcc": _install_with_nvcc,
     "debian": _unpack_from_debian,

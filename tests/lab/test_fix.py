@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from lab import fixing, judge, product, store
-from lab.environments import ENVIRONMENTS, Environment
+from lab.environments import Environment
 from lab.test_library import lend_jupyter
 from miniature.index import contents
 
@@ -28,9 +28,9 @@ def output(scene, *command):
 
 
 @pytest.mark.large
-@pytest.mark.parametrize("name", ["tf2.16", "tf2.21"])
-def test_tensorflow_gets_its_gpus_with_no_wrapper(stage, name):
-    scene = stage(ENVIRONMENTS[name], whole=True)
+@pytest.mark.parametrize("version", ["2.16.1", "2.21.0"])
+def test_tensorflow_as_pip_leaves_it_gets_its_gpus_with_no_wrapper(stage, version):
+    scene = stage(Environment(f"tf{version}-pip", "pip", (f"tensorflow[and-cuda]=={version}",)), whole=True)
     lend_jupyter(scene)
     before = contents(scene.prefix)
     assert output(scene, "python", "-c", COUNT) == "0"
