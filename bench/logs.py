@@ -68,12 +68,15 @@ def _speed_ratio(runs: Runs, writer: list[str], to: Path | None) -> tuple[float,
     return statistics.median(float(a) / float(b) for a, b in (pair.split(b"/") for pair in rounds)), peak_mib
 
 
-def _filter_speed(runs: Runs, writer: list[str], file: Path, rounds: int = 501) -> list[Row]:
+def _filter_speed(runs: Runs, writer: list[str], file: Path, rounds: int = 201, processes: int = 9) -> list[Row]:
+    """One process's median is off by up to 5%, with how its writer and its reader happen to be scheduled."""
     rows = []
     for size in (1, 16, 0, 256, 512, 1024, 4096, 65536, 1_000_000):
         command = [*writer, str(size), str(min(600, 1_000_000 // max(size, 1))), str(rounds)]
-        to_pipe, to_file = (_speed_ratio(runs, command, to)[0] for to in (None, file))
-        what = f"speed under run, {f'{size:,} bytes' if size else 'a line'} a write, median of {rounds}"
+        to_pipe, to_file = (
+            statistics.median(_speed_ratio(runs, command, to)[0] for _ in range(processes)) for to in (None, file)
+        )
+        what = f"speed under run, {f'{size:,} bytes' if size else 'a line'} a write, {processes} x {rounds} rounds"
         rows.append((what, f"{to_pipe:.0%} to a pipe, {to_file:.0%} to a file", ">= 95%"))
     return rows
 
