@@ -8,16 +8,6 @@ namespace {
 
 using Goal = Remedy::Goal;
 
-GpuTarget gpu_target_of(const Machine& host) {
-  GpuTarget target{host.cuda.cuda_version, {}};
-  for (const CudaDevice& device : host.cuda.devices) {
-    if (device.capability) add_once(target.cards, *device.capability);
-  }
-  for (const Gpu& gpu : host.cuda.devices.empty() ? host.gpus : std::vector<Gpu>()) {
-    if (gpu.capability) add_once(target.cards, *gpu.capability);
-  }
-  return target;
-}
 
 std::string obstacle_words(const Obstacle& obstacle, const WheelPlatform& platform) {
   using enum Obstacle::Kind;
@@ -131,9 +121,7 @@ class Adviser {
       solver.moves_dependents = true;
       solver.obstacle.reset();
     }
-    for (const std::string& text : goal.requirements) {
-      if (auto requirement = Requirement::parse(text)) solution.wanted.push_back(std::move(*requirement));
-    }
+    append(solution.wanted, parse_each(goal.requirements));
     return solver.settle(std::move(solution));
   }
 

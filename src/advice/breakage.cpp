@@ -1,15 +1,13 @@
 // What a solution would break among the wheels that it leaves as they are.
 #include "advice/solver.h"
-#include "diagnosis/install_advice.h"
 
 namespace gpuprep {
 namespace {
 
-std::string without_cuda_suffix(const std::string& name) { return name.substr(0, name.rfind("-cu1")); }
 
 bool uses_wheel(const InstalledWheel& user, const Distribution& wheel, const NvidiaData& nvidia) {
   const auto names_it = [&](const Demand& demand) { return demand.requirement.name == wheel.name; };
-  const int major = *wheel_cuda_major(wheel);
+  const int major = *wheel.cuda_major();
   if (user.gpu == nullptr || user.gpu->build.kind != BuildKind::cuda) return false;
   if (std::any_of(user.demands.begin(), user.demands.end(), names_it)) return true;
   if (user.gpu->build.cuda.value_or(Version{0}).part(0) != major) return false;
@@ -33,18 +31,17 @@ bool survives(const Build& package, const Release* row, const std::string& paren
       std::all_of(binaries.begin(), binaries.end(), [](const Binary& binary) { return binary.framework.empty(); }))
     return true;
   // Only its own word can say that it uses a stable interface.
-  return row != nullptr && std::any_of(row->requirements.begin(), row->requirements.end(), [&](const auto& text) {
-           const auto requirement = Requirement::parse(text);
-           return requirement && requirement->name == parent_name && requirement->allows(parent.version);
-         });
+  const auto needs = parse_each(row != nullptr ? row->requirements : Strings());
+  return std::any_of(needs.begin(), needs.end(),
+                     [&](const Requirement& one) { return one.name == parent_name && one.allows(parent.version); });
 }
 
 }  // namespace
 
 bool overwrite_each_other(const Distribution& one, const Distribution& other, const NvidiaData& nvidia) {
-  const auto first = wheel_cuda_major(one);
-  const auto second = wheel_cuda_major(other);
-  if (!first || !second || first == second || without_cuda_suffix(one.name) != without_cuda_suffix(other.name))
+  const auto first = one.cuda_major();
+  const auto second = other.cuda_major();
+  if (!first || !second || first == second || one.stem() != other.stem())
     return false;
   for (const auto& [stem, row] : nvidia.libraries) {
     if (nvidia.wheel_for(row, *first) != one.name) continue;
@@ -69,7 +66,7 @@ std::optional<Obstacle> Solver::broken_dependent(const Solution& solution) const
       }
       // The table does not have the versions of NVIDIA's wheels that another index's builds ask for.
       broken = broken || (!solution.index.empty() && wheel.gpu != nullptr && !wheel.gpu->build.is_package() &&
-                          wheel_cuda_major({required.name, "", ""}) && required.pinned());
+                          Distribution{required.name, "", ""}.cuda_major() && required.pinned());
       if (broken && binds(solution, demand)) return Obstacle{Obstacle::Kind::requirement, name, required.str()};
     }
   }
@@ -103,13 +100,13 @@ std::optional<Obstacle> Solver::overwritten_wheel(const Solution& solution) cons
   const NvidiaData& nvidia = knowledge_.nvidia;
   for (const auto& [name, wheel] : installed_.by_name) {
     const Distribution& old = *wheel.distribution;
-    if (!wheel_cuda_major(old)) continue;
+    if (!old.cuda_major()) continue;
     const auto overwrites = [&](const auto& entry) {
       const auto& [added, move] = entry;
       if (move.release == nullptr) return false;
       if (move.release->index.empty()) return overwrite_each_other({added, move.version, ""}, old, nvidia);
       const int major = move.release->cuda.empty() ? 0 : move.release->cuda.front().part(0);
-      const std::string twin = formatted("{}-cu{}", without_cuda_suffix(old.name), major);
+      const std::string twin = formatted("{}-cu{}", old.stem(), major);
       return !knowledge_.releases.of(twin).releases.empty() && overwrite_each_other({twin, "", ""}, old, nvidia);
     };
     if (std::none_of(solution.moves.begin(), solution.moves.end(), overwrites)) continue;

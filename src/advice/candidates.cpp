@@ -77,7 +77,7 @@ std::vector<const Release*> Solver::candidates(const Solution& solution, const s
   const auto distances = distances_from(choice.named && !from.empty() ? from : "99999", table);
   std::set<int> majors_in_use;
   for (const auto& [other, wheel] : installed_.by_name) {
-    if (const auto major = wheel_cuda_major(*wheel.distribution)) majors_in_use.insert(*major);
+    if (const auto major = wheel.distribution->cuda_major()) majors_in_use.insert(*major);
   }
   if (choice.replaced != nullptr && choice.replaced->cuda) majors_in_use = {choice.replaced->cuda->part(0)};
 

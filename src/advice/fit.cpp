@@ -2,6 +2,17 @@
 
 namespace gpuprep {
 
+GpuTarget gpu_target_of(const Machine& host) {
+  GpuTarget target{host.cuda.cuda_version, {}};
+  for (const CudaDevice& device : host.cuda.devices) {
+    if (device.capability) add_once(target.cards, *device.capability);
+  }
+  for (const Gpu& gpu : host.cuda.devices.empty() ? host.gpus : std::vector<Gpu>()) {
+    if (gpu.capability) add_once(target.cards, *gpu.capability);
+  }
+  return target;
+}
+
 bool has_wheel(const Release& release, const WheelPlatform& platform) {
   if (!has(release.cpus, platform.cpu) || (platform.glibc && platform.glibc < release.glibc)) return false;
   const auto python = platform.python();
@@ -10,6 +21,12 @@ bool has_wheel(const Release& release, const WheelPlatform& platform) {
   const auto range = Requirement::parse("python" + release.python);
   return (release.abis.empty() || stable_abi || has(release.abis, platform.abi)) && range &&
          range->allows(python->str());
+}
+
+std::vector<Requirement> needs_on(const Release& release, const WheelPlatform& platform) {
+  Strings texts = release.requirements;
+  append(texts, release.adds);
+  return active_requirements(parse_each(texts), platform);
 }
 
 const PackageData& data_of(const std::string& distribution, const Knowledge& knowledge) {
@@ -40,16 +57,14 @@ CardFit card_fit(const Build& build, const GpuTarget& target, const NvidiaData& 
     if (card < quirks.least_capability || (quirks.most_capability && card > quirks.most_capability) ||
         (build.cuda && card < nvidia.release(build.cuda->part(0)).least_capability))
       return CardFit::none;
-    bool cubin = build.architectures.empty();
-    bool ptx = false;
-    for (const Architecture& code : build.architectures) (code.ptx ? ptx : cubin) |= code.runs_on(card);
-    if (cubin || (ptx && quirks.compiles_for_card)) continue;
+    const CardCode code = code_for(card, build.architectures);
+    if (code == CardCode::cubin || (code == CardCode::ptx && quirks.compiles_for_card)) continue;
     const auto reported = rows_for(build, build.data->rows().reported);
     const auto on_this_card = [&](const ReportedFault& fault) { return fault.capability.contains(card); };
     const auto needs_later_cuda = [&](const auto& first) {
       return build.cuda && card >= first.first && build.cuda < first.second;
     };
-    if (!ptx || (build.cuda && target.driver_cuda && target.driver_cuda < build.cuda->release()) ||
+    if (code == CardCode::none || (build.cuda && target.driver_cuda && target.driver_cuda < build.cuda->release()) ||
         std::any_of(reported.begin(), reported.end(), on_this_card) ||
         std::any_of(nvidia.least_ptxas.begin(), nvidia.least_ptxas.end(), needs_later_cuda))
       return CardFit::none;

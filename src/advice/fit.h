@@ -12,10 +12,14 @@ struct GpuTarget {
   std::vector<Version> cards;
 };
 
+GpuTarget gpu_target_of(const Machine& host);
+
 /// How well a build's code serves the cards, the best first.
 enum class CardFit { ready, compiled_by_driver, none };
 
 bool has_wheel(const Release& release, const WheelPlatform& platform);
+/// What it requires there, and what must be installed beside it.
+std::vector<Requirement> needs_on(const Release& release, const WheelPlatform& platform);
 /// The data of the framework or package that a distribution holds.
 const PackageData& data_of(const std::string& distribution, const Knowledge& knowledge);
 /// A release as its row and its data describe it.

@@ -29,15 +29,6 @@ void add_build_demands(InstalledWheel& wheel, const NvidiaData& nvidia) {
 
 }  // namespace
 
-std::vector<Requirement> active_requirements(const std::vector<Requirement>& declared, const WheelPlatform& platform,
-                                             const Strings& extras) {
-  std::vector<Requirement> active;
-  for (const Requirement& one : declared) {
-    const auto brings_it = [&](const std::string& extra) { return one.applies(platform, extra); };
-    if (brings_it("") || std::any_of(extras.begin(), extras.end(), brings_it)) active.push_back(one);
-  }
-  return active;
-}
 
 InstalledWheels::InstalledWheels(const Report& report, const Filesystem& files, const Platform& here)
     : platform{here.cpu, here.glibc, report.python->tag()} {
@@ -49,7 +40,7 @@ InstalledWheels::InstalledWheels(const Report& report, const Filesystem& files, 
       InstalledWheel& wheel = by_name[one.name] = {&one};
       for (const Release& row : report.knowledge->releases.of(one.name).releases) {
         if (row.version == one.version && has(row.cpus, here.cpu) && wheel.declared.empty())
-          wheel.declared = parse_requirements("Requires-Dist: " + join(row.requirements, "\nRequires-Dist: "));
+          wheel.declared = parse_each(row.requirements);
       }
       continue;
     }

@@ -41,8 +41,5 @@ struct InstalledWheels {
   std::map<std::string, InstalledWheel> by_name;
 };
 
-/// Those that hold on a platform with these extras.
-std::vector<Requirement> active_requirements(const std::vector<Requirement>& declared, const WheelPlatform& platform,
-                                             const Strings& extras = {});
 
 }  // namespace gpuprep

@@ -12,15 +12,6 @@ const LockedPackage* locked_named(const std::vector<LockedPackage>& packages, co
   return found == packages.end() ? nullptr : &*found;
 }
 
-std::vector<Requirement> needs_on(const Release& release, const WheelPlatform& platform) {
-  std::vector<Requirement> declared;
-  for (const Strings* texts : {&release.requirements, &release.adds}) {
-    for (const std::string& text : *texts) {
-      if (auto one = Requirement::parse(text)) declared.push_back(std::move(*one));
-    }
-  }
-  return active_requirements(declared, platform);
-}
 
 Finding unjudged_pin(const std::string& title, std::string why) {
   return {FindingId::not_checked,
@@ -38,7 +29,7 @@ class LockJudge {
   void judge() {
     Python python = *report_.python;
     for (const LockedPackage& one : packages_) {
-      const Release* release = locked_release(one, packages_, platform_, knowledge_);
+      const Release* release = rows_[&one] = locked_release(one, packages_, platform_, knowledge_);
       if (one.version) python.packages.push_back({one.name, release != nullptr ? release->version : *one.version, ""});
       if (release != nullptr && &data_of(one.name, knowledge_) != &knowledge_.undescribed) add_needs(one, *release);
     }
@@ -52,8 +43,7 @@ class LockJudge {
     for (const LockedPackage& one : packages_) add_package(one);
     if (!report_.packages.empty())
       std::erase_if(report_.findings, [](const Finding& one) { return one.id == FindingId::no_framework; });
-    std::stable_sort(report_.findings.begin(), report_.findings.end(),
-                     [](const Finding& a, const Finding& b) { return a.severity > b.severity; });
+    sort_by_severity(report_.findings);
   }
 
  private:
@@ -84,7 +74,7 @@ class LockJudge {
     std::vector<Requirement> needs = needs_on(release, platform_);
     for (const LockedPackage& part : packages_) {
       const Release* row =
-          matches_any(build.data->parts, part.name) ? locked_release(part, packages_, platform_, knowledge_) : nullptr;
+          matches_any(build.data->parts, part.name) ? rows_.at(&part) : nullptr;
       if (row != nullptr) append(needs, needs_on(*row, platform_));
     }
     return needs;
@@ -97,13 +87,13 @@ class LockJudge {
     }
     if (held.empty()) return;
     const LockedPackage& package = *held.front();
-    const Release* release = held.size() == 1 ? locked_release(package, packages_, platform_, knowledge_) : nullptr;
+    const Release* release = held.size() == 1 ? rows_.at(&package) : nullptr;
     FrameworkReport& framework = report_.frameworks.emplace_back();
     Build& build = framework.build = build_of(package.name, release != nullptr ? *release : Release(), knowledge_);
     build.version = release != nullptr ? release->version : package.version;
     for (const LockedPackage& other : packages_) {
       const Release* row = knowledge_.framework_in(other.name) != nullptr
-                               ? locked_release(other, packages_, platform_, knowledge_)
+                               ? rows_.at(&other)
                                : nullptr;
       for (const Requirement& need : row != nullptr ? needs_on(*row, platform_) : std::vector<Requirement>())
         build.side_dependency = build.side_dependency || need.name == package.name;
@@ -187,7 +177,7 @@ class LockJudge {
 
   void add_package(const LockedPackage& package) {
     const PackageData& data = knowledge_.package(package.name);
-    const Release* release = locked_release(package, packages_, platform_, knowledge_);
+    const Release* release = rows_.at(&package);
     if (&data == &knowledge_.undescribed || (release == nullptr && !data.standalone && data.parent.empty())) return;
     FrameworkReport& entry = report_.packages.emplace_back();
     Build& build = entry.build = build_of(package.name, release != nullptr ? *release : Release(), knowledge_);
@@ -212,37 +202,30 @@ class LockJudge {
 
   std::optional<Finding> package_fault(const Build& build, const Release& release,
                                        const FrameworkReport& parent) const {
-    const std::string both = formatted("{} {} was built for another {{}} than {} {}", build.title, release.version,
-                                       parent.build.title, parent.build.version.value_or(""));
-    Finding finding{FindingId::extension_mismatch,
-                    Severity::error,
-                    replace_all(both, "{}", "release"),
-                    {},
-                    install_other_build(report_, build)};
+    const auto built_for_another = [&](std::string_view what, Strings notes) {
+      return Finding{FindingId::extension_mismatch, Severity::error,
+                     formatted("{} {} was built for another {} than {} {}", build.title, release.version, what,
+                               parent.build.title, parent.build.version.value_or("")),
+                     std::move(notes), install_other_build(report_, build)};
+    };
     for (const Requirement& need : needs_on(release, platform_)) {
-      if (need.name != parent.build.package || need.allows(parent.build.version.value_or(""))) continue;
-      finding.notes = {"it requires " + need.str()};
-      return finding;
+      if (need.name == parent.build.package && !need.allows(parent.build.version.value_or("")))
+        return built_for_another("release", {"it requires " + need.str()});
     }
-    finding.message = replace_all(both, "{}", "CUDA");
-    if (!release.cuda.empty() && !suits_parents_cuda(build, release.cuda, parent.build.cuda)) return finding;
-    GpuTarget target{std::nullopt, {}};
-    for (const CudaDevice& device : report_.host.cuda.devices) {
-      if (device.capability) target.cards.push_back(*device.capability);
-    }
-    const auto runs = [&](const Architecture& code) { return code.runs_on(target.cards.front()); };
-    if (parent.verdict != Verdict::gpu || target.cards.empty() || build.architectures.empty() ||
-        std::any_of(build.architectures.begin(), build.architectures.end(), runs))
+    if (!release.cuda.empty() && !suits_parents_cuda(build, release.cuda, parent.build.cuda))
+      return built_for_another("CUDA", {});
+    const std::vector<Version> cards = gpu_target_of(report_.host).cards;
+    if (parent.verdict != Verdict::gpu || cards.empty() || code_for(cards.front(), build.architectures) != CardCode::none)
       return std::nullopt;
-    finding.id = FindingId::gpu_arch_unsupported;
-    finding.message = formatted("this build of {} has no code for a GPU", build.title);
-    return finding;
+    return Finding{FindingId::gpu_arch_unsupported, Severity::error,
+                   formatted("this build of {} has no code for a GPU", build.title), {}, install_other_build(report_, build)};
   }
 
   Report& report_;
   const Knowledge& knowledge_;
   const std::vector<LockedPackage>& packages_;
   const WheelPlatform& platform_;
+  std::map<const LockedPackage*, const Release*> rows_;
   std::map<std::string, std::string> implied_;
   std::map<std::string, std::vector<Requirement>> needs_;
 };
@@ -255,14 +238,14 @@ const Release* locked_release(const LockedPackage& package, const std::vector<Lo
   const Requirement same{package.name, {}, {"==" + *package.version}};
   const bool is_labelled = contains(*package.version, "+");
   const Release* found = nullptr;
-  bool has_other_builds = false;
+  Strings other_builds;  // Where they are, without the directory for each CUDA.
   for (const Release& release : knowledge.releases.of(package.name).releases) {
     if (!same.allows(release.version) || !has_wheel(release, platform)) continue;
     // An installer prefers a local version to the plain one, wherever it finds one.
     const auto is_its = [&](const std::string& index) { return trim(index, "/") == trim(release.index, "/"); };
     if (!release.index.empty() && (is_labelled || std::any_of(package.indexes.begin(), package.indexes.end(), is_its)))
       return &release;
-    has_other_builds = has_other_builds || !release.index.empty();
+    if (!release.index.empty()) add_once(other_builds, paths::parent(release.index));
     const std::vector<Requirement> needs = needs_on(release, platform);
     const auto is_met = [&](const Requirement& need) {
       return need.extras.empty() || locked_named(all, need.name) != nullptr;
@@ -273,8 +256,12 @@ const Release* locked_release(const LockedPackage& package, const std::vector<Lo
          std::all_of(needs.begin(), needs.end(), is_met)))
       found = &release;
   }
-  const auto is_makers = [](const std::string& index) { return contains(index, "/whl"); };
-  return has_other_builds && std::any_of(package.indexes.begin(), package.indexes.end(), is_makers) ? nullptr : found;
+  // A mirror keeps the maker's last directory.
+  const auto may_have_another = [&](const std::string& index) {
+    return std::any_of(other_builds.begin(), other_builds.end(),
+                       [&](const std::string& place) { return contains(index, "/" + paths::name(place)); });
+  };
+  return std::any_of(package.indexes.begin(), package.indexes.end(), may_have_another) ? nullptr : found;
 }
 
 void judge_locked(Report& report, const std::vector<LockedPackage>& packages, const WheelPlatform& platform) {

@@ -77,16 +77,11 @@ Requirement Solver::bounds_on(const Solution& solution, const std::string& name)
 std::shared_ptr<const std::vector<Requirement>> Solver::needs_of(const Release& release, const Build& build) {
   auto& known = needs_[&release];
   if (known) return known;
-  std::vector<Requirement> declared;
-  for (const Strings* texts : {&release.requirements, &release.adds}) {
-    for (const std::string& text : *texts) {
-      if (auto requirement = Requirement::parse(text)) declared.push_back(std::move(*requirement));
-    }
-  }
+  std::vector<Requirement> needs = needs_on(release, installed_.platform);
   if (const auto lost = build.quirks.lost_to_numpy_2;
       lost == Need::start || (lost && installed_.find("numpy") != nullptr))
-    declared.push_back({"numpy", {}, {"<2"}});
-  return known = std::make_shared<const std::vector<Requirement>>(active_requirements(declared, installed_.platform));
+    needs.push_back({"numpy", {}, {"<2"}});
+  return known = std::make_shared<const std::vector<Requirement>>(std::move(needs));
 }
 
 void Solver::keep(Solution& solution, const std::string& name, const Strings& extras) const {

@@ -125,9 +125,8 @@ class StepWriter {
     for (const Requirement& one : solution_.wanted)
       append(rest.emplace(one.name, Requirement{one.name}).first->second.specifiers, one.specifiers);
     for (const auto& [name, move] : solution_.moves) {
-      for (const std::string& text : move.release != nullptr ? move.release->adds : Strings()) {
-        if (const auto added = Requirement::parse(text)) rest.emplace(added->name, *added);
-      }
+      for (const Requirement& added : parse_each(move.release != nullptr ? move.release->adds : Strings()))
+        rest.emplace(added.name, added);
       if (move.release != nullptr && build_of(name, *move.release, knowledge_).quirks.lost_to_numpy_2 &&
           is_needed("numpy"))
         rest.emplace("numpy", Requirement{"numpy", {}, {"<2"}});
@@ -222,7 +221,7 @@ Remedies conda_steps(const Strings& requirements, const Strings& afresh, std::op
   Remedies steps;
   if (cuda && !manager.project.empty()) {
     steps.push_back({Remedy::Command{{manager.program, "workspace", "system-requirements", "add", "-m", manager.project,
-                                      "cuda", std::to_string(*cuda)}}});
+                                      "cuda", std::to_string(*cuda)}, true}});
   }
   if (!requirements.empty()) steps.push_back({Remedy::Install{manager, requirements}});
   Strings exact;

@@ -46,10 +46,29 @@ void drain_into(Descriptor& source, std::string& text) {
 
 }  // namespace
 
+void Finished::take_status(int status) {
+  if (WIFEXITED(status)) exit_status = WEXITSTATUS(status);
+  if (WIFSIGNALED(status)) signal = WTERMSIG(status);
+}
+
 std::string Finished::describe() const {
   if (timed_out) return "did not answer in time";
   if (signal) return formatted("was killed by signal {} ({})", *signal, strsignal(*signal));
   return exit_status ? formatted("exited with status {}", *exit_status) : "ended";
+}
+
+Result<pid_t> start_tool(const std::string& path, const Strings& command, const Environment& environment, int output) {
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) posix_spawn_file_actions_adddup2(&actions, output, stream);
+  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  pid_t pid = -1;
+  const Strings entries = environment.entries();
+  const int code =
+      posix_spawn(&pid, path.c_str(), &actions, nullptr, c_strings(command).data(), c_strings(entries).data());
+  posix_spawn_file_actions_destroy(&actions);
+  if (code != 0) return fail_system("run", path, code);
+  return pid;
 }
 
 Result<Child> spawn_child(const Strings& command, const Environment& environment, Milliseconds allowed) {
@@ -87,8 +106,7 @@ bool ChildProcess::reap(Finished& finished) {
   int status = 0;
   const pid_t reaped = waitpid(pid_, &status, WNOHANG);
   if (reaped == 0) return false;
-  if (reaped > 0 && WIFEXITED(status)) finished.exit_status = WEXITSTATUS(status);
-  if (reaped > 0 && WIFSIGNALED(status)) finished.signal = WTERMSIG(status);
+  if (reaped > 0) finished.take_status(status);
   pid_ = -1;
   return true;
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <functional>
 
 #include "base/descriptor.h"
@@ -16,6 +18,8 @@ struct Finished {
   std::optional<int> exit_status;  ///< Neither this nor `signal` is known if the host program reaps every child.
   std::optional<int> signal;
 
+  /// From what `waitpid` gives.
+  void take_status(int status);
   /// "exited with status 1", "was killed by signal 11 (Segmentation fault)", "did not answer in time".
   std::string describe() const;
 };
@@ -30,6 +34,9 @@ using Spawn =
 
 /// The `Spawn` that starts real processes.
 Result<Child> spawn_child(const Strings& command, const Environment& environment, Milliseconds allowed);
+
+/// Starts a program in this process's group, with no input and both its streams on `output`. The caller must reap it.
+Result<pid_t> start_tool(const std::string& path, const Strings& command, const Environment& environment, int output);
 
 /// The time that a driver or an interpreter gets: `GPUPREP_TIMEOUT`, else `usual`.
 Milliseconds time_allowed(const Environment& environment, Milliseconds usual);

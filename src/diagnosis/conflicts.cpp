@@ -12,7 +12,7 @@ std::map<int, const Distribution*> colliding_wheels(const NvidiaLibrary& row, co
   const NvidiaData& nvidia = report.knowledge->nvidia;
   std::map<int, const Distribution*> wheels;
   for (const Distribution& package : report.python->packages) {
-    const auto major = wheel_cuda_major(package);
+    const auto major = package.cuda_major();
     if (major && package.name == nvidia.wheel_for(row, *major)) wheels.emplace(*major, &package);
   }
   if (wheels.size() < 2) return {};
@@ -33,7 +33,7 @@ Findings wheel_findings(const Report& report) {
   }
   if (!report.python || users.empty()) return {};
   std::set<std::optional<int>> majors{std::nullopt};
-  for (const Distribution& package : report.python->packages) majors.insert(wheel_cuda_major(package));
+  for (const Distribution& package : report.python->packages) majors.insert(package.cuda_major());
   if (majors.size() < 3) return {};
   Finding mixed{FindingId::mixed_cuda_packages, Severity::warning,
                 "wheels for different CUDA versions have written the same files"};

@@ -243,8 +243,7 @@ void diagnose(Report& report) {
     append(findings, shared_memory_findings(report));
   }
   fold_into_wheels(findings, report);
-  std::stable_sort(findings.begin(), findings.end(),
-                   [](const Finding& a, const Finding& b) { return a.severity > b.severity; });
+  sort_by_severity(findings);
   report.findings = std::move(findings);
 }
 

@@ -38,11 +38,6 @@ bool is_new_enough(const Distribution& package, const NvidiaLibrary& row, const 
 
 }  // namespace
 
-std::optional<int> wheel_cuda_major(const Distribution& package) {
-  const size_t at = package.name.rfind("-cu");
-  if (package.conda || !package.name.starts_with("nvidia-") || at == std::string::npos) return std::nullopt;
-  return parse_integer<int>(std::string_view(package.name).substr(at + 3));
-}
 
 std::string advised_distribution(const Build& build, const Knowledge& knowledge) {
   for (const std::string& name : build.is_package() ? Strings{build.package} : build.data->distributions) {

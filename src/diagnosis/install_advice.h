@@ -23,8 +23,6 @@ Remedies rewrite_wheels(const Strings& names);
 Remedies install_libstdcxx(const Report& report);
 Remedies install_numpy_1(const Python& python);
 
-/// The CUDA major in a wheel's suffix: 12 for "nvidia-cudnn-cu12".
-std::optional<int> wheel_cuda_major(const Distribution& package);
 /// The distribution whose table of releases has the GPU builds of a framework or package; empty if none has.
 std::string advised_distribution(const Build& build, const Knowledge& knowledge);
 

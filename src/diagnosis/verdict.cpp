@@ -57,13 +57,9 @@ Suitability code_suitability(const CudaDevice& device, const FrameworkReport& fr
   if (build.quirks.most_capability && card > build.quirks.most_capability)
     return refusal("this release compiles for nothing above " + build.quirks.most_capability->str());
   Strings names;
-  bool cubin = build.architectures.empty();
-  bool ptx = false;
-  for (const Architecture& code : build.architectures) {
-    names.push_back(code.str());
-    (code.ptx ? ptx : cubin) |= code.runs_on(card);
-  }
-  if (!cubin && !ptx) {
+  for (const Architecture& one : build.architectures) names.push_back(one.str());
+  const CardCode code = code_for(card, build.architectures);
+  if (code == CardCode::none) {
     return refusal(build.quirks.compiles_for_card
                        ? formatted("this build needs {} or more", build.architectures[0].capability.str())
                        : "the build has code for " + listing(names, 16));
@@ -74,7 +70,7 @@ Suitability code_suitability(const CudaDevice& device, const FrameworkReport& fr
     result.unfit_cudnn = unfit_cudnn;
     return result;
   }
-  if (cubin || build.quirks.compiles_for_card) return {};
+  if (code == CardCode::cubin || build.quirks.compiles_for_card) return {};
   const auto compiler = std::max(build.ptx_cuda, build.cuda ? std::optional(build.cuda->release()) : std::nullopt);
   if (driver.cuda_version && driver.cuda_version < compiler) {
     return refusal(formatted("the build has only PTX for it, from CUDA {}, which this driver is too old to compile",

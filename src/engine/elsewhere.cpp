@@ -135,8 +135,7 @@ Result<Report> examine_root(DoctorRequest request, const std::string& root, cons
   for (Finding& finding : report->findings) {
     if (is_image) address_to_dockerfile(finding);
   }
-  std::stable_sort(report->findings.begin(), report->findings.end(),
-                   [](const Finding& a, const Finding& b) { return a.severity > b.severity; });
+  sort_by_severity(report->findings);
   return report;
 }
 

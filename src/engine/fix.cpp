@@ -11,7 +11,7 @@ namespace gpuprep {
 namespace {
 
 /// What one install brings may need another: a compiler for a new framework, or files that two wheels share.
-constexpr int install_round_limit = 3;
+constexpr size_t install_round_limit = 3;
 
 Strings command_lines(const FixStep& step) {
   Strings lines;
@@ -50,7 +50,8 @@ class Fixer {
 
  private:
   Result<FixStep> next_step() const {
-    if (request_.installs && installs_ < install_round_limit) {
+    // Every step made so far is an install, since the paths come last.
+    if (request_.installs && made_.size() < install_round_limit) {
       auto step = plan_install_step(request_.doctor, context_, other_indexes_);
       const auto repeats = [&](const FixStep& earlier) { return command_lines(earlier) == command_lines(*step); };
       if (!step || (!step->commands.empty() && std::none_of(result_.steps.begin(), result_.steps.end(), repeats)))
@@ -154,7 +155,6 @@ class Fixer {
     const auto number = journal_->begin(trees, command_lines(step));
     if (!number) return failure_of(number);
     made_.push_back(*number);
-    installs_ += step.paths ? 0 : 1;
     std::vector<Strings> commands;
     for (const Remedy& one : step.commands) commands.push_back(command_of(one));
     result_.outcome = FixOutcome::changed;
@@ -191,7 +191,6 @@ class Fixer {
   std::string root_;
   std::optional<Journal> journal_;
   std::vector<int> made_;
-  int installs_ = 0;
   bool other_indexes_ = true;
   std::optional<Health> before_;
   Strings tried_;

@@ -1,7 +1,6 @@
 #include "launch/unpacker.h"
 
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -81,19 +80,13 @@ Result<void> Unpacker::run(const Strings& command) const {
   const auto program = real_filesystem().find_program(command.front(), environment_);
   if (!program) return fail("it takes `{}`, which is not installed", command.front());
   const std::string log = path_ + "/log";
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, log.c_str(), O_WRONLY | O_CREAT | O_TRUNC,
-                                   S_IRUSR | S_IWUSR);
-  posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+  const Descriptor output(open(log.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR));
+  if (!output) return fail_system("write", log);
   // TAR_OPTIONS could turn tar's own checks off.
-  const Strings variables{"PATH=" + environment_.get("PATH").value_or("/usr/bin:/bin"), "LC_ALL=C"};
-  pid_t pid = -1;
-  const int code =
-      posix_spawn(&pid, program->c_str(), &actions, nullptr, c_strings(command).data(), c_strings(variables).data());
-  posix_spawn_file_actions_destroy(&actions);
-  if (code != 0) return fail_system("run", *program, code);
+  const Environment variables(Strings{"PATH=" + environment_.get("PATH").value_or("/usr/bin:/bin"), "LC_ALL=C"});
+  const auto started = start_tool(*program, command, variables, output.get());
+  if (!started) return failure_of(started);
+  const pid_t pid = *started;
   int status = 0;
   for (useconds_t pause = 200; waitpid(pid, &status, WNOHANG) == 0; pause = std::min(pause * 2, 10000U)) {
     if (asked_to_end != 0) kill(pid, SIGKILL);

@@ -112,5 +112,7 @@ struct Finding {
 using Findings = std::vector<Finding>;
 
 bool has_error(const Findings& findings);
+/// The worst first, and otherwise as they were.
+void sort_by_severity(Findings& findings);
 
 }  // namespace gpuprep

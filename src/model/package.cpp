@@ -20,6 +20,19 @@ bool Architecture::runs_on(const Version& card) const {
   return card >= capability && ((ptx && suffix == 0) || card.part(0) == capability.part(0));
 }
 
+CardCode code_for(const Version& card, const std::vector<Architecture>& architectures) {
+  CardCode best = architectures.empty() ? CardCode::cubin : CardCode::none;
+  for (const Architecture& code : architectures) {
+    if (code.runs_on(card)) best = std::min(best, code.ptx ? CardCode::ptx : CardCode::cubin);
+  }
+  return best;
+}
+
+std::optional<int> Distribution::cuda_major() const {
+  if (conda || !name.starts_with("nvidia-") || stem() == name) return std::nullopt;
+  return parse_integer<int>(std::string_view(name).substr(stem().size() + 3));
+}
+
 std::string Python::zipped_library() const {
   const auto found =
       std::find_if(path.begin(), path.end(), [](const std::string& entry) { return matches("*/python3*.zip", entry); });

@@ -87,6 +87,11 @@ struct Architecture {
   bool operator==(const Architecture&) const = default;
 };
 
+/// The best that some code offers a card.
+enum class CardCode { cubin, ptx, none };
+/// Code whose architectures are unknown is taken to have a cubin.
+CardCode code_for(const Version& card, const std::vector<Architecture>& architectures);
+
 /// What a framework refuses in a library: a version below `least`, or exactly `refused`.
 struct VersionRule {
   std::string stem;  ///< "libcudnn".
@@ -266,6 +271,11 @@ struct Distribution {
   bool conda = false;
   /// For one of several wheels of a library that differ only in their CUDA: its files are known to be its own.
   bool intact = false;
+
+  /// Its name without a suffix such as "-cu12".
+  std::string_view stem() const { return std::string_view(name).substr(0, name.rfind("-cu1")); }
+  /// The number in that suffix, for a wheel of NVIDIA's.
+  std::optional<int> cuda_major() const;
 };
 
 /// A Python interpreter's installation.

@@ -15,13 +15,14 @@ struct FixEntry {
   Strings toolchain_variables{};
   std::string stale_file{};  ///< One that has changed since. The entry then does nothing.
 
+  /// The installed files that it makes the package use.
+  Strings files() const {
+    Strings paths = preload;
+    for (const Symlink& link : toolchain) paths.push_back(link.target);
+    return paths;
+  }
   bool operator==(const FixEntry& other) const {
-    const auto targets = [](const FixEntry& entry) {
-      Strings paths = entry.preload;
-      for (const Symlink& link : entry.toolchain) paths.push_back(link.target);
-      return paths;
-    };
-    return name == other.name && stale_file == other.stale_file && targets(*this) == targets(other);
+    return name == other.name && stale_file == other.stale_file && files() == other.files();
   }
 };
 

@@ -51,6 +51,7 @@ struct Remedy {
   struct Manual {};
   struct Command {
     Strings words;
+    bool before_resolving = false;  ///< The install that follows cannot be resolved without it.
   };
   /// What an install must bring about. A diagnosis gives these, and `advise` puts the commands in their place.
   struct Goal {

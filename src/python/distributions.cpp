@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "python/file_list.h"
+#include "python/requirement.h"
 
 namespace gpuprep {
 namespace {
@@ -20,24 +21,19 @@ void read_conda_packages(Python& python, const CachedFilesystem& files) {
   }
 }
 
-void add_pin(std::map<std::string, std::string>& pins, std::string_view requirement, bool conda) {
-  requirement = trim(requirement.substr(0, requirement.find(';')));
-  const size_t end = std::min(requirement.find_first_of(" [(<>=!~"), requirement.size());
-  std::string_view rest = requirement.substr(end);
-  if (const size_t extras = rest.find(']'); extras != std::string_view::npos) rest.remove_prefix(extras + 1);
-  const Strings parts = words(rest, " ()");
-  pins.emplace(package_name(requirement.substr(0, end)), conda && !parts.empty() ? parts[0] : join(parts, ""));
+/// "cudnn >=8.8,<9.0a0 BUILD", perhaps with options in brackets after the name.
+void add_conda_pin(std::map<std::string, std::string>& pins, std::string_view spec) {
+  const size_t end = std::min(spec.find_first_of(" [<>=!~"), spec.size());
+  const Strings parts = words(text_after(spec, "]").value_or(spec.substr(end)), " ");
+  pins.emplace(package_name(spec.substr(0, end)), parts.empty() ? "" : parts[0]);
 }
 
 /// Wheels whose names differ only in `-cu12` and the like may write the same files. The sizes tell whose are there.
 void mark_intact_wheels(Python& python, const Filesystem& files) {
-  const auto stem = [](const Distribution& one) {
-    return std::string_view(one.name).substr(0, one.name.rfind("-cu1"));
-  };
   for (Distribution& wheel : python.packages) {
-    if (wheel.conda || stem(wheel) == wheel.name) continue;
+    if (wheel.conda || wheel.stem() == wheel.name) continue;
     const auto is_twin = [&](const Distribution& other) {
-      return other.name != wheel.name && stem(other) == stem(wheel);
+      return other.name != wheel.name && other.stem() == wheel.stem();
     };
     if (std::none_of(python.packages.begin(), python.packages.end(), is_twin)) continue;
     const auto list = files.open_parts(wheel.record + "/RECORD").and_then(read_record);
@@ -107,18 +103,16 @@ std::map<std::string, std::string> parse_pins(std::string_view text, bool conda,
     bool depends = false;
     const auto visit = [&](int depth, Record::parse_event_t event, const Record& value) {
       if (depth == 1 && event == Record::parse_event_t::key) depends = value == "depends";
-      if (depends && depth == 2 && value.is_string()) add_pin(pins, value.get<std::string>(), true);
+      if (depends && depth == 2 && value.is_string()) add_conda_pin(pins, value.get<std::string>());
       return depends || depth == 0;
     };
     std::ignore = Record::parse(text, visit, false);
     return pins;
   }
-  constexpr std::string_view field = "Requires-Dist:";
-  for (const std::string& line : split(text.substr(0, text.find("\n\n")), "\n")) {
-    const auto marker = text_after(line, ";");
-    const bool counts =
-        !marker || which == Requirements::all || (which == Requirements::without_extras && !contains(*marker, "extra"));
-    if (line.starts_with(field) && counts) add_pin(pins, std::string_view(line).substr(field.size()), false);
+  for (const Requirement& one : parse_requirements(text)) {
+    if (one.marker.empty() || which == Requirements::all ||
+        (which == Requirements::without_extras && !contains(one.marker, "extra")))
+      pins.emplace(one.name, join(one.specifiers, ","));
   }
   return pins;
 }

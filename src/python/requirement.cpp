@@ -256,14 +256,31 @@ bool implies(Requirement requirement, const std::string& specifier) {
   return !is_satisfiable(requirement);
 }
 
-std::vector<Requirement> parse_requirements(std::string_view metadata) {
-  constexpr std::string_view field = "Requires-Dist:";
+std::vector<Requirement> parse_each(const Strings& texts) {
   std::vector<Requirement> requirements;
-  for (const std::string& line : split(metadata.substr(0, metadata.find("\n\n")), "\n")) {
-    if (auto one = line.starts_with(field) ? Requirement::parse(line.substr(field.size())) : std::nullopt)
-      requirements.push_back(std::move(*one));
+  for (const std::string& text : texts) {
+    if (auto one = Requirement::parse(text)) requirements.push_back(std::move(*one));
   }
   return requirements;
+}
+
+std::vector<Requirement> active_requirements(const std::vector<Requirement>& declared, const WheelPlatform& platform,
+                                             const Strings& extras) {
+  std::vector<Requirement> active;
+  for (const Requirement& one : declared) {
+    const auto brings_it = [&](const std::string& extra) { return one.applies(platform, extra); };
+    if (brings_it("") || std::any_of(extras.begin(), extras.end(), brings_it)) active.push_back(one);
+  }
+  return active;
+}
+
+std::vector<Requirement> parse_requirements(std::string_view metadata) {
+  constexpr std::string_view field = "Requires-Dist:";
+  Strings texts;
+  for (const std::string& line : split(metadata.substr(0, metadata.find("\n\n")), "\n")) {
+    if (line.starts_with(field)) texts.push_back(line.substr(field.size()));
+  }
+  return parse_each(texts);
 }
 
 }  // namespace gpuprep

@@ -54,6 +54,11 @@ struct Requirement {
 bool is_satisfiable(const Requirement& requirement);
 /// Whether every version that a requirement allows meets a further specifier.
 bool implies(Requirement requirement, const std::string& specifier);
+/// Those that can be read.
+std::vector<Requirement> parse_each(const Strings& texts);
+/// Those that hold on a platform with these extras.
+std::vector<Requirement> active_requirements(const std::vector<Requirement>& declared, const WheelPlatform& platform,
+                                             const Strings& extras = {});
 /// The `Requires-Dist` lines of a wheel's `METADATA`.
 std::vector<Requirement> parse_requirements(std::string_view metadata);
 

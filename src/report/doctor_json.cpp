@@ -69,11 +69,8 @@ std::string_view name_of(LibraryState state) {
 
 Json path_fix_json(const PathFix& fix) {
   Json packages = Json::array();
-  for (const FixEntry& entry : fix.entries) {
-    Strings files = entry.preload;
-    for (const Symlink& link : entry.toolchain) files.push_back(link.target);
-    packages.push_back({{"name", entry.name}, {"stale", !entry.stale_file.empty()}, {"files", files}});
-  }
+  for (const FixEntry& entry : fix.entries)
+    packages.push_back({{"name", entry.name}, {"stale", !entry.stale_file.empty()}, {"files", entry.files()}});
   return {{"site", fix.site}, {"packages", packages}};
 }
 

@@ -24,9 +24,7 @@ std::string render_fix_step(const FixStep& step, const Style& style) {
                           2, Tone::strong);
   for (const FixEntry& entry : fix.entries) {
     text += style.paragraph("  ", formatted("`import {}` will then use", entry.modules.front()), 4);
-    Strings files = entry.preload;
-    for (const Symlink& link : entry.toolchain) files.push_back(link.target);
-    for (const std::string& file : files)
+    for (const std::string& file : entry.files())
       text += "    " + style.paint(Tone::faint, file.starts_with(fix.site) ? file.substr(fix.site.size() + 1) : file) +
               "\n";
   }

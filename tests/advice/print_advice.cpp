@@ -1,5 +1,5 @@
 // print_advice CPU ABI: for each release of each framework, alone and beside its extensions, on a range of machines,
-// prints the index and the requirements of every install that would be advised in its place.
+// prints the index and the requirements of every install that would be advised.
 #include <iostream>
 #include <set>
 
@@ -8,9 +8,39 @@
 #include "diagnosis/install_advice.h"
 #include "memory_filesystem.h"
 #include "packages/hooks/hooks.h"
+#include "python/distributions.h"
 
 namespace gpuprep {
 namespace {
+
+using Goals = std::vector<Remedies> (*)(const Report&);
+
+std::vector<Remedies> other_builds(const Report& report) {
+  std::vector<Remedies> goals;
+  for (const FrameworkReport* one : report.all()) goals.push_back(install_other_build(report, one->build));
+  return goals;
+}
+
+/// NumPy, and each of NVIDIA's libraries and compilers alone and all together.
+std::vector<Remedies> missing_parts(const Report& report) {
+  const Build& build = report.frameworks.front().build;
+  std::vector<Remedies> goals;
+  if (build.quirks.lost_to_numpy_2) goals.push_back(install_numpy_1(*report.python));
+  if (!build.cuda) return goals;
+  const NvidiaData& nvidia = report.knowledge->nvidia;
+  std::vector<Soname> sonames;
+  for (const auto& [stem, row] : nvidia.libraries) {
+    const auto pin = build.pins.find(nvidia.wheel_for(row, build.cuda->part(0)));
+    if (pin == build.pins.end()) continue;
+    const auto least = VersionRange::parse(pin->second).value_or(VersionRange()).least().value_or(Version{0});
+    sonames.push_back(row.separate ? Soname(stem, std::to_string(least.part(0))) : row.soname_for(*build.cuda));
+    goals.push_back(install_libraries(report, build, {sonames.back()}));
+  }
+  append(goals, {install_libraries(report, build, sonames), install_toolchain(report, build), install_with_cuda(build)});
+  // Where cuDNN dropped Kepler, and Maxwell to Volta.
+  goals.push_back(install_older_cudnn(report, build, build.cuda->part(0) < 12 ? Version{8, 8} : Version{9, 11}));
+  return goals;
+}
 
 class Setting {
  public:
@@ -23,8 +53,10 @@ class Setting {
   void install(const std::string& name, const Release& release) {
     const std::string record = "/env/site-packages/" + name;
     python_.packages.push_back({name, release.version, record});
-    files_.put(record + "/METADATA", {.content = "Requires-Dist: " + join(release.requirements, "\nRequires-Dist: ")});
+    const std::string metadata = "Requires-Dist: " + join(release.requirements, "\nRequires-Dist: ");
+    files_.put(record + "/METADATA", {.content = metadata});
     Build build = build_of(name, release, *report_.knowledge);
+    build.pins = parse_pins(metadata, false);
     if (build.data->is_framework) {
       report_.frameworks.emplace_back().build = std::move(build);
     } else if (!build.data->parent.empty()) {
@@ -37,22 +69,22 @@ class Setting {
   }
 
   /// The newest release of `name` that asks for the installed framework, if there is one.
-  void add_extension(const std::string& name) {
+  bool add_extension(const std::string& name) {
     const Build& parent = report_.frameworks.front().build;
-    const auto asks_for_it = [&](const std::string& text) {
-      const auto one = Requirement::parse(text);
-      return one && one->name == parent.package && one->allows(parent.version.value_or(""));
+    const auto asks_for_it = [&](const Requirement& one) {
+      return one.name == parent.package && one.allows(parent.version.value_or(""));
     };
     const Release* newest = nullptr;
     for (const Release& row : report_.knowledge->releases.of(name).releases) {
-      if (row.index.empty() && has_wheel(row, platform_) &&
-          std::any_of(row.requirements.begin(), row.requirements.end(), asks_for_it))
-        newest = &row;
+      if (!row.index.empty() || !has_wheel(row, platform_)) continue;
+      const std::vector<Requirement> needs = needs_on(row, platform_);
+      if (std::any_of(needs.begin(), needs.end(), asks_for_it)) newest = &row;
     }
     if (newest != nullptr) install(name, *newest);
+    return newest != nullptr;
   }
 
-  void print(std::set<std::string>& lines) {
+  void print(Goals goals, std::set<std::string>& lines) {
     report_.python = std::make_shared<const Python>(python_);
     const std::pair<Version, Version> machines[] = {{{11, 4}, {3, 7}}, {{11, 4}, {8, 0}}, {{12, 2}, {6, 0}},
                                                     {{12, 2}, {9, 0}}, {{13, 0}, {7, 0}}, {{13, 0}, {12, 0}}};
@@ -60,12 +92,13 @@ class Setting {
       Report report = report_;
       report.host.cuda.cuda_version = driver;
       report.host.cuda.devices.emplace_back().capability = card;
-      report.findings.emplace_back().remedies = install_other_build(report, report.frameworks.front().build);
+      Remedies& remedies = report.findings.emplace_back().remedies;
+      for (const Remedies& goal : goals(report)) append(remedies, goal);
       advise(report, files_, {platform_.cpu, platform_.glibc, {}, "", ""});
-      for (const Remedy& remedy : report.findings.front().remedies) {
+      for (const Remedy& remedy : remedies) {
         const auto* step = std::get_if<Remedy::Install>(&remedy.action);
-        if (step != nullptr && !step->force)
-          lines.insert((step->index.empty() ? "-" : step->index) + " " + join(step->requirements, " "));
+        if (step != nullptr)
+          lines.insert((step->index.empty() ? "-" : step->index) + "\t" + join(step->requirements, "\t"));
       }
     }
   }
@@ -85,11 +118,13 @@ std::set<std::string> advice_for(const WheelPlatform& platform) {
       if (!release.index.empty() || !has_wheel(release, platform)) continue;
       Setting setting(knowledge, platform);
       setting.install(name, release);
-      setting.print(lines);
-      for (const Strings& more :
-           {Strings{"torchvision", "torchaudio", "tf-keras", "tensorflow-text"}, Strings{"bitsandbytes", "xformers"}}) {
-        for (const std::string& extension : more) setting.add_extension(extension);
-        if (name[0] == 't') setting.print(lines);
+      setting.print(other_builds, lines);
+      setting.print(missing_parts, lines);
+      for (const Strings& more : {Strings{"torchvision", "torchaudio", "tf-keras", "tensorflow-text"},
+                                  Strings{"bitsandbytes", "xformers"}, Strings{"vllm"}}) {
+        bool grew = false;
+        for (const std::string& extension : more) grew = setting.add_extension(extension) || grew;
+        if (grew) setting.print(other_builds, lines);
       }
     }
   }

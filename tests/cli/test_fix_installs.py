@@ -178,6 +178,34 @@ def test_a_cpu_distribution_of_another_release_leaves_no_file_behind(shop, how):
     )
 
 
+@every_tool
+@both_ways
+def test_a_damaged_build_from_a_makers_index_is_written_again_from_there(shop, how):
+    shop.offer_pytorch("2.7.1", "12.6", "0.22.1")
+    shop.offer_pytorch("2.7.1+cu128", "12.8", "0.22.1+cu128")
+    option = "--index=cu128=" if shop.tool == "project" else "--extra-index-url="
+    shop.install(f"{option}{shop.address}/cu128", "torch==2.7.1+cu128", "torchvision==0.22.1+cu128")
+    (shop.site.env.site / "torch/version.py").unlink()
+    shop.cure(how, TORCH, "12.8 2.7.1+cu128")
+
+
+def test_a_python_that_its_distributor_manages_is_left_as_it_is(shop):
+    """Debian's own, with its EXTERNALLY-MANAGED, and TensorFlow in the user's site."""
+    if not any(Path("/usr/lib").glob("python3*/EXTERNALLY-MANAGED")):
+        pytest.skip("this system's Python is not marked as PEP 668 has it")
+    shop.offer_tensorflow()
+    shutil.rmtree(shop.site.env.prefix)
+    shop.site.variables |= {"PATH": "/usr/bin:/bin", "PYTHONUSERBASE": shop.project / "user"}
+    shop.shell(f"PYTHONPATH={PIP.parent} python3 -m pip install --user --break-system-packages tensorflow")
+    before = contents(shop.project / "user")
+    assert shop.fix("--yes", status=1)["outcome"] == "unchanged"
+    shop.shell(shop.printed()[0])
+    shop.fix("--yes", "gpu-env")
+    assert shop.shell(f'gpu-env/bin/python -c "{COUNT}"') == "2"
+    assert shop.shell(f'python3 -c "{COUNT}"') == "0"
+    assert contents(shop.project / "user") == before
+
+
 def test_where_the_makers_index_fails_the_default_one_serves(shop):
     with_too_new_pytorch(shop)
     shutil.rmtree(shop.site.root / "indexes/cu126")

@@ -1,36 +1,57 @@
-"""uv resolves each command that the table of releases can give, with wheels alone. A maker's index is not asked."""
+"""uv resolves each command that the table of releases can give, with wheels alone.
+
+A maker's index cannot be counted on here. One on loopback stands for it, with empty wheels that require what the table
+says. So of such a command this shows only that its parts suit each other and what it takes from the default index.
+"""
 
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import tomllib
 
 from lab import store
+from library.building import ROOT
+from miniature.index import served, wheel
 from sim.machine import build_dir
 
 PLATFORMS = [(cpu, minor) for cpu in ("x86_64", "aarch64") for minor in range(9, 15)]
 
 
-def unresolved(cpu, minor, every):
+def write_makers_indexes(directory, cpu):
+    for table in (ROOT / "knowledge/releases").glob("*.toml"):
+        for row in tomllib.loads(table.read_text())["releases"]:
+            if "index" in row and cpu in row["cpus"]:
+                place = directory / row["index"].rpartition("/")[2] / table.stem
+                wheel(place, table.stem, row["version"], {}, row.get("requires", ()))
+
+
+def unresolved(directory, cpu, minor, every):
     lines = subprocess.check_output([build_dir() / "tests/print_advice", cpu, f"3{minor}"], text=True).splitlines()
-    commands = [line.split()[1:] for line in lines if line.startswith("- ")]
-    print(f"{cpu}, 3.{minor}: {len(commands)} commands, and {len(lines) - len(commands)} for a maker's index")
-    assert commands
+    print(f"{cpu}, 3.{minor}: {len(lines)} commands, {sum(line[0] != '-' for line in lines)} for a maker's index")
+    assert lines
+    write_makers_indexes(directory, cpu)
     compile_ = [store.tool("uv"), "pip", "compile", "-", "--quiet", "--only-binary", ":all:", "--no-python-downloads"]
     compile_ += ["--python-version", f"3.{minor}", "--python-platform", f"{cpu}-manylinux_2_35"]
     options = {"env": store.installer_environment(), "capture_output": True, "text": True}
-    chosen = commands[::every]
-    with ThreadPoolExecutor(16) as pool:  # Each waits for the index most of the time.
-        runs = list(pool.map(lambda one: subprocess.run(compile_, input="\n".join(one), **options), chosen))
-    return {" ".join(one): done.stderr[:400] for one, done in zip(chosen, runs, strict=True) if done.returncode}
+
+    def resolve(line):
+        index, *requirements = line.split("\t")
+        makers = ["--extra-index-url", f"{address}/{index.rpartition('/')[2]}", "--index-strategy=unsafe-first-match"]
+        return subprocess.run(compile_ + makers * (index != "-"), input="\n".join(requirements), **options)
+
+    chosen = lines[::every]
+    with served(directory) as address, ThreadPoolExecutor(16) as pool:  # Each waits for the index most of the time.
+        runs = list(pool.map(resolve, chosen))
+    return {line: done.stderr[:600] for line, done in zip(chosen, runs, strict=True) if done.returncode}
 
 
 @pytest.mark.parametrize("cpu, minor", [("x86_64", 9), ("aarch64", 14)])
-def test_a_sample_resolves(cpu, minor):
-    assert unresolved(cpu, minor, every=8) == {}
+def test_a_sample_resolves(tmp_path, cpu, minor):
+    assert unresolved(tmp_path, cpu, minor, every=16) == {}
 
 
 @pytest.mark.large
 @pytest.mark.parametrize("cpu, minor", PLATFORMS)
-def test_every_command_resolves(cpu, minor):
-    assert unresolved(cpu, minor, every=1) == {}
+def test_every_command_resolves(tmp_path, cpu, minor):
+    assert unresolved(tmp_path, cpu, minor, every=1) == {}
