@@ -3,8 +3,8 @@
 namespace gpuprep {
 
 GpuTarget gpu_target_of(const Machine& host) {
-  GpuTarget target{host.cuda.cuda_version, {}};
-  for (const CudaDevice& device : host.cuda.devices) {
+  GpuTarget target{host.cuda.version, {}};
+  for (const RuntimeDevice& device : host.cuda.devices) {
     if (device.capability) add_once(target.cards, *device.capability);
   }
   for (const Gpu& gpu : host.cuda.devices.empty() ? host.gpus : std::vector<Gpu>()) {

@@ -193,7 +193,7 @@ bool is_externally_managed(const Python& python, const Filesystem& files) {
 
 PackageManager manager_of(const Report& report, bool conda) {
   const Python& python = *report.python;
-  const auto& driver = report.host.cuda.cuda_version;
+  const auto& driver = report.host.cuda.version;
   if (conda || python.conda_program == "pixi") {
     return {conda ? Installer::conda : Installer::pip,
             python.conda_program,
@@ -221,7 +221,8 @@ Remedies conda_steps(const Strings& requirements, const Strings& afresh, std::op
   Remedies steps;
   if (cuda && !manager.project.empty()) {
     steps.push_back({Remedy::Command{{manager.program, "workspace", "system-requirements", "add", "-m", manager.project,
-                                      "cuda", std::to_string(*cuda)}, true}});
+                                      "cuda", std::to_string(*cuda)},
+                                     true}});
   }
   if (!requirements.empty()) steps.push_back({Remedy::Install{manager, requirements}});
   Strings exact;

@@ -10,8 +10,8 @@
 #include "fs/real.h"
 #include "knowledge/nvidia.h"
 #include "loader/live.h"
-#include "vendors/amd/kernel.h"
 #include "vendors/nvidia/rules.h"
+#include "vendors/vendors.h"
 
 namespace gpuprep {
 namespace {
@@ -62,7 +62,7 @@ Result<std::string> find_helper() {
 }
 
 bool cuda_started() {
-  if (has_kfd_open(real_filesystem())) return true;
+  if (has_runtime_device_open(real_filesystem())) return true;
   const Strings objects = loaded_objects();
   return std::any_of(objects.begin(), objects.end(), [](const std::string& path) {
     if (!is_driver(Soname(path))) return false;

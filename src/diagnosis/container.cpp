@@ -8,7 +8,7 @@ std::optional<bool> meets_constraint(const std::string& constraint, const Machin
   const std::string key = constraint.substr(0, constraint.find_first_of("<>=!"));
   const auto range = VersionRange::parse(constraint.substr(key.size()));
   std::optional<Version> value;
-  if (key == "cuda") value = host.cuda.cuda_version;
+  if (key == "cuda") value = host.cuda.version;
   if (key == "driver") value = Version::parse(host.driver_version.value_or(""));
   if (key == "arch" && !host.cuda.devices.empty()) value = host.cuda.devices.front().capability;
   return range && value ? std::optional(range->contains(*value)) : std::nullopt;

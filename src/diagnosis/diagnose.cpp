@@ -77,18 +77,8 @@ Finding build_finding(const FrameworkReport& framework, const Report& report) {
   if (!gpu_matters(report)) return finding;
   finding.remedies = install_other_build(report, build);
   if (finding.remedies.empty())
-    finding.remedies = {
-        manual(formatted("use a {} build of {}", report.vendor == Vendor::amd ? "ROCm" : "CUDA", build.title))};
+    finding.remedies = {manual(formatted("use a {} build of {}", traits_of(report.vendor).toolkit, build.title))};
   return finding;
-}
-
-Finding mismatch_finding(const Build& build) {
-  const MismatchedPart& part = *build.mismatched_part;
-  return {FindingId::extension_mismatch,
-          Severity::warning,
-          formatted("{} was built for another release than {}", part.package, part.other),
-          {build.title + " gets the GPU all the same, but not that package's kernels"},
-          install_with_cuda(build)};
 }
 
 Basis basis_of(const Build& build) {
@@ -115,22 +105,8 @@ Findings framework_findings(FrameworkReport& framework, const Report& report) {
   append(findings, misplaced);
   if (!framework.build.vendor()) {
     if (!is_cpu_side_dependency(framework.build, report)) findings.push_back(build_finding(framework, report));
-  } else if (framework.build.kind == BuildKind::rocm) {
-    // The host's findings are of the first ROCm build's runtime, unless they are of NVIDIA's.
-    const CudaDriver& hip = driver_of(framework, report.host);
-    if (gpu_matters(report, framework.build) && report.scope != Scope::build_only &&
-        (report.vendor != Vendor::amd || hip.devices.size() != report.host.amd.hip.devices.size()))
-      append(findings, vendor_findings(Vendor::amd, hip, report));
   } else if (gpu_matters(report, framework.build)) {
-    if (framework.build.mismatched_part) findings.push_back(mismatch_finding(framework.build));
-    const Findings toolchain = toolchain_findings(framework, report);
-    if (has_error(toolchain)) framework.doubtful_stage = Stage::computing;
-    if (has_error(toolchain) && framework.verdict == Verdict::gpu) {
-      framework.verdict = Verdict::fails;
-      framework.usable.clear();
-    }
-    append(findings, toolchain);
-    if (framework.own_driver) append(findings, driver_findings(*framework.own_driver, report));
+    append(findings, rules_for(framework.build).further_findings(framework, report));
   }
   return findings;
 }

@@ -63,7 +63,7 @@ Need lost_to_mixture(const LibraryFile& file, const Build& build, const NvidiaDa
   return rule != nullptr ? rule->lost : Need::optional;
 }
 
-std::optional<Fault> release_fault(const Library& library, const FrameworkReport& framework, const CudaDriver& driver,
+std::optional<Fault> release_fault(const Library& library, const FrameworkReport& framework, const GpuRuntime& driver,
                                    const NvidiaData& nvidia) {
   const Build& build = framework.build;
   const Library* cublas = framework.library("libcublas");
@@ -77,7 +77,7 @@ std::optional<Fault> release_fault(const Library& library, const FrameworkReport
   }
   // A native program may link a library of any CUDA on purpose, and a part of cuDNN follows its front.
   if (is_for_other_cuda(file, build, nvidia) && !build.native && cudnn_part(library.soname, nvidia) == nullptr) {
-    const bool driver_lacks_it = driver.cuda_version && driver.cuda_version->part(0) < file.cuda->part(0);
+    const bool driver_lacks_it = driver.version && driver.version->part(0) < file.cuda->part(0);
     return Fault{&library, FaultKind::other_cuda,
                  library.soname.stem() == "libcudnn" && driver_lacks_it ? Need::feature : Need::optional,
                  formatted("{} was built for CUDA {}, and {} for CUDA {}", file.path, file.cuda->part(0), build.title,
@@ -130,7 +130,7 @@ bool weigh_doubt(Fault& fault, const Report& report) {
 
 }  // namespace
 
-const CudaDriver& driver_of(const FrameworkReport& framework, const Machine& host) {
+const GpuRuntime& driver_of(const FrameworkReport& framework, const Machine& host) {
   if (framework.own_driver) return *framework.own_driver;
   return host.runtime_of(framework.build.vendor().value_or(usual_vendor(host)));
 }
@@ -145,7 +145,7 @@ const Library* requester_of(const Library& library, const FrameworkReport& frame
 
 std::vector<Fault> library_faults(const FrameworkReport& framework, const Report& report) {
   const NvidiaData& nvidia = report.knowledge->nvidia;
-  const CudaDriver& driver = driver_of(framework, report.host);
+  const GpuRuntime& driver = driver_of(framework, report.host);
   std::vector<Fault> faults;
   for (const Library& library : framework.libraries) {
     // Most programs never ask for an optional library, so its state is only listed. But an incomplete cuDNN is damaged.

@@ -38,6 +38,6 @@ std::vector<Fault> library_faults(const FrameworkReport& framework, const Report
 const Library* requester_of(const Library& library, const FrameworkReport& framework, const Report& report);
 
 /// The answer of the `libcuda.so.1` that this framework loads.
-const CudaDriver& driver_of(const FrameworkReport& framework, const Machine& host);
+const GpuRuntime& driver_of(const FrameworkReport& framework, const Machine& host);
 
 }  // namespace gpuprep

@@ -38,7 +38,6 @@ bool is_new_enough(const Distribution& package, const NvidiaLibrary& row, const 
 
 }  // namespace
 
-
 std::string advised_distribution(const Build& build, const Knowledge& knowledge) {
   for (const std::string& name : build.is_package() ? Strings{build.package} : build.data->distributions) {
     if (!knowledge.releases.of(name).releases.empty()) return name;
@@ -49,10 +48,6 @@ std::string advised_distribution(const Build& build, const Knowledge& knowledge)
 Remedies install_libraries(const Report& report, const Build& build, const std::vector<Soname>& sonames) {
   Strings names;
   for (const Soname& soname : sonames) names.push_back(soname.str());
-  if (build.kind == BuildKind::rocm) {
-    return {manual(formatted("install ROCm{} with {}, or load its module; name it in ROCM_PATH unless it is under /opt",
-                             build.rocm ? formatted(" {}", build.rocm->part(0)) : "", listing(names, 3)))};
-  }
   if (!report.python || build.native || !build.cuda) {
     return {manual(formatted("install {}, and name {} in CUDA_HOME or LD_LIBRARY_PATH", listing(names),
                              build.cuda ? formatted("that CUDA {} toolkit", build.cuda->part(0)) : "its folder"))};
@@ -92,7 +87,7 @@ Remedies install_toolchain(const Report& report, const Build& build) {
   }
   const bool conda = build.conda && !release.compiler_conda.empty();
   Version least = build.cuda->release();
-  for (const CudaDevice& device : report.host.cuda.devices) {
+  for (const RuntimeDevice& device : report.host.cuda.devices) {
     for (const auto& [capability, first] : report.knowledge->nvidia.least_ptxas) {
       if (device.capability >= capability && first.part(0) == release.major) least = std::max(least, first);
     }
@@ -123,8 +118,8 @@ Remedies install_older_cudnn(const Report& report, const Build& build, const Ver
 }
 
 Remedies reinstall_framework(const Report& report, const Build& build) {
-  // The default index would bring a CUDA build in its place.
-  if (build.kind == BuildKind::rocm) return {manual("install " + build.title + " again, from where it came")};
+  // The default index would bring another vendor's build in its place.
+  if (!build.traits().on_default_index) return {manual("install " + build.title + " again, from where it came")};
   if (!report.python || build.native || report.python->package(build.package, build.conda) == nullptr)
     return {manual("install or build " + build.title + " again")};
   Remedy::Goal goal{build.name, build.conda, {}, {build.package}};
@@ -142,13 +137,12 @@ Remedies reinstall_framework(const Report& report, const Build& build) {
 }
 
 Remedies install_with_cuda(const Build& build) {
-  if (build.conda || build.kind == BuildKind::rocm) return {manual("install all its parts in one command")};
+  if (build.conda || !build.traits().on_default_index) return {manual("install all its parts in one command")};
   return goal_of({.build = build.name, .with_cuda = true}, "install parts that match");
 }
 
 Remedies install_other_build(const Report& report, const Build& build) {
-  // The tables of releases have only CUDA builds.
-  if (report.vendor == Vendor::amd || build.kind == BuildKind::rocm) return {};
+  if (!traits_of(report.vendor).on_default_index || !build.traits().on_default_index) return {};
   if (!report.python || build.native || advised_distribution(build, *report.knowledge).empty() ||
       (build.conda && build.data->conda_gpu_build.empty()))
     return {};

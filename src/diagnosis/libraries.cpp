@@ -127,7 +127,7 @@ Strings absence_notes(const FaultGroup& faults, const Build& build) {
     notes.push_back(
         formatted("no {} on the search path, nor in the environment's wheels, conda prefix, {} or the usual "
                   "toolkit folders",
-                  listing(nowhere, 12, "or"), build.kind == BuildKind::rocm ? "ROCM_PATH" : "CUDA_HOME"));
+                  listing(nowhere, 12, "or"), build.traits().home_variable));
   }
   return notes;
 }
@@ -196,10 +196,10 @@ Remedies library_remedies(FindingId id, const FaultGroup& faults, const std::vec
   const bool needs_install =
       std::any_of(faults.begin(), faults.end(), [](const Fault* fault) { return fault->cures.empty(); });
   if (!needs_install && !remedies.empty()) return remedies;
-  append(remedies,
-         id == FindingId::libstdcxx_too_old
-             ? install_libstdcxx(report)
-             : install_libraries(report, build, needs_install ? lacking : std::vector{faults[0]->library->soname}));
+  append(remedies, id == FindingId::libstdcxx_too_old
+                       ? install_libstdcxx(report)
+                       : rules_for(build).install_libraries(
+                             report, build, needs_install ? lacking : std::vector{faults[0]->library->soname}));
   return remedies;
 }
 

@@ -136,8 +136,8 @@ class PackageJudge {
       package_.doubtful_stage = Stage::importing;
       return {};
     }
-    // It may have a side for ROCm that its files do not show.
-    if (report_.vendor == Vendor::amd && build_.kind == BuildKind::cuda && !build_.parent && !build_.standalone) {
+    // It may have a side for the other vendor that its files do not show.
+    if (build_.kind == BuildKind::cuda && build_.vendor() != report_.vendor && !build_.parent && !build_.standalone) {
       settle(Verdict::unknown);
       package_.doubtful_stage = Stage::importing;
       return {};
@@ -194,7 +194,7 @@ class PackageJudge {
            Severity::warning,
            formatted("this build of {} cannot use a GPU", build_.title),
            {build_.remark},
-           {manual(formatted("use a {} build of {}", report_.vendor == Vendor::amd ? "ROCm" : "CUDA", build_.title))}});
+           {manual(formatted("use a {} build of {}", traits_of(report_.vendor).toolkit, build_.title))}});
     }
   }
 
@@ -215,7 +215,7 @@ class PackageJudge {
 
   void add_run_time_findings() {
     Findings found = compiler_findings(package_, report_);
-    if (build_.kind != BuildKind::rocm) append(found, mask_findings(build_, report_));
+    append(found, rules_for(build_).mask_findings(build_, report_));
     if (const auto& setting = build_.bad_setting) {
       found.push_back({FindingId::variable_invalid,
                        Severity::error,

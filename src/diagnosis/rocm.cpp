@@ -1,4 +1,4 @@
-// How a ROCm build and AMD's cards match, and a build for one vendor on the other's cards.
+// How a ROCm build and AMD's cards match.
 #include "diagnosis/install_advice.h"
 #include "diagnosis/rules.h"
 #include "vendors/amd/gfx.h"
@@ -8,17 +8,17 @@ namespace gpuprep {
 namespace {
 
 /// An override that gives a card another generation's code. The runtime takes it, and no kernel runs.
-bool is_mistaken(const CudaDevice& device, const Machine& host) {
+bool is_mistaken(const RuntimeDevice& device, const Machine& host) {
   const Gpu* gpu = host.gpu_of(device);
   return gpu != nullptr && gpu->kfd && !gpu->kfd->gfx.empty() &&
          gfx_version(device.gfx).part(0) != gfx_version(gpu->kfd->gfx).part(0);
 }
 
-Findings unreadable_code_findings(const Build& build, const CudaDriver& hip, const Report& report) {
+Findings unreadable_code_findings(const Build& build, const GpuRuntime& hip, const Report& report) {
   Findings findings;
   for (const GpuCode& code : build.code) {
     const auto too_new = [&](const RuntimeLimit& limit) {
-      return hip.cuda_version && hip.cuda_version->release() <= limit.up_to && limit.lacks_compression &&
+      return hip.version && hip.version->release() <= limit.up_to && limit.lacks_compression &&
              code.compression >= limit.lacks_compression;
     };
     const auto& limits = report.knowledge->amd.runtime_limits;
@@ -35,12 +35,12 @@ Findings unreadable_code_findings(const Build& build, const CudaDriver& hip, con
                           {code.path + ": " + code.problem},
                           {manual("see whether it computes: `gpuprep doctor --verify`")}});
     } else if (std::any_of(limits.begin(), limits.end(), too_new)) {
-      findings.push_back({FindingId::library_too_old,
-                          Severity::error,
-                          formatted("ROCm's runtime is too old for the GPU code in {}", paths::name(code.path)),
-                          {formatted("HIP {} cannot read compressed bundles of version {}", hip.cuda_version->str(),
-                                     code.compression)},
-                          {manual("use the release of ROCm that it was built with")}});
+      findings.push_back(
+          {FindingId::library_too_old,
+           Severity::error,
+           formatted("ROCm's runtime is too old for the GPU code in {}", paths::name(code.path)),
+           {formatted("HIP {} cannot read compressed bundles of version {}", hip.version->str(), code.compression)},
+           {manual("use the release of ROCm that it was built with")}});
     }
   }
   return findings;
@@ -60,7 +60,7 @@ Remedies code_remedies(const FrameworkReport& framework, const Machine& host) {
   return remedies;
 }
 
-Findings judge_amd_cards(FrameworkReport& framework, const CudaDriver& hip, const Report& report) {
+Findings judge_amd_cards(FrameworkReport& framework, const GpuRuntime& hip, const Report& report) {
   const Build& build = framework.build;
   Finding unfit{FindingId::gpu_arch_unsupported, Severity::warning,
                 formatted("this build of {} has no code for a GPU", build.title)};
@@ -68,7 +68,7 @@ Findings judge_amd_cards(FrameworkReport& framework, const CudaDriver& hip, cons
   const int least = least_multiprocessors(build, hip, report);
   int listed = 0;
   bool first_works = false;
-  for (const CudaDevice& device : hip.devices) {
+  for (const RuntimeDevice& device : hip.devices) {
     CodeFit fit = code_fit(device.gfx, build, report);
     if (!fit.why.empty()) {
       add_once(unfit.notes, formatted("the {} is {}; {}", device.name, device.gfx, fit.why));
@@ -95,11 +95,9 @@ Findings judge_amd_cards(FrameworkReport& framework, const CudaDriver& hip, cons
   return findings;
 }
 
-}  // namespace
-
 Findings judge_rocm(FrameworkReport& framework, const Report& report) {
   const Build& build = framework.build;
-  const CudaDriver& hip = driver_of(framework, report.host);
+  const GpuRuntime& hip = driver_of(framework, report.host);
   Findings findings = judge_amd_cards(framework, hip, report);
   const bool starts_runtime = !report.host.amd.gpus.empty() || !build.quirks.needs_device_node;
   if (framework.verdict == Verdict::cpu && build.quirks.raises_without_gpu && starts_runtime)
@@ -122,23 +120,24 @@ Findings judge_rocm(FrameworkReport& framework, const Report& report) {
   return findings;
 }
 
-Findings wrong_vendor_findings(const Build& build, const Report& report) {
-  const auto vendor = build.vendor();
-  if (!vendor || vendor == report.vendor || report.scope == Scope::build_only || !gpu_matters(report) ||
-      !report.host.runtime_of(*vendor).devices.empty() || (has_gpu(report.host, *vendor) && vendor == Vendor::amd))
-    return {};
-  const auto engines = report.engines();
-  const bool another_suits = std::any_of(engines.begin(), engines.end(),
-                                         [&](const auto* one) { return one->build.vendor() == report.vendor; });
-  if (another_suits && build.side_dependency) return {};
-  const bool on_amd = report.vendor == Vendor::amd;
-  return {{FindingId::wrong_vendor_build,
-           another_suits ? Severity::warning : Severity::error,
-           formatted("this build of {} is for {}'s GPUs, and those here are {}'s", build.title,
-                     on_amd ? "NVIDIA" : "AMD", on_amd ? "AMD" : "NVIDIA"),
-           {on_amd ? "it was built for CUDA, which runs on no AMD card" : "it was built for ROCm"},
-           {manual(formatted("{} a {} build of {} in its place", build.native ? "use" : "install",
-                             on_amd ? "ROCm" : "CUDA", build.title))}}};
+/// The host's findings are of the first ROCm build's runtime, unless they are of NVIDIA's.
+Findings own_runtime_findings(FrameworkReport& framework, const Report& report) {
+  const GpuRuntime& hip = driver_of(framework, report.host);
+  const bool is_hosts = report.vendor == Vendor::amd && hip.devices.size() == report.host.amd.hip.devices.size();
+  return report.scope == Scope::build_only || is_hosts ? Findings() : amd_findings(hip, report);
 }
+
+Remedies install_rocm(const Report&, const Build& build, const std::vector<Soname>& sonames) {
+  Strings names;
+  for (const Soname& soname : sonames) names.push_back(soname.str());
+  return {manual(formatted("install ROCm{} with {}, or load its module; name it in ROCM_PATH unless it is under /opt",
+                           build.rocm ? formatted(" {}", build.rocm->part(0)) : "", listing(names, 3)))};
+}
+
+}  // namespace
+
+const ToolkitRules rocm_rules{judge_rocm, own_runtime_findings, install_rocm,
+                              [](const Build&, const Report&) { return Findings(); },
+                              [](const Build&, const Report&, int listed) { return listed; }};
 
 }  // namespace gpuprep

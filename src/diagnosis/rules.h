@@ -2,7 +2,6 @@
 
 #include "diagnosis/faults.h"
 #include "knowledge/knowledge.h"
-#include "vendors/nvidia/rules.h"
 #include "vendors/vendors.h"
 
 // The rules behind `diagnose`, a file for each subject. All are pure.
@@ -37,9 +36,23 @@ void apply_import(FrameworkReport& package, Findings& findings, const Report& re
 void apply_trial(FrameworkReport& framework, Findings& findings, const Report& report);
 
 /// The size below which a build passes over one of these cards.
-int least_multiprocessors(const Build& build, const CudaDriver& driver, const Report& report);
-/// As `judge_framework`, for a ROCm build that starts and has its libraries.
-Findings judge_rocm(FrameworkReport& framework, const Report& report);
+int least_multiprocessors(const Build& build, const GpuRuntime& driver, const Report& report);
+/// The rules that differ between vendors, in cuda.cpp and rocm.cpp.
+struct ToolkitRules {
+  /// As `judge_framework`, for a build that starts and has the libraries without which it uses the CPU.
+  Findings (*judge)(FrameworkReport& framework, const Report& report);
+  /// What else is wrong with a framework for which a GPU matters. It may lower the verdict.
+  Findings (*further_findings)(FrameworkReport& framework, const Report& report);
+  Remedies (*install_libraries)(const Report& report, const Build& build, const std::vector<Soname>& sonames);
+  /// What a package cannot read in a mask.
+  Findings (*mask_findings)(const Build& build, const Report& report);
+  /// How many GPUs a build says that it has, which it need not have asked the runtime.
+  int (*stated_count)(const Build& build, const Report& report, int listed);
+};
+extern const ToolkitRules cuda_rules;
+extern const ToolkitRules rocm_rules;
+const ToolkitRules& rules_for(const Build& build);
+
 Findings wrong_vendor_findings(const Build& build, const Report& report);
 /// Sets the verdict, the count and the usable devices, and returns the findings on how the build and the cards match.
 Findings judge_framework(FrameworkReport& framework, const std::vector<Fault>& faults, const Report& report);

@@ -14,7 +14,7 @@ std::string compiler_title(CompilerKind kind) {
 std::string why_compiler_unfit(const Compiler& compiler, const Build& build, const Report& report) {
   const auto& release = compiler.tool->version;
   if (!release) return "";
-  const auto& driver = report.host.cuda.cuda_version;
+  const auto& driver = report.host.cuda.version;
   if (compiler.kind == CompilerKind::nvcc && build.parent && build.parent->cuda &&
       build.parent->cuda->part(0) != release->part(0))
     return formatted("{} was built for CUDA {}", build.parent->data->title, build.parent->cuda->str());
@@ -55,7 +55,7 @@ std::optional<Finding> compiler_finding(const Compiler& compiler, const Build& b
 /// The mask with `nvidia-smi`'s numbers; empty if it names what has none.
 std::string mask_by_number(const Machine& host) {
   Strings numbers;
-  for (const CudaDevice& device : host.cuda.devices) {
+  for (const RuntimeDevice& device : host.cuda.devices) {
     const Gpu* gpu = host.gpu_of(device);
     if (gpu == nullptr || gpu->uuid != device.uuid) return "";
     numbers.push_back(std::to_string(static_cast<int>(gpu->index)));
@@ -92,12 +92,12 @@ Findings numpy_findings(const FrameworkReport& framework, const Report& report) 
 
 Findings mask_findings(const Build& build, const Report& report) {
   const std::string mask = report.variables.text(mask_variable);
-  const std::vector<CudaDevice>& devices = report.host.cuda.devices;
+  const std::vector<RuntimeDevice>& devices = report.host.cuda.devices;
   if (build.quirks.uuids == UuidSupport::any || devices.empty() || mask.empty() ||
       read_mask(mask, report.host.gpus).numeric)
     return {};
   const Strings entries = words(mask, ",");
-  const auto is_whole = [&](const CudaDevice& device) { return has(entries, device.uuid.text); };
+  const auto is_whole = [&](const RuntimeDevice& device) { return has(entries, device.uuid.text); };
   const bool reads_whole = build.quirks.uuids == UuidSupport::whole;
   if (reads_whole && std::all_of(devices.begin(), devices.end(), is_whole)) return {};
   Finding finding{FindingId::mask_uuid_unsupported, Severity::error,
@@ -105,7 +105,7 @@ Findings mask_findings(const Build& build, const Report& report) {
   finding.notes = {formatted("{}={} is valid, but it takes only numbers{}", mask_variable, mask,
                              reads_whole ? " and whole UUIDs" : "")};
   Strings uuids;
-  for (const CudaDevice& device : devices) uuids.push_back(device.uuid.text);
+  for (const RuntimeDevice& device : devices) uuids.push_back(device.uuid.text);
   if (reads_whole) {
     finding.remedies = {set_variable("name the same GPUs in full", mask_variable, join(uuids, ","))};
   } else if (const std::string numbers = mask_by_number(report.host); !numbers.empty()) {

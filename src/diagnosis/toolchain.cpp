@@ -5,7 +5,7 @@ namespace gpuprep {
 
 std::string why_unfit_for_cards(const Version& release, bool may_be_old, bool may_be_new, const Report& report) {
   const NvidiaData& nvidia = report.knowledge->nvidia;
-  for (const CudaDevice& device : report.host.cuda.devices) {
+  for (const RuntimeDevice& device : report.host.cuda.devices) {
     for (const auto& [capability, first] : nvidia.least_ptxas) {
       if (device.capability < capability || release >= first || may_be_old) continue;
       return formatted("only {} or later compiles for the {}", first.str(), device.name);
@@ -26,8 +26,7 @@ std::string why_unfit(const Tool& ptxas, const Build& build, const Report& repor
     return formatted("{} writes PTX for {} or later", build.title, build.quirks.least_ptxas->str());
   if (version.part(0) < build.cuda->part(0))
     return formatted("{} was built for CUDA {}", build.title, build.cuda->str());
-  if (host.cuda.cuda_version && host.cuda.cuda_version->part(0) < version.part(0) &&
-      version.part(0) > build.cuda->part(0)) {
+  if (host.cuda.version && host.cuda.version->part(0) < version.part(0) && version.part(0) > build.cuda->part(0)) {
     return formatted("the driver cannot load code from CUDA {}", version.part(0));
   }
   return why_unfit_for_cards(version, build.quirks.survives_old_ptxas, version.part(0) <= build.cuda->part(0), report);

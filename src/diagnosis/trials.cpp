@@ -83,7 +83,7 @@ void apply_trial(FrameworkReport& framework, Findings& findings, const Report& r
   Trial& trial = *framework.trial;
   if (trial.verdict == Verdict::unknown) return findings.push_back(no_answer_finding(trial, framework.build));
   if (trial.verdict == Verdict::gpu && trial.stage < framework.doubtful_stage) return;
-  const std::vector<CudaDevice>& devices = driver_of(framework, report.host).devices;
+  const std::vector<RuntimeDevice>& devices = driver_of(framework, report.host).devices;
   const bool predicted = framework.verdict != Verdict::unknown && framework.build.traced.empty();
   trial.held = predicted ? std::optional(trial.verdict == framework.verdict) : std::nullopt;
   std::erase_if(findings, [](const Finding& finding) { return finding.id == FindingId::not_checked; });
@@ -95,7 +95,7 @@ void apply_trial(FrameworkReport& framework, Findings& findings, const Report& r
       trial.held = false;
       findings.push_back(contradiction(trial, framework, Severity::error));
     }
-    for (const CudaDevice& device : framework.verdict == Verdict::gpu ? std::vector<CudaDevice>() : devices) {
+    for (const RuntimeDevice& device : framework.verdict == Verdict::gpu ? std::vector<RuntimeDevice>() : devices) {
       framework.usable.push_back(device.uuid);
     }
   } else {

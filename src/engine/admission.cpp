@@ -2,7 +2,6 @@
 
 #include "diagnosis/diagnose.h"
 #include "diagnosis/faults.h"
-#include "vendors/amd/rules.h"
 
 namespace gpuprep {
 namespace {
@@ -52,11 +51,8 @@ bool is_at_fault(const FrameworkReport& framework, const Report& report) {
 }
 
 bool may_get_gpu(const FrameworkReport& engine, const Report& report) {
-  const CudaDriver& driver = driver_of(engine, report.host);
-  const Machine& host = report.host;
-  const bool may_have_gpu = !driver.devices.empty() || (!engine.build.vendor() && !host.amd.hip.devices.empty()) ||
-                            (engine.build.kind == BuildKind::rocm ? may_have_unseen_amd_gpu(host)
-                                                                  : driver.probe.state == ProbeState::unasked);
+  const GpuRuntime& driver = driver_of(engine, report.host);
+  const bool may_have_gpu = !driver.devices.empty() || may_have_unseen_gpu(engine.build, driver, report.host);
   if (engine.verdict == Verdict::gpu || (engine.verdict == Verdict::unknown && may_have_gpu)) return true;
   // No trial of a package computes, so none could confirm what comes after the listing.
   const auto uses_gpu = [](const FrameworkReport& framework) { return framework.build.vendor().has_value(); };

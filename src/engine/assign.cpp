@@ -85,10 +85,13 @@ void keep_one_instance(const Machine& host, Assignment& assignment) {
 Result<Vendor> vendor_named(const Strings& entries, const Machine& host, Vendor otherwise) {
   std::optional<Vendor> named;
   for (const std::string& entry : entries) {
-    for (const Gpu& gpu : host.amd.gpus.empty() ? std::vector<Gpu>() : host.all_gpus()) {
+    for (const Gpu& gpu : host.all_gpus()) {
       const std::string number = std::to_string(static_cast<int>(gpu.index));
       if (split(entry, ":").front() != number && lower(entry) != lower(gpu.uuid.text)) continue;
-      if (named && named != gpu.vendor()) return fail_as(EINVAL, "--devices names both NVIDIA's and AMD's GPUs");
+      if (named && named != gpu.vendor())
+        return fail_as(EINVAL, "--devices names both {}'s and {}'s GPUs",
+                       traits_of(std::min(*named, gpu.vendor())).maker,
+                       traits_of(std::max(*named, gpu.vendor())).maker);
       named = gpu.vendor();
     }
   }
@@ -110,27 +113,15 @@ bool may_mask_by_number(const Machine& host, const Context& context) {
   if (has_mps_daemon(context)) return false;
   if (const auto known = numbers_agree(host, context.environment)) return *known;
   const GivenDevices shown = shown_devices(host, context.environment);
-  const CudaDriver trial = probe_cuda(context.with(changed(context.environment, mask_changes(shown, true, ""))));
+  const GpuRuntime trial = probe_cuda(context.with(changed(context.environment, mask_changes(shown, true, ""))));
   return std::equal(shown.begin(), shown.end(), trial.devices.begin(), trial.devices.end(),
-                    [](const GivenDevice& meant, const CudaDevice& got) { return meant.uuid == got.uuid; });
+                    [](const GivenDevice& meant, const RuntimeDevice& got) { return meant.uuid == got.uuid; });
 }
 
 MaskWriter mask_writer(const Machine& host, Vendor vendor, const Context& context) {
-  const bool by_number = vendor == Vendor::nvidia && !host.cuda.devices.empty() && may_mask_by_number(host, context);
+  const bool by_number = !host.cuda.devices.empty() && may_mask_by_number(host, context);
   return [&host, &context, vendor, by_number](const GivenDevices& devices, const std::string& reason) {
-    VariableChanges changes;
-    if (vendor == Vendor::amd) {
-      std::vector<const Gpu*> gpus;
-      for (const GivenDevice& device : devices) {
-        for (const Gpu& gpu : host.amd.gpus) {
-          if (gpu.index == device.index) gpus.push_back(&gpu);
-        }
-      }
-      changes = amd_mask_changes(gpus, host.amd, !host.gpus.empty(), context.environment, reason);
-    } else {
-      changes = mask_changes(devices, by_number, reason);
-      if (!host.amd.gpus.empty()) changes.push_back({rocr_mask, "", "hides AMD's GPUs"});
-    }
+    VariableChanges changes = selecting_changes(host, vendor, devices, by_number, context.environment, reason);
     append(changes, share_changes(devices));
     return changes;
   };

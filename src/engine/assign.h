@@ -15,7 +15,7 @@ namespace gpuprep {
 struct Assignment {
   VariableChanges changes;
   std::vector<GivenDevice> devices;  ///< In the order that the program will number them.
-  Vendor vendor = Vendor::nvidia;    ///< Whose they are.
+  Vendor vendor{};                   ///< Whose they are.
   Strings notices;                   ///< Lines for the user.
   Lease lease;
   std::optional<LocalRank> rank;  ///< Where the GPUs are one rank's.

@@ -23,10 +23,10 @@ bool is_damaged(const Lookup& lookup) {
   return lookup.state == LibraryState::corrupt || lookup.state == LibraryState::fatal;
 }
 
-bool is_stub(const CudaDriver& driver) { return failed_with(driver.probe, cuda_error::stub); }
+bool is_stub(const GpuRuntime& driver) { return failed_with(driver.probe, cuda_error::stub); }
 
 /// Whether the failure may be the file's rather than the machine's.
-bool another_may_work(const CudaDriver& driver) {
+bool another_may_work(const GpuRuntime& driver) {
   const Probe& probe = driver.probe;
   return probe.state == ProbeState::absent || !driver.damage.empty() || is_stub(driver) ||
          failed_with(probe, cuda_error::mismatch) || failed_with(probe, cuda_error::compat_unsupported);
@@ -64,9 +64,9 @@ const Machine& Drivers::host() {
   return *host_;
 }
 
-CudaDriver Drivers::answer(const Lookup& lookup) {
+GpuRuntime Drivers::answer(const Lookup& lookup) {
   const ObjectFile* file = lookup.path.empty() ? nullptr : &cache_->file(lookup.path);
-  CudaDriver driver;
+  GpuRuntime driver;
   if (is_damaged(lookup)) {
     driver.probe = {lookup.state == LibraryState::fatal ? ProbeState::crashed : ProbeState::absent, 0, lookup.path,
                     lookup.problem};
@@ -133,7 +133,7 @@ void Drivers::note_stubs(Report& report) {
     const auto own = driver_lookup(framework);
     // The other machine has system directories of its own.
     if (!own || own->state != LibraryState::found || own->found_by.is_system()) continue;
-    if (CudaDriver driver = answer(*own); is_stub(driver)) framework.own_driver = std::move(driver);
+    if (GpuRuntime driver = answer(*own); is_stub(driver)) framework.own_driver = std::move(driver);
   }
 }
 

@@ -26,7 +26,7 @@ class Drivers {
   Context repaired_context() const;
 
  private:
-  CudaDriver answer(const Lookup& lookup);
+  GpuRuntime answer(const Lookup& lookup);
   void find_working_driver(Report& report, const Lookup& failing, const LoaderModel& process);
 
   const Context* context_;
@@ -35,7 +35,7 @@ class Drivers {
   Lookup usual_;  ///< What the helper's search finds.
   std::optional<MachineProbe> probe_;
   std::optional<Machine> host_;
-  std::map<const ObjectFile*, CudaDriver> answers_;
+  std::map<const ObjectFile*, GpuRuntime> answers_;
   bool searched_ = false;
   std::string working_;   ///< Another `libcuda.so.1`, which answers.
   Machine working_host_;  ///< As seen through that.

@@ -7,7 +7,6 @@
 #include "launch/image.h"
 #include "packages/hooks/hooks.h"
 #include "remedy/help.h"
-#include "vendors/amd/gfx.h"
 
 namespace gpuprep {
 namespace {
@@ -62,7 +61,7 @@ void use_compatible_driver(SavedReport& node, const Context& inside, const CardD
                            .lookups.front();
   const auto driver = found.path.empty() ? std::nullopt : baked_driver(LibraryFile{found.path}, found.found_by, inside);
   if (driver && driver->version() && !baked_driver_finding(*driver, node.host, cards))
-    node.host.cuda.cuda_version = cards.cuda_of(*driver->version());
+    node.host.cuda.version = cards.cuda_of(*driver->version());
 }
 
 /// The commands become lines of a Dockerfile.
@@ -169,18 +168,11 @@ Result<SavedReport> described_machine(const std::optional<std::string>& gpu, con
   const CardData cards = CardData::read();
   SavedReport node;
   Machine& host = node.host;
-  CudaDevice device{{}, {"GPU-0"}, "GPU", "", {}, {}, {}};
-  if (const std::string gfx = join(words(lower(gpu.value_or("")), " _-"), ""); gfx.starts_with("gfx")) {
-    if (gfx_name(gfx_version(gfx)) != gfx)
-      return fail_as(EINVAL, "`{}` is not a processor of AMD's, such as gfx90a", *gpu);
+  RuntimeDevice device{{}, {"GPU-0"}, "GPU", "", {}, {}, {}};
+  if (const auto other = machine_with_processor(gpu.value_or(""))) {
+    if (!*other) return failure_of(*other);
     if (driver) return fail_as(EINVAL, "--against-driver is for NVIDIA's cards");
-    Gpu& card = host.amd.gpus.emplace_back();
-    host.name = card.name = gfx;
-    card.uuid = device.uuid;
-    card.kfd = KfdNode{.number = 1, .gfx = gfx, .uuid = "", .hive = "", .render = NodeAccess::open};
-    host.amd.module = true;
-    host.amd.kfd = NodeAccess::open;
-    host.cuda.probe.state = ProbeState::absent;
+    host = **other;
     node.whole_host = true;
     host.platform = this_platform();
     return node;
@@ -199,7 +191,7 @@ Result<SavedReport> described_machine(const std::optional<std::string>& gpu, con
     if (version < Version{300} || text.find_first_not_of("0123456789.") != std::string::npos)
       return fail_as(EINVAL, "`{}` is not a driver's version, such as 535 or 535.104.05", *driver);
     host.driver_version = text;
-    host.cuda.cuda_version = cards.cuda_of(*version);
+    host.cuda.version = cards.cuda_of(*version);
   }
   host.name = device.name;
   host.cuda.probe.state = ProbeState::ready;

@@ -5,18 +5,13 @@
 #include "knowledge/clusters.h"
 #include "loader/live.h"
 #include "packages/replay.h"
-#include "packages/rocm.h"
 #include "packages/run_time.h"
-#include "vendors/amd/gfx.h"
-#include "vendors/nvidia/mask.h"
 
 namespace gpuprep {
 namespace {
 
 /// Stands for the link directory while its content, and so its name, is still open. Nothing can exist there.
 constexpr const char* planned_path = "/proc/self/links";
-
-constexpr std::array<const char*, 4> program_variables{"LD_LIBRARY_PATH", "LD_PRELOAD", "CUDA_HOME", "ROCM_PATH"};
 
 /// A library that is tried only during the import can no longer be given to a process that has imported the framework.
 void pin_library_tried_once(FrameworkReport& framework) {
@@ -68,13 +63,13 @@ Examination::Examination(const DoctorRequest& request, const Context& context, c
       program_(&program),
       cache_(&cache),
       drivers_(&drivers),
-      nvidia_(&program.knowledge->nvidia),
-      identifier_(cache, *nvidia_, program.python.get(),
+      identifier_(cache, program.knowledge->nvidia, program.python.get(),
                   [&context](const std::string& path, const std::string& function) {
                     return probe_number(context, path, function);
                   }),
       toolchains_(cache.files(), context.spawn),
-      hip_runtimes_(context, cache) {}
+      hip_runtimes_(context, cache),
+      toolkits_(installation(), identifier_) {}
 
 Report Examination::blank_report() const {
   Report report;
@@ -92,13 +87,13 @@ Report Examination::blank_report() const {
   for (const auto& [name, value] : grant.values()) {
     if (is_runtime_variable(name)) report.variables.set(name, value);
   }
-  for (const auto& [name, value] : here.values()) {
-    if (name.starts_with(override_variable)) report.variables.set(name, value);
-  }
-  for (const RocmLibrary& row : report.knowledge->amd.libraries)
-    report.variables.set(row.kernel_variable, here.get(row.kernel_variable));
+  for (const std::string& name : code_variables(here, *report.knowledge)) report.variables.set(name, here.get(name));
   for (const Scheduler& one : cluster_data().schedulers) report.variables.set(one.job, grant.get(one.job));
-  for (const char* name : program_variables) report.variables.set(name, here.get(name));
+  for (const char* name : {"LD_LIBRARY_PATH", "LD_PRELOAD"}) report.variables.set(name, here.get(name));
+  for (const Vendor vendor : all_vendors) {
+    const std::string name(traits_of(vendor).home_variable);
+    report.variables.set(name, here.get(name));
+  }
   for (const PackageData& data : report.knowledge->frameworks) {
     for (const std::string& name : data.variables) report.variables.set(name, here.get(name));
   }
@@ -117,12 +112,6 @@ Report Examination::blank_report() const {
   return report;
 }
 
-const std::vector<CudaInstall>& Examination::installs() {
-  if (!installs_)
-    installs_ = find_cuda_installs(program_->python.get(), context_->environment, *nvidia_, cache_->files());
-  return *installs_;
-}
-
 Strings Examination::load_order(const Repair& repair, bool everything) const {
   Strings order;
   Strings begun;
@@ -138,8 +127,8 @@ Strings Examination::load_order(const Repair& repair, bool everything) const {
                            has(Strings{"libstdc++", "libgcc_s", "libz"}, Soname(name).stem());
       if (link != repair.links.end()) {
         visit(link->second.target);
-      } else if (program_->knowledge->amd.library(Soname(path)) != nullptr && matters && cache_->file(beside).fits()) {
-        visit(beside);  // conda-forge's ROCm needs the C++ runtime that it came with.
+      } else if (program_->knowledge->needs_its_neighbours(Soname(path)) && matters && cache_->file(beside).fits()) {
+        visit(beside);
       } else if (matters && usual != usual_paths_.end()) {
         visit(usual->second);
       }
@@ -205,7 +194,7 @@ FrameworkReport Examination::replay(const Build& build, Loading& loading, const 
   framework.build = build;
   framework.libraries = loading.libraries();
   identifier_.describe(framework.libraries);
-  if (build.kind == BuildKind::rocm) describe_rocm_libraries(framework, installation());
+  toolkit_of(build).describe_libraries(framework, installation());
   return framework;
 }
 
@@ -223,7 +212,7 @@ void Examination::add_package(const Build& build, const Machine& host, Replay& r
   Loading& loading = replay.loadings.emplace_back(Loading(after_framework ? replay.loadings[first] : replay.process));
   FrameworkReport& package = replay.packages.emplace_back();
   package.build = build;
-  for (const CudaDevice& device : host.cuda.devices) {
+  for (const RuntimeDevice& device : host.cuda.devices) {
     if (device.capability) add_once(package.build.cards, *device.capability);
   }
   if (build.kind == BuildKind::unknown || (build.parent && !after_framework)) return;
@@ -233,23 +222,11 @@ void Examination::add_package(const Build& build, const Machine& host, Replay& r
   package.replayed = true;
   package.libraries = loading.libraries();
   identifier_.describe(package.libraries);
-  if (build.kind == BuildKind::rocm) describe_rocm_libraries(package, installation());
+  toolkit_of(build).describe_libraries(package, installation());
   if (build.parent && !build.described)
     package.moved_assertion = find_moved_assertion(package, frameworks[first].build, cache_->files());
   package.compilers = find_compilers(package.build, installation(), toolchains_);
   package.symbol_clashes = find_symbol_clashes(package, program_->builds, installation());
-}
-
-void Examination::add_rocm_candidates(Library& library, const FrameworkReport& framework) {
-  const AmdData& amd = program_->knowledge->amd;
-  if (!rocm_installs_)
-    rocm_installs_ = find_rocm_installs(program_->python.get(), context_->environment, amd, cache_->files());
-  std::vector<RocmInstall> installs = *rocm_installs_;
-  if (const Library* hip = framework.library(hip_stem); hip != nullptr && hip->state == LibraryState::found)
-    installs.insert(installs.begin(), {"the ROCm whose HIP it loads", {paths::parent(hip->file->path)}});
-  for (const std::string& directory : words(program_->start.library_path, ":"))
-    installs.push_back({"the search path", {directory}});
-  find_rocm_candidates(library, framework.build.rocm, installs, amd, *cache_);
 }
 
 void Examination::add_candidates(FrameworkReport& framework, const LoaderModel& model, const Report& report) {
@@ -261,11 +238,7 @@ void Examination::add_candidates(FrameworkReport& framework, const LoaderModel& 
     const bool in_doubt = library.doubt != Doubt::none && library.state != LibraryState::found &&
                           program_->knowledge->is_gpu_library(library.soname);
     if (!suspects.contains(&library) && !in_doubt && framework.build.traced.empty()) continue;
-    if (framework.build.kind == BuildKind::rocm && nvidia_->library(library.soname) == nullptr) {
-      add_rocm_candidates(library, framework);
-    } else {
-      CandidateFinder{*nvidia_, *cache_, identifier_}.find(library, installs(), model);
-    }
+    toolkits_.find_candidates(library, framework, model, program_->start.library_path);
     if (request_->own_files_only)
       std::erase_if(library.elsewhere, [&](const Candidate& candidate) { return !own_path(candidate.file.path); });
   }
@@ -279,7 +252,7 @@ void Examination::add_toolchain(FrameworkReport& framework, const LinkDirectory&
   Toolchain toolchain =
       toolchains_.find(build, changed(repaired, fix_changes(program_->fix, build, repaired)), directory);
   if (!toolchain.libdevice || !has_fit_ptxas(toolchain, build, report)) {
-    toolchains_.add_candidates(toolchain, installs(), environment);
+    toolchains_.add_candidates(toolchain, toolkits_.cuda(), environment);
   }
   for (auto* tools : {&toolchain.other_ptxas, &toolchain.other_libdevice}) {
     if (request_->own_files_only) std::erase_if(*tools, [&](const Tool& tool) { return !own_path(tool.path); });

@@ -8,9 +8,9 @@
 #include "engine/program.h"
 #include "packages/installation.h"
 #include "packages/loading.h"
+#include "packages/toolkit.h"
 #include "packages/xla_toolchain.h"
 #include "remedy/repair.h"
-#include "vendors/amd/rocm_installs.h"
 
 namespace gpuprep {
 
@@ -46,7 +46,6 @@ class Examination {
 
   Report blank_report() const;
   const Replay& replay_all(const Repair& repair, bool running, const Machine& host);
-  const std::vector<CudaInstall>& installs();
   Strings load_order(const Repair& repair, bool everything) const;
   Loading start_process(const Repair& repair, bool running, LinkDirectory& directory);
   void apply_fix(const Build& build, Loading& loading) const;
@@ -54,7 +53,6 @@ class Examination {
   void add_package(const Build& build, const Machine& host, Replay& replay);
   Installation installation() const;
   void add_candidates(FrameworkReport& framework, const LoaderModel& model, const Report& report);
-  void add_rocm_candidates(Library& library, const FrameworkReport& framework);
   void add_toolchain(FrameworkReport& framework, const LinkDirectory& directory, const Report& report);
   void add_clashes(Report& report, const std::vector<Loading>& loadings);
 
@@ -63,13 +61,11 @@ class Examination {
   const Program* program_;
   ObjectCache* cache_;
   Drivers* drivers_;
-  const NvidiaData* nvidia_;
   Identifier identifier_;
   ToolchainFinder toolchains_;
   HipRuntimes hip_runtimes_;
   std::optional<Replay> last_;
-  std::optional<std::vector<CudaInstall>> installs_;
-  std::optional<std::vector<RocmInstall>> rocm_installs_;
+  InstalledToolkits toolkits_;
   std::map<Soname, std::string> usual_paths_;  ///< The file that each name leads to with no repair.
 };
 

@@ -24,7 +24,7 @@ void add_with_dependencies(Strings& order, const std::string& path, const Loadin
 
 }  // namespace
 
-CudaDriver HipRuntimes::answer(const FrameworkReport& framework, const Loading& loading, const Report& report,
+GpuRuntime HipRuntimes::answer(const FrameworkReport& framework, const Loading& loading, const Report& report,
                                const VariableChanges& changes) {
   const AmdStack& stack = report.host.amd;
   const AmdData& amd = report.knowledge->amd;
@@ -32,7 +32,7 @@ CudaDriver HipRuntimes::answer(const FrameworkReport& framework, const Loading& 
   const auto hip = std::find_if(libraries.begin(), libraries.end(), [](const Library& one) {
     return is_hip(one.soname) && one.state == LibraryState::found;
   });
-  CudaDriver modelled =
+  GpuRuntime modelled =
       model_hip(stack, report.variables, &amd, hip != libraries.end() ? hip->file->version : std::nullopt);
   const auto stops_hip = [&](const Library& one) {
     const Soname user(one.needed_by);

@@ -19,12 +19,12 @@ class HipRuntimes {
   void settle(Report& report, const std::vector<Loading>& loadings, const VariableChanges& changes);
 
  private:
-  CudaDriver answer(const FrameworkReport& framework, const Loading& loading, const Report& report,
+  GpuRuntime answer(const FrameworkReport& framework, const Loading& loading, const Report& report,
                     const VariableChanges& changes);
 
   const Context* context_;
   ObjectCache* cache_;
-  std::map<Strings, CudaDriver> answers_;
+  std::map<Strings, GpuRuntime> answers_;
 };
 
 }  // namespace gpuprep

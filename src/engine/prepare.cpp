@@ -38,30 +38,29 @@ Report shown_only(Report report, const Assignment& assignment, bool reserving) {
   const std::vector<GivenDevice>& devices = assignment.devices;
   const Vendor vendor = report.vendor = assignment.vendor;
   Machine& host = report.host;
-  std::vector<CudaDevice> shown;
+  std::vector<RuntimeDevice> shown;
   for (const GivenDevice& given : devices) {
     const auto& all = host.runtime_of(vendor).devices;
     const auto same =
-        std::find_if(all.begin(), all.end(), [&](const CudaDevice& one) { return one.uuid == given.uuid; });
-    CudaDevice& device =
-        shown.emplace_back(same != all.end() ? *same : CudaDevice{{}, given.uuid, given.name, "", {}, {}, {}});
-    device.ordinal = CudaOrdinal{static_cast<int>(shown.size()) - 1};
+        std::find_if(all.begin(), all.end(), [&](const RuntimeDevice& one) { return one.uuid == given.uuid; });
+    RuntimeDevice& device =
+        shown.emplace_back(same != all.end() ? *same : RuntimeDevice{{}, given.uuid, given.name, "", {}, {}, {}});
+    device.ordinal = DeviceOrdinal{static_cast<int>(shown.size()) - 1};
   }
-  const auto show = [&](CudaDriver& runtime, Vendor owner) {
-    runtime.devices = owner == vendor ? shown : std::vector<CudaDevice>();
+  const auto show = [&](GpuRuntime& runtime, Vendor owner) {
+    runtime.devices = owner == vendor ? shown : std::vector<RuntimeDevice>();
     runtime.dropped.clear();
   };
   for (FrameworkReport* one : report.all()) {
     if (one->own_driver && !one->own_driver->devices.empty())
-      show(*one->own_driver, one->build.vendor().value_or(Vendor::nvidia));
+      show(*one->own_driver, one->build.vendor().value_or(Vendor()));
   }
-  show(host.cuda, Vendor::nvidia);
-  show(host.amd.hip, Vendor::amd);
   for (const char* name : mask_variables) report.variables.set(name, std::nullopt);
   if (devices.empty()) report.variables.set(mask_variable, "");
-  if (vendor != Vendor::amd && !host.amd.gpus.empty()) report.variables.set(rocr_mask, "");
-  for (auto* cards : {&host.gpus, &host.amd.gpus}) {
-    for (Gpu& gpu : *cards) {
+  report.variables = changed(report.variables, excluding_changes(host, vendor));
+  for (const Vendor owner : all_vendors) {
+    show(host.runtime_of(owner), owner);
+    for (Gpu& gpu : host.gpus_of(owner)) {
       if (!reserving) break;
       gpu.compute_mode.reset();
       gpu.memory_free_bytes.reset();
@@ -151,8 +150,7 @@ SetupResult too_late(Report report, const std::string& what) {
       report.findings.begin(),
       {FindingId::configured_too_late,
        Severity::error,
-       report.vendor == Vendor::amd ? "HIP has already started in this process"
-                                    : "CUDA has already started in this process",
+       formatted("{} has already started in this process", traits_of(report.vendor).runtime),
        {what + " can no longer take effect"},
        {manual("restart the process, and call gpuprep's setup() before any framework uses the GPU")}});
   return refused(std::move(report), "it is too late to set this process up");

@@ -177,11 +177,11 @@ Prediction RepairLoop::grow(Prediction best, Repair& repair, bool running) {
     keep_improvements(step, running, repair, best);
   };
   attempt(repair_driver);
-  // Masks and gfx targets are those of one job and one machine, and what `fix` writes serves them all.
+  // Masks and overrides are those of one job and one machine, and what `fix` writes serves them all.
   const bool sets_variables = !request_.own_files_only;
   if (sets_variables) attempt(repair_masks);
   std::vector steps{repair_libraries, repair_toolchain};
-  if (sets_variables) steps.push_back(repair_gfx);
+  if (sets_variables) steps.push_back(repair_target);
   for (const auto& step : steps) {
     for (size_t i = 0; i < program.builds.size() + program.packages.size(); ++i) {
       if (!program.is_asked_about(program.build_at(i))) continue;

@@ -54,7 +54,7 @@ OuterReservation enter_reservations(Ledger& ledger, const Strings& tokens, const
   return outer;
 }
 
-const Gpu* card_numbered(const Machine& host, NvmlIndex index) {
+const Gpu* card_numbered(const Machine& host, GpuIndex index) {
   const auto found = std::find_if(host.gpus.begin(), host.gpus.end(), [&](auto& gpu) { return gpu.index == index; });
   return found == host.gpus.end() ? nullptr : &*found;
 }

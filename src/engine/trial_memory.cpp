@@ -46,7 +46,7 @@ std::optional<KeptTrial> read_kept(const std::optional<std::string>& text, Stage
 }
 
 Strings trial_subject(const Program& program, const Prediction& prediction, size_t framework,
-                      const CudaDriver& driver) {
+                      const GpuRuntime& driver) {
   const Report& report = prediction.report;
   const FrameworkReport& one = *report.all()[framework];
   Strings parts{one.build.path,
@@ -58,7 +58,7 @@ Strings trial_subject(const Program& program, const Prediction& prediction, size
                 driver.probe.path};
   if (program.call) append(parts, program.call->options);
   // Ranks differ in their UUIDs and masks, and in nothing that matters here.
-  for (const CudaDevice& device : driver.devices) parts.push_back(device.name + device.gfx);
+  for (const RuntimeDevice& device : driver.devices) parts.push_back(device.kind());
   for (const auto& [name, value] : report.variables.values()) {
     if (!has(mask_variables, name) && !is_job_variable(name) && name != "NVIDIA_VISIBLE_DEVICES")
       append(parts, {name, value});
@@ -96,7 +96,7 @@ bool may_pass(const TrialRun& run, const Report& report, const Context& context)
 }  // namespace
 
 TrialMemory::TrialMemory(const Context& context, const Program& program, const Prediction& prediction, size_t framework,
-                         const CudaDriver& driver)
+                         const GpuRuntime& driver)
     : context_(&context),
       program_(&program),
       package_(prediction.report.all()[framework]->build.path),

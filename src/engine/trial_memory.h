@@ -12,7 +12,7 @@ class TrialMemory {
  public:
   /// It is of the `framework`-th build under the prediction's repair. `context` and `program` must outlive it.
   TrialMemory(const Context& context, const Program& program, const Prediction& prediction, size_t framework,
-              const CudaDriver& driver);
+              const GpuRuntime& driver);
 
   /// A trial that failed by `stage`, or passed it, and whose result will last.
   std::optional<Trial> recall(Stage stage) const;

@@ -92,4 +92,11 @@ Strings Knowledge::all(std::string PackageData::*field) const {
   return values;
 }
 
+Strings Knowledge::gpu_library_stems() const {
+  Strings stems;
+  for (const auto& [stem, row] : nvidia.libraries) stems.push_back(stem);
+  for (const RocmLibrary& row : amd.libraries) append(stems, row.stems);
+  return stems;
+}
+
 }  // namespace gpuprep

@@ -29,6 +29,14 @@ struct Knowledge {
   bool is_bundled_gpu_library(const Soname& soname) const {
     return nvidia.bundled_library(soname) != nullptr || amd.library(soname) != nullptr;
   }
+  /// Whether the libraries in the same directory come before the system's, as conda-forge's ROCm needs of its C++
+  /// runtime.
+  bool needs_its_neighbours(const Soname& soname) const { return amd.library(soname) != nullptr; }
+  Strings gpu_library_stems() const;
+  /// Whether a vendor's wheels put their libraries there.
+  bool is_wheel_directory(const std::string& directory) const {
+    return matches_any(nvidia.wheel_directories, directory) || matches_any(amd.wheel_directories, directory);
+  }
   /// By its name or, in any case, by its module, title, distribution or alias.
   const PackageData* framework(std::string_view name) const;
   /// The one that a distribution may hold.

@@ -96,6 +96,8 @@ struct PackageData {
   Strings aliases;
   std::optional<VersionRange> tested;
   std::optional<VersionRange> tested_rocm;
+  /// Whether it was written for that vendor's builds too.
+  bool speaks_of(const Build& build) const { return build.kind != BuildKind::rocm || tested_rocm; }
   int order = 0;
   std::string hooks;
   Strings distributions;

@@ -21,7 +21,7 @@ bool ruled_out(FindingId id, const Report& report) {
   if (id == wsl_libcuda) return !host.system.wsl;
   if (id == container_without_gpu && !host.system.container) return true;
   if (id == no_gpu && has_gpu(host)) return true;
-  const CudaDriver& runtime = host.runtime_of(report.vendor);
+  const GpuRuntime& runtime = host.runtime_of(report.vendor);
   if (runtime.probe.state != ProbeState::ready || runtime.devices.empty()) return false;
   if (id == mig) return !any_gpu([](const Gpu& gpu) { return gpu.mig_enabled.value_or(false); });
   if (id == exclusive_mode) return !any_gpu([](const Gpu& gpu) { return gpu.compute_mode != ComputeMode::shared; });

@@ -31,6 +31,8 @@ struct Binary {
   bool uses_rocm = false;    ///< It links one of ROCm's libraries.
   std::optional<Version> rocm{};
   std::optional<GpuCode> hip_code{};
+
+  bool has_gpu_code() const { return !architectures.empty() || hip_code; }
 };
 
 /// What the files of a GPU package are.

@@ -3,15 +3,14 @@
 #include "base/text.h"
 #include "base/version.h"
 #include "model/found_by.h"
+#include "model/vendor.h"
 
 namespace gpuprep {
 
-enum class Vendor { nvidia, amd };
-
 /// A GPU's number in `gpuprep list`: as in `nvidia-smi`, and then AMD's cards in the kernel's order.
-enum class NvmlIndex : int {};
-/// A device's number inside a CUDA program, after `CUDA_VISIBLE_DEVICES`.
-enum class CudaOrdinal : int {};
+enum class GpuIndex : int {};
+/// A device's number inside a program, after the masks.
+enum class DeviceOrdinal : int {};
 
 /// The identity of a GPU ("GPU-…"), of a MIG instance ("MIG-…"), or of an AMD card or partition with no UUID ("PCI-…").
 struct Uuid {
@@ -44,7 +43,7 @@ enum class ComputeMode { shared, exclusive, prohibited };
 
 /// NVML's common-ancestor level with another GPU: 0 on one board, up to 50 across sockets.
 struct GpuDistance {
-  NvmlIndex index{};
+  GpuIndex index{};
   int level = 0;
   bool operator==(const GpuDistance&) const = default;
 };
@@ -67,7 +66,7 @@ struct KfdNode {
 
 /// A card as NVML describes it, or as CUDA does where NVML is absent; or one of AMD's, as the kernel does.
 struct Gpu {
-  NvmlIndex index{};
+  GpuIndex index{};
   Uuid uuid;
   std::string name;
   std::string pci_bus_id;  ///< As in /sys: "0000:3b:00.0". Empty if unknown.
@@ -85,6 +84,8 @@ struct Gpu {
   std::optional<KfdNode> kfd;
 
   Vendor vendor() const { return kfd ? Vendor::amd : Vendor::nvidia; }
+  /// "capability 9.0" or "gfx90a". Empty if unknown.
+  std::string instruction_set() const { return kfd ? kfd->gfx : capability ? "capability " + capability->str() : ""; }
   bool is_integrated() const { return kfd && kfd->integrated; }
   /// Whether exclusive mode is no bar to this process: it has the card itself, or an MPS server has.
   bool is_open_to_caller() const {
@@ -94,8 +95,8 @@ struct Gpu {
 };
 
 /// A device that CUDA, or HIP, shows under the environment that it was asked in.
-struct CudaDevice {
-  CudaOrdinal ordinal{};
+struct RuntimeDevice {
+  DeviceOrdinal ordinal{};
   Uuid uuid;  ///< The instance's under MIG.
   std::string name;
   std::string pci_bus_id;
@@ -103,7 +104,10 @@ struct CudaDevice {
   std::optional<int> multiprocessors;
   std::optional<uint64_t> memory_total_bytes;
   std::string gfx{};  ///< The target that HIP takes it for: "gfx90a:sramecc+:xnack-".
-  bool operator==(const CudaDevice&) const = default;
+
+  /// All that decides which code it runs.
+  std::string kind() const { return name + gfx; }
+  bool operator==(const RuntimeDevice&) const = default;
 };
 
 enum class ProbeState {
@@ -125,15 +129,15 @@ struct Probe {
 };
 
 /// The answer of CUDA's driver, or of HIP, whose interface mirrors it.
-struct CudaDriver {
+struct GpuRuntime {
   Probe probe;
-  std::optional<Version> cuda_version;  ///< The newest CUDA that it supports, or HIP's release.
-  std::vector<CudaDevice> devices;
+  std::optional<Version> version;  ///< The newest CUDA that it supports, or HIP's release.
+  std::vector<RuntimeDevice> devices;
   FoundBy found_by;                 ///< How the loader comes to this `libcuda.so.1`.
   std::string damage;               ///< What is wrong with the file itself.
   bool plain_name_missing = false;  ///< A library opens it as `libcuda.so`, and will not find that.
   Strings dropped;                  ///< The UUIDs of cards that the masks leave, and HIP passes over.
-  bool operator==(const CudaDriver&) const = default;
+  bool operator==(const GpuRuntime&) const = default;
 };
 
 struct PciGpu {
@@ -151,7 +155,7 @@ struct AmdStack {
   std::vector<PciGpu> cards;  ///< Only where there are no `gpus`.
   std::vector<Gpu> gpus;      ///< Every card, whatever the masks.
   int fenced_gpus = 0;        ///< Those that a device cgroup keeps the kernel from describing.
-  CudaDriver hip;             ///< What the masks leave. It is modelled, unless the probe says otherwise.
+  GpuRuntime hip;             ///< What the masks leave. It is modelled, unless the probe says otherwise.
   bool operator==(const AmdStack&) const = default;
 };
 
@@ -189,10 +193,10 @@ struct Machine {
   Platform platform;
   std::optional<std::string> driver_version;
   Probe nvml;
-  std::vector<Gpu> gpus;             ///< Every one of NVIDIA's cards, whatever the mask.
-  int inaccessible_gpus = 0;         ///< Cards that NVML counts, and refuses to describe.
-  std::vector<NvmlIndex> lost_gpus;  ///< Cards that NVML can no longer reach.
-  CudaDriver cuda;                   ///< What the mask leaves.
+  std::vector<Gpu> gpus;            ///< Every one of NVIDIA's cards, whatever the mask.
+  int inaccessible_gpus = 0;        ///< Cards that NVML counts, and refuses to describe.
+  std::vector<GpuIndex> lost_gpus;  ///< Cards that NVML can no longer reach.
+  GpuRuntime cuda;                  ///< What the mask leaves.
   System system;
   std::string working_driver;        ///< Where that `libcuda.so.1` fails: another one, which answers.
   Strings working_driver_libraries;  ///< The driver's other libraries beside it, where those are out of reach too.
@@ -204,9 +208,13 @@ struct Machine {
     append(all, amd.gpus);
     return all;
   }
-  const CudaDriver& runtime_of(Vendor vendor) const { return vendor == Vendor::amd ? amd.hip : cuda; }
+  const GpuRuntime& runtime_of(Vendor vendor) const { return vendor == Vendor::amd ? amd.hip : cuda; }
+  GpuRuntime& runtime_of(Vendor vendor) { return vendor == Vendor::amd ? amd.hip : cuda; }
+  std::vector<Gpu>& gpus_of(Vendor vendor) { return vendor == Vendor::amd ? amd.gpus : gpus; }
+  /// Those that this process is kept from, and so are in neither list.
+  int denied_gpus() const { return inaccessible_gpus + amd.fenced_gpus - static_cast<int>(lost_gpus.size()); }
   /// The card that holds a device or MIG instance.
-  const Gpu* gpu_of(const CudaDevice& device) const {
+  const Gpu* gpu_of(const RuntimeDevice& device) const {
     for (const auto* cards : {&gpus, &amd.gpus}) {
       for (const Gpu& gpu : *cards) {
         if (!device.uuid.text.empty() && gpu.uuid == device.uuid) return &gpu;
@@ -221,9 +229,9 @@ struct Machine {
     return nullptr;
   }
   /// The number that CUDA or HIP gives to a card or instance, if it shows it.
-  std::optional<CudaOrdinal> ordinal_of(const Uuid& uuid) const {
-    for (const CudaDriver* runtime : {&cuda, &amd.hip}) {
-      for (const CudaDevice& device : runtime->devices) {
+  std::optional<DeviceOrdinal> ordinal_of(const Uuid& uuid) const {
+    for (const GpuRuntime* runtime : {&cuda, &amd.hip}) {
+      for (const RuntimeDevice& device : runtime->devices) {
         if (device.uuid == uuid) return device.ordinal;
       }
     }

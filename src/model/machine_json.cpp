@@ -96,7 +96,7 @@ void fields(Field& field, Gpu& gpu) {
 }
 
 template <typename Field>
-void fields(Field& field, CudaDevice& device) {
+void fields(Field& field, RuntimeDevice& device) {
   field("cuda_index", device.ordinal);
   field("uuid", device.uuid.text);
   field("name", device.name);
@@ -116,7 +116,7 @@ void fields(Field& field, Probe& probe) {
 }
 
 template <typename Field>
-void fields(Field& field, CudaDriver& driver) {
+void fields(Field& field, GpuRuntime& driver) {
   field("detail", driver.probe.detail);
   field("found_by", driver.found_by.kind);
   field("found_by_object", driver.found_by.object);
@@ -141,7 +141,7 @@ void fields(Field& field, AmdStack& amd) {
   field("cards", amd.cards);
   field("fenced_gpus", amd.fenced_gpus);
   field("hip", amd.hip.probe);
-  field("hip_version", amd.hip.cuda_version);
+  field("hip_version", amd.hip.version);
   field("devices", amd.hip.devices);
   field("dropped", amd.hip.dropped);
 }
@@ -164,7 +164,7 @@ template <typename Field>
 void fields(Field& field, Machine& host) {
   field("name", host.name);
   field("driver_version", host.driver_version);
-  field("cuda_version", host.cuda.cuda_version);
+  field("cuda_version", host.cuda.version);
   field("driver_state", host.cuda.probe.state);
   field("driver_error", host.cuda.probe.code);
   field("driver_library", host.cuda.probe.path);
@@ -189,7 +189,7 @@ namespace {
 void complete_first_release(const SavedJson& saved, Machine& host) {
   const auto add_device = [&](const SavedJson& card, const SavedJson& part) {
     if (part.value("cuda_index", SavedJson()).is_null()) return;
-    CudaDevice& device = host.cuda.devices.emplace_back();
+    RuntimeDevice& device = host.cuda.devices.emplace_back();
     FieldReader::read(card, device);
     FieldReader::read(part, device);
   };
@@ -228,7 +228,7 @@ Json host_json(const Machine& host) {
     entry["architecture"] = gpu.kfd ? or_null(gpu.kfd->gfx) : Json();
     if (gpu.capability) entry["architecture"] = formatted("sm_{}{}", gpu.capability->part(0), gpu.capability->part(1));
     entry["multiprocessors"] = gpu.kfd ? Json(gpu.kfd->compute_units) : Json();
-    for (const CudaDevice& device : host.cuda.devices) {
+    for (const RuntimeDevice& device : host.cuda.devices) {
       if (device.uuid == gpu.uuid) entry["multiprocessors"] = or_null(device.multiprocessors);
     }
   }

@@ -226,6 +226,8 @@ struct Build {
     if (kind == BuildKind::cuda) return Vendor::nvidia;
     return kind == BuildKind::rocm ? std::optional(Vendor::amd) : std::nullopt;
   }
+  /// Those of the usual vendor, for a build that is for none.
+  VendorTraits traits() const { return traits_of(vendor().value_or(Vendor())); }
   bool is_package() const { return contents != nullptr; }
   /// Whether it loads into a framework that was built for another major version of CUDA, or for none.
   bool differs_in_cuda() const { return parent && cuda && (!parent->cuda || parent->cuda->part(0) != cuda->part(0)); }

@@ -42,7 +42,7 @@ struct LinkDirectory {
 
 /// A GPU or MIG instance that the program is given.
 struct GivenDevice {
-  NvmlIndex index{};  ///< Of the card.
+  GpuIndex index{};  ///< Of the card.
   Uuid uuid;
   std::string name;
   std::optional<uint64_t> memory_total_bytes;

@@ -65,7 +65,7 @@ struct FrameworkReport {
   Build build;
   std::vector<Library> libraries;
   std::optional<Toolchain> toolchain;
-  std::optional<CudaDriver>
+  std::optional<GpuRuntime>
       own_driver;  ///< Where its search finds another `libcuda.so.1` than the host's, and for HIP.
   std::vector<Clash> clashes;
   std::vector<SymbolClash> symbol_clashes;

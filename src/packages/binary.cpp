@@ -3,22 +3,13 @@
 #include <cstring>
 
 #include "base/units.h"
-#include "vendors/amd/code.h"
-#include "vendors/nvidia/fatbin.h"
-#include "vendors/nvidia/identify.h"
+#include "packages/toolkit.h"
 
 namespace gpuprep {
 namespace {
 
 constexpr uint64_t strings_limit_bytes = uint64_t{256} << 20U;
 constexpr size_t name_limit_bytes = 64;
-
-PartReader section_reader(const PartReader& read, const Elf64_Shdr& section) {
-  return [&read, section](uint64_t offset, size_t count_bytes) {
-    if (offset >= section.sh_size) return std::string();
-    return read(section.sh_offset + offset, std::min<uint64_t>(count_bytes, section.sh_size - offset));
-  };
-}
 
 /// Visits the name around each `mark` in a section: letters, digits and the `signs`.
 void for_each_name(const PartReader& section, std::string_view mark, std::string_view signs,
@@ -86,8 +77,14 @@ Strings assertions_in(const PartReader& strings) {
 
 }  // namespace
 
+PartReader section_reader(const PartReader& read, const Elf64_Shdr& section) {
+  return [&read, section](uint64_t offset, size_t count_bytes) {
+    if (offset >= section.sh_size) return std::string();
+    return read(section.sh_offset + offset, std::min<uint64_t>(count_bytes, section.sh_size - offset));
+  };
+}
+
 void read_binary(BinaryFacts& facts, const ElfFile& elf, const PartReader& read, const Knowledge& knowledge) {
-  const NvidiaData& nvidia = knowledge.nvidia;
   Binary& binary = facts.binary;
   const std::string name = paths::name(binary.path);
   facts.soname = elf.soname;
@@ -96,27 +93,15 @@ void read_binary(BinaryFacts& facts, const ElfFile& elf, const PartReader& read,
   // A copy of a vendor's library says nothing of the package's own code.
   if (knowledge.is_bundled_gpu_library(Soname(name))) return;
 
-  binary.cuda = cuda_of_sonames(elf, nvidia);
   for (const std::string& needed : elf.needed) {
-    const Soname soname(needed);
-    if (const PackageData* framework = knowledge.extended_by(soname)) binary.framework = framework->name;
-    binary.uses_gpu |= is_driver(soname) || nvidia.bundled_library(soname) != nullptr || !binary.framework.empty();
-    binary.uses_rocm |= knowledge.amd.library(soname) != nullptr;
+    if (const PackageData* framework = knowledge.extended_by(Soname(needed))) binary.framework = framework->name;
   }
-  binary.rocm = rocm_linked_by(elf);
-  if (binary.uses_rocm) binary.hip_code = read_hip_code(elf, read, binary.path);
-  binary.uses_gpu |= binary.uses_rocm;
-  if (const auto section = elf.section_header(".nv_fatbin")) {
-    const auto code = read_all_fatbins(section_reader(read, *section));
-    if (!code) return void(facts.problem = code.error().message);
-    for (const Architecture& architecture : code->architectures) binary.architectures.push_back(architecture.str());
-    binary.ptx_cuda = code->ptx_cuda;
-    if (!binary.cuda || (code->cuda && code->cuda->part(0) == binary.cuda->part(0))) binary.cuda = code->cuda;
-    binary.uses_gpu |= !binary.architectures.empty();
-  }
+  binary.uses_gpu |= !binary.framework.empty();
+  for (const Toolkit* toolkit : all_toolkits) toolkit->read_binary(facts, elf, read, knowledge);
+  if (!facts.problem.empty()) return;
   if (const auto section = elf.section_header(".rodata")) {
     const PartReader strings = section_reader(read, *section);
-    if (imports_dlopen(elf)) read_named_libraries(facts, strings, nvidia);
+    if (imports_dlopen(elf)) read_named_libraries(facts, strings, knowledge.nvidia);
     if (!binary.framework.empty()) binary.assertions = assertions_in(strings);
     binary.for_numpy_1 = binary.is_module && is_for_numpy_1(strings);
   }

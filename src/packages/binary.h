@@ -22,4 +22,7 @@ BinaryFacts read_binary(const std::string& path, const Knowledge& knowledge, con
 /// The same, of an object that fits and whose bytes `read` gives.
 void read_binary(BinaryFacts& facts, const ElfFile& elf, const PartReader& read, const Knowledge& knowledge);
 
+/// Reads inside one section of a file. `read` must outlive it.
+PartReader section_reader(const PartReader& read, const Elf64_Shdr& section);
+
 }  // namespace gpuprep

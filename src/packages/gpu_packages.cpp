@@ -2,6 +2,7 @@
 
 #include "packages/describe.h"
 #include "packages/inventory.h"
+#include "packages/toolkit.h"
 #include "python/distributions.h"
 
 namespace gpuprep {
@@ -92,29 +93,16 @@ void choose_imports(Build& package, const Installation& installation) {
   }
 }
 
-/// One that loads into a framework follows that. Some others have files for both vendors, and count as CUDA's.
-bool is_for_rocm(const Build& package, const std::vector<Build>& frameworks) {
-  if (package.parent && !package.parent->package.empty()) {
-    return std::any_of(frameworks.begin(), frameworks.end(), [&](const Build& framework) {
-      return framework.data == package.parent->data && framework.kind == BuildKind::rocm;
-    });
-  }
-  const std::vector<Binary>& binaries = package.contents->binaries;
-  const auto for_cuda = [](const Binary& binary) { return binary.cuda || !binary.architectures.empty(); };
-  return std::any_of(binaries.begin(), binaries.end(), [](const Binary& binary) { return binary.uses_rocm; }) &&
-         std::none_of(binaries.begin(), binaries.end(), for_cuda);
-}
-
 void describe_contents(Build& package, const std::vector<Build>& frameworks, const Installation& installation) {
   const Contents& contents = *package.contents;
   const PackageData& data = *package.data;
   const auto any = [&](auto test) { return std::any_of(contents.binaries.begin(), contents.binaries.end(), test); };
   package.parent = find_parent(package, frameworks, installation.knowledge);
-  package.kind = is_for_rocm(package, frameworks) ? BuildKind::rocm : BuildKind::cuda;
+  package.kind = toolkit_kind(package, frameworks);
   package.quirks.raises_with_old_driver = package.parent.has_value();
   for (const auto& set : rows_for(package, data.rows().quirks)) set(package.quirks);
-  package.described = &data != &installation.knowledge.undescribed &&
-                      (package.kind == BuildKind::cuda || data.tested_rocm) && has_described_layout(package);
+  package.described =
+      &data != &installation.knowledge.undescribed && data.speaks_of(package) && has_described_layout(package);
   if (package.path.empty()) {
     const auto roots = gpu_roots(package);
     const std::string inside = roots.empty() ? "" : relative_path(*roots.front().front(), contents);
@@ -122,7 +110,7 @@ void describe_contents(Build& package, const std::vector<Build>& frameworks, con
   }
   package.cuda = find_cuda(package, installation);
   choose_imports(package, installation);
-  const bool has_kernels = any([](const Binary& binary) { return !binary.architectures.empty() || binary.hip_code; });
+  const bool has_kernels = any([](const Binary& binary) { return binary.has_gpu_code(); });
   const bool links_framework = any([](const Binary& binary) { return !binary.framework.empty(); });
   package.standalone = data.standalone || (&data == &installation.knowledge.undescribed && has_kernels &&
                                            !links_framework && !package.side_dependency);

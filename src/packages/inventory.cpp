@@ -185,8 +185,7 @@ class InventoryReader {
     return (native && required_.contains(listing.distribution->name)) || any([&](const ListedFile& file) {
              const std::string directory = paths::parent(file.path);
              return knowledge_.is_gpu_library(Soname(file.path)) &&
-                    (native || matches_any(knowledge_.nvidia.wheel_directories, directory) ||
-                     matches_any(knowledge_.amd.wheel_directories, directory));
+                    (native || knowledge_.is_wheel_directory(directory));
            });
   }
 
@@ -288,8 +287,7 @@ Strings inventory_conditions(const Installation& installation) {
   const Knowledge& knowledge = installation.knowledge;
   Strings parts = knowledge.nvidia.wheel_directories;
   for (const Distribution& distribution : installation.python->packages) parts.push_back(distribution.record);
-  for (const auto& [stem, row] : knowledge.nvidia.libraries) parts.push_back(stem);
-  for (const RocmLibrary& row : knowledge.amd.libraries) append(parts, row.stems);
+  append(parts, knowledge.gpu_library_stems());
   for (const auto* group : {&knowledge.frameworks, &knowledge.packages}) {
     for (const PackageData& data : *group) {
       parts.push_back(data.module);

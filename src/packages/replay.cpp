@@ -2,7 +2,7 @@
 
 #include "packages/describe.h"
 #include "packages/hooks/hooks.h"
-#include "packages/rocm.h"
+#include "packages/toolkit.h"
 
 namespace gpuprep {
 namespace {
@@ -61,8 +61,7 @@ void replay_loads(const Build& build, const Installation& installation, Loading&
     if (load.stops) return;
     check_failed = check_failed || load.checked;
   }
-  if (build.kind == BuildKind::cuda) loading.open_cudnn_parts(build.quirks.lists_with_cudnn);
-  if (build.kind == BuildKind::rocm) open_hip_parts(installation, loading);
+  if (build.vendor()) toolkit_of(build).open_parts(build, installation, loading);
 }
 
 }  // namespace gpuprep

@@ -4,9 +4,7 @@
 #include "packages/gpu_packages.h"
 #include "packages/hooks/hooks.h"
 #include "packages/replay.h"
-#include "packages/rocm.h"
-#include "vendors/nvidia/cuda_installs.h"
-#include "vendors/nvidia/fatbin.h"
+#include "packages/toolkit.h"
 
 namespace gpuprep {
 namespace {
@@ -197,33 +195,10 @@ class PackageReplay {
   }
 
   void take_gpu_code() {
-    std::optional<Version> cuda;
     for (const Binary& binary : contents_.binaries) {
-      if (!used_.contains(binary.path)) continue;
-      package_.binaries.push_back(&binary);
-      for (const std::string& name : binary.architectures) {
-        if (const auto architecture = Architecture::parse(name)) add_once(build_.architectures, *architecture);
-      }
-      if (binary.cuda && (!cuda || binary.cuda < cuda)) cuda = binary.cuda;
-      if (binary.ptx_cuda && (!build_.ptx_cuda || binary.ptx_cuda < build_.ptx_cuda)) build_.ptx_cuda = binary.ptx_cuda;
+      if (used_.contains(binary.path)) package_.binaries.push_back(&binary);
     }
-    if (!build_.cuda) build_.cuda = cuda;
-    sort_architectures(build_.architectures);
-    if (build_.kind == BuildKind::rocm) take_hip_code();
-  }
-
-  /// As for CUDA, a card is served if any of its files has code for it.
-  void take_hip_code() {
-    GpuCode all{build_.path};
-    for (const Binary* binary : package_.binaries) {
-      if (!build_.rocm) build_.rocm = binary->rocm;
-      if (!binary->hip_code) continue;
-      if (!binary->hip_code->problem.empty()) build_.code.push_back(*binary->hip_code);
-      for (const std::string& target : binary->hip_code->targets) add_once(all.targets, target);
-      all.compression = std::max(all.compression, binary->hip_code->compression);
-    }
-    if (!all.targets.empty()) build_.code.push_back(std::move(all));
-    if (!build_.parent) open_hip_parts(installation_, loading_);
+    toolkit_of(build_).take_code(package_, installation_, loading_);
   }
 
   FrameworkReport& package_;

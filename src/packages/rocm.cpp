@@ -1,7 +1,7 @@
 #include "packages/rocm.h"
 
+#include "packages/toolkit.h"
 #include "vendors/amd/code.h"
-#include "vendors/amd/rocm_installs.h"
 
 namespace gpuprep {
 
@@ -13,7 +13,41 @@ void describe_rocm(Build& build, const std::string& core, const Installation& in
   if (auto code = read_hip_code(core, installation.cache)) build.code.push_back(std::move(*code));
 }
 
-void open_hip_parts(const Installation& installation, Loading& loading) {
+void preload_rocm_wheels(const std::string& path, const Installation& installation, Loading& loading) {
+  const AmdData& amd = installation.knowledge.amd;
+  for (const Lookup& lookup : loading.attempt(path).lookups) {
+    if (lookup.state != LibraryState::missing || amd.library(Soname(lookup.name)) == nullptr) continue;
+    for (const std::string& directory : amd.wheel_directories) {
+      if (const auto found = installation.on_python_path(directory + "/" + lookup.name))
+        loading.attempt(*found, {}, true);
+    }
+  }
+}
+
+namespace {
+
+void read_rocm_binary(BinaryFacts& facts, const ElfFile& elf, const PartReader& read, const Knowledge& knowledge) {
+  Binary& binary = facts.binary;
+  for (const std::string& needed : elf.needed) binary.uses_rocm |= knowledge.amd.library(Soname(needed)) != nullptr;
+  binary.rocm = rocm_linked_by(elf);
+  if (binary.uses_rocm) binary.hip_code = read_hip_code(elf, read, binary.path);
+  binary.uses_gpu |= binary.uses_rocm;
+}
+
+/// Its kernels may be in a library of its own.
+bool describe_hip_program(Build& build, const Loaded& loaded, const Installation& installation) {
+  const AmdData& amd = installation.knowledge.amd;
+  const auto of_rocm = [&](const Lookup& lookup) { return amd.library(Soname(lookup.name)) != nullptr; };
+  if (std::none_of(loaded.lookups.begin(), loaded.lookups.end(), of_rocm)) return false;
+  describe_rocm(build, build.path, installation);
+  for (const Lookup& lookup : loaded.lookups) {
+    if (build.code.empty() && !of_rocm(lookup) && !lookup.found_by.is_system())
+      describe_rocm(build, lookup.path, installation);
+  }
+  return true;
+}
+
+void open_hip_parts(const Build&, const Installation& installation, Loading& loading) {
   const auto hip = loading.model().loaded_path(hip_stem);
   const RocmLibrary* row = hip ? installation.knowledge.amd.library(Soname(*hip)) : nullptr;
   if (row == nullptr) return;
@@ -27,15 +61,19 @@ void open_hip_parts(const Installation& installation, Loading& loading) {
   file.release_pages();
 }
 
-void preload_rocm_wheels(const std::string& path, const Installation& installation, Loading& loading) {
-  const AmdData& amd = installation.knowledge.amd;
-  for (const Lookup& lookup : loading.attempt(path).lookups) {
-    if (lookup.state != LibraryState::missing || amd.library(Soname(lookup.name)) == nullptr) continue;
-    for (const std::string& directory : amd.wheel_directories) {
-      if (const auto found = installation.on_python_path(directory + "/" + lookup.name))
-        loading.attempt(*found, {}, true);
-    }
+/// As for CUDA, a card is served if any of its files has code for it.
+void take_hip_code(FrameworkReport& package, const Installation& installation, Loading& loading) {
+  Build& build = package.build;
+  GpuCode all{build.path};
+  for (const Binary* binary : package.binaries) {
+    if (!build.rocm) build.rocm = binary->rocm;
+    if (!binary->hip_code) continue;
+    if (!binary->hip_code->problem.empty()) build.code.push_back(*binary->hip_code);
+    for (const std::string& target : binary->hip_code->targets) add_once(all.targets, target);
+    all.compression = std::max(all.compression, binary->hip_code->compression);
   }
+  if (!all.targets.empty()) build.code.push_back(std::move(all));
+  if (!build.parent) open_hip_parts(build, installation, loading);
 }
 
 void describe_rocm_libraries(FrameworkReport& framework, const Installation& installation) {
@@ -54,5 +92,10 @@ void describe_rocm_libraries(FrameworkReport& framework, const Installation& ins
     if (code && std::none_of(build.code.begin(), build.code.end(), same)) build.code.push_back(std::move(*code));
   }
 }
+
+}  // namespace
+
+const Toolkit rocm_toolkit{read_rocm_binary, describe_hip_program, open_hip_parts, take_hip_code,
+                           describe_rocm_libraries};
 
 }  // namespace gpuprep

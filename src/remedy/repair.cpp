@@ -2,7 +2,6 @@
 
 #include "diagnosis/rules.h"
 #include "packages/xla_toolchain.h"
-#include "vendors/amd/rules.h"
 
 namespace gpuprep {
 namespace {
@@ -30,8 +29,7 @@ void link_candidate(Repair& repair, const Fault& fault, const Candidate& candida
   }
   set_link(repair, soname, candidate.file.path,
            fault.kind == FaultKind::absent ? "not on the search path of " + framework.build.title : fault.detail);
-  // ROCm's libraries find more than their dependencies by their own path, which a symlink would change.
-  if (framework.build.kind == BuildKind::rocm && !framework.build.native) repair.by_full_path.insert(soname);
+  if (framework.build.traits().libraries_stay_in_place && !framework.build.native) repair.by_full_path.insert(soname);
   for (const auto& [dependency, path] : candidate.dependencies) {
     const std::string& name = dependency.str();
     // A dependency that the framework already gets is kept, and linked so that the new library finds it too.
@@ -88,8 +86,8 @@ bool repair_libraries(Repair& repair, const Report& now, size_t framework) {
   bool grew = false;
   for (const Fault& fault : faults) {
     const Library& library = *fault.library;
-    // ROCm may bring its own libdrm and the like. A link to one that is nowhere else hides nothing.
-    const bool only_copy = subject.build.kind == BuildKind::rocm && fault.kind == FaultKind::absent;
+    // A link to a library that is nowhere else hides nothing.
+    const bool only_copy = subject.build.traits().libraries_stay_in_place && fault.kind == FaultKind::absent;
     if (library.resident || !(only_copy || may_link(library.soname, now)) ||
         (fault.lost != Need::start && !gpu_matters(now, subject.build)))
       continue;
@@ -139,16 +137,16 @@ bool repair_toolchain(Repair& repair, const Report& now, size_t framework) {
 }
 
 bool repair_masks(Repair& repair, const Report& now) {
-  VariableChanges changes = now.vendor == Vendor::amd && gpu_matters(now) ? restated_masks(now) : VariableChanges();
+  VariableChanges changes = gpu_matters(now) ? mask_repairs(now) : VariableChanges();
   append(repair.variables, changes);
   return !changes.empty();
 }
 
-bool repair_gfx(Repair& repair, const Report& now, size_t framework) {
+bool repair_target(Repair& repair, const Report& now, size_t framework) {
   const FrameworkReport& subject = *now.all()[framework];
   const bool is_engine = !subject.build.is_package() || subject.build.standalone;
-  if (subject.build.kind != BuildKind::rocm || !is_engine || !gpu_matters(now, subject.build)) return false;
-  const VariableChanges changes = known_overrides(subject.build, driver_of(subject, now.host), now);
+  if (!is_engine || !gpu_matters(now, subject.build)) return false;
+  const VariableChanges changes = target_overrides(subject.build, driver_of(subject, now.host), now);
   append(repair.variables, changes);
   return !changes.empty();
 }

@@ -27,7 +27,7 @@ bool repair_driver(Repair& repair, const Report& now);
 bool repair_libraries(Repair& repair, const Report& now, size_t framework);
 bool repair_toolchain(Repair& repair, const Report& now, size_t framework);
 bool repair_masks(Repair& repair, const Report& now);
-bool repair_gfx(Repair& repair, const Report& now, size_t framework);
+bool repair_target(Repair& repair, const Report& now, size_t framework);
 
 /// Whether `after` cures something, and leaves no framework or package worse off than `before`.
 bool is_improvement(const Report& before, const Report& after);

@@ -1,8 +1,6 @@
 #include "base/units.h"
 #include "knowledge/knowledge.h"
 #include "report/doctor.h"
-#include "vendors/amd/rules.h"
-#include "vendors/nvidia/rules.h"
 #include "vendors/vendors.h"
 
 namespace gpuprep {
@@ -15,47 +13,19 @@ std::string labelled_line(const std::string& label, const std::string& text, con
                          label_columns);
 }
 
-std::string driver_summary(const Machine& host) {
-  const Probe& probe = host.cuda.probe;
-  const std::string version = host.driver_version.value_or("of unknown version");
-  if (probe.state == ProbeState::unasked) return "not asked";
-  if (probe.state == ProbeState::absent)
-    return host.driver_version ? version + ", with no usable libcuda.so.1" : "none";
-  if (probe.state == ProbeState::hung || probe.state == ProbeState::crashed) return version + ", not answering";
-  if (probe.state == ProbeState::failed && probe.code != cuda_error::no_device)
-    return version + ", but CUDA does not start";
-  return host.cuda.cuda_version ? formatted("{}, for CUDA up to {}", version, host.cuda.cuda_version->str()) : version;
-}
-
-std::string drivers_summary(const Machine& host) {
-  if (!has_amd_gpu(host)) return driver_summary(host);
-  const AmdStack& amd = host.amd;
-  const std::string own = !amd.module ? "amdgpu is not loaded" : std::string(trim("amdgpu " + amd.module_version));
-  return has_nvidia_gpu(host) ? driver_summary(host) + "; " + own : own;
-}
-
 std::string card_summary(const Gpu& gpu, const Machine& host) {
   Strings parts{gpu.name.empty() ? "unnamed" : gpu.name};
   if (gpu.memory_total_bytes) parts.push_back(format_bytes(*gpu.memory_total_bytes));
-  if (gpu.capability) parts.push_back("compute capability " + gpu.capability->str());
-  if (gpu.kfd) {
-    if (!gpu.kfd->gfx.empty() && !gpu.name.ends_with(gpu.kfd->gfx)) parts.push_back(gpu.kfd->gfx);
-    if (gpu.is_integrated()) parts.emplace_back("integrated");
-    if (!host.ordinal_of(gpu.uuid)) parts.emplace_back("not shown to HIP");
-  } else if (gpu.mig_enabled == true) {
-    parts.push_back(counted(gpu.mig_instances.size(), "MIG instance"));
-  } else if (!host.ordinal_of(gpu.uuid) &&
-             (host.cuda.probe.state == ProbeState::ready || failed_with(host.cuda.probe, cuda_error::no_device))) {
-    parts.emplace_back("hidden");
-  }
+  append(parts, summary_of(gpu.vendor()).card_details(gpu, host));
   return join(parts, ", ");
 }
 
 /// Like cards with consecutive numbers share a line.
 std::string card_lines(const Machine& host, const Style& style) {
   const std::vector<Gpu> gpus = host.all_gpus();
-  if (gpus.empty())
-    return labelled_line("GPUs", has_gpu(host) || has_amd_gpu(host) ? "none that answers" : "none", style);
+  const auto is_here = [&](Vendor vendor) { return has_gpu(host, vendor); };
+  const bool any = std::any_of(all_vendors.begin(), all_vendors.end(), is_here);
+  if (gpus.empty()) return labelled_line("GPUs", any ? "none that answers" : "none", style);
   std::string text;
   for (size_t first = 0, last = 0; first < gpus.size(); first = ++last) {
     const std::string summary = card_summary(gpus[first], host);
@@ -81,7 +51,10 @@ std::string heading_lines(const Report& report, const Style& style) {
   if (report.scope == Scope::build_only || report.backend == Backend::cpu) {
     return text + labelled_line("driver", "ignored", style);
   }
-  return text + labelled_line("driver", drivers_summary(report.host), style) + card_lines(report.host, style);
+  Strings drivers;
+  for (const Vendor vendor : vendors_present(report.host))
+    drivers.push_back(summary_of(vendor).driver_state(report.host));
+  return text + labelled_line("driver", join(drivers, "; "), style) + card_lines(report.host, style);
 }
 
 std::string verdict_words(const FrameworkReport& framework, const Report& report) {
@@ -96,24 +69,9 @@ std::string verdict_words(const FrameworkReport& framework, const Report& report
                                            : "will get " + counted(count, "GPU");
 }
 
-/// "built for CUDA 12.5; loads CUDA 12.8.90 and cuDNN 9.10.2".
 std::string version_words(const FrameworkReport& framework) {
-  if (const auto& rocm = framework.build.rocm) {
-    const auto hip = framework.own_driver ? framework.own_driver->cuda_version : std::nullopt;
-    return "built for ROCm " + rocm->str() + (hip ? "; loads HIP " + hip->release().str() : "");
-  }
-  if (framework.build.kind != BuildKind::cuda || !framework.build.cuda) return "";
-  Strings loaded;
-  for (const auto& [stem, title] : {std::pair{"libcudart", "CUDA"}, std::pair{"libcudnn", "cuDNN"}}) {
-    const Library* library = framework.library(stem);
-    if (library == nullptr) continue;
-    const bool found = library->state == LibraryState::found;
-    auto version = found ? library->file->version : std::nullopt;
-    if (!version) version = library->soname.version();
-    loaded.push_back(found ? formatted("{} {}", title, version ? version->str() : "of unknown version")
-                           : formatted("no {}", title));
-  }
-  return "built for CUDA " + framework.build.cuda->str() + (loaded.empty() ? "" : "; loads " + listing(loaded));
+  const auto vendor = framework.build.vendor();
+  return vendor ? summary_of(*vendor).build_versions(framework) : "";
 }
 
 std::string trial_line(const char* when, const std::optional<Trial>& trial, const Style& style) {

@@ -3,7 +3,6 @@
 #include "model/machine_json.h"
 #include "report/table.h"
 #include "sharing/picking.h"
-#include "vendors/nvidia/rules.h"
 #include "vendors/vendors.h"
 
 namespace gpuprep {
@@ -92,7 +91,7 @@ TableRow device_row(const ListedDevice& device, const Machine& host, const Holde
   if (gpu.compute_mode == ComputeMode::exclusive) notes.emplace_back("exclusive mode");
   const bool hidden = !device.is_split() && !host.ordinal_of(device.uuid());
   if (gpu.is_integrated()) notes.emplace_back("integrated");
-  if (hidden) notes.emplace_back(gpu.kfd ? "not shown to HIP" : "not shown to CUDA");
+  if (hidden) notes.push_back(formatted("not shown to {}", traits_of(gpu.vendor()).runtime));
   TableRow row{{device.label, Tone::strong},
                known_cell(part != nullptr ? part->name : gpu.name),
                bytes_cell(part != nullptr ? part->memory_used_bytes : gpu.memory_used_bytes),
@@ -138,21 +137,9 @@ void add_use_json(Json& json, const ListedDevice& device, const Holders& users) 
 }  // namespace
 
 std::optional<std::string> listing_failure(const Machine& host) {
-  const Probe& nvml = host.nvml;
-  const bool no_driver = nvml.state == ProbeState::absent || failed_with(nvml, nvml_error::not_loaded);
-  if (!host.all_gpus().empty()) return std::nullopt;
-  if (has_gpu(host, Vendor::amd) && !has_nvidia_gpu(host)) {
-    return formatted("cannot list the GPUs: {}; `gpuprep doctor` looks for the cause",
-                     host.amd.fenced_gpus > 0 ? "the kernel denies this process access to them" : "amdgpu offers none");
-  }
-  if (no_driver && !has_nvidia_gpu(host)) return std::nullopt;
-  if (nvml.state == ProbeState::ready && host.inaccessible_gpus == 0) return std::nullopt;
-  const std::string cause = !host.lost_gpus.empty()            ? "has lost them"
-                            : nvml.state == ProbeState::ready  ? "denies this process access to them"
-                            : nvml.state == ProbeState::absent ? "does not load"
-                            : nvml.state == ProbeState::failed ? formatted("fails with error {}", nvml.code)
-                                                               : nvml.detail;
-  return formatted("cannot list the GPUs: NVML {}; `gpuprep doctor` looks for the cause", cause);
+  const std::string cause = host.all_gpus().empty() ? summary_of(vendors_present(host).front()).why_unlisted(host) : "";
+  if (cause.empty()) return std::nullopt;
+  return formatted("cannot list the GPUs: {}; `gpuprep doctor` looks for the cause", cause);
 }
 
 std::string render_listing(const Machine& host, const Holders& users, const Style& style, bool verbose) {
@@ -187,18 +174,17 @@ std::string render_listing(const Machine& host, const Holders& users, const Styl
     waiters.rows.push_back(with_process({{std::to_string(waiters.rows.size() + 1)}, {wish}}, waiter.process));
   }
   Strings drivers;
-  if (!host.gpus.empty()) drivers.push_back("driver " + host.driver_version.value_or("unknown"));
-  if (host.cuda.cuda_version) drivers.push_back("CUDA " + host.cuda.cuda_version->str());
-  if (!host.amd.gpus.empty()) drivers.emplace_back(trim("amdgpu " + host.amd.module_version));
+  for (const Vendor vendor : all_vendors) drivers.push_back(summary_of(vendor).driver_versions(host));
+  std::erase(drivers, "");
   std::string text = style.paint(Tone::strong, host.name) + ": " + printable(join(drivers, ", ")) + "\n";
   for (const Table* table : {&cards, &processes, &holders, &waiters}) {
     if (!table->rows.empty()) text += "\n" + render_table(*table, style, !verbose);
   }
   Strings notes;
-  for (const NvmlIndex lost : host.lost_gpus)
+  for (const GpuIndex lost : host.lost_gpus)
     notes.push_back(formatted("GPU {} has fallen off the bus.", static_cast<int>(lost)));
-  if (const auto denied = host.inaccessible_gpus + host.amd.fenced_gpus - std::ssize(host.lost_gpus); denied > 0)
-    notes.push_back(formatted("{} more may not be used by this process.", denied));
+  if (host.denied_gpus() > 0)
+    notes.push_back(formatted("{} more may not be used by this process.", host.denied_gpus()));
   if (users.failure) notes.push_back("Reservations are unknown: " + *users.failure + ".");
   if (!holders.rows.empty()) notes.emplace_back("Reservations are advisory: only programs that use gpuprep heed them.");
   return notes.empty() ? text : text + "\n" + style.paragraph("", join(notes, " "), 0, Tone::faint);

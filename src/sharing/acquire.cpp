@@ -52,7 +52,7 @@ Result<void> Acquisition::enqueue() {
 }
 
 void Acquisition::apply_use() {
-  std::map<NvmlIndex, const Gpu*> cards;
+  std::map<GpuIndex, const Gpu*> cards;
   for (const Gpu& gpu : gpus_) cards[gpu.index] = &gpu;
   for (PickCandidate& candidate : pool_) {
     const auto card = cards.find(candidate.device.index);

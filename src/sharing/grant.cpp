@@ -24,7 +24,7 @@ GivenDevices devices_on(const Gpu& gpu) {
 bool entry_names(const std::string& entry, const Gpu& gpu, const GivenDevice& device, size_t instance) {
   const Strings numbers = split(entry, ":");
   if (const auto card = parse_integer<int>(numbers.front())) {
-    return NvmlIndex{*card} == gpu.index &&
+    return GpuIndex{*card} == gpu.index &&
            (numbers.size() == 1 || (gpu.mig_enabled == true && parse_integer<size_t>(numbers.back()) == instance));
   }
   const std::string start = lower(entry);
@@ -87,11 +87,11 @@ Result<GivenDevices> resolve_entry(const std::string& entry, const GivenDevices&
 GivenDevices shown_devices(const Machine& host, const Environment& environment) {
   const std::string shares = environment.text(shares_variable);
   GivenDevices devices;
-  for (const CudaDevice& shown : host.cuda.devices) {
+  for (const RuntimeDevice& shown : host.cuda.devices) {
     const Gpu* gpu = host.gpu_of(shown);
     const GivenDevices known = gpu != nullptr ? devices_on(*gpu) : GivenDevices();
     const GivenDevice* found = device_with(shown.uuid, known);
-    const NvmlIndex index = gpu != nullptr ? gpu->index : NvmlIndex{static_cast<int>(shown.ordinal)};
+    const GpuIndex index = gpu != nullptr ? gpu->index : GpuIndex{static_cast<int>(shown.ordinal)};
     GivenDevice& device = devices.emplace_back(
         found != nullptr ? *found : GivenDevice{index, shown.uuid, shown.name, std::nullopt, {}, {}});
     if (!device.memory_total_bytes) device.memory_total_bytes = shown.memory_total_bytes;
@@ -119,7 +119,7 @@ GivenDevices granted_devices(const Machine& host, const Environment& environment
   // Where something has unset Slurm's mask, and no cgroup hides the other jobs' GPUs.
   const auto slurm = observe_slurm_grant(environment);
   if (!mask && slurm && !slurm->numbers.empty() && devices.size() > slurm->count) {
-    const int first = host.gpus.empty() || !host.gpus[0].kfd ? 0 : static_cast<int>(host.gpus[0].index);
+    const int first = first_number(host);
     std::erase_if(devices, [&](const auto& one) { return !has(slurm->numbers, static_cast<int>(one.index) - first); });
   }
   return devices;
@@ -167,7 +167,7 @@ std::optional<bool> numbers_agree(const Machine& host, const Environment& enviro
   const auto mask = environment.get("CUDA_VISIBLE_DEVICES");
   // Without NVML, `list` numbers only what the mask leaves.
   if (mask && host.nvml.state != ProbeState::ready) return false;
-  std::vector<CudaDevice> devices = host.cuda.devices;
+  std::vector<RuntimeDevice> devices = host.cuda.devices;
   if (!mask) {
     std::stable_sort(devices.begin(), devices.end(), [](auto& a, auto& b) { return a.pci_bus_id < b.pci_bus_id; });
   } else if (!alike && environment.get("CUDA_DEVICE_ORDER") != "PCI_BUS_ID") {
@@ -178,20 +178,9 @@ std::optional<bool> numbers_agree(const Machine& host, const Environment& enviro
     const auto number = !mask ? static_cast<int>(i) : parse_integer<int>(i < entries.size() ? entries[i] : "");
     if (!number) return std::nullopt;
     const Gpu* gpu = host.gpu_of(devices[i]);
-    if (gpu == nullptr || gpu->index != NvmlIndex{*number}) return false;
+    if (gpu == nullptr || gpu->index != GpuIndex{*number}) return false;
   }
   return true;
-}
-
-VariableChanges mask_changes(const GivenDevices& devices, bool by_number, const std::string& reason) {
-  Strings entries;
-  for (const GivenDevice& device : devices)
-    entries.push_back(by_number ? std::to_string(static_cast<int>(device.index)) : device.uuid.text);
-  VariableChanges changes{{"CUDA_VISIBLE_DEVICES", join(entries, ","), reason}};
-  if (by_number && !devices.empty()) {
-    changes.push_back({"CUDA_DEVICE_ORDER", "PCI_BUS_ID", "makes CUDA number the GPUs as `gpuprep list` does"});
-  }
-  return changes;
 }
 
 VariableChanges share_changes(const GivenDevices& devices) {

@@ -7,7 +7,7 @@ namespace gpuprep {
 
 using GivenDevices = std::vector<GivenDevice>;
 
-/// What CUDA shows, in its order, with the memory shares that an outer gpuprep gave.
+/// What the runtime shows, in its order, with the memory shares that an outer gpuprep gave.
 GivenDevices shown_devices(const Machine& host, const Environment& environment);
 
 /// Whether the driver shows a process one MIG instance and nothing else, as those before R570 do.
@@ -30,9 +30,7 @@ std::string device_labels(const GivenDevices& devices, const Machine& host);
 /// Whether, in bus order, CUDA gives the shown cards the numbers that NVML does. Nothing if only the driver can tell.
 std::optional<bool> numbers_agree(const Machine& host, const Environment& environment);
 
-/// The variables that make CUDA show exactly `devices`, by number or else by UUID.
-VariableChanges mask_changes(const GivenDevices& devices, bool by_number, const std::string& reason);
-/// The variable that passes their shares on, if they have any.
+/// The variable that passes the devices' shares on, if they have any.
 VariableChanges share_changes(const GivenDevices& devices);
 
 }  // namespace gpuprep

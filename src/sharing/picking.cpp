@@ -65,9 +65,9 @@ DeviceUse use_of(const Gpu& gpu, const Uuid& uuid, int own_pid) {
     use.bytes += process.memory_bytes.value_or(0);
   }
   // In a container the driver lists only that container's processes, and under WSL none, not even the desktop's.
-  // AMD's lists only those that compute.
   const uint64_t unlisted_bytes = used_bytes.value_or(0) - std::min(used_bytes.value_or(0), listed_bytes);
-  const bool desktop = unsized_harmless || (gpu.drives_display == true && (!gpu.processes || gpu.kfd));
+  const bool desktop = unsized_harmless || (gpu.drives_display == true &&
+                                            (!gpu.processes || !traits_of(gpu.vendor()).lists_graphics_processes));
   const uint64_t allowance_bytes = instance != nullptr ? idle_limit_bytes
                                    : desktop ? std::max(driver_allowance_bytes, gpu.memory_total_bytes.value_or(0) / 4)
                                              : driver_allowance_bytes;

@@ -36,7 +36,8 @@ std::vector<Remedies> missing_parts(const Report& report) {
     sonames.push_back(row.separate ? Soname(stem, std::to_string(least.part(0))) : row.soname_for(*build.cuda));
     goals.push_back(install_libraries(report, build, {sonames.back()}));
   }
-  append(goals, {install_libraries(report, build, sonames), install_toolchain(report, build), install_with_cuda(build)});
+  append(goals,
+         {install_libraries(report, build, sonames), install_toolchain(report, build), install_with_cuda(build)});
   // Where cuDNN dropped Kepler, and Maxwell to Volta.
   goals.push_back(install_older_cudnn(report, build, build.cuda->part(0) < 12 ? Version{8, 8} : Version{9, 11}));
   return goals;
@@ -90,7 +91,7 @@ class Setting {
                                                     {{12, 2}, {9, 0}}, {{13, 0}, {7, 0}}, {{13, 0}, {12, 0}}};
     for (const auto& [driver, card] : machines) {
       Report report = report_;
-      report.host.cuda.cuda_version = driver;
+      report.host.cuda.version = driver;
       report.host.cuda.devices.emplace_back().capability = card;
       Remedies& remedies = report.findings.emplace_back().remedies;
       for (const Remedies& goal : goals(report)) append(remedies, goal);

@@ -28,6 +28,13 @@ def test_only_a_frameworks_own_files_name_it():
         assert found == {"src/packages/hooks/hooks.cpp"}, name  # The table of hooks.
 
 
+def test_shared_code_does_not_tell_the_vendors_apart():
+    own = r"src/(model|knowledge|vendors|packages/hooks)/|/(cuda|rocm|hip_runtimes|toolkit|toolkit_rules)\.\w+$"
+    shared = [path for path in SOURCES if not re.search(own, str(path.relative_to(ROOT)))]
+    found = matching(r"Vendor::(amd|nvidia)|BuildKind::rocm|vendors/amd/|[.>](amd|kfd|gfx|hip|rocm)\b", shared)
+    assert found == {"src/engine/inventory_memory.cpp", "src/report/doctor_json.cpp"}  # They only write fields out.
+
+
 def test_what_observes_a_program_looks_at_files_only_through_the_filesystem_it_is_given():
     observers = ("model", "knowledge", "loader", "python", "vendors", "packages", "diagnosis", "remedy", "engine")
     sources = [path for path in SOURCES if path.relative_to(ROOT).parts[1] in observers]

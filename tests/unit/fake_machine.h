@@ -164,14 +164,18 @@ class FakeMachine {
     host.driver_version = "580.1";
     host.nvml.state = question == "nvml" ? ProbeState::ready : ProbeState::unasked;
     host.cuda.probe = {code != 0 ? ProbeState::failed : ProbeState::ready, code, "/lib64/libcuda.so.1", ""};
-    host.cuda.cuda_version = Version{13, 0};
+    host.cuda.version = Version{13, 0};
     for (int i = 0; i < std::ssize(cards); ++i) {
-      const CudaDevice device{
-          CudaOrdinal{i}, {formatted("GPU-{}", i)}, "Card", formatted("0000:0{}:00.0", i), Version::parse(cards[i]), {},
-          40 * gibibyte};
+      const RuntimeDevice device{DeviceOrdinal{i},
+                                 {formatted("GPU-{}", i)},
+                                 "Card",
+                                 formatted("0000:0{}:00.0", i),
+                                 Version::parse(cards[i]),
+                                 {},
+                                 40 * gibibyte};
       if (code == 0) host.cuda.devices.push_back(device);
       Gpu& gpu = host.gpus.emplace_back();
-      gpu.index = NvmlIndex{i};
+      gpu.index = GpuIndex{i};
       gpu.uuid = device.uuid;
       gpu.pci_bus_id = device.pci_bus_id;
     }

@@ -84,7 +84,7 @@ TEST_F(Diagnosis, AFrameworkThatCompilesEverythingFailsWithoutItsToolchain) {
 }
 
 TEST_F(Diagnosis, AnOldDriverIsUpgradedOrElseTheBuildReplaced) {
-  report.host.cuda.cuda_version = Version{11, 4};
+  report.host.cuda.version = Version{11, 4};
   EXPECT_EQ(outcome(), "fails: driver-too-old");
   const Remedies& remedies = report.findings[0].remedies;
   EXPECT_TRUE(std::holds_alternative<Remedy::Manual>(remedies.at(0).action));

@@ -11,7 +11,7 @@ namespace {
 Machine machine_with_every_field() {
   const GpuProcess process{7, true, 8, 9, true};
   const MigInstance instance{{"MIG-1"}, "1g", 1, 2, 3, 4};
-  const Gpu gpu{NvmlIndex{1},
+  const Gpu gpu{GpuIndex{1},
                 {"GPU-1"},
                 "card",
                 "0000:01:00.0",
@@ -25,19 +25,20 @@ Machine machine_with_every_field() {
                 true,
                 {instance},
                 std::vector{process},
-                {{NvmlIndex{2}, 30}},
+                {{GpuIndex{2}, 30}},
                 {}};
   Gpu radeon = gpu;
   radeon.kfd = {1, "gfx90a", "GPU-2", "f00d", 104, true, 129, NodeAccess::fenced};
-  const CudaDevice device{CudaOrdinal{1}, {"MIG-1"}, "device", "0000:01:00.0", Version{9, 0}, 14, 15, "gfx90a:xnack-"};
-  const CudaDriver cuda{{ProbeState::failed, 803, "/libcuda.so.1", "detail"},
+  const RuntimeDevice device{DeviceOrdinal{1}, {"MIG-1"}, "device", "0000:01:00.0",
+                             Version{9, 0},    14,        15,       "gfx90a:xnack-"};
+  const GpuRuntime cuda{{ProbeState::failed, 803, "/libcuda.so.1", "detail"},
                         Version{13, 0},
                         {device},
                         {FoundBy::Kind::runpath, "x.so"},
                         "damage",
                         true,
                         {}};
-  const CudaDriver hip{cuda.probe, Version{6, 3}, {device}, {}, "", false, {"GPU-3"}};
+  const GpuRuntime hip{cuda.probe, Version{6, 3}, {device}, {}, "", false, {"GPU-3"}};
   const AmdStack amd{true, "6.10.5", NodeAccess::denied, {"render"}, {{"0000:83:00.0", "vfio-pci"}}, {radeon}, 2, hip};
   const System system{{{"0000:01:00.0", "nouveau"}},
                       true,
@@ -52,12 +53,12 @@ Machine machine_with_every_field() {
                       true,
                       "docker",
                       67108864};
-  return {"n1",           {"aarch64", Version{2, 28}, {"v"}, "token", "/ld.so"},
-          "580.1",        {ProbeState::hung, 18, "/nvml", "late"},
-          {gpu},          3,
-          {NvmlIndex{2}}, cuda,
-          system,         "/working",
-          {"/beside"},    amd};
+  return {"n1",          {"aarch64", Version{2, 28}, {"v"}, "token", "/ld.so"},
+          "580.1",       {ProbeState::hung, 18, "/nvml", "late"},
+          {gpu},         3,
+          {GpuIndex{2}}, cuda,
+          system,        "/working",
+          {"/beside"},   amd};
 }
 
 std::string saved_text(const Machine& machine) {

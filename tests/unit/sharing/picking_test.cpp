@@ -24,7 +24,7 @@ GpuProcess gpu_process(int pid, std::optional<uint64_t> bytes, bool graphics = f
 
 GivenDevices forty_gibibyte_cards(int count) {
   GivenDevices devices;
-  for (int i = 0; i < count; ++i) devices.push_back({NvmlIndex{i}, {}, "A100", 40 * gibibyte, {}, {}});
+  for (int i = 0; i < count; ++i) devices.push_back({GpuIndex{i}, {}, "A100", 40 * gibibyte, {}, {}});
   return devices;
 }
 
@@ -68,15 +68,15 @@ TEST(Portion, SharesThatAddUpToTheWholeFit) {
 TEST(Ranks, FewerThanGpusGetEqualBlocks) {
   const GivenDevices block = devices_for_rank(forty_gibibyte_cards(8), {2, 3, ""});
   ASSERT_EQ(block.size(), 2U);
-  EXPECT_EQ(block[0].index, NvmlIndex{4});
-  EXPECT_EQ(block[1].index, NvmlIndex{5});
+  EXPECT_EQ(block[0].index, GpuIndex{4});
+  EXPECT_EQ(block[1].index, GpuIndex{5});
   EXPECT_FALSE(block[0].share_bytes);
 }
 
 TEST(Ranks, NoGpuIsEverOversubscribed) {
   for (int gpus = 1; gpus <= 8; ++gpus) {
     for (int ranks = 1; ranks <= 20; ++ranks) {
-      std::map<NvmlIndex, uint64_t> given;
+      std::map<GpuIndex, uint64_t> given;
       for (int rank = 0; rank < ranks; ++rank) {
         const GivenDevices part = devices_for_rank(forty_gibibyte_cards(gpus), {rank, ranks, ""});
         ASSERT_FALSE(part.empty());
