@@ -17,14 +17,23 @@ def doctor(
     build_only: bool = False,
     verify: bool = False,
     verbose: bool = False,
+    against: Path | None = None,
+    against_gpu: str | None = None,
+    against_driver: str | int | None = None,
+    root: Path | None = None,
+    image: Path | None = None,
+    lock: Path | None = None,
 ) -> Report:
     """Says whether this process will get its GPU, and why not. It imports no framework and changes nothing.
 
-    The keywords are the options of `gpuprep doctor`. With `python` or `command`, that program is examined instead.
+    The keywords are the options of `gpuprep doctor`. With `python`, `command`, `root`, `image` or `lock`, that is
+    examined instead.
     """
     request = _options.target(backend, framework, library)
-    if python is not None:
-        request.append(("python", _options.path("python", python)))
+    paths = {"python": python, "against": against, "root": root, "image": image, "lock": lock}
+    request += [(name, _options.path(name, path)) for name, path in paths.items() if path is not None]
+    words = {"against_gpu": against_gpu, "against_driver": against_driver}
+    request += [(name, _options.text(name, str(word), "a name")) for name, word in words.items() if word is not None]
     request += [("command", _options.path("command", word)) for word in _options.several(command)]
     request += map(_options.flag, ("build_only", "verify", "verbose"), (build_only, verify, verbose))
     return _native.call("doctor", request + _options.interpreter()).report()

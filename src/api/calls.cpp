@@ -3,9 +3,10 @@
 #include "api/self.h"
 #include "engine/admission.h"
 #include "engine/assign.h"
-#include "engine/engine.h"
+#include "engine/elsewhere.h"
 #include "launch/hooks.h"
 #include "model/shares.h"
+#include "report/other_machine.h"
 #include "report/terminal.h"
 #include "sharing/options.h"
 #include "vendors/nvidia/mask.h"
@@ -72,7 +73,9 @@ bool cpu_is_expected(const Report& report) {
 }  // namespace
 
 Result<void> answer_doctor(const ApiRequest& call, gpuprep_reply& reply) {
-  const auto report = examine({call.request.target, call.request.backend, call.scope, {}, call.verify}, call.context);
+  const auto report =
+      judged_against({call.request.target, call.request.backend, call.scope, {}, call.verify}, call.against)
+          .and_then([&](const DoctorRequest& request) { return examine_subject(request, call.subject, call.context); });
   // What goes wrong in an examination is a finding, so a failure is the question's: a path that leads nowhere.
   if (!report) return fail_as(EINVAL, "{}", report.error().message);
   reply.add_report(*report, call.verbose);

@@ -41,13 +41,6 @@ OptionReader choice_into(Value& place, std::vector<std::pair<std::string, Value>
 
 OptionReader flag_into(bool& place) { return choice_into(place, {{"0", false}, {"1", true}}); }
 
-OptionReader path_into(Strings& paths) {
-  return [&paths](const std::string& path) {
-    paths.push_back(path);
-    return real_filesystem().status(path).map([](const FileStatus&) {});
-  };
-}
-
 OptionReader count_into(std::optional<size_t>& count) {
   return [&count](const std::string& value) -> Result<void> {
     count = parse_integer<size_t>(value);
@@ -80,7 +73,7 @@ std::map<std::string_view, OptionReader> field_readers(ApiRequest& call, Interpr
   return {
       {"python", text_into(request.target.python)},
       {"command", item_into(request.target.command)},
-      {"library", path_into(request.target.libraries)},
+      {"library", item_into(request.target.libraries)},
       {"framework", item_into(request.target.frameworks)},
       {"backend",
        choice_into(request.backend, {{"auto", Backend::automatic}, {"gpu", Backend::gpu}, {"cpu", Backend::cpu}})},
@@ -94,6 +87,12 @@ std::map<std::string_view, OptionReader> field_readers(ApiRequest& call, Interpr
       {"growth", flag_into(request.growth)},
       {"check", flag_into(request.check)},
       {"build_only", choice_into(call.scope, {{"0", Scope::here}, {"1", Scope::build_only}})},
+      {"against", text_into(call.against.report)},
+      {"against_gpu", text_into(call.against.gpu)},
+      {"against_driver", text_into(call.against.driver)},
+      {"root", text_into(call.subject.root)},
+      {"image", text_into(call.subject.image)},
+      {"lock", text_into(call.subject.lock)},
       {"verify", flag_into(call.verify)},
       {"verbose", flag_into(call.verbose)},
       {"gpu_count", count_into(call.gpu_count)},
@@ -106,6 +105,24 @@ std::map<std::string_view, OptionReader> field_readers(ApiRequest& call, Interpr
       {"sys.modules", item_into(interpreter.modules)},
       {"sys.meta_path", item_into(interpreter.finders)},
   };
+}
+
+Result<void> check_combination(const ApiRequest& call) {
+  const Target& target = call.request.target;
+  const bool build_only = call.scope == Scope::build_only;
+  if (call.verify && build_only) return fail_as(EINVAL, "verify does not go with build_only");
+  if (call.verify && (call.against.is_named() || call.subject.count() > 0))
+    return fail_as(EINVAL, "verify runs the program, and so is only for this system and this machine");
+  if (build_only && call.against.is_named()) return fail_as(EINVAL, "build_only does not go with another machine");
+  if (call.against.report && (call.against.gpu || call.against.driver))
+    return fail_as(EINVAL, "against does not go with against_gpu or against_driver");
+  if (call.subject.count() > 1) return fail_as(EINVAL, "root, image and lock exclude each other");
+  if (call.subject.lock && (target.python || !target.command.empty())) return fail_as(EINVAL, "lock takes no program");
+  for (const std::string& path : call.subject.count() == 0 ? target.libraries : Strings()) {
+    if (const auto found = real_filesystem().status(path); !found)
+      return fail_as(EINVAL, "library: {}", found.error().message);
+  }
+  return {};
 }
 
 LiveProcess describe_caller(const Interpreter& interpreter) {
@@ -133,10 +150,10 @@ Result<ApiRequest> read_request(const gpuprep_field* fields) {
     const Result<void> read = field->value != nullptr ? reader->second(field->value) : fail("it has no value");
     if (!read) return fail_as(EINVAL, "{}: {}", field->name, read.error().message);
   }
-  if (call.verify && call.scope == Scope::build_only) return fail_as(EINVAL, "verify does not go with build_only");
+  if (const auto sound = check_combination(call); !sound) return failure_of(sound);
   call.verbose = call.verbose || call.context.environment.text("GPUPREP_VERBOSE") == "1";
   Target& target = call.request.target;
-  if (!target.python && target.command.empty()) target.live = describe_caller(interpreter);
+  if (!target.python && target.command.empty() && call.subject.count() == 0) target.live = describe_caller(interpreter);
   const auto helper = find_helper();
   if (!helper) return failure_of(helper);
   call.context.helper = *helper;

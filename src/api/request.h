@@ -5,6 +5,7 @@
 #include "engine/context.h"
 #include "model/report.h"
 #include "model/request.h"
+#include "model/subject.h"
 
 namespace gpuprep {
 
@@ -13,6 +14,8 @@ struct ApiRequest {
   SetupRequest request;  ///< Its target is this process, unless another program is named.
   Context context;
   Scope scope = Scope::here;
+  Subject subject;
+  OtherMachine against;
   bool verify = false;
   bool verbose = false;
   std::optional<size_t> gpu_count;  ///< What the caller's framework has listed.

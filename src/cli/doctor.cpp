@@ -1,18 +1,11 @@
 #include "report/doctor.h"
 #include "cli/commands.h"
 #include "engine/elsewhere.h"
-#include "report/saved_report.h"
+#include "report/other_machine.h"
+#include "report/srun_chunks.h"
 
 namespace gpuprep {
 namespace {
-
-Result<SavedReport> read_node(const std::string& source) {
-  std::vector<FoundDocument> documents;
-  const auto read =
-      split_input(source, document_limit_bytes, [&](FoundDocument found) { documents.push_back(std::move(found)); });
-  if (!read) return failure_of(read);
-  return read_node_report(documents).map_error([&](const Error& error) { return Error{source + " " + error.message}; });
-}
 
 std::string doctor_output(const Report& report, const Invocation& invocation, const Context& context,
                           const Console& console) {
@@ -34,14 +27,7 @@ Result<DoctorRequest> doctor_request(const Invocation& invocation) {
   DoctorRequest request{invocation.request.target, invocation.request.backend};
   request.verify = invocation.verify;
   if (invocation.build_only) request.scope = Scope::build_only;
-  if (invocation.against || invocation.against_gpu || invocation.against_driver) {
-    auto node = invocation.against ? read_node(*invocation.against)
-                                   : described_machine(invocation.against_gpu, invocation.against_driver);
-    if (!node) return failure_of(node);
-    request.scope = Scope::against;
-    request.saved = std::move(*node);
-  }
-  return request;
+  return judged_against(std::move(request), invocation.against);
 }
 
 Result<int> doctor_command(const Invocation& invocation, const Context& context, const Console& console) {

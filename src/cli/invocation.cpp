@@ -170,13 +170,13 @@ class Parser {
     auto* build_only =
         command.add_flag("--build-only", to_.build_only, "Check the build and its libraries; ignore the driver");
     auto* against =
-        add_text(command, "--against", "REPORT.json", to_.against, "Judge by the node that saved this report");
+        add_text(command, "--against", "REPORT.json", to_.against.report, "Judge by the node that saved this report");
     against->excludes(build_only);
     auto* verify = command.add_flag("--verify", to_.verify, "Really import each framework, compute, and compare");
     verify->excludes(build_only)->excludes(against);
     for (auto* described :
-         {add_text(command, "--against-gpu", "NAME", to_.against_gpu, "Judge for this card: H100, \"RTX 5090\", sm_90"),
-          add_text(command, "--against-driver", "VERSION", to_.against_driver, "Judge for this driver: 535")})
+         {add_text(command, "--against-gpu", "NAME", to_.against.gpu, "Judge for this card: H100, \"RTX 5090\", sm_90"),
+          add_text(command, "--against-driver", "VERSION", to_.against.driver, "Judge for this driver: 535")})
       described->excludes(build_only)->excludes(against)->excludes(verify);
     auto* root = add_text(command, "--root", "DIR", to_.subject.root, "Examine the system in this folder");
     auto* image =
@@ -200,7 +200,7 @@ class Parser {
     add_text(command, "--python", "PATH", target.python, "The interpreter or environment folder to fix");
     add_frameworks(command);
     auto* against =
-        add_text(command, "--against", "REPORT.json", to_.against, "Fix it for the node that saved this report");
+        add_text(command, "--against", "REPORT.json", to_.against.report, "Fix it for the node that saved this report");
     auto* dry_run = command.add_flag("--dry-run", to_.request.dry_run, "Show the plan, and change nothing");
     command.add_flag("-y,--yes", to_.yes, "Do not ask");
     auto* no_install = command.add_flag("--no-install", to_.no_install, "Only repair paths and variables");

@@ -19,9 +19,7 @@ struct Invocation {
   Strings own_arguments;  ///< Those before the user's command.
 
   bool build_only = false;
-  std::optional<std::string> against;
-  std::optional<std::string> against_gpu;
-  std::optional<std::string> against_driver;
+  OtherMachine against;
   Subject subject;
   bool verify = false;
   bool yes = false;

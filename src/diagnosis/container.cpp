@@ -26,6 +26,21 @@ bool may_meet(const std::string& requirement, const Machine& host) {
 
 }  // namespace
 
+std::optional<Finding> old_glibc_finding(const std::vector<HostLibraryNeed>& needs, const Version& glibc,
+                                         bool are_essential) {
+  Finding finding{FindingId::glibc_too_old, are_essential ? Severity::error : Severity::warning,
+                  formatted("its glibc {} is too old for {}", glibc.str(),
+                            are_essential ? "the host's driver" : "some of the host's libraries that are put into it")};
+  Version least = glibc;
+  for (const HostLibraryNeed& need : needs) {
+    if (need.glibc <= glibc) continue;
+    finding.notes.push_back(formatted("{} needs glibc {}", need.path, need.glibc->str()));
+    least = std::max(least, *need.glibc);
+  }
+  finding.remedies = {manual(formatted("build it `FROM` a system with glibc {} or later", least.str()))};
+  return finding.notes.empty() ? std::nullopt : std::optional(finding);
+}
+
 std::optional<Finding> baked_driver_finding(const BakedDriver& driver, const Machine& host, const CardData& cards) {
   const auto own = driver.version();
   const auto hosts = Version::parse(host.driver_version.value_or(""));

@@ -21,6 +21,15 @@ struct BakedDriver {
   }
 };
 
+/// A library of the host's that a container runtime puts in.
+struct HostLibraryNeed {
+  std::string path;
+  std::optional<Version> glibc{};  ///< The oldest that can load it.
+};
+
+/// None if all load with this glibc. `are_essential` says that no program gets a GPU without them.
+std::optional<Finding> old_glibc_finding(const std::vector<HostLibraryNeed>& needs, const Version& glibc,
+                                         bool are_essential);
 /// None if it works on this host, or nothing is known of the host's driver.
 std::optional<Finding> baked_driver_finding(const BakedDriver& driver, const Machine& host, const CardData& cards);
 /// What NVIDIA's variables in an image have a container runtime refuse or leave out. An error means no GPU.

@@ -36,6 +36,8 @@ std::optional<Fault> loading_fault(const Library& library, const Knowledge& know
   if (library.state == LibraryState::missing) return fault(FaultKind::absent, library.problem);
   if (library.state == LibraryState::unreadable) return fault(FaultKind::unreadable, library.problem);
   const LibraryFile& file = *library.file;
+  if (library.state == LibraryState::refused)
+    return fault(FaultKind::refused, formatted("{}: {}", file.path, library.problem));
   if (library.state == LibraryState::corrupt || library.state == LibraryState::fatal) {
     return fault(FaultKind::corrupt, formatted("{} cannot be loaded: {}", file.path, library.problem));
   }
@@ -167,8 +169,9 @@ std::vector<Fault> library_faults(const FrameworkReport& framework, const Report
         !is_first_choice(*requester)) {
       fault->library = requester;
     }
-    add_cures(*fault, framework.build, nvidia);
-    if ((!traced || !fault->cures.empty()) && weigh_doubt(*fault, report)) faults.push_back(std::move(*fault));
+    if (fault->kind != FaultKind::refused) add_cures(*fault, framework.build, nvidia);
+    if ((!traced || !fault->cures.empty() || fault->kind == FaultKind::refused) && weigh_doubt(*fault, report))
+      faults.push_back(std::move(*fault));
   }
   return faults;
 }

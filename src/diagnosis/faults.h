@@ -8,6 +8,7 @@ enum class FaultKind {
   absent,
   unreadable,
   corrupt,
+  refused,       ///< It asks for an executable stack.
   incompatible,  ///< A symbol or version is not there.
   mislinked,     ///< The file is another library, or another major version.
   other_cuda,    ///< The right soname, built for another CUDA.

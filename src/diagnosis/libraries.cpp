@@ -30,6 +30,7 @@ FindingId cause_of(const Fault& fault, const Build& build, const Knowledge& know
   const Library& library = *fault.library;
   const bool curable = !fault.cures.empty();
   const NvidiaLibrary* row = nvidia.library(library.soname);
+  if (fault.kind == FaultKind::refused) return FindingId::execstack_refused;
   if (library.resident && curable) return FindingId::library_already_loaded;
   if (fault.kind == FaultKind::unreadable) return FindingId::library_unreadable;
   if (!library.lacking.empty() && library.lacking.front().starts_with("GLIBC_")) return FindingId::glibc_too_old;
@@ -84,6 +85,8 @@ std::string library_headline(FindingId id, const Strings& sonames, const Build& 
       return formatted("the installation of {} is incomplete", build.title);
     case FindingId::glibc_too_old:
       return formatted("{} was built for a newer glibc than this system's", build.title);
+    case FindingId::execstack_refused:
+      return formatted("this glibc refuses to load {} into {}", names, build.title);
     case FindingId::library_shadowed:
       return formatted("{} gets the wrong copy of {}", build.title, names);
     default:
@@ -181,6 +184,13 @@ Remedies library_remedies(FindingId id, const FaultGroup& faults, const std::vec
     return {manual(formatted(
         "install a build of {} for this system, build it here, or use a container of a newer system", build.title))};
   }
+  if (id == FindingId::execstack_refused) {
+    Strings words{"patchelf", "--clear-execstack"};
+    for (const Fault* fault : faults) words.push_back(fault->library->file->path);
+    Remedies remedies{manual(formatted("install a later release of {}", build.title))};
+    add_alternatives(remedies, {{Remedy::Command{words}, "clear the request, which few libraries need"}});
+    return remedies;
+  }
   if (id == FindingId::library_already_loaded) {
     return {manual(build.native
                        ? "restart the program through `gpuprep run`, which repairs this before anything is loaded"
@@ -211,7 +221,8 @@ Findings library_findings(const FrameworkReport& framework, const std::vector<Fa
   std::vector<Soname> lacking;  // One command installs them all, whichever finding it is taken from.
   for (const Fault& fault : faults) {
     by_cause[cause_of(fault, build, *report.knowledge)].push_back(&fault);
-    if (fault.cures.empty() && fault.kind != FaultKind::unreadable) add_once(lacking, fault.library->soname);
+    if (fault.cures.empty() && fault.kind != FaultKind::unreadable && fault.kind != FaultKind::refused)
+      add_once(lacking, fault.library->soname);
   }
   Findings findings;
   for (const auto& [id, group] : by_cause) {

@@ -2,6 +2,7 @@
 
 #include "diagnosis/diagnose.h"
 #include "diagnosis/faults.h"
+#include "vendors/vendors.h"
 
 namespace gpuprep {
 namespace {

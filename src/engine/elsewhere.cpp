@@ -2,6 +2,7 @@
 
 #include "advice/advise.h"
 #include "diagnosis/container.h"
+#include "engine/injected_driver.h"
 #include "engine/trials.h"
 #include "fs/rooted.h"
 #include "launch/image.h"
@@ -21,47 +22,6 @@ void judge_for_this_host(DoctorRequest& request, const Context& context) {
   node.variables = context.environment;
   request.scope = has_gpu(node.host) ? Scope::against : Scope::build_only;
   if (request.scope == Scope::against) request.saved = std::move(node);
-}
-
-std::optional<BakedDriver> baked_driver(const std::optional<LibraryFile>& file, const FoundBy& found_by,
-                                        const Context& inside) {
-  // The host's goes into a system directory, and takes the place of any that is there.
-  if (!file || found_by.is_system()) return std::nullopt;
-  BakedDriver driver{inside.files->real_path(file->path), found_by};
-  const ObjectFile object(*inside.files, driver.path, inside.platform);
-  if (!object.fits()) return std::nullopt;
-  const std::string_view note = object.elf->section(".note.cuda.fwd_compatibility");
-  for (const std::string& word : words(text_after(note, "\"Driver\"", "]").value_or(""), ":[, \n")) {
-    if (const auto branch = parse_integer<int>(word)) driver.served_branches.push_back(*branch);
-  }
-  return driver;
-}
-
-void add_baked_drivers(Report& report, const Context& inside, const CardData& cards) {
-  for (FrameworkReport* one : report.all()) {
-    const Library* library = one->library("libcuda");
-    const auto driver = library != nullptr ? baked_driver(library->file, library->found_by, inside) : std::nullopt;
-    const auto finding = driver ? baked_driver_finding(*driver, report.host, cards) : std::nullopt;
-    const bool follows = one->build.parent && report.parent_of(one->build) != nullptr &&
-                         report.parent_of(one->build)->verdict != Verdict::gpu;
-    const auto same = [&](const Finding& other) { return other.id == finding->id; };
-    if (finding && std::none_of(report.findings.begin(), report.findings.end(), same))
-      report.findings.insert(report.findings.begin(), *finding);
-    if ((!finding && !follows) || one->verdict != Verdict::gpu) continue;
-    one->verdict = one->build.quirks.raises_without_gpu || one->build.insists ? Verdict::fails : Verdict::cpu;
-    one->gpu_count = 0;
-  }
-}
-
-/// A forward-compatible driver that serves the host gives programs its own CUDA.
-void use_compatible_driver(SavedReport& node, const Context& inside, const CardData& cards) {
-  ObjectCache cache(*inside.files, inside.platform);
-  const Lookup found = LoaderModel(cache, {"", inside.environment.text("LD_LIBRARY_PATH"), ""})
-                           .open(std::string(driver_soname))
-                           .lookups.front();
-  const auto driver = found.path.empty() ? std::nullopt : baked_driver(LibraryFile{found.path}, found.found_by, inside);
-  if (driver && driver->version() && !baked_driver_finding(*driver, node.host, cards))
-    node.host.cuda.version = cards.cuda_of(*driver->version());
 }
 
 /// The commands become lines of a Dockerfile.
@@ -129,6 +89,7 @@ Result<Report> examine_root(DoctorRequest request, const std::string& root, cons
   auto report = loop.and_then([](const auto& started) { return report_of(*started); });
   if (!report) return report;
   add_baked_drivers(*report, inside, cards);
+  if (own_host && request.saved) add_glibc_faults(*report, *platform, config.is_sif, context, cards);
   if (is_image && !config.is_sif) append(report->findings, image_variable_findings(config.variables, report->host));
   advise(*report, files, *platform);
   for (Finding& finding : report->findings) {
@@ -215,7 +176,7 @@ Result<Report> examine_subject(DoctorRequest request, const Subject& subject, co
     return examine_root(std::move(request), *subject.root, {}, false, context).map_error(about(*subject.root));
   }
   if (subject.image) {
-    Unpacker unpacker(context.environment);
+    Unpacker unpacker(context.environment, context.may_handle_signals);
     const bool nodes_cpu = request.saved && request.saved->whole_host;
     return unpack_image(*subject.image, (nodes_cpu ? request.saved->host.platform : context.platform).cpu, unpacker,
                         context.progress)

@@ -89,7 +89,8 @@ Report Examination::blank_report() const {
   }
   for (const std::string& name : code_variables(here, *report.knowledge)) report.variables.set(name, here.get(name));
   for (const Scheduler& one : cluster_data().schedulers) report.variables.set(one.job, grant.get(one.job));
-  for (const char* name : {"LD_LIBRARY_PATH", "LD_PRELOAD"}) report.variables.set(name, here.get(name));
+  for (const char* name : {"LD_LIBRARY_PATH", "LD_PRELOAD", tunables_variable})
+    report.variables.set(name, here.get(name));
   for (const Vendor vendor : all_vendors) {
     const std::string name(traits_of(vendor).home_variable);
     report.variables.set(name, here.get(name));
@@ -141,8 +142,16 @@ Strings Examination::load_order(const Repair& repair, bool everything) const {
   return order;
 }
 
+std::string Examination::tunables_under(const Repair& repair) const {
+  for (const VariableChange& change : repair.variables) {
+    if (change.name == tunables_variable) return *change.value;
+  }
+  return context_->environment.text(tunables_variable);
+}
+
 Loading Examination::start_process(const Repair& repair, bool running, LinkDirectory& directory) {
   ProcessStart start = running ? live_process(*cache_) : program_->start;
+  if (!running) start.tunables = tunables_under(repair);
   directory.path = planned_path;
   for (const auto& [name, link] : repair.links) {
     if (!contains(name, "/")) directory.links.push_back(link);
@@ -283,7 +292,7 @@ void Examination::add_clashes(Report& report, const std::vector<Loading>& loadin
 
 /// A repair of the toolchain changes nothing for the loader, and costs no second replay.
 const Examination::Replay& Examination::replay_all(const Repair& repair, bool running, const Machine& host) {
-  Strings choice{running ? "running" : repair.preloads_all ? "preloaded" : "new"};
+  Strings choice{running ? "running" : repair.preloads_all ? "preloaded" : "new", tunables_under(repair)};
   for (const FixEntry& entry : program_->fix.entries) append(choice, entry.preload);
   for (const auto& [name, link] : repair.links) {
     if (!contains(name, "/")) append(choice, {name, link.target, repair.by_full_path.contains(name) ? "full" : ""});

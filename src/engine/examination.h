@@ -47,6 +47,7 @@ class Examination {
   Report blank_report() const;
   const Replay& replay_all(const Repair& repair, bool running, const Machine& host);
   Strings load_order(const Repair& repair, bool everything) const;
+  std::string tunables_under(const Repair& repair) const;
   Loading start_process(const Repair& repair, bool running, LinkDirectory& directory);
   void apply_fix(const Build& build, Loading& loading) const;
   FrameworkReport replay(const Build& build, Loading& loading, const Machine& host);

@@ -49,12 +49,11 @@ FixEntry blank_fix_entry(const Build& build, const Python& python) {
   return entry;
 }
 
-/// Variables are repaired for the findings on the cards and the masks, and links for all the others.
+/// The variables that are set for it, or else the links.
 Remedies remedies_for(const Finding& finding, const LinkDirectory& directory) {
-  const bool of_masks = finding.id == FindingId::visible_devices_invalid;
   Remedies remedies;
   for (const VariableChange& change : directory.variables) {
-    if (has(mask_variables, change.name) ? of_masks : finding.id == FindingId::gpu_arch_unsupported)
+    if (finding_cured_by(change) == finding.id)
       remedies.push_back(set_variable(change.reason, change.name, change.value.value_or("")));
   }
   return remedies.empty() ? repair_remedies(directory) : remedies;
@@ -177,11 +176,11 @@ Prediction RepairLoop::grow(Prediction best, Repair& repair, bool running) {
     keep_improvements(step, running, repair, best);
   };
   attempt(repair_driver);
-  // Masks and overrides are those of one job and one machine, and what `fix` writes serves them all.
+  // Masks, overrides and tunables are those of one job and one machine, and what `fix` writes serves them all.
   const bool sets_variables = !request_.own_files_only;
   if (sets_variables) attempt(repair_masks);
   std::vector steps{repair_libraries, repair_toolchain};
-  if (sets_variables) steps.push_back(repair_target);
+  if (sets_variables) steps = {repair_stack, repair_libraries, repair_stack, repair_toolchain, repair_target};
   for (const auto& step : steps) {
     for (size_t i = 0; i < program.builds.size() + program.packages.size(); ++i) {
       if (!program.is_asked_about(program.build_at(i))) continue;
@@ -250,7 +249,9 @@ RepairResult RepairLoop::result() {
   const bool lasts = std::all_of(proven.directory.links.begin(), proven.directory.links.end(), is_own);
   for (Finding& finding : proven.before.findings) {
     const FrameworkReport* owner = proven.before.named(finding.owner());
-    const bool by_variable = finding.id == FindingId::gpu_arch_unsupported;
+    const auto is_for_it = [&](const VariableChange& change) { return finding_cured_by(change) == finding.id; };
+    const bool by_variable =
+        std::any_of(proven.directory.variables.begin(), proven.directory.variables.end(), is_for_it);
     finding.fixable = finding.repairable && lasts && !by_variable && owner != nullptr && !owner->build.native;
   }
   if (request_.saved) mark_repaired_on_node(proven.before, *request_.saved);

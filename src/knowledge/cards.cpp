@@ -45,6 +45,7 @@ CardData CardData::read() {
           data.cards.push_back({std::string(trim(name)), Version::parse(capability).value_or(Version{0}), data_centre});
       }
     });
+    file.each("container", [&](Row& row) { append(data.bound_libraries, row.texts("binds")); });
     file.each("driver", [&](Row& row) {
       for (const auto& [cuda, branch] : row.text_table("first_for"))
         data.cuda_of_branch.emplace(parse_integer<int>(branch).value_or(0), Version::parse(cuda).value_or(Version{0}));

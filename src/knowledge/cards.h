@@ -14,6 +14,7 @@ struct Card {
 struct CardData {
   std::vector<Card> cards;
   std::map<int, Version> cuda_of_branch;
+  Strings bound_libraries;  ///< The host's own, beside the driver's, that Apptainer puts into a container.
 
   static CardData read();
 

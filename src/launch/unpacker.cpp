@@ -18,6 +18,13 @@ namespace tree = std::filesystem;
 constexpr std::array ending_signals{SIGINT, SIGTERM, SIGHUP};
 volatile std::sig_atomic_t asked_to_end = 0;  // A handler has no other way to speak.
 
+constexpr uintmax_t disk_reserve_bytes = uintmax_t{1} << 30U;
+
+uintmax_t free_bytes_at(const tree::path& path) {
+  std::error_code ignored;
+  return tree::space(path, ignored).available;
+}
+
 /// An image's modes are meant for its root user.
 void open_to_owner(const tree::path& path) {
   std::error_code ignored;
@@ -52,7 +59,8 @@ void merge_layer(const tree::path& layer, const tree::path& below) {
 
 }  // namespace
 
-Unpacker::Unpacker(Environment environment) : environment_(std::move(environment)) {
+Unpacker::Unpacker(Environment environment, bool handles_signals) : environment_(std::move(environment)) {
+  if (!handles_signals) return;
   asked_to_end = 0;
   for (const int number : ending_signals) handlers_.push_back(std::signal(number, [](int) { asked_to_end = 1; }));
 }
@@ -88,13 +96,19 @@ Result<void> Unpacker::run(const Strings& command) const {
   if (!started) return failure_of(started);
   const pid_t pid = *started;
   int status = 0;
-  for (useconds_t pause = 200; waitpid(pid, &status, WNOHANG) == 0; pause = std::min(pause * 2, 10000U)) {
-    if (asked_to_end != 0) kill(pid, SIGKILL);
+  pid_t reaped = 0;
+  bool is_full = false;
+  const uintmax_t reserve_bytes = std::min(free_bytes_at(path_) / 10, disk_reserve_bytes);
+  for (useconds_t pause = 200; (reaped = waitpid(pid, &status, WNOHANG)) == 0; pause = std::min(pause * 2, 10000U)) {
+    is_full = is_full || free_bytes_at(path_) < reserve_bytes;
+    if (asked_to_end != 0 || is_full) kill(pid, SIGKILL);
     usleep(pause);
   }
   if (asked_to_end != 0) return fail("it was interrupted");
-  if (status == 0) return {};
+  if (is_full) return fail("there is no room for it in {}; name another place in TMPDIR", paths::parent(path_));
   const Strings lines = words(real_filesystem().read_start(log, 1000).value_or(""), "\n");
+  // A host program may reap every child, and then only the tool's words show a failure.
+  if (reaped > 0 ? status == 0 : lines.empty()) return {};
   return fail("{}", lines.empty() ? command.front() + " failed" : lines.front());
 }
 

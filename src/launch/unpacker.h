@@ -7,12 +7,13 @@
 
 namespace gpuprep {
 
-/// A private directory, and the user's own tools to fill it. It is removed when this is dropped. Until then a signal to
-/// end ends the tool instead, so that its caller fails and nothing is left behind.
+/// A private directory, and the user's own tools to fill it. It is removed when this is dropped.
 class Unpacker {
  public:
   /// It is under `TMPDIR`, or else /var/tmp, which unlike /tmp is seldom in memory.
-  explicit Unpacker(Environment environment);
+  /// With `handles_signals`, a signal to end ends the tool instead, so that the caller fails and nothing is left
+  /// behind.
+  Unpacker(Environment environment, bool handles_signals);
   Unpacker(const Unpacker&) = delete;
   Unpacker& operator=(const Unpacker&) = delete;
   ~Unpacker();
@@ -26,6 +27,7 @@ class Unpacker {
   static Result<void> apply_layer(const std::string& layer, const std::string& root);
 
  private:
+  /// It ends the tool before that has filled the disk.
   Result<void> run(const Strings& command) const;
 
   Environment environment_;

@@ -55,7 +55,9 @@ ElfFile::ElfFile(Reader read, uint64_t size_bytes, uint16_t machine) : read_(std
       return;
     }
   }
+  wants_executable_stack = machine == EM_X86_64;  // Where no segment says: sysdeps/*/stackinfo.h in glibc.
   for (const Elf64_Phdr& segment : segments_) {
+    if (segment.p_type == PT_GNU_STACK) wants_executable_stack = (segment.p_flags & PF_X) != 0;
     if (segment.p_type == PT_INTERP) interpreter = string_at(read_(segment.p_offset, entry_limit), 0);
     if (segment.p_type == PT_DYNAMIC && segment.p_filesz > 0 && !dynamic) {
       dynamic = true;

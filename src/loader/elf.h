@@ -46,6 +46,7 @@ class ElfFile {
   bool is_program = false;
   bool skips_default_directories = false;
   bool refuses_dlopen = false;
+  bool wants_executable_stack = false;
   std::string interpreter;
   std::string soname;
   std::vector<std::string> needed;

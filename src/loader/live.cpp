@@ -35,6 +35,10 @@ Strings loaded_objects() {
 ProcessStart live_process(ObjectCache& cache) {
   ProcessStart start{.executable = cache.files().real_path("/proc/self/exe"), .resident = loaded_objects()};
 
+  const std::string maps = cache.files().read("/proc/self/maps").value_or("");
+  const size_t stack = maps.rfind(" [stack]\n");
+  start.executable_stack = stack != std::string::npos && contains(maps.substr(maps.rfind('\n', stack) + 1, 64), " rwx");
+
   Strings directories = loader_directories();
   const LoaderModel bare(cache, {start.executable});
   for (Strings defaults = bare.default_directories(); !defaults.empty(); defaults.pop_back()) {

@@ -45,14 +45,14 @@ bool Loaded::ok() const {
 LoaderModel::LoaderModel(ObjectCache& cache, ProcessStart start) : cache_(&cache), start_(std::move(start)) {
   const std::string executable = cache.files().real_path(start_.executable);
   const ObjectFile& program = cache.file(executable);
-  std::string interpreter = program.fits() ? program.elf->interpreter : "";
-  if (interpreter.empty()) interpreter = cache.platform().loader;
-  choose_default_directories(interpreter);
+  interpreter_ = program.fits() ? program.elf->interpreter : "";
+  if (interpreter_.empty()) interpreter_ = cache.platform().loader;
+  choose_default_directories(interpreter_);
   library_directories_ = expand(start_.library_path, ":;", paths::parent(executable));
 
   std::vector<size_t> scope;
   if (program.fits()) scope.push_back(*(program_ = add({executable, {FoundBy::Kind::program}}, std::nullopt)));
-  if (cache.file(interpreter).fits()) add({interpreter, {FoundBy::Kind::loader}}, std::nullopt);
+  if (cache.file(interpreter_).fits()) add({interpreter_, {FoundBy::Kind::loader}}, std::nullopt);
   for (const std::string& path : start_.resident) {
     if (!cache.file(path).fits()) continue;
     scope.push_back(add({path, {FoundBy::Kind::resident}}, std::nullopt));
@@ -72,6 +72,20 @@ LoaderModel::LoaderModel(ObjectCache& cache, ProcessStart start) : cache_(&cache
   }
   global_scope_ = map_dependencies(scope, 0, startup_);
   started_ = true;
+  const auto wants_it = [](const Object& object) { return object.file->elf->wants_executable_stack; };
+  executable_stack_ = start_.executable_stack || std::any_of(objects_.begin(), objects_.end(), wants_it);
+}
+
+// Sources: _dl_map_object_from_fd in glibc's dl-load.c, and dl-execstack-tunable.c. The refusal came with the tunable
+// in 2.41, and its value 2 with 2.42 and some builds of 2.41, so the loader's own strings are asked and not its
+// version.
+bool LoaderModel::refuses_executable_stack() const {
+  const std::string_view loader = cache_->file(interpreter_).bytes(0, 4 << 20U);
+  Strings settings = words(start_.tunables, ":");
+  std::erase_if(settings, [](const std::string& one) { return !one.starts_with("glibc.rtld.execstack="); });
+  const bool forced = !settings.empty() && settings.back() == forced_stack_tunable &&
+                      contains(loader, "executable stack as tunable requires");
+  return !executable_stack_ && !forced && contains(loader, "glibc.rtld.execstack");
 }
 
 std::optional<size_t> LoaderModel::named(std::string_view start, bool whole) const {
@@ -211,6 +225,15 @@ Loaded LoaderModel::open(const std::string& name, std::string_view caller, bool 
   const auto index = map(name, from ? from : program_, false, loaded);
   if (!index) return loaded;
   const std::vector<size_t> scope = map_dependencies({*index}, first_new, loaded);
+  for (size_t i = first_new; i < objects_.size(); ++i) {
+    const Object& object = objects_[i];
+    if (!object.file->elf->wants_executable_stack || !refuses_executable_stack()) continue;
+    const std::string path = followed(object.path);
+    Lookup& lookup = *std::find_if(loaded.lookups.begin(), loaded.lookups.end(),
+                                   [&](const Lookup& one) { return one.path == path; });
+    lookup.state = LibraryState::refused;
+    lookup.problem = "it asks for an executable stack";
+  }
   if (!loaded.ok()) {
     objects_.erase(objects_.begin() + static_cast<std::ptrdiff_t>(first_new), objects_.end());
   } else if (global) {

@@ -28,6 +28,10 @@ struct Loaded {
   bool ok() const;
 };
 
+constexpr const char* tunables_variable = "GLIBC_TUNABLES";
+/// The tunable that makes the stack executable from the start.
+constexpr const char* forced_stack_tunable = "glibc.rtld.execstack=2";
+
 /// How a process begins.
 struct ProcessStart {
   std::string executable{};  ///< May be empty, to examine libraries alone.
@@ -37,6 +41,8 @@ struct ProcessStart {
   /// Links that do not exist yet, and are searched as if they did.
   std::string planned_directory{};
   std::vector<Symlink> planned_links{};
+  std::string tunables{};         ///< The value of `tunables_variable`.
+  bool executable_stack = false;  ///< It is so already, in a running process.
   /// Imports are checked only in objects that need a watched library, and only those that bear a version of one or a
   /// watched name. Checking the rest would mean reading tens of megabytes of C++ names.
   std::function<bool(std::string_view soname)> watches_library = [](std::string_view) { return true; };
@@ -107,6 +113,7 @@ class LoaderModel {
   size_t add(const Hit& hit, std::optional<size_t> loader);
   std::optional<size_t> map(const std::string& name, std::optional<size_t> from, bool needed, Loaded& loaded);
   std::vector<size_t> map_dependencies(std::vector<size_t> scope, size_t first_new, Loaded& loaded);
+  bool refuses_executable_stack() const;
   /// The one that an object needs, and whose symbols are named like this one.
   const HostLibrary* host_provider(const ElfFile& elf, std::string_view symbol) const;
   /// Adds to `read` the other files whose symbols it has looked at.
@@ -117,8 +124,10 @@ class LoaderModel {
   ProcessStart start_;
   Strings library_directories_;
   Strings default_directories_;
+  std::string interpreter_;
   std::string ld_cache_path_ = system_ld_cache;
   bool started_ = false;
+  bool executable_stack_ = false;
   bool checks_every_import_ = false;
   std::vector<HostLibrary> host_libraries_;
   std::optional<size_t> program_;

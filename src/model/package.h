@@ -29,6 +29,7 @@ enum class LibraryState {
   fatal,         ///< The loader crashes or hangs on the file.
   incompatible,  ///< It lacks a symbol or version that `needed_by` imports.
   unreadable,    ///< The search met a file or directory that could not be opened, and found no other.
+  refused,       ///< It asks for an executable stack, which the loader no longer gives to a `dlopen`.
 };
 
 /// How far a failed load counts against a package of which no data says what its Python code does.

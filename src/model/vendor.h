@@ -6,7 +6,7 @@
 namespace gpuprep {
 
 enum class Vendor { nvidia, amd };
-constexpr std::array all_vendors{Vendor::nvidia, Vendor::amd};
+constexpr std::array<Vendor, 2> all_vendors{Vendor::nvidia, Vendor::amd};
 
 /// What shared code may know of a vendor.
 struct VendorTraits {

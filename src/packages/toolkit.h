@@ -1,5 +1,6 @@
 #pragma once
 
+#include "model/report.h"
 #include "packages/binary.h"
 #include "packages/installation.h"
 #include "packages/loading.h"
@@ -24,7 +25,7 @@ struct Toolkit {
 
 extern const Toolkit cuda_toolkit;
 extern const Toolkit rocm_toolkit;
-constexpr std::array all_toolkits{&cuda_toolkit, &rocm_toolkit};
+constexpr std::array<const Toolkit*, 2> all_toolkits{&cuda_toolkit, &rocm_toolkit};
 const Toolkit& toolkit_of(const Build& build);
 
 /// Which toolkit a GPU package was built for.

@@ -1,6 +1,7 @@
 #include "remedy/repair.h"
 
 #include "diagnosis/rules.h"
+#include "loader/model.h"
 #include "packages/xla_toolchain.h"
 
 namespace gpuprep {
@@ -136,6 +137,17 @@ bool repair_toolchain(Repair& repair, const Report& now, size_t framework) {
   return true;
 }
 
+bool repair_stack(Repair& repair, const Report& now, size_t framework) {
+  const std::vector<Fault> faults = library_faults(*now.all()[framework], now);
+  const std::string own = now.variables.text(tunables_variable);
+  if (contains(own, "glibc.rtld.execstack") ||
+      std::none_of(faults.begin(), faults.end(), [](const Fault& fault) { return fault.kind == FaultKind::refused; }))
+    return false;
+  repair.variables.push_back({tunables_variable, (own.empty() ? "" : own + ":") + forced_stack_tunable,
+                              "make the stack executable, as older glibcs did"});
+  return true;
+}
+
 bool repair_masks(Repair& repair, const Report& now) {
   VariableChanges changes = gpu_matters(now) ? mask_repairs(now) : VariableChanges();
   append(repair.variables, changes);
@@ -151,6 +163,11 @@ bool repair_target(Repair& repair, const Report& now, size_t framework) {
   return !changes.empty();
 }
 
+FindingId finding_cured_by(const VariableChange& change) {
+  if (has(mask_variables, change.name)) return FindingId::visible_devices_invalid;
+  return change.name == tunables_variable ? FindingId::execstack_refused : FindingId::gpu_arch_unsupported;
+}
+
 bool cures(const Report& after, const Finding& finding) {
   return std::none_of(after.findings.begin(), after.findings.end(), [&](const Finding& left) {
     const bool shares = std::any_of(left.subjects.begin(), left.subjects.end(),
@@ -161,7 +178,8 @@ bool cures(const Report& after, const Finding& finding) {
 
 bool is_improvement(const Report& before, const Report& after) {
   bool better = std::any_of(before.findings.begin(), before.findings.end(), [&](const Finding& finding) {
-    return finding.severity != Severity::info && !finding.package && cures(after, finding);
+    const bool counts = !finding.package || finding.id == FindingId::execstack_refused;  // It loads nothing else.
+    return finding.severity != Severity::info && counts && cures(after, finding);
   });
   const auto earlier = before.all();
   const auto later = after.all();

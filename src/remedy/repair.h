@@ -26,8 +26,12 @@ struct Repair {
 bool repair_driver(Repair& repair, const Report& now);
 bool repair_libraries(Repair& repair, const Report& now, size_t framework);
 bool repair_toolchain(Repair& repair, const Report& now, size_t framework);
+bool repair_stack(Repair& repair, const Report& now, size_t framework);
 bool repair_masks(Repair& repair, const Report& now);
 bool repair_target(Repair& repair, const Report& now, size_t framework);
+
+/// The finding that a repair sets this variable for.
+FindingId finding_cured_by(const VariableChange& change);
 
 /// Whether `after` cures something, and leaves no framework or package worse off than `before`.
 bool is_improvement(const Report& before, const Report& after);

@@ -62,8 +62,8 @@ Json framework_json(const FrameworkReport& framework) {
 }  // namespace
 
 std::string_view name_of(LibraryState state) {
-  constexpr std::array<std::string_view, 6> names{"found",   "missing",      "corrupt",
-                                                  "corrupt", "incompatible", "unreadable"};
+  constexpr std::array<std::string_view, 7> names{"found",        "missing",    "corrupt",     "corrupt",
+                                                  "incompatible", "unreadable", "incompatible"};
   return names.at(static_cast<size_t>(state));
 }
 

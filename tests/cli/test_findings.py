@@ -417,10 +417,11 @@ def test_against_gives_the_nodes_own_findings(site, bare_steps, arrange, finding
 
 
 def test_every_finding_of_the_doctor_has_a_rule(gpuprep):
-    from_logs = {"fork-after-init", "nccl-startup", "kernel-error", "unrecognised-error", "execstack-refused"}
+    from_logs = {"fork-after-init", "nccl-startup", "kernel-error", "unrecognised-error"}
     elsewhere = {"library-already-loaded", "configured-too-late", "prediction-wrong"}  # setup() and --verify.
     elsewhere |= {"trial-failed", "extension-mismatch", "variable-invalid"}  # test_trials.py and describe_test.cpp.
     elsewhere |= {"numpy-mismatch", "symbol-clash", "glibc-too-old", "shared-memory-small"}  # test_packages.py.
+    elsewhere |= {"execstack-refused"}  # The lab's test_other_glibcs.py.
     elsewhere |= {"fix-stale", "fix-interrupted"}  # test_fix.py and test_fix_installs.py.
     elsewhere |= {"compiler-missing", "compiler-mismatch", "mask-uuid-unsupported"}
     with open(os.path.join(os.path.dirname(__file__), "../../docs/findings.md")) as page:

@@ -219,6 +219,17 @@ def test_a_bad_image_gets_a_clear_error(site, system, damage, words):
     assert (done.returncode, words in done.stderr.splitlines()[-1]) == (2, True), done.stderr
 
 
+def test_an_image_that_would_fill_the_disk_is_stopped(site, system):
+    script = f"""mount -t tmpfs -o size=64m none scratch && truncate -s 2G big && tar -c big | zstd -1 >bomb
+    {site.gpuprep.path} doctor --image bomb; echo $?; ls scratch"""
+    env = site.gpuprep.env(site.variables | {"PATH": "/usr/bin:/bin"})
+    done = subprocess.run(
+        ["unshare", "-rm", "sh", "-c", script], env=env, cwd=site.root, capture_output=True, text=True
+    )
+    assert done.stdout == "2\n"
+    assert "no room for it" in done.stderr or "No space left" in done.stderr or "Wrote only" in done.stderr
+
+
 def test_nothing_is_left_when_it_is_ended(site, system):
     write(site.root / "bin/tar", f"#!/bin/sh\n: >{site.root}/begun\nexec /bin/sleep 60\n", 0o755)
     env = site.gpuprep.env(site.variables | {"PATH": site.root / "bin"})

@@ -64,6 +64,11 @@ def test_setup_repairs_what_the_doctor_finds(host_with, steps, plugin):
     assert after == ["/gpu:0 0 library-not-on-path*", "42", "ok"]
 
 
+def test_the_doctor_judges_a_lock_file_for_another_machine(host_with, steps, tmp_path):
+    (tmp_path / "pins.txt").write_text("torch==2.11.0\n")
+    assert steps(host_with(A100), f"lock-on-535={tmp_path}/pins.txt") == ["driver-too-old"]
+
+
 def test_release_restores_the_variables_unless_cuda_has_read_them(host_with, steps):
     host = host_with(A100, A100)
     assert steps(host, f"rank=1 setup {MASK} release release {MASK}") == ["/gpu:0 1", "1", "unset"]

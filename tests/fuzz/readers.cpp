@@ -11,10 +11,12 @@
 #include "loader/trace.h"
 #include "logs/filter.h"
 #include "logs/reader.h"
+#include "memory_filesystem.h"
 #include "packages/binary.h"
 #include "packages/hooks/hooks.h"
 #include "python/distributions.h"
 #include "python/file_list.h"
+#include "python/lock_file.h"
 #include "report/doctor.h"
 #include "report/explanation.h"
 #include "sharing/hostlist.h"
@@ -214,6 +216,16 @@ void fuzz_trace(std::string_view bytes) {
   }
 }
 
+void fuzz_lock(std::string_view bytes) {
+  const WheelPlatform platform{"x86_64", Version{2, 28}, "311"};
+  if (const auto one = Requirement::parse(bytes)) {
+    std::ignore = std::tuple(one->applies(platform), one->allows("1.0"), one->pinned(), is_satisfiable(*one));
+  }
+  MemoryFilesystem files;
+  files.put("/lock", {.content = std::string(bytes)});
+  std::ignore = LockFile::read(files, "/lock").and_then([&](const LockFile& file) { return file.packages(platform); });
+}
+
 void (*chosen_reader)(std::string_view) = nullptr;
 
 }  // namespace
@@ -224,7 +236,8 @@ extern "C" int LLVMFuzzerInitialize(const int* count, char*** arguments) {
       {"bundle", fuzz_bundle}, {"metadata", fuzz_metadata}, {"mask", fuzz_mask},
       {"sizes", fuzz_sizes},   {"hostlist", fuzz_hostlist}, {"log", fuzz_log},
       {"filter", fuzz_filter}, {"compare", fuzz_compare},   {"report", fuzz_report},
-      {"trace", fuzz_trace},   {"binary", fuzz_binary},     {"file_list", fuzz_file_list}};
+      {"trace", fuzz_trace},   {"binary", fuzz_binary},     {"file_list", fuzz_file_list},
+      {"lock", fuzz_lock}};
   for (const auto& [name, reader] : readers) {
     if (*count > 1 && (*arguments)[1] == "--reader=" + name) chosen_reader = reader;
   }

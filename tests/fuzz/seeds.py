@@ -117,6 +117,21 @@ def trace(_scratch, _gpuprep):
     return [subprocess.run(command, env={"LD_DEBUG": "files"}, capture_output=True, check=False).stderr]
 
 
+def lock(_scratch, _gpuprep):
+    marker = "python_version < '3.13' and (sys_platform == 'linux' or extra == 'a')"
+    one = f'name = "torch"\nversion = "2.7.1+cu118"\nmarker = "{marker}"\n'
+    project = (
+        '[[package]]\nname = "w"\nsource = { virtual = "." }\ndependencies = [{ name = "torch", extra = ["a"] }]\n'
+    )
+    return [
+        f"jax[cuda12]~=0.5.0.post1,!=0.5.2; {marker}",
+        "# pins\r\n-r lock\r\n--extra-index-url a/whl/cu118\r\nTorch==2.7.1 \\\r\n --hash=sha256:0\r\n",
+        f'lock-version = "1.0"\n[[packages]]\n{one}',
+        f'version = 1\nrequires-python = ">=3.9"\n{project}[[package]]\n{one}source = {{ registry = "a" }}\n',
+        f'[[package]]\n{one}groups = ["main"]\n[metadata]\nlock-version = "2.1"\npython-versions = "^3.9"\n',
+    ]
+
+
 # Each reader's seeds, and the sources whose string literals make its dictionary.
 READERS = {
     "elf": (elf, []),
@@ -126,6 +141,7 @@ READERS = {
     "metadata": (metadata, ["python/distributions.cpp"]),
     "binary": (binary, ["packages/binary.cpp"]),
     "file_list": (file_list, ["python/file_list.cpp"]),
+    "lock": (lock, ["python/lock_file.cpp", "python/requirement.cpp"]),
     "mask": (mask, ["vendors/nvidia/mask.cpp"]),
     "sizes": (sizes, ["base/units.cpp"]),
     "hostlist": (hostlist, []),

@@ -1,4 +1,4 @@
-"""Unpacks packages of Debian's experimental suite into a folder. It is the only registry here with ROCm 7."""
+"""Unpacks packages of another Debian release into a folder. Only the experimental suite, beside sid, has ROCm 7."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ def _archive() -> str:
     return next(uri for uri in subprocess.check_output(ask, text=True).split() if uri.endswith("/debian/"))
 
 
-def unpack(packages: Sequence[str], prefix: Path) -> None:
+def unpack(packages: Sequence[str], prefix: Path, suite: str, architecture: str) -> None:
     """The packages with all that they depend on, down to their own glibc. Nothing is installed."""
     with tempfile.TemporaryDirectory(dir=prefix.parent) as name:
         scratch = Path(name)
@@ -22,9 +22,8 @@ def unpack(packages: Sequence[str], prefix: Path) -> None:
             (scratch / part).mkdir(parents=True)
         (scratch / "status").touch()
         key = "[signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]"
-        (scratch / "sources.list").write_text(
-            f"deb {key} {_archive()} sid main\ndeb {key} {_archive()} experimental main\n"
-        )
+        suites = [suite, *["experimental"] * (suite == "sid")]
+        (scratch / "sources.list").write_text("".join(f"deb {key} {_archive()} {one} main\n" for one in suites))
         (scratch / "pins").write_text(
             "Package: *roc* *hip* *hsa* *comgr*\nPin: release a=experimental\nPin-Priority: 900\n"
         )
@@ -35,6 +34,8 @@ def unpack(packages: Sequence[str], prefix: Path) -> None:
             "Dir::State::Lists": scratch / "lists",
             "Dir::State::status": scratch / "status",
             "Dir::Cache": scratch,
+            "APT::Architecture": architecture,
+            "APT::Architectures": architecture,
             "Debug::NoLocking": 1,
             "Acquire::Check-Valid-Until": 0,
             "APT::Sandbox::User": "root",

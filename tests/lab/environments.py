@@ -19,6 +19,8 @@ class Environment:
     python: str = "3.11"
     left_out: tuple[str, ...] = ("triton",)  # Large dependencies that no case needs.
     alone: bool = False  # Without its dependencies, to be added to another environment.
+    suite: str = "sid"  # Debian's.
+    architecture: str = "amd64"
 
 
 def alone(*requirements: str, python: str = "3.11") -> Environment:
@@ -142,6 +144,14 @@ _ALL = (
     Environment("flash-attn", "conda", ("flash-attn=2.8.3=py311*",), conda_cuda="13.0", alone=True),
     Environment("llama-cpp", "conda", ("llama.cpp=7880=cuda129*", "python=3.11"), conda_cuda="12.9"),
     Environment("ctranslate2", "uv", ("ctranslate2==4.9.4", "nvidia-cublas-cu12"), pins=_CU12_9),
+    Environment("ctranslate2-4.4", "uv", ("ctranslate2==4.4.0", "nvidia-cublas-cu12"), pins=_CU12_9),
+    Environment("patchelf", "conda", ("patchelf>=0.18",)),
+    Environment("glibc-2.17", "conda", ("sysroot_linux-64=2.17",)),
+    Environment("glibc-2.28", "conda", ("sysroot_linux-64=2.28",)),
+    Environment("glibc-2.41", "debian", ("libc6", "libc-bin"), suite="trixie"),
+    Environment(
+        "debian-aarch64", "debian", ("libc-bin", "python3", "libstdc++6"), suite="bookworm", architecture="arm64"
+    ),
     Environment("vllm", "uv", ("vllm==0.35.0",), cuda=13, python="3.12", left_out=()),
     Environment("faster-whisper", "uv", ("faster-whisper==1.2.1", "ctranslate2==4.9.4")),
     Environment(

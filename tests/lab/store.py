@@ -22,7 +22,8 @@ from lab.environments import ENVIRONMENTS, QUICK, Environment
 PROGRAMS = Path(__file__).resolve().parent / "programs"
 _STAMP = ".lab-stamp"  # Holds what was asked for. Its time is that of the last use.
 _UNUSED_IN_CONDA = (
-    "**/*.a",
+    "lib/**/*.a",
+    "targets/**/*.a",
     "lib/libnpp*",
     "**/libcusolverMg*",
     "**/include/external/*/*.so*",
@@ -143,7 +144,7 @@ def _install_with_nvcc(environment: Environment, prefix: Path) -> None:
 def _unpack_from_debian(environment: Environment, prefix: Path) -> None:
     tool("apt-get")
     shutil.rmtree(prefix, ignore_errors=True)
-    debian_suite.unpack(environment.packages, prefix)
+    debian_suite.unpack(environment.packages, prefix, environment.suite, environment.architecture)
 
 
 _INSTALLERS = {

@@ -3,6 +3,7 @@ the stand-in driver put in as a container runtime would."""
 
 import json
 import os
+import re
 import shutil
 import subprocess
 
@@ -11,6 +12,7 @@ import pytest
 from lab import product, store
 from lab.copies import link_copy
 from lab.environments import Environment
+from library.building import ROOT
 from miniature import root as roots
 from miniature.fixtures import COUNT
 from miniature.layout import compiled, cudnn, library, write
@@ -78,12 +80,15 @@ def cpu_build(root, env):
     return {}
 
 
+def storage_in(scratch):
+    return ["--root", scratch / "storage", "--runroot", scratch / "run", "--storage-driver", "vfs"]
+
+
 def build(root, variables, command, form, scratch):
     """In two layers, of which the second deletes a file."""
-    storage = ["--root", scratch / "storage", "--runroot", scratch / "run", "--storage-driver", "vfs"]
 
     def buildah(*arguments):
-        return subprocess.check_output([store.tool("buildah"), *storage, *arguments], text=True).strip()
+        return subprocess.check_output([store.tool("buildah"), *storage_in(scratch), *arguments], text=True).strip()
 
     first = buildah("from", "scratch")
     mounted = buildah("mount", first)
@@ -104,8 +109,8 @@ def build(root, variables, command, form, scratch):
 
 def what_it_does(root, variables, command):
     install_driver(root / "usr/lib", MACHINE)
-    (root / "proc").mkdir()
-    (root / "dev").mkdir()
+    for name in ("proc", "dev"):
+        (root / name).mkdir(exist_ok=True)
     entered = [
         "unshare",
         "--mount",
@@ -156,13 +161,70 @@ def test_a_native_program(scratch, form, search, verdict):
     assert agrees(root, PATH | {"LD_LIBRARY_PATH": search}, ["/app"], form, scratch) == verdict
 
 
-@pytest.mark.parametrize("name, code, verdict", [("tf2.21", COUNT, "cpu"), ("torch-cu13", TORCH, "gpu")])
-def test_a_real_framework(scratch, name, code, verdict):
+def cusolver_by_variable(root, env):
+    return {"LD_LIBRARY_PATH": "/opt/venv/lib/python3.11/site-packages/nvidia/cusolver/lib"}
+
+
+def without_cudnn(root, env):
+    next(root.glob("opt/venv/**/libcudnn.so.9")).unlink()
+    return {}
+
+
+@pytest.mark.parametrize(
+    "name, arrange, form, verdict",
+    [
+        ("tf2.21", sound, "oci-directory", "cpu"),
+        ("tf2.21", cusolver_by_variable, "docker-archive", "gpu"),
+        ("torch-cu13", sound, "oci-directory", "gpu"),
+        ("torch-cu13", without_cudnn, "docker-archive", "fails"),
+    ],
+)
+def test_a_real_framework(scratch, name, arrange, form, verdict):
     root = roots.system(scratch / "root", runs=True)
     roots.put(root, *roots.linked(shutil.which("apt-get")), *(f"/lib/x86_64-linux-gnu/lib{n}" for n in OLD_LIBRARIES))
+    write(root / "runtime.so", sim_path("runtime/libsimrt.so").read_bytes())
     with store.use(name) as prefix:
         link_copy(prefix, root / "opt/venv", whole=True)
-        assert agrees(root, PATH, ["python", "-B", "-c", code], "oci-directory", scratch) == verdict
+        variables = PATH | {"LD_PRELOAD": "/runtime.so"} | arrange(root, None)
+        command = ["python", "-B", "-c", TORCH if name.startswith("torch") else COUNT]
+        assert agrees(root, variables, command, form, scratch) == verdict
+
+
+def recipe(language):
+    return re.search(f"(?s)```{language}\n(.*?)```", (ROOT / "docs/images.md").read_text().partition("## Recipes")[2])[
+        1
+    ]
+
+
+def test_the_recipe_for_a_dockerfile(scratch):
+    root = roots.system(scratch / "root", runs=True)
+    wheel_out_of_reach(root, roots.with_tensorflow(root))
+    shutil.copy(product.executable(), root / "usr/bin")
+    (scratch / "Dockerfile").write_text(f"FROM scratch\nCOPY root /\nENV PATH={PATH['PATH']}\n{recipe('dockerfile')}")
+    options = ["--isolation=chroot", "--network=host", "--output", scratch / "built", scratch]
+    subprocess.run([store.tool("buildah"), *storage_in(scratch), "build", *options], check=True)
+    assert what_it_does(scratch / "built", PATH, ["python", "-c", COUNT]) == "gpu"
+
+
+@pytest.mark.parametrize("arrange, passes", [(sound, True), (other_major, False)])
+def test_the_recipe_for_easybuild(scratch, arrange, passes):
+    env = roots.with_tensorflow(scratch)
+    arrange(scratch, env)
+    head = (
+        "easyblock, name, version, homepage, description = 'Bundle', 'mine', '1', 'none', 'none'\ntoolchain = SYSTEM\n"
+    )
+    paths = "sanity_check_paths = {'files': [], 'dirs': ['.']}\n"
+    (scratch / "mine-1.eb").write_text(head + paths + recipe("python"))
+    with store.use(Environment("easybuild", "uv", ("easybuild",))) as prefix:
+        path = f"{env.python.parent}:{product.executable().parent}:/usr/share/lmod/lmod/libexec:/usr/bin:/bin"
+        variables = {"PATH": path, "HOME": str(scratch), "EB_PYTHON": str(prefix / "bin/python")}
+        command = [prefix / "bin/eb", "mine-1.eb", "--allow-use-as-root-and-accept-consequences", f"--tmpdir={scratch}"]
+        done = subprocess.run(command, env=variables, cwd=scratch, capture_output=True, text=True)
+    said = done.stdout + done.stderr
+    assert (done.returncode == 0, "sanity check command gpuprep" in said and "failed" in said) == (
+        passes,
+        not passes,
+    ), said
 
 
 OLD_LIBRARIES = ("dl.so.2", "pthread.so.0", "rt.so.1", "util.so.1")  # Wheels link them, and today's programs do not.

@@ -1,5 +1,6 @@
 // Prints what src/loader says, for the tests to hold against glibc, ldconfig, readelf and nvcc.
 //   start PROGRAM LIBRARY_PATH PRELOAD PLANNED_FOLDER NAME=TARGET,... [CALLER NAME local|global]...
+//     With ROOT in the environment, it is of the system in that directory. It heeds TUNABLES as GLIBC_TUNABLES.
 //   live RESIDENT NAME
 //   cache FILE SONAME [SUBFOLDER]...
 //   elf FILE [SYMBOL]...
@@ -12,6 +13,7 @@
 #include <cstdlib>
 
 #include "fs/real.h"
+#include "fs/rooted.h"
 #include "loader/ld_cache.h"
 #include "loader/live.h"
 #include "loader/platform.h"
@@ -23,7 +25,7 @@ namespace {
 void row(const Strings& fields) { std::puts(join(fields, "\t").c_str()); }
 
 void print(const Loaded& loaded) {
-  constexpr std::array states = {"found", "missing", "corrupt", "fatal", "incompatible", "unreadable"};
+  constexpr std::array states = {"found", "missing", "corrupt", "fatal", "incompatible", "unreadable", "refused"};
   row({"step"});
   for (const Lookup& lookup : loaded.lookups) {
     row({"lookup", lookup.name, states.at(static_cast<size_t>(lookup.state)), lookup.path, lookup.found_by.describe(),
@@ -36,7 +38,12 @@ void ask_start(const Strings& arguments) {
   for (const std::string& link : words(arguments.at(5), ",")) {
     start.planned_links.push_back({split(link, "=").at(0), split(link, "=").at(1), ""});
   }
-  ObjectCache cache(real_filesystem(), this_platform());
+  const Environment variables = Environment::current();
+  start.tunables = variables.text("TUNABLES");
+  const auto root = variables.get("ROOT");
+  const RootedFilesystem rooted(real_filesystem(), root.value_or("/"), real_filesystem().real_path("."));
+  ObjectCache cache(root ? static_cast<const Filesystem&>(rooted) : real_filesystem(),
+                    root ? platform_of(rooted, this_platform()).value() : this_platform());
   LoaderModel model(cache, start);
   print(model.startup());
   for (size_t i = 6; i + 2 < arguments.size(); i += 3) {

@@ -63,7 +63,7 @@ def test_a_file_that_lacks_only_its_sections_loads(world, first):
 
 
 def test_a_folder_a_program_an_object_and_debug_information_stop_the_search(world, first):
-    subprocess.run(["objcopy", "--only-keep-debug", first], check=True)
+    subprocess.run([world.parts.ld[0].removesuffix("ld") + "objcopy", "--only-keep-debug", first], check=True)
     assert outcome(world) == ("corrupt", "it has no dynamic section")
     shutil.copy(world.executable, first)
     assert outcome(world) == ("corrupt", "it is a program, not a library")
@@ -79,6 +79,30 @@ def test_a_library_marked_nodlopen_can_only_be_needed_at_the_start(world):
     assert world.find("libx.so", path="~/a")[0] == "corrupt"
     world.program(needs=["libx.so"])
     assert world.find("libx.so", path="~/a")[0] == "a/libx.so"
+
+
+@pytest.mark.parametrize("how", ["opened", "needed by what is opened"])
+def test_a_library_that_asks_for_an_executable_stack(world, how):
+    world.library("a/libx.so", more=["-z", "execstack"])
+    world.library("a/libtop.so", ["libx.so"])
+    name = "libx.so" if how == "opened" else "libtop.so"
+
+    def loads(**options):
+        return world.find(name, name="libx.so", path="~/a", **options)[0] == "a/libx.so"
+
+    assert loads() == (world.version < (2, 41))
+    assert loads(tunables="glibc.malloc.check=0:glibc.rtld.execstack=2")
+    assert loads(tunables="glibc.rtld.execstack=2:glibc.rtld.execstack=1") == loads()
+    assert loads(preload=world.full(f"{world.library('libother.so', more=['-z', 'execstack'])}"))
+    world.program(needs=["libx.so"])
+    assert loads()
+
+
+def test_a_library_that_says_nothing_of_its_stack(world):
+    path = world.library("a/libx.so")
+    overwrite(path, path.read_bytes().index(struct.pack("I", 0x6474E551)), bytes(4))  # PT_GNU_STACK becomes PT_NULL.
+    refused = world.version >= (2, 41) and world.cpu == "x86_64"
+    assert world.find("libx.so", path="~/a")[0] == ("refused" if refused else "a/libx.so")
 
 
 def test_a_dangling_link_is_passed_over(world, first):

@@ -1,13 +1,10 @@
 """Each rule of the search. `World.find` holds the model's files and rule against glibc's before it answers."""
 
 import os
-import platform
 
 import pytest
 
 from loader.tiny import Open, ask_model
-
-TRIPLET = f"{platform.machine()}-linux-gnu"
 
 
 def copies(world, *folders, name="libx.so"):
@@ -147,7 +144,7 @@ def test_one_needed_name_with_origin_means_a_file_for_each_folder(world):
 
 
 def test_lib_token(world):
-    copies(world, "lib", "lib64", f"lib/{TRIPLET}")
+    copies(world, "lib", "lib64", f"lib/{world.cpu}-linux-gnu")
     assert world.find("libx.so", path="~/$LIB")[1] == "LD_LIBRARY_PATH"
 
 
@@ -233,9 +230,8 @@ def test_the_cache_comes_after_runpath_and_before_default_folders(world, space):
     copies(world, "default", name="liby.so")
     world.library("libtop.so", ["libx.so"], runpath="~/own")
     space.library_cache([world.root / "cached", world.root / "later"])
-    default = "/usr/lib64" if os.path.exists("/usr/lib64/libc.so.6") else "/usr/lib"
     for name in ("libx.so", "liby.so"):
-        space.bind(world.root / "default" / name, f"{default}/{name}")
+        space.bind(world.root / "default" / name, f"{world.default_folder}/{name}")
     world.prefix = space.wrap([])
     assert world.find("libx.so") == ("cached/libx.so", "ld.so.cache")
     assert world.find("~/libtop.so")[0] == "own/libx.so"

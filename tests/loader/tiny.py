@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import platform
 import re
 import subprocess
 from dataclasses import dataclass, field
@@ -53,17 +54,17 @@ def ask_model(*arguments, prefix=(), env=None, cwd=None) -> list[list[str]]:
 class Parts:
     """What is compiled once and linked many times."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        tool("cc", "-fPIC", "-c", HERE / "library.c", HERE / "ask_glibc.c", cwd=folder)
+    def __init__(self, folder: Path, cc=("cc",), ld=("ld",)) -> None:
+        self.folder, self.cc, self.ld = folder, cc, ld
+        tool(*cc, "-fPIC", "-c", HERE / "library.c", HERE / "ask_glibc.c", cwd=folder)
         self.plain_program = folder / "program"
-        tool("cc", folder / "ask_glibc.o", "-ldl", "-o", self.plain_program)
+        tool(*cc, folder / "ask_glibc.o", "-ldl", "-o", self.plain_program)
 
     def stub(self, soname: str) -> Path:
         """Something to link against, which leaves DT_NEEDED of this name."""
         path = self.folder / ("stub-" + soname.replace("/", "%"))
         if not path.exists():
-            tool("ld", "-shared", self.folder / "library.o", "-soname", soname, "-o", path)
+            tool(*self.ld, "-shared", self.folder / "library.o", "-soname", soname, "-o", path)
         return path
 
     def options(self, needs=(), rpath=None, runpath=None) -> list[str]:
@@ -77,6 +78,10 @@ class Parts:
 
 class World:
     """A folder of libraries. In the search paths and variables that its methods take, "~" stands for that folder."""
+
+    cpu = platform.machine()
+    version = tuple(map(int, platform.libc_ver()[1].split(".")))
+    default_folder = "/usr/lib64" if os.path.exists("/usr/lib64/libc.so.6") else "/usr/lib"
 
     def __init__(self, parts: Parts, root: Path) -> None:
         self.parts = parts
@@ -99,7 +104,7 @@ class World:
             inputs += self._symbols(path, exports, imports)
         inputs += self.parts.options(map(self.full, needs), self.full(rpath), self.full(runpath))
         naming = [] if soname == "" else ["-soname", soname or path.name]
-        tool("ld", "-shared", *inputs, *naming, *more, "-o", path)
+        tool(*self.parts.ld, "-shared", *inputs, *naming, *more, "-o", path)
         return path
 
     def _symbols(self, path: Path, exports, imports) -> list:
@@ -108,7 +113,7 @@ class World:
             name = symbol.removeprefix("weak ")
             weak = "__attribute__((weak))" if name != symbol else ""
             source += f"extern int {name} {weak}; int* use_{name} = &{name};"
-        tool("cc", "-fPIC", "-xc", "-c", "-", "-o", f"{path}.o", input=source)
+        tool(*self.parts.cc, "-fPIC", "-xc", "-c", "-", "-o", f"{path}.o", input=source)
         versions = [symbol.split("@") for symbol in exports if "@" in symbol]
         Path(f"{path}.map").write_text("".join(f"{version} {{ {name}; }};" for name, version in versions))
         return [f"{path}.o", "-lc", *(["--version-script", f"{path}.map"] if versions else [])]
@@ -117,27 +122,35 @@ class World:
         self.executable = self.place(name)
         options = self.parts.options(needs, self.full(rpath), self.full(runpath))
         linker = [word for option in options for word in ("-Xlinker", option)]
-        tool("cc", self.parts.folder / "ask_glibc.o", *linker, "-ldl", "-o", self.executable)
+        tool(*self.parts.cc, self.parts.folder / "ask_glibc.o", *linker, "-ldl", "-o", self.executable)
         return self.executable
 
     def link(self, name: str, target: str) -> None:
         self.place(name).symlink_to(self.full(target))
 
-    def model(self, *opens, path="", preload="", planned=("", "")) -> list[list[Lookup]]:
+    def run_model(self, arguments, variables) -> list[list[str]]:
+        return ask_model(*arguments, prefix=self.prefix, env=variables, cwd=self.root)
+
+    def run_program(self, arguments, variables, timeout) -> subprocess.CompletedProcess:
+        command = [*self.prefix, "/usr/bin/env", "-i", *(f"{k}={v}" for k, v in variables.items()), *arguments]
+        return subprocess.run(command, capture_output=True, text=True, cwd=self.root, timeout=timeout)
+
+    def model(self, *opens, path="", preload="", tunables="", planned=("", "")) -> list[list[Lookup]]:
         arguments = map(self.full, [self.executable, path, preload, *planned, *_words(opens)])
         steps: list[list[Lookup]] = []
-        for kind, *fields in ask_model("start", *arguments, prefix=self.prefix, cwd=self.root):
+        for kind, *fields in self.run_model(["start", *arguments], {"TUNABLES": tunables}):
             if kind == "step":
                 steps.append([])
             else:
                 steps[-1].append(Lookup(*fields))
         return steps
 
-    def glibc(self, *opens, path="", preload="", timeout=60) -> tuple[list[Step], subprocess.CompletedProcess]:
-        variables = {"LD_LIBRARY_PATH": path, "LD_PRELOAD": preload, "LD_DEBUG": "libs"}
-        command = [*self.prefix, "/usr/bin/env", "-i", *(f"{k}={v}" for k, v in variables.items()), self.executable]
-        command = list(map(self.full, command + _words(opens)))
-        done = subprocess.run(command, capture_output=True, text=True, cwd=self.root, timeout=timeout)
+    def glibc(
+        self, *opens, path="", preload="", tunables="", timeout=60
+    ) -> tuple[list[Step], subprocess.CompletedProcess]:
+        variables = {"LD_LIBRARY_PATH": self.full(path), "LD_PRELOAD": self.full(preload), "LD_DEBUG": "libs"}
+        arguments = [self.executable, *map(self.full, _words(opens))]
+        done = self.run_program(arguments, variables | {"GLIBC_TUNABLES": tunables}, timeout)
         steps: list[Step] = []
         for kind, _, text in (line.partition("\t") for line in done.stdout.splitlines()):
             if kind == "step":
@@ -205,6 +218,8 @@ def _words(opens) -> list[str]:
 def _state_of(error: str) -> str:
     if error == "killed":
         return "fatal"
+    if "cannot enable executable stack" in error:
+        return "refused"
     if re.search("undefined symbol|version `.*' not found", error):
         return "incompatible"
     return "missing" if re.search("cannot open shared object file|wrong ELF class", error) else "corrupt"

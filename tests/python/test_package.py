@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from library.building import tool
+from miniature import root as roots
 from sim.machine import A100, build_dir, read_record
 
 
@@ -89,6 +90,29 @@ def test_doctor_reads_the_live_search_path(python, tmp_path):
         assert [framework.name for framework in gpuprep.doctor().frameworks] == ["pytorch"]
         assert gpuprep.doctor(python=sys.executable).frameworks == ()
         assert "/absent" in str(raised(gpuprep.UsageError, gpuprep.doctor, python="/absent"))
+    """)
+
+
+def test_doctor_judges_what_is_elsewhere(python, tmp_path):
+    root = roots.system(tmp_path / "root")
+    roots.with_tensorflow(root).wheel_file("libcufft.so.11").unlink()
+    (tmp_path / "image").write_bytes(roots.docker_archive([roots.archive(root)], Env=["PATH=/opt/venv/bin"]))
+    (tmp_path / "pins.txt").write_text("torch==2.11.0\n")
+    python(f"""
+        import pathlib, signal
+        os.chdir({str(tmp_path)!r})
+        def errors(**keywords):
+            return [one.id for one in gpuprep.doctor(**keywords).findings if one.severity == "error"]
+        assert errors(root="root", python="/opt/venv") == ["library-missing"]
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+        assert errors(image=pathlib.Path("image"), against_gpu="H100") == ["library-missing"]
+        assert "tar" in str(raised(gpuprep.UsageError, gpuprep.doctor, image="pins.txt"))
+        assert errors(lock="pins.txt", against_gpu="H100", against_driver=535) == ["driver-too-old"]
+        pathlib.Path("node.json").write_text(gpuprep.doctor().to_json())
+        assert errors(lock="pins.txt", against="node.json") == []
+        assert "nearest are H100" in str(raised(gpuprep.UsageError, gpuprep.doctor, against_gpu="H1000"))
+        raised(gpuprep.UsageError, gpuprep.doctor, root="root", lock="pins.txt")
+        raised(gpuprep.UsageError, gpuprep.doctor, root="root", verify=True)
     """)
 
 

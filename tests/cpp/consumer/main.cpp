@@ -79,6 +79,13 @@ std::map<std::string, Step> steps() {
          std::cout << (report.ok() ? "ok" : "not ok");
          print_findings(report.findings);
        }},
+      {"lock-on-535",
+       [](Text path) {
+         gpuprep::DoctorOptions asked;
+         asked.lock = path;
+         asked.against_driver = "535";
+         std::cout << gpuprep::doctor(asked).findings.at(0).id << std::endl;
+       }},
       {"setup", [](Text) { print_setup(kept = gpuprep::setup(options)); }},
       {"setup-and-drop", [](Text) { print_setup(gpuprep::setup(options)); }},
       {"release", [](Text) { kept.release(); }},
