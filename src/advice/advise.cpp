@@ -8,7 +8,6 @@ namespace {
 
 using Goal = Remedy::Goal;
 
-
 std::string obstacle_words(const Obstacle& obstacle, const WheelPlatform& platform) {
   using enum Obstacle::Kind;
   const auto& [kind, name, required] = obstacle;
@@ -117,7 +116,11 @@ class Adviser {
           goal.with_cuda && installed_.find(build.package) != nullptr ? cuda_extras(build) : std::nullopt;
       solver.moves_dependents = goal.requirements.empty();
       auto whole = extras ? solver.complete(solution, build.package, *extras) : std::nullopt;
-      if (whole || (goal.with_cuda && goal.requirements.empty())) return whole;
+      if (whole) return whole;
+      // Its own release may have come out without all its parts.
+      if (goal.with_cuda && goal.requirements.empty())
+        return extras ? solver.replace(std::move(solution), build, advised_distribution(build, knowledge_))
+                      : std::nullopt;
       solver.moves_dependents = true;
       solver.obstacle.reset();
     }

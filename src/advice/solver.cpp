@@ -13,10 +13,15 @@ std::vector<const Requirement*> requirements_in(const Solution& solution) {
 }
 
 /// Whether what is asked for has come out since the table was made. What one of its own rows asks for has not.
-bool is_past_table(const Requirement& asked, const ReleaseTable& table, const Solution& solution) {
-  for (const auto& [name, move] : solution.moves) {
+bool is_past_table(const Requirement& asked, const ReleaseTable& table, const Solution& solution,
+                   const ReleaseTables& tables) {
+  for (const auto& entry : solution.moves) {
+    const Move& move = entry.second;
     const auto names_it = [&](const Requirement& need) { return need.name == asked.name; };
-    if (move.release != nullptr && std::any_of(move.needs->begin(), move.needs->end(), names_it)) return false;
+    const auto is_it = [&](const Release& row) { return row.version == move.version; };
+    const std::vector<Release>& rows = tables.of(entry.first).releases;
+    if (std::any_of(move.needs->begin(), move.needs->end(), names_it) && std::any_of(rows.begin(), rows.end(), is_it))
+      return false;
   }
   Requirement later = asked;
   later.specifiers.push_back(">" + public_version(table.releases.back().version));
@@ -172,7 +177,7 @@ std::optional<std::string> Solver::open_choice(Solution& solution, bool& conflic
     if (wheel != nullptr && wheel->from_conda) {
       fail_at({Obstacle::Kind::from_conda, name});
       conflict = true;
-    } else if (table.releases.empty() || is_past_table(asked, table, solution)) {
+    } else if (table.releases.empty() || is_past_table(asked, table, solution, knowledge_.releases)) {
       solution.left_to_installer.insert(name);
     } else if (table.releases.back().requirements.empty()) {
       conflict = conflict || !take_library(solution, asked);

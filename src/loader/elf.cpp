@@ -71,7 +71,7 @@ ElfFile::ElfFile(Reader read, uint64_t size_bytes, uint16_t machine) : read_(std
   }
 }
 
-// The tests and their order are those of open_verify in glibc's dl-load.c.
+// The tests and their order are those of open_verify in Debian's build of glibc's dl-load.c.
 bool ElfFile::read_headers(uint64_t size_bytes, uint16_t machine) {
   const std::string_view start = read_(0, sizeof(Elf64_Ehdr));
   const auto stop = [this](ElfFit outcome, std::string why) {
@@ -174,6 +174,10 @@ void ElfFile::read_versions(std::string_view needs, std::string_view definitions
     if (definition->vd_next == 0 || version_definitions_.size() == entry_limit) break;
     definitions = slice(definitions, definition->vd_next);
   }
+}
+
+bool ElfFile::has_odd_identity() const {
+  return header_.e_ident[EI_CLASS] == ELFCLASS64 && !is_linux_identity(read_(0, EI_NIDENT));
 }
 
 bool ElfFile::defines_version(std::string_view name) const {

@@ -54,6 +54,9 @@ class ElfFile {
   std::optional<std::string> runpath;
   std::vector<VersionNeed> version_needs;
 
+  bool is_relocatable() const { return header_.e_type == ET_DYN; }
+  /// Whether the first 16 bytes are those of a 64-bit file for another byte order or system.
+  bool has_odd_identity() const;
   /// True also if it has no versions at all, which the loader tolerates.
   bool defines_version(std::string_view name) const;
   /// The newest version that starts with `prefix`, or nothing.

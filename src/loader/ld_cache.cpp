@@ -50,7 +50,7 @@ Strings cached_paths(std::string_view cache, std::string_view soname, const Plat
     }
   }
   Strings paths;
-  for (const std::string& subdirectory : platform.glibc >= Version{2, 33} ? platform.hwcaps : Strings()) {
+  for (const std::string& subdirectory : platform.hwcaps) {
     for (const std::string& path : special) {
       if (contains(path, "/glibc-hwcaps/" + subdirectory + "/")) paths.push_back(path);
     }

@@ -3,24 +3,6 @@
 namespace gpuprep {
 namespace {
 
-/// Why the loader cannot use the file that it found, if so.
-void judge_file(const ObjectFile& file, bool by_dlopen, Lookup& lookup) {
-  const auto reject = [&](LibraryState state, const std::string& why) {
-    lookup.state = state;
-    lookup.problem = why;
-  };
-  if (file.status.kind == FileKind::fifo)
-    return reject(LibraryState::fatal, "it is a FIFO, on which the loader waits for ever");
-  if (!file.elf) return reject(LibraryState::corrupt, "it is not a regular file");
-  if (file.elf->fit == ElfFit::truncated)
-    return reject(LibraryState::fatal, file.elf->problem + ", which crashes the loader");
-  if (file.elf->fit != ElfFit::fits) return reject(LibraryState::corrupt, file.elf->problem);
-  if (file.elf->is_program) return reject(LibraryState::corrupt, "it is a program, not a library");
-  if (by_dlopen && file.elf->refuses_dlopen) return reject(LibraryState::corrupt, "it was linked with -z nodlopen");
-  lookup.state = LibraryState::found;
-  lookup.problem.clear();
-}
-
 /// Of an object's dependencies, the one that an unversioned symbol is named after: libnccl.so.2 for ncclCommSplit.
 std::string likely_provider(const Strings& needed, std::string_view symbol) {
   std::string best;
@@ -76,16 +58,33 @@ LoaderModel::LoaderModel(ObjectCache& cache, ProcessStart start) : cache_(&cache
   executable_stack_ = start_.executable_stack || std::any_of(objects_.begin(), objects_.end(), wants_it);
 }
 
+/// Why the loader cannot use the file that it found, if so.
+void LoaderModel::judge_file(const ObjectFile& file, Lookup& lookup) const {
+  const auto reject = [&](LibraryState state, const std::string& why) {
+    lookup.state = state;
+    lookup.problem = why;
+  };
+  if (file.status.kind == FileKind::fifo)
+    return reject(LibraryState::fatal, "it is a FIFO, on which the loader waits for ever");
+  if (!file.elf) return reject(LibraryState::corrupt, "it is not a regular file");
+  if (file.elf->fit == ElfFit::truncated && !loader_says("past end of file"))  // Red Hat's looks.
+    return reject(LibraryState::fatal, file.elf->problem + ", which crashes the loader");
+  if (file.elf->fit != ElfFit::fits) return reject(LibraryState::corrupt, file.elf->problem);
+  if (file.elf->is_program && (!file.elf->is_relocatable() || loader_says("load position-independent executable")))
+    return reject(LibraryState::corrupt, "it is a program, not a library");
+  if (started_ && file.elf->refuses_dlopen) return reject(LibraryState::corrupt, "it was linked with -z nodlopen");
+  lookup.state = LibraryState::found;
+  lookup.problem.clear();
+}
+
 // Sources: _dl_map_object_from_fd in glibc's dl-load.c, and dl-execstack-tunable.c. The refusal came with the tunable
-// in 2.41, and its value 2 with 2.42 and some builds of 2.41, so the loader's own strings are asked and not its
-// version.
+// in 2.41, and its value 2 with 2.42 and some builds of 2.41.
 bool LoaderModel::refuses_executable_stack() const {
-  const std::string_view loader = cache_->file(interpreter_).bytes(0, 4 << 20U);
   Strings settings = words(start_.tunables, ":");
   std::erase_if(settings, [](const std::string& one) { return !one.starts_with("glibc.rtld.execstack="); });
   const bool forced = !settings.empty() && settings.back() == forced_stack_tunable &&
-                      contains(loader, "executable stack as tunable requires");
-  return !executable_stack_ && !forced && contains(loader, "glibc.rtld.execstack");
+                      loader_says("executable stack as tunable requires");
+  return !executable_stack_ && !forced && loader_says("glibc.rtld.execstack");
 }
 
 std::optional<size_t> LoaderModel::named(std::string_view start, bool whole) const {
@@ -123,7 +122,7 @@ std::optional<size_t> LoaderModel::map(const std::string& name, std::optional<si
     lookup.path = followed(hit->path);
     lookup.found_by = hit->found_by;
     const ObjectFile& file = cache_->file(lookup.path);
-    judge_file(file, started_, lookup);
+    judge_file(file, lookup);
     if (lookup.state != LibraryState::found) return std::nullopt;
     for (size_t i = 0; i < objects_.size() && !index; ++i) {
       if (objects_[i].file == &file) index = i;

@@ -113,6 +113,9 @@ class LoaderModel {
   size_t add(const Hit& hit, std::optional<size_t> loader);
   std::optional<size_t> map(const std::string& name, std::optional<size_t> from, bool needed, Loaded& loaded);
   std::vector<size_t> map_dependencies(std::vector<size_t> scope, size_t first_new, Loaded& loaded);
+  /// Distributions take the loader's changes into older releases, so its own messages are asked and not its version.
+  bool loader_says(std::string_view text) const { return cache_->file(interpreter_).has_text(text); }
+  void judge_file(const ObjectFile& file, Lookup& lookup) const;
   bool refuses_executable_stack() const;
   /// The one that an object needs, and whose symbols are named like this one.
   const HostLibrary* host_provider(const ElfFile& elf, std::string_view symbol) const;

@@ -18,6 +18,10 @@ ObjectFile::ObjectFile(const Filesystem& files, std::string path, const Platform
               cpu_codes(platform).elf_machine);
   error = map_error_;
   if (error != 0) elf.reset();
+  // Only Debian's loader, which is patched for several processors in one system, looks at the processor first.
+  if (elf && elf->fit == ElfFit::foreign && elf->has_odd_identity() &&
+      !contains(files.real_path(platform.loader), "-linux-gnu/"))
+    elf->fit = ElfFit::refused;
 }
 
 std::string_view ObjectFile::bytes(uint64_t offset, uint64_t count) const {
@@ -40,6 +44,11 @@ void ObjectFile::release_pages() const {
   for (const auto& [start, window] : windows_) files_->release_pages(window);
 }
 
+ObjectCache::ObjectCache(const Filesystem& files, Platform platform) : files_(files), platform_(std::move(platform)) {
+  // They came with glibc 2.33, and Red Hat has taken them into its 2.28.
+  if (platform_.glibc < Version{2, 33} && !file(platform_.loader).has_text("glibc-hwcaps")) platform_.hwcaps.clear();
+}
+
 const ObjectFile& ObjectCache::file(const std::string& path) {
   return *memoized(by_path_, path, [&] {
     const auto status = files_.status(path);
@@ -58,7 +67,7 @@ const Strings& ObjectCache::searched_in(const std::string& directory) {
   return memoized(searched_, directory, [&] {
     Strings directories;
     if (!files_.is_directory(directory)) return directories;
-    if (platform_.glibc >= Version{2, 33} && files_.exists(directory + "/glibc-hwcaps")) {
+    if (files_.exists(directory + "/glibc-hwcaps")) {
       for (const std::string& name : platform_.hwcaps) directories.push_back(directory + "/glibc-hwcaps/" + name);
     }
     if (platform_.glibc < Version{2, 37}) {

@@ -26,6 +26,8 @@ class ObjectFile {
   bool fits() const { return elf && elf->fit == ElfFit::fits; }
   /// Up to `count` bytes; none if they cannot be mapped.
   std::string_view bytes(uint64_t offset, uint64_t count) const;
+  /// Within its first 4 MiB.
+  bool has_text(std::string_view text) const { return contains(bytes(0, 4 << 20U), text); }
   void release_pages() const;
 
  private:
@@ -39,7 +41,7 @@ class ObjectFile {
 class ObjectCache {
  public:
   /// `files` must outlive it.
-  ObjectCache(const Filesystem& files, Platform platform) : files_(files), platform_(std::move(platform)) {}
+  ObjectCache(const Filesystem& files, Platform platform);
 
   const CachedFilesystem& files() const { return files_; }
   const Platform& platform() const { return platform_; }

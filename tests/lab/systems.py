@@ -77,7 +77,8 @@ class RootedWorld(World):
         super().__init__(parts, folder / "world")
         self.root.mkdir()
         self.cpu, self.version = system.cpu, system.version
-        self.default_folder = "/usr/lib64" if system.folder == "lib64" else "/usr/lib"
+        self.is_red_hats = system.folder == "lib64"  # conda-forge's are CentOS 7's and AlmaLinux 8's.
+        self.default_folder = "/usr/lib64" if self.is_red_hats else "/usr/lib"
         self.top = folder / "root"
         shutil.copytree(template, self.top, symlinks=True, copy_function=os.link)
 

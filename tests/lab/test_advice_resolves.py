@@ -1,6 +1,6 @@
 """uv resolves each command that the table of releases can give, with wheels alone.
 
-A maker's index cannot be counted on here. One on loopback stands for it, with empty wheels that require what the table
+A maker's index cannot be counted on here. A folder stands for it, with empty wheels that require what the table
 says. So of such a command this shows only that its parts suit each other and what it takes from the default index.
 """
 
@@ -12,7 +12,7 @@ import tomllib
 
 from lab import store
 from library.building import ROOT
-from miniature.index import served, wheel
+from miniature.index import wheel
 from sim.machine import build_dir
 
 PLATFORMS = [(cpu, minor) for cpu in ("x86_64", "aarch64") for minor in range(9, 15)]
@@ -22,7 +22,7 @@ def write_makers_indexes(directory, cpu):
     for table in (ROOT / "knowledge/releases").glob("*.toml"):
         for row in tomllib.loads(table.read_text())["releases"]:
             if "index" in row and cpu in row["cpus"]:
-                place = directory / row["index"].rpartition("/")[2] / table.stem
+                place = directory / row["index"].rpartition("/")[2]
                 wheel(place, table.stem, row["version"], {}, row.get("requires", ()))
 
 
@@ -37,21 +37,24 @@ def unresolved(directory, cpu, minor, every):
 
     def resolve(line):
         index, *requirements = line.split("\t")
-        makers = ["--extra-index-url", f"{address}/{index.rpartition('/')[2]}", "--index-strategy=unsafe-first-match"]
-        return subprocess.run(compile_ + makers * (index != "-"), input="\n".join(requirements), **options)
+        makers = ["--find-links", directory / index.rpartition("/")[2]]
+        command, asked = compile_ + makers * (index != "-"), "\n".join(requirements)
+        # From what uv has already fetched it resolves twenty times sooner.
+        done = subprocess.run([*command, "--offline"], input=asked, **options)
+        return subprocess.run(command, input=asked, **options) if done.returncode else done
 
     chosen = lines[::every]
-    with served(directory) as address, ThreadPoolExecutor(16) as pool:  # Each waits for the index most of the time.
+    with ThreadPoolExecutor(6) as pool:
         runs = list(pool.map(resolve, chosen))
-    return {line: done.stderr[:600] for line, done in zip(chosen, runs, strict=True) if done.returncode}
+    return "".join(f"{line}\n{done.stderr[:600]}\n" for line, done in zip(chosen, runs, strict=True) if done.returncode)
 
 
 @pytest.mark.parametrize("cpu, minor", [("x86_64", 9), ("aarch64", 14)])
 def test_a_sample_resolves(tmp_path, cpu, minor):
-    assert unresolved(tmp_path, cpu, minor, every=16) == {}
+    assert not (failures := unresolved(tmp_path, cpu, minor, every=16)), failures
 
 
 @pytest.mark.large
 @pytest.mark.parametrize("cpu, minor", PLATFORMS)
 def test_every_command_resolves(tmp_path, cpu, minor):
-    assert unresolved(tmp_path, cpu, minor, every=1) == {}
+    assert not (failures := unresolved(tmp_path, cpu, minor, every=1)), failures

@@ -20,7 +20,7 @@ def first(world):
 
 
 def outcome(world):
-    return world.find("libx.so", path="~/first:~/good")
+    return world.find("libx.so", name="libx.so", path="~/first:~/good")
 
 
 def overwrite(path, offset, data):
@@ -54,7 +54,7 @@ def test_what_is_not_elf_stops_the_search(world, first, text):
 @pytest.mark.parametrize(("size", "state"), [(63, "corrupt"), (100, "corrupt"), (1000, "fatal"), (4096, "fatal")])
 def test_a_file_cut_short(world, first, size, state):
     os.truncate(first, size)
-    assert outcome(world)[0] == state
+    assert outcome(world)[0] == ("corrupt" if world.is_red_hats else state)
 
 
 def test_a_file_that_lacks_only_its_sections_loads(world, first):
@@ -66,7 +66,8 @@ def test_a_folder_a_program_an_object_and_debug_information_stop_the_search(worl
     subprocess.run([world.parts.ld[0].removesuffix("ld") + "objcopy", "--only-keep-debug", first], check=True)
     assert outcome(world) == ("corrupt", "it has no dynamic section")
     shutil.copy(world.executable, first)
-    assert outcome(world) == ("corrupt", "it is a program, not a library")
+    opened = ("first/libx.so", "LD_LIBRARY_PATH")
+    assert outcome(world) == (opened if world.version < (2, 28) else ("corrupt", "it is a program, not a library"))
     shutil.copy(world.parts.folder / "library.o", first)
     assert outcome(world)[0] == "corrupt"
     first.unlink()

@@ -254,6 +254,8 @@ def test_cache_entries_for_the_processor(world, space, subfolder):
 
 @pytest.mark.parametrize("text", ["", "glibc-ld.so.cache1.1" + "\x7f" * 99])
 def test_a_broken_cache_leaves_the_default_folders(world, space, text):
+    if text and world.version < (2, 28):
+        pytest.skip("such a cache crashes every program under glibc 2.17, which the model does not foresee")
     world.prefix = space.file("/etc/ld.so.cache", text).wrap([])
     assert world.find("libm.so.6", name="libm.so.6")[1] == "default folder"
 

@@ -81,6 +81,7 @@ class World:
 
     cpu = platform.machine()
     version = tuple(map(int, platform.libc_ver()[1].split(".")))
+    is_red_hats = os.path.exists("/etc/redhat-release")
     default_folder = "/usr/lib64" if os.path.exists("/usr/lib64/libc.so.6") else "/usr/lib"
 
     def __init__(self, parts: Parts, root: Path) -> None:
@@ -220,6 +221,6 @@ def _state_of(error: str) -> str:
         return "fatal"
     if "cannot enable executable stack" in error:
         return "refused"
-    if re.search("undefined symbol|version `.*' not found", error):
+    if re.search("undefined symbol|version `.*' not found|not defined in file", error):
         return "incompatible"
     return "missing" if re.search("cannot open shared object file|wrong ELF class", error) else "corrupt"
