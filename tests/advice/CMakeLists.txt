@@ -1,5 +1,4 @@
 add_executable(print_advice print_advice.cpp ../unit/fs/memory_filesystem.cpp)
 target_include_directories(print_advice PRIVATE ../unit)
-target_compile_options(print_advice PRIVATE -O0)
 target_link_libraries(print_advice PRIVATE gpuprep_engine gpuprep_standalone)
 set_target_properties(print_advice PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests)

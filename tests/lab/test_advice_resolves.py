@@ -5,6 +5,7 @@ says. So of such a command this shows only that its parts suit each other and wh
 """
 
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -31,7 +32,17 @@ def unresolved(directory, cpu, minor, every):
     print(f"{cpu}, 3.{minor}: {len(lines)} commands, {sum(line[0] != '-' for line in lines)} for a maker's index")
     assert lines
     write_makers_indexes(directory, cpu)
-    compile_ = [store.tool("uv"), "pip", "compile", "-", "--quiet", "--only-binary", ":all:", "--no-python-downloads"]
+    compile_ = [
+        store.tool("uv"),
+        "pip",
+        "compile",
+        "-",
+        "--quiet",
+        "--only-binary",
+        ":all:",
+        "--python",
+        sys.executable,
+    ]
     compile_ += ["--python-version", f"3.{minor}", "--python-platform", f"{cpu}-manylinux_2_35"]
     options = {"env": store.installer_environment(), "capture_output": True, "text": True}
 
