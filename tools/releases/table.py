@@ -14,6 +14,11 @@ Row = dict[str, Any]
 _KEYS = ("version", "cpus", "python", "abis", "glibc", "index", "extras", "cuda", "architectures", "adds", "requires")
 
 
+# Requirements that cannot be met on every Python that a release has wheels for. tests/lab/test_advice_resolves.py finds
+# them. These need cuda-tile, whose wheels for 3.14 need another CUDA than PyTorch pins.
+_NARROWING = {"flashinfer-python==0.6.12": "<3.14", "flashinfer-python==0.6.13": "<3.14"}
+
+
 def read(path: Path) -> list[Row]:
     return tomllib.loads(path.read_text())["releases"] if path.exists() else []
 
@@ -25,7 +30,12 @@ def is_of(row: Row, build: Build) -> bool:
 
 def placed(row: Row, build: Build) -> Row:
     """With what the index says of the build."""
-    listed = {"python": build.python, "abis": " ".join(build.abis), "glibc": build.glibc.removeprefix("0")}
+    bounds = [bound for requirement, bound in _NARROWING.items() if requirement in row.get("requires", ())]
+    listed = {
+        "python": ",".join(filter(None, [build.python, *bounds])),
+        "abis": " ".join(build.abis),
+        "glibc": build.glibc.removeprefix("0"),
+    }
     return {"version": str(build.version), **row, "cpus": [build.cpu], **listed}
 
 
