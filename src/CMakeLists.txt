@@ -71,7 +71,8 @@ target_compile_features(gpuprep INTERFACE cxx_std_17)
 target_include_directories(gpuprep PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(gpuprep PRIVATE gpuprep_engine gpuprep_standalone)
-target_link_options(gpuprep PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
+target_link_options(gpuprep PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map
+                                    $<$<NOT:$<BOOL:${GPUPREP_SANITIZE}>>:LINKER:-z,defs>)
 set_target_properties(gpuprep PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map
                                          LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib)
 if(NOT SKBUILD) # A wheel cannot hold links.

@@ -138,10 +138,10 @@ class LockJudge {
     }
   }
 
-  /// A verdict of `gpu` needs every library that the build opens to be locked too.
+  /// That a build gets as far as the GPU needs every library that it opens to be locked too.
   void judge_libraries(FrameworkReport& framework) {
     const Build& build = framework.build;
-    if (framework.verdict != Verdict::gpu) return;
+    if (framework.verdict != Verdict::gpu && (framework.verdict != Verdict::fails || framework.gpu_count <= 0)) return;
     const NvidiaData& nvidia = knowledge_.nvidia;
     Strings open;
     for (const char* stem : {"libcudart", "libcublas", "libcufft", "libcudnn"}) {

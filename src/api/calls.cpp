@@ -110,8 +110,12 @@ Result<void> answer_choose_devices(const ApiRequest& call, gpuprep_reply& reply)
   const Sharing sharing{.devices = call.request.sharing.devices};
   if (auto sound = check_sharing(sharing, Backend::automatic); !sound) return sound;
   if (!sharing.devices) return fail_as(EINVAL, "devices: it is required");
-  const Context& context = call.context;
-  const Machine host = MachineProbe(context).finish();
+  Context context = call.context;
+  Machine host = MachineProbe(context).finish();
+  if (const auto restated = mask_repairs(host, usual_vendor(host), context.environment); !restated.empty()) {
+    context.environment = changed(context.environment, restated);
+    host = MachineProbe(context).finish();
+  }
   if (host.all_gpus().empty() && host.cuda.probe.state == ProbeState::absent) {
     reply.say(formatted("there is no NVIDIA driver here, so {} shows no GPU", mask_variable));
     return unchecked_mask(sharing, context.environment).map([&](const VariableChanges& mask) {

@@ -5,6 +5,8 @@
 #include <link.h>
 #include <sys/auxv.h>
 
+#include "loader/bytes.h"
+
 namespace gpuprep {
 
 Platform this_platform() {
@@ -39,7 +41,9 @@ Platform this_platform() {
 Result<Platform> platform_of(const Filesystem& root, const Platform& here) {
   std::vector<Platform> kinds{{"x86_64", {}, {}, "x86_64", "/lib64/ld-linux-x86-64.so.2"},
                               {"aarch64", {}, {}, "aarch64", "/lib/ld-linux-aarch64.so.1"}};
-  if (here.cpu == kinds.back().cpu) std::swap(kinds.front(), kinds.back());
+  // A system may have both loaders. Its shell shows which is its own.
+  const auto machine = record_at<Elf64_Ehdr>(root.read_start("/bin/sh", sizeof(Elf64_Ehdr)).value_or(""), 0);
+  if (machine ? machine->e_machine == EM_AARCH64 : here.cpu == kinds.back().cpu) std::swap(kinds.front(), kinds.back());
   for (Platform& platform : kinds) {
     if (!root.is_file(platform.loader)) continue;
     if (platform.cpu == here.cpu)

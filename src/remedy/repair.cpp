@@ -149,7 +149,7 @@ bool repair_stack(Repair& repair, const Report& now, size_t framework) {
 }
 
 bool repair_masks(Repair& repair, const Report& now) {
-  VariableChanges changes = gpu_matters(now) ? mask_repairs(now) : VariableChanges();
+  VariableChanges changes = gpu_matters(now) ? mask_repairs(now.host, now.vendor, now.variables) : VariableChanges();
   append(repair.variables, changes);
   return !changes.empty();
 }

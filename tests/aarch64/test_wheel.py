@@ -37,7 +37,7 @@ class Root:
 
     def run(self, *command, status=0, **variables):
         uv = store.tool("uv")
-        shown = [*roots.linked(uv), "/etc/hosts", "/etc/resolv.conf", "/etc/ssl", "/bin/sh", "/proc", WHEEL]
+        shown = [*roots.linked(uv), "/etc/hosts", "/etc/resolv.conf", "/etc/ssl", "/proc", WHEEL]
         places = ["--bind", self.top, "/", "--dev", "/dev", "--tmpfs", "/tmp", "--ro-bind", uv, "/tools/uv"]
         places += ["--bind", store.folder("."), store.folder("."), "--chdir", self.work]
         places += [word for path in shown for word in ("--ro-bind", path, path)]
@@ -56,7 +56,7 @@ def root():
     with SYSTEMS["aarch64"].files() as files, tempfile.TemporaryDirectory(dir=store.folder("scenes")) as folder:
         made = Root(files, Path(folder))
         made.run("uv", "venv", "--python", "/usr/bin/python3.11", "env")
-        made.run("uv", "pip", "install", "--python", "env", WHEEL)
+        made.run("uv", "pip", "install", "--no-cache", "--python", "env", WHEEL)
         assert made.run("python", "-c", "import platform; print(platform.machine())") == "aarch64\n"
         yield made
 
@@ -77,7 +77,8 @@ def errors(report):
 
 
 def test_it_diagnoses_repairs_reserves_and_fixes(root, miniature):
-    assert errors(json.loads(root.run("gpuprep", "doctor", "--json", status=1))) == ["library-not-on-path"]
+    report = json.loads(root.run("gpuprep", "doctor", "--json", status=1))
+    assert (errors(report), report["packages"]) == (["library-not-on-path"], [])
     assert root.run("python", "-c", COUNT) == "0\n"
     assert root.run("gpuprep", "run", "--", "python", "-c", COUNT) == "2\n"
     assert root.run("gpuprep", "run", "-n", "1", "--", "python", "-c", COUNT) == "1\n"

@@ -1,6 +1,7 @@
 """AMD's cards as the kernel shows them, with no real runtime. tests/lab/test_rocm.py has that."""
 
 import json
+import os
 import struct
 import subprocess
 import time
@@ -11,7 +12,7 @@ from miniature import bundles
 from miniature.layout import library, write
 from miniature.packages import install, module
 from sim.amd import MI210, MI300X, RADEON780M, RAPHAEL, RX6700, RX7800, RX7900, AmdMachine
-from sim.machine import A100, GIB, MIB, Machine, Process
+from sim.machine import A100, GIB, MIB, Machine, Process, build_dir
 
 ROCR, HIP, CUDA = "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"
 OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
@@ -129,6 +130,20 @@ class TestChoice:
         site.variables |= dict.fromkeys([ROCR, HIP, CUDA, "GPU_DEVICE_ORDINAL"], "1,3") | {"SLURM_JOB_ID": 7}
         got = variables(site, "--devices", "3")
         assert [got[name] for name in (ROCR, HIP, CUDA, "GPU_DEVICE_ORDINAL")] == ["3", "0", "0", "0"]
+
+    @pytest.mark.skipif(
+        "ASAN_OPTIONS" in os.environ, reason="Python cannot load a library that was built with the sanitizers"
+    )
+    def test_from_python_a_choice_is_made_among_all_that_was_granted(self, site):
+        with_cards(site, *[MI210] * 4)
+        site.variables |= dict.fromkeys([ROCR, HIP, CUDA], "1,3") | {"SLURM_JOB_ID": 7}
+        site.variables["PYTHONPATH"] = build_dir() / "python"
+        code = f"import gpuprep, os; gpuprep.set_visible_devices([1]); print(*map(os.getenv, {[ROCR, HIP, CUDA]}))"
+        # `run` would restate the masks itself.
+        masks = [f"{name}=1,3" for name in (ROCR, HIP, CUDA)]
+        assert (
+            site("run", "--no-check", "--", "sh", "-c", f'{" ".join(masks)} python -c "$0"', code).stdout == "1 0 0\n"
+        )
 
     def test_equal_masks_are_restated_only_in_a_job(self, site):
         with_cards(site, MI210, MI210)

@@ -86,6 +86,8 @@ def test_every_way_to_write_it_gives_the_same_answer(gpuprep, tmp_path, text):
         ("torch==2.11.0\nflash-attn==2.8.3", H100, "gpu", ["not-checked"]),
         ("tensorflow[and-cuda]==2.19.1", H100, "gpu", []),
         ("tensorflow==2.19.1", H100, "unknown", ["not-checked"]),
+        ("tensorflow==2.19.1", ["--against-driver=470"], "unknown", ["driver-too-old", "not-checked"]),
+        ("tensorflow[and-cuda]==2.16.1", ["--against-driver=470"], "cpu", ["driver-too-old", "library-not-on-path"]),
         ("tensorflow[and-cuda]==2.19.1\nnvidia-cudnn-cu12==9.1.0.70", H100, "fails", ["cudnn-too-old"]),
         ("tensorflow[and-cuda]==2.19.1\nnvidia-cudnn-cu12==9.12.0.46", ["--against-gpu=V100"], "fails", None),
         ("tensorflow[and-cuda]==2.17.1\nnumpy==2.1.0", H100, "fails", ["numpy-mismatch"]),

@@ -150,7 +150,11 @@ _ALL = (
     Environment("glibc-2.28", "conda", ("sysroot_linux-64=2.28",)),
     Environment("glibc-2.41", "debian", ("libc6", "libc-bin"), suite="trixie"),
     Environment(
-        "debian-aarch64", "debian", ("libc-bin", "python3", "libstdc++6"), suite="bookworm", architecture="arm64"
+        "debian-aarch64",
+        "debian",
+        ("dash", "libc-bin", "python3", "libstdc++6"),
+        suite="bookworm",
+        architecture="arm64",
     ),
     Environment("vllm", "uv", ("vllm==0.35.0",), cuda=13, python="3.12", left_out=()),
     Environment("faster-whisper", "uv", ("faster-whisper==1.2.1", "ctranslate2==4.9.4")),

@@ -206,14 +206,12 @@ def test_the_recipe_for_a_dockerfile(scratch):
     assert what_it_does(scratch / "built", PATH, ["python", "-c", COUNT]) == "gpu"
 
 
-@pytest.mark.parametrize("arrange, passes", [(sound, True), (other_major, False)])
+@pytest.mark.parametrize("arrange, passes", [(sound, True), (cpu_build, False)])
 def test_the_recipe_for_easybuild(scratch, arrange, passes):
     env = roots.with_tensorflow(scratch)
     arrange(scratch, env)
-    head = (
-        "easyblock, name, version, homepage, description = 'Bundle', 'mine', '1', 'none', 'none'\ntoolchain = SYSTEM\n"
-    )
-    paths = "sanity_check_paths = {'files': [], 'dirs': ['.']}\n"
+    head = "easyblock = 'Bundle'\nname = 'mine'\nversion = '1'\nhomepage = description = 'none'\ntoolchain = SYSTEM\n"
+    paths = "postinstallcmds = ['touch %(installdir)s/made']\nsanity_check_paths = {'files': ['made'], 'dirs': []}\n"
     (scratch / "mine-1.eb").write_text(head + paths + recipe("python"))
     with store.use(Environment("easybuild", "uv", ("easybuild",))) as prefix:
         path = f"{env.python.parent}:{product.executable().parent}:/usr/share/lmod/lmod/libexec:/usr/bin:/bin"
@@ -221,10 +219,7 @@ def test_the_recipe_for_easybuild(scratch, arrange, passes):
         command = [prefix / "bin/eb", "mine-1.eb", "--allow-use-as-root-and-accept-consequences", f"--tmpdir={scratch}"]
         done = subprocess.run(command, env=variables, cwd=scratch, capture_output=True, text=True)
     said = done.stdout + done.stderr
-    assert (done.returncode == 0, "sanity check command gpuprep" in said and "failed" in said) == (
-        passes,
-        not passes,
-    ), said
+    assert done.returncode == 0 if passes else "--build-only': FAILED" in said, said
 
 
 OLD_LIBRARIES = ("dl.so.2", "pthread.so.0", "rt.so.1", "util.so.1")  # Wheels link them, and today's programs do not.

@@ -12,6 +12,7 @@ MACHINES = [("H100", "580"), ("A100", "535"), ("RTX 5090", "570"), ("P100", "470
 NAMES = [QUICK, "torch-cu13", "jax-cu13", "ort"]
 MORE = ["tf2.16", "tf2.21", "torch-cu12", "jax-cu12", "tf-cpu", "numpy-2-tf"]
 PROJECT = '[project]\nname = "work"\nversion = "0"\nrequires-python = ">=3.11,<3.12"\ndependencies = {}\n'
+PROJECT += "[tool.uv]\nenvironments = [\"sys_platform != 'win32'\"]\n"  # tensorflow-cpu 2.19 has no release there.
 
 
 def lock(scene, kind):
