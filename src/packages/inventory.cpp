@@ -233,6 +233,7 @@ class InventoryReader {
 
   /// None unless it is a GPU package, or may be one.
   std::optional<Contents> read_contents(const Listing& listing) {
+    if (listing.distribution->name == "gpuprep") return std::nullopt;  // Its library names every GPU library.
     Contents contents{listing.distribution->record, listing.base};
     if (!listing.files) {
       contents.problem = listing.files.error().message;

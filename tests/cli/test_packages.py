@@ -315,6 +315,13 @@ def test_sound_packages_share_a_line_and_verbose_has_the_rest(site, c10):
     assert "exti 1.0 will get 2 GPUs" in site("doctor", "-v").stdout
 
 
+@pytest.mark.parametrize("name", ["gpuprep", "other"])
+def test_gpuprep_is_no_gpu_package_for_naming_gpu_libraries(site, name):
+    library(site.env.site / name / "libnames.so", '#include <dlfcn.h>\nvoid* f() { return dlopen("libnccl.so.2", 1); }')
+    install(site.env, f"{name}-1.0")
+    assert [one["name"] for one in site.doctor()["packages"]] == ["other"] * (name == "other")
+
+
 def test_compare_sees_a_package_that_differs(site, c10):
     reports = []
     for symbol in (C10_OLD, C10_NEW):
