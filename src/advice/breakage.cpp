@@ -4,7 +4,6 @@
 namespace gpuprep {
 namespace {
 
-
 bool uses_wheel(const InstalledWheel& user, const Distribution& wheel, const NvidiaData& nvidia) {
   const auto names_it = [&](const Demand& demand) { return demand.requirement.name == wheel.name; };
   const int major = *wheel.cuda_major();
@@ -41,8 +40,7 @@ bool survives(const Build& package, const Release* row, const std::string& paren
 bool overwrite_each_other(const Distribution& one, const Distribution& other, const NvidiaData& nvidia) {
   const auto first = one.cuda_major();
   const auto second = other.cuda_major();
-  if (!first || !second || first == second || one.stem() != other.stem())
-    return false;
+  if (!first || !second || first == second || one.stem() != other.stem()) return false;
   for (const auto& [stem, row] : nvidia.libraries) {
     if (nvidia.wheel_for(row, *first) != one.name) continue;
     if (!row.separate) return row.soname_for({*first}) == row.soname_for({*second});

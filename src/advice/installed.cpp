@@ -29,7 +29,6 @@ void add_build_demands(InstalledWheel& wheel, const NvidiaData& nvidia) {
 
 }  // namespace
 
-
 InstalledWheels::InstalledWheels(const Report& report, const Filesystem& files, const Platform& here)
     : platform{here.cpu, here.glibc, report.python->tag()} {
   const Python& python = *report.python;

@@ -41,5 +41,4 @@ struct InstalledWheels {
   std::map<std::string, InstalledWheel> by_name;
 };
 
-
 }  // namespace gpuprep

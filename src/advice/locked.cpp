@@ -12,7 +12,6 @@ const LockedPackage* locked_named(const std::vector<LockedPackage>& packages, co
   return found == packages.end() ? nullptr : &*found;
 }
 
-
 Finding unjudged_pin(const std::string& title, std::string why) {
   return {FindingId::not_checked,
           Severity::warning,
@@ -73,8 +72,7 @@ class LockJudge {
   std::vector<Requirement> all_needs(const Build& build, const Release& release) const {
     std::vector<Requirement> needs = needs_on(release, platform_);
     for (const LockedPackage& part : packages_) {
-      const Release* row =
-          matches_any(build.data->parts, part.name) ? rows_.at(&part) : nullptr;
+      const Release* row = matches_any(build.data->parts, part.name) ? rows_.at(&part) : nullptr;
       if (row != nullptr) append(needs, needs_on(*row, platform_));
     }
     return needs;
@@ -92,9 +90,7 @@ class LockJudge {
     Build& build = framework.build = build_of(package.name, release != nullptr ? *release : Release(), knowledge_);
     build.version = release != nullptr ? release->version : package.version;
     for (const LockedPackage& other : packages_) {
-      const Release* row = knowledge_.framework_in(other.name) != nullptr
-                               ? rows_.at(&other)
-                               : nullptr;
+      const Release* row = knowledge_.framework_in(other.name) != nullptr ? rows_.at(&other) : nullptr;
       for (const Requirement& need : row != nullptr ? needs_on(*row, platform_) : std::vector<Requirement>())
         build.side_dependency = build.side_dependency || need.name == package.name;
     }
@@ -215,10 +211,14 @@ class LockJudge {
     if (!release.cuda.empty() && !suits_parents_cuda(build, release.cuda, parent.build.cuda))
       return built_for_another("CUDA", {});
     const std::vector<Version> cards = gpu_target_of(report_.host).cards;
-    if (parent.verdict != Verdict::gpu || cards.empty() || code_for(cards.front(), build.architectures) != CardCode::none)
+    if (parent.verdict != Verdict::gpu || cards.empty() ||
+        code_for(cards.front(), build.architectures) != CardCode::none)
       return std::nullopt;
-    return Finding{FindingId::gpu_arch_unsupported, Severity::error,
-                   formatted("this build of {} has no code for a GPU", build.title), {}, install_other_build(report_, build)};
+    return Finding{FindingId::gpu_arch_unsupported,
+                   Severity::error,
+                   formatted("this build of {} has no code for a GPU", build.title),
+                   {},
+                   install_other_build(report_, build)};
   }
 
   Report& report_;

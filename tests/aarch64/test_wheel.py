@@ -49,6 +49,12 @@ class Root:
         return done.stdout
 
 
+@pytest.fixture(scope="module", autouse=True)
+def tidy_cache():
+    yield
+    store.drop_downloads()
+
+
 @pytest.fixture
 def root():
     if problem := subprocess.run([*EMULATED, "true"], capture_output=True, text=True).stderr:
@@ -93,12 +99,17 @@ def test_an_x86_64_machine_judges_the_root_alike(root, miniature):
     done = subprocess.run([product.executable(), *options, "--root", root.top], capture_output=True)
     outside = json.loads(done.stdout)
     assert errors(outside) == errors(inside) == ["library-not-on-path"]
-    assert outside["frameworks"][0]["libraries"] == inside["frameworks"][0]["libraries"]
+    for theirs, ours in zip(outside["frameworks"][0]["libraries"], inside["frameworks"][0]["libraries"], strict=True):
+        # From outside cuDNN cannot be asked, so its version is its wheel's, which has a fourth part.
+        assert (theirs.pop("version") or "").split(".")[:3] == (ours.pop("version") or "").split(".")[:3]
+        assert theirs == ours
 
 
 @pytest.mark.parametrize("how", ["printed", "fix"])
 def test_the_advice_replaces_pytorchs_cpu_wheel_with_a_cuda_one(root, how):
-    """Up to 2.10, PyPI's wheel for aarch64 has no CUDA. The maker's index is not counted on."""
+    """Up to 2.10, PyPI's wheel for aarch64 has no CUDA. The maker's index is not counted on.
+
+    The CUDA wheel brings Triton, for which this root has no C compiler."""
     root.run("uv", "pip", "install", "--python", "env", "torch==2.8.0", "numpy")
     ask = ["python", "-c", "import torch; print(torch.version.cuda)"]
     assert root.run(*ask) == "None\n"
@@ -111,6 +122,8 @@ def test_the_advice_replaces_pytorchs_cpu_wheel_with_a_cuda_one(root, how):
     if how == "printed":
         root.run("/bin/sh", "-c", report["findings"][0]["help"][0].split("`")[1])
     else:
-        root.run("gpuprep", "fix", "--yes")
+        root.run("gpuprep", "fix", "--yes", status=1)
     assert root.run(*ask).startswith("13.")
-    assert json.loads(root.run("gpuprep", "doctor", "--json"))["frameworks"][0]["verdict"] == "gpu"
+    assert root.run("python", "-c", "import torch; print(torch.cuda.device_count())") == "2\n"
+    report = json.loads(root.run("gpuprep", "doctor", "--json", status=1))
+    assert (report["frameworks"][0]["verdict"], errors(report)) == ("gpu", ["compiler-missing"])
