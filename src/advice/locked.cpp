@@ -52,11 +52,23 @@ class LockJudge {
     const bool brings_cuda = release.adds.empty() && std::all_of(release.extras.begin(), release.extras.end(), asked);
     for (const Requirement& need : needs_on(release, platform_)) {
       if (!brings_cuda && need.name.starts_with("nvidia-")) continue;
+      binding_.emplace_back(package.name, need);
       if (const auto pin = need.pinned()) implied_.emplace(need.name, *pin);
       // cuda-toolkit leaves open only what follows a whole version.
       if (need.specifiers.size() == 1 && matches("==*.*.*.\\*", need.specifiers[0]))
         implied_.emplace(need.name, Version::parse(need.specifiers[0].substr(2)).value_or(Version{0}).str());
     }
+  }
+
+  /// Why no installer would take the file: its releases ask for different versions of a wheel that it leaves to them.
+  std::optional<std::string> colliding_pins() const {
+    for (const auto& [user, need] : binding_) {
+      const auto pin = implied_.find(need.name);
+      if (pin != implied_.end() && locked_named(packages_, need.name) == nullptr && !need.allows(pin->second))
+        return formatted("{} requires {}, and another release pins it to {}, so they cannot be installed together",
+                         user, need.str(), pin->second);
+    }
+    return std::nullopt;
   }
 
   std::string why_unknown(const LockedPackage& package) const {
@@ -139,12 +151,17 @@ class LockJudge {
     const Build& build = framework.build;
     if (framework.verdict != Verdict::gpu && (framework.verdict != Verdict::fails || framework.gpu_count <= 0)) return;
     const NvidiaData& nvidia = knowledge_.nvidia;
+    const std::vector<Requirement>& needs = needs_[build.name];
     Strings open;
     for (const char* stem : {"libcudart", "libcublas", "libcufft", "libcudnn"}) {
       const std::string wheel = nvidia.wheel_for(nvidia.at(stem), build.cuda->part(0));
-      if (report_.python->package(wheel) == nullptr) open.push_back(wheel);
+      // The table lacks some builds' pins, and another release's do not stand for them.
+      const auto names_it = [&](const Requirement& need) { return need.name == wheel; };
+      const bool is_its_own = std::any_of(needs.begin(), needs.end(), names_it);
+      if (report_.python->package(wheel) == nullptr || (!is_its_own && locked_named(packages_, wheel) == nullptr))
+        open.push_back(wheel);
     }
-    for (const Requirement& need : needs_[build.name]) {
+    for (const Requirement& need : needs) {
       const Distribution* locked = report_.python->package(need.name);
       const bool is_part = matches_any(build.data->parts, need.name);
       const bool differs = locked != nullptr && !need.allows(locked->version);
@@ -156,7 +173,10 @@ class LockJudge {
     Finding finding = unjudged_pin(
         build.title, open.empty() ? "it depends on which of those wheels is installed last"
                                   : formatted("the lock file does not pin {} to suit it", listing(open, 4)));
-    if (open.empty() && std::none_of(report_.findings.begin(), report_.findings.end(), is_mixture)) {
+    if (const auto collision = colliding_pins()) {
+      finding.notes = {*collision};
+      finding.remedies = {manual("choose releases whose pins agree, or give each its own environment")};
+    } else if (open.empty() && std::none_of(report_.findings.begin(), report_.findings.end(), is_mixture)) {
       if (!build.quirks.misses_own_wheels) return;
       finding = {FindingId::library_not_on_path,
                  Severity::error,
@@ -227,6 +247,7 @@ class LockJudge {
   const WheelPlatform& platform_;
   std::map<const LockedPackage*, const Release*> rows_;
   std::map<std::string, std::string> implied_;
+  std::vector<std::pair<std::string, Requirement>> binding_;  ///< With the package that requires each.
   std::map<std::string, std::vector<Requirement>> needs_;
 };
 

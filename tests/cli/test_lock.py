@@ -101,6 +101,20 @@ def test_each_cause(gpuprep, tmp_path, text, machine, verdict, ids):
     assert found == ids if ids is not None else found[0] in ("gpu-arch-unsupported", "mixed-cuda-packages")
 
 
+@pytest.mark.parametrize(
+    "text, tensorflow, pytorch",
+    [
+        ("torch==2.5.1\ntensorflow[and-cuda]==2.18.0", "unknown", "unknown"),
+        ("torch==2.5.1\ntensorflow[and-cuda]==2.20.0", "unknown", "unknown"),
+        ("torch==2.8.0+cu126\ntensorflow[and-cuda]==2.19.1", "gpu", "unknown"),
+        ("torch==2.8.0\ntensorflow[and-cuda]==2.20.0", "gpu", "gpu"),
+        ("torch==2.10.0\ntensorflow==2.19.1", "gpu", "gpu"),
+    ],
+)
+def test_releases_pass_together_only_if_their_pins_are_known_to_agree(gpuprep, tmp_path, text, tensorflow, pytorch):
+    assert judged(gpuprep, tmp_path, text)[0] == {"tensorflow": tensorflow, "pytorch": pytorch}
+
+
 def test_the_advice_names_the_pins_that_move_together(gpuprep, tmp_path):
     done = gpuprep("doctor", "--lock", write(tmp_path / "locked", PAIR), *OLD_DRIVER)
     assert "lock again for `torch==2.10.0 torchvision==0.25.0`" in done.stdout
