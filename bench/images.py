@@ -11,12 +11,13 @@ from lab import store
 from lab.copies import link_copy
 from lab.environments import ENVIRONMENTS, QUICK
 from lab.scene import staged
-from miniature.root import system
+from miniature.root import for_real_frameworks, system
 
 
 def measure(gpuprep: Path) -> list[tuple[str, str, str]]:
     with staged(ENVIRONMENTS[QUICK], whole=True) as scene:
-        root, image, into = system(scene.folder("root")), scene.folder("image"), scene.folder("into")
+        root = for_real_frameworks(system(scene.folder("root")))
+        image, into = scene.folder("image"), scene.folder("into")
         link_copy(scene.prefix, root / "opt/venv", whole=True)
         subprocess.run(["tar", "-cf", image / "layer.tar", "-C", root, "."], check=True)
         (image / "manifest.json").write_text(json.dumps([{"Config": "config.json", "Layers": ["layer.tar"]}]))
@@ -25,12 +26,13 @@ def measure(gpuprep: Path) -> list[tuple[str, str, str]]:
         pins.write_bytes(subprocess.check_output([store.tool("uv"), "pip", "freeze", "-q", "--python", scene.program]))
         scene.variables["TMPDIR"] = str(into)
         doctor = [gpuprep, "doctor"]
-        plain, rooted, locked = seconds(
-            scene, [doctor, [*doctor, "--root", root, "/opt/venv"], [*doctor, "--lock", pins]], 51
-        )
+        commands = [doctor, [*doctor, "--root", root, "/opt/venv"], [*doctor, "--lock", pins]]
+        assert all("will get 2 GPUs" in scene.run(command).stdout for command in commands)
+        plain, rooted, locked = seconds(scene, commands, 51)
         unpack = ["sh", "-c", f"mkdir {into}/x && tar -xf {image}/layer.tar -C {into}/x && rm -r {into}/x"]
         ours, theirs = seconds(scene, [[*doctor, "--image", image], unpack], 1)
-        peak = usage(scene, [*doctor, "--image", image]).peak_mib
+        used = usage(scene, [*doctor, "--image", image])
+        assert "will get 2 GPUs" in used.output
     return [
         ("`--root`, against `doctor`", f"{rooted * 1e3:.0f} ms against {plain * 1e3:.0f}: {rooted / plain:.2f}", "2"),
         ("`--lock`, against `doctor`", f"{locked * 1e3:.0f} ms: {locked / plain:.2f}", "2"),
@@ -39,5 +41,5 @@ def measure(gpuprep: Path) -> list[tuple[str, str, str]]:
             f"{ours:.1f} s against {theirs:.1f}: {ours / theirs:.2f}",
             "1.5",
         ),
-        ("its memory", f"{peak:.0f} MiB", "under 200 MiB"),
+        ("its memory", f"{used.peak_mib:.0f} MiB", "under 200 MiB"),
     ]

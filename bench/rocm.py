@@ -35,7 +35,10 @@ def beside_jax(gpuprep: Path, environment: str, runtime: str, opened: tuple[str,
 
 def without_amd(gpuprep: Path, earlier: str) -> tuple[str, str, str]:
     with staged(ENVIRONMENTS["jax-cu13"]) as scene:
-        now, then = seconds(scene, [[gpuprep, "doctor"], [earlier, "doctor"]], 301)
+        # In one cache, each would replace what the other remembers.
+        builds = {"now": gpuprep, "then": earlier}
+        commands = [["env", f"XDG_CACHE_HOME={scene.folder(name)}", path, "doctor"] for name, path in builds.items()]
+        now, then = seconds(scene, commands, 301)
     return "`doctor` on NVIDIA's cards against GPUPREP_RELEASED", f"{now / then:.2f} times its time", "at most 1"
 
 

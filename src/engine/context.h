@@ -25,6 +25,8 @@ struct Context : MachineAccess {
   /// Where `files` are another system's: what has been read of this one's.
   std::shared_ptr<const Knowledge> knowledge;
   UserCache cache{cache_roots(environment)};
+  /// Where `files` are another system's, and stay: this one's cache, which keeps that system's GPU packages.
+  std::optional<UserCache> outer_cache;
   bool may_handle_signals = false;  ///< The process is gpuprep's own.
   /// Told, a line at a time, what a long wait is for.
   std::function<void(const std::string&)> progress = [](const std::string&) {};

@@ -53,7 +53,8 @@ void address_to_dockerfile(Finding& finding) {
 
 Result<Report> examine_root(DoctorRequest request, const std::string& root, const ImageConfig& config, bool is_image,
                             const Context& context) {
-  const RootedFilesystem files(*context.files, root, config.directory);
+  const CachedFilesystem outside(*context.files);  // Every path in the root asks for the links in its directories.
+  const RootedFilesystem files(outside, root, config.directory);
   const auto platform = platform_of(files, context.platform);
   if (!platform) return failure_of(platform);
   const auto knowledge = load_knowledge(*context.files, context.environment);
@@ -63,6 +64,7 @@ Result<Report> examine_root(DoctorRequest request, const std::string& root, cons
   inside.files = &files;
   inside.platform = *platform;
   inside.cache = {};
+  if (!is_image) inside.outer_cache = context.cache;
   inside.spawn = [](const Strings& command, const Environment&, Milliseconds) -> Result<Child> {
     return fail_as(runs_nothing, "{} is another system's, and was not run", command.front());
   };

@@ -55,7 +55,8 @@ void fields(Field& field, Inventory& inventory) {
 std::shared_ptr<const Inventory> remembered_inventory(const Installation& installation, const UserCache& cache) {
   const CachedFilesystem& files = installation.files();
   const Python& python = *installation.python;
-  Strings subject{python.prefix};
+  // Roots have different environments at one path.
+  Strings subject{python.prefix, std::to_string(files.status(python.prefix).value_or(FileStatus()).identity.inode)};
   for (const Distribution& distribution : python.packages) add_once(subject, paths::parent(distribution.record));
   const Memory memory(cache, files, "packages", subject, inventory_conditions(installation));
   auto inventory = std::make_shared<Inventory>();

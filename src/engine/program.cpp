@@ -105,7 +105,8 @@ class ProgramFinder {
       if (auto build = describe_package(data, installation())) program_.builds.push_back(std::move(*build));
     }
     program_.packages =
-        describe_gpu_packages(remembered_inventory(installation(), context_.cache), program_.builds, installation());
+        describe_gpu_packages(remembered_inventory(installation(), context_.outer_cache.value_or(context_.cache)),
+                              program_.builds, installation());
   }
 
   /// A library that does not find a framework's by its own search is meant for a Python that has imported that.

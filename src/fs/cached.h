@@ -33,7 +33,9 @@ class CachedFilesystem : public Filesystem {
   }
   Result<PartReader> open_parts(const std::string& path) const override { return noted(inner_->open_parts(path)); }
   Result<Strings> list(const std::string& directory) const override { return listing_of(directory); }
-  std::optional<std::string> link_target(const std::string& path) const override { return inner_->link_target(path); }
+  std::optional<std::string> link_target(const std::string& path) const override {
+    return memoized(link_targets_, path, [&] { return inner_->link_target(path); });
+  }
   std::string real_path(const std::string& path) const override {
     return memoized(real_paths_, path, [&] { return inner_->real_path(path); });
   }
@@ -79,6 +81,7 @@ class CachedFilesystem : public Filesystem {
   mutable std::map<std::string, Result<FileStatus>> statuses_;
   mutable std::map<std::string, Result<Strings>> listings_;
   mutable std::map<std::string, std::string> real_paths_;
+  mutable std::map<std::string, std::optional<std::string>> link_targets_;
   mutable std::vector<Error> failures_;
 };
 

@@ -13,6 +13,7 @@ import pytest
 from miniature import root as roots
 from miniature.index import contents
 from miniature.layout import library, ptxas, write
+from miniature.packages import install
 from miniature.root import archive, docker_archive, oci_directory
 from sim.machine import Machine
 
@@ -94,6 +95,24 @@ def test_a_root_is_judged_by_its_own_files_and_nothing_of_it_runs(site, system):
     assert (report["python"], report["findings"][0]["id"]) == ("/opt/venv/bin/python", "library-not-on-path")
     assert (report["frameworks"][0]["verdict"], report["host"]["driver_version"]) == ("cpu", "580.65.06")
     assert not ran.exists()
+
+
+def test_the_packages_of_each_root_are_remembered_apart_and_those_of_an_image_not_at_all(site, system):
+    def packages(*options):
+        return [one["name"] for one in site.doctor(*options)["packages"]]
+
+    site.variables["XDG_CACHE_HOME"] = cache = site.root / "kept"
+    assert (packages(*image(site, system)), cache.exists()) == ([], False)
+    other = shutil.copytree(system, site.root / "other", symlinks=True)
+    library(
+        site.inside.site / "engine/libcore.so", '#include <dlfcn.h>\nvoid* f() { return dlopen("libnccl.so.2", 1); }'
+    )
+    install(site.inside, "engine-1.0")
+    for _ in range(2):
+        assert [packages("--root", root, "/opt/venv") for root in (system, other)] == [["engine"], []]
+    assert [path.name.partition("-")[0] for path in cache.glob("gpuprep/*")] == ["packages"] * 2
+    library(site.inside.site / "engine/libcore.so")
+    assert packages("--root", system, "/opt/venv") == []
 
 
 def test_the_version_of_a_compiler_is_read_from_its_file(site, system):

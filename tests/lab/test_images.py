@@ -180,8 +180,7 @@ def without_cudnn(root, env):
     ],
 )
 def test_a_real_framework(scratch, name, arrange, form, verdict):
-    root = roots.system(scratch / "root", runs=True)
-    roots.put(root, *roots.linked(shutil.which("apt-get")), *(f"/lib/x86_64-linux-gnu/lib{n}" for n in OLD_LIBRARIES))
+    root = roots.for_real_frameworks(roots.system(scratch / "root", runs=True))
     write(root / "runtime.so", sim_path("runtime/libsimrt.so").read_bytes())
     with store.use(name) as prefix:
         link_copy(prefix, root / "opt/venv", whole=True)
@@ -220,6 +219,3 @@ def test_the_recipe_for_easybuild(scratch, arrange, passes):
         done = subprocess.run(command, env=variables, cwd=scratch, capture_output=True, text=True)
     said = done.stdout + done.stderr
     assert done.returncode == 0 if passes else "--build-only': FAILED" in said, said
-
-
-OLD_LIBRARIES = ("dl.so.2", "pthread.so.0", "rt.so.1", "util.so.1")  # Wheels link them, and today's programs do not.

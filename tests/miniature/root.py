@@ -50,6 +50,13 @@ def system(root, runs=False):
     return root
 
 
+def for_real_frameworks(root):
+    """Adds the C++ runtime, zlib, and the libraries that glibc has merged into one."""
+    old = (f"/lib/x86_64-linux-gnu/lib{name}" for name in ("dl.so.2", "pthread.so.0", "rt.so.1", "util.so.1"))
+    put(root, *linked(shutil.which("apt-get")), *old)
+    return root
+
+
 def with_tensorflow(root):
     return Miniature(root / "opt/venv").with_tensorflow()
 
