@@ -44,8 +44,8 @@ bool overwrite_each_other(const Distribution& one, const Distribution& other, co
   for (const auto& [stem, row] : nvidia.libraries) {
     if (nvidia.wheel_for(row, *first) != one.name) continue;
     if (!row.separate) return row.soname_for({*first}) == row.soname_for({*second});
-    const auto major = [](const Distribution& wheel) { return wheel.version.substr(0, wheel.version.find('.')); };
-    return one.version.empty() || major(one) == major(other);
+    const auto major_of = [](const Distribution& wheel) { return wheel.version.substr(0, wheel.version.find('.')); };
+    return one.version.empty() || major_of(one) == major_of(other);
   }
   return true;  // The compiler.
 }
