@@ -65,7 +65,7 @@ class LogRowReader {
  public:
   LogRowReader() {
     for (const FindingId id : all_finding_ids()) {
-      if (const std::string name = name_of(id); !is_noise(name)) causes_[name] = {id};
+      if (const std::string name = name_of(id); !is_noise(name)) causes_[name].push_back(id);
     }
   }
 
