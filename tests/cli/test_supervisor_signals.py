@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from supervision.commands import eventually, python, session_members, state_of
+from supervision.commands import eventually, has_pending_signals, python, session_members, state_of
 from supervision.terminal import PATIENCE_S
 
 # Names each signal that it gets. SIGRTMIN ends it, and reaches it after every signal that was sent earlier.
@@ -86,6 +86,8 @@ def test_each_of_several_signals_is_delivered(runs):
     for send in [os.killpg, os.kill, os.kill, os.killpg]:
         send(terminal.process.pid, signal.SIGUSR1)
         terminal.expect("got SIGUSR1")
+        # The kernel merges a signal into one of its number that is still pending.
+        eventually(lambda: not has_pending_signals(terminal.process.pid))
     terminal.type("\x03")
     assert signals_seen(terminal, signal.SIGINT) == 5
 

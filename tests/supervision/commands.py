@@ -43,6 +43,10 @@ def state_of(pid: int) -> str:
         return "Z"
 
 
+def has_pending_signals(pid: int) -> bool:
+    return int(Path(f"/proc/{pid}/status").read_text().partition("ShdPnd:")[2].split()[0], 16) != 0
+
+
 def session_members(leader: int) -> list[int]:
     members = []
     for pid in sorted(int(name) for name in os.listdir("/proc") if name.isdigit()):
