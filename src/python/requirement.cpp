@@ -39,13 +39,16 @@ std::pair<std::string_view, std::string_view> operator_and_version(std::string_v
   return {comparison, specifier};
 }
 
+std::string_view without_wildcard(std::string_view bound) {
+  return bound.substr(0, bound.size() - (bound.ends_with(".*") ? 2 : 0));
+}
+
 bool meets(std::string_view text, std::string_view specifier) {
-  auto [comparison, bound_text] = operator_and_version(specifier);
+  const auto [comparison, bound_text] = operator_and_version(specifier);
   if (comparison == "===") return lower(text) == lower(bound_text);
   const bool wildcard = bound_text.ends_with(".*");
-  bound_text.remove_suffix(wildcard ? 2 : 0);
   const auto version = WheelVersion::parse(text);
-  const auto bound = WheelVersion::parse(bound_text);
+  const auto bound = WheelVersion::parse(without_wildcard(bound_text));
   if (!version || !bound) return false;
   const auto order = version->compare(*bound);
   if (comparison == "==" || comparison == "!=") {
@@ -207,7 +210,7 @@ std::optional<Requirement> Requirement::parse(std::string_view text) {
     const auto [comparison, spaced] = operator_and_version(trim(clause));
     const std::string bound(trim(spaced));
     if (!has(Strings{"==", "!=", "<", "<=", ">", ">=", "~=", "==="}, comparison) ||
-        !WheelVersion::parse(bound.substr(0, bound.find(".*"))))
+        !WheelVersion::parse(without_wildcard(bound)))
       return std::nullopt;
     requirement.specifiers.push_back(std::string(comparison) + bound);
   }
@@ -239,7 +242,7 @@ bool is_satisfiable(const Requirement& requirement) {
   // If any version will do, then so will one at a bound, or just above.
   Strings tried{"0"};
   for (const std::string& specifier : requirement.specifiers) {
-    const std::string bound = replace_all(operator_and_version(specifier).second, ".*", "");
+    const std::string bound(without_wildcard(operator_and_version(specifier).second));
     const Version release = WheelVersion::parse(bound)->release;
     append(tried, {bound, release.str() + ".0.0.1", formatted("{}.{}", release.part(0), int64_t{release.part(1)} + 1),
                    formatted("{}", int64_t{release.part(0)} + 1)});

@@ -44,7 +44,7 @@ TEST(Requirements, AreReadWithTheirExtrasAndMarkers) {
   EXPECT_FALSE(one.applies({"x86_64", {}, "39"}));
   EXPECT_FALSE(one.applies({"x86_64", {}, "313t"}, "a-b"));
   EXPECT_TRUE(Requirement::parse("a; 'arm' not in platform_machine").value().applies({"x86_64", {}, ""}));
-  for (const char* text : {"", "a=1", "a[b", "a; python", "a; (os_name=='x'", "-r a"})
+  for (const char* text : {"", "a=1", "a[b", "a; python", "a; (os_name=='x'", "-r a", "a!=1.*x", "a==1.*.2"})
     EXPECT_FALSE(Requirement::parse(text)) << text;
 }
 
