@@ -1,8 +1,6 @@
-// The only code that uses toml++.
 #include "knowledge/row.h"
 
-#define TOML_ENABLE_FORMATTERS 0
-#include <toml++/toml.h>
+#include "knowledge/toml_parser.h"
 
 namespace gpuprep {
 
@@ -117,7 +115,7 @@ Result<void> read_rows(const std::vector<KnowledgeFile>& files, const Row::Reade
   for (const KnowledgeFile& file : files) {
     std::optional<std::pair<size_t, std::string>> fault;
     try {
-      const toml::table table = toml::parse(file.text);
+      const toml::table table = parse_toml(file.text);
       Row::State{table, fault}.read(read, false);
     } catch (const toml::parse_error& error) {
       fault = {error.source().begin.line, std::string(error.description())};

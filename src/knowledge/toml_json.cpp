@@ -1,7 +1,6 @@
 #include "knowledge/toml_json.h"
 
-#define TOML_ENABLE_FORMATTERS 0
-#include <toml++/toml.h>
+#include "knowledge/toml_parser.h"
 
 namespace gpuprep {
 namespace {
@@ -24,7 +23,7 @@ SavedJson json_of(const toml::node& node) {
 
 Result<SavedJson> toml_as_json(std::string_view text) {
   try {
-    return json_of(toml::parse(text));
+    return json_of(parse_toml(text));
   } catch (const toml::parse_error& error) {
     return fail("{}: {}", error.source().begin.line, error.description());
   }

@@ -128,6 +128,13 @@ def test_the_advice_names_the_pins_that_move_together(gpuprep, tmp_path):
         ("torch==2.10.0\ntorch==2.11.0", "pins torch to both"),
         ("-r absent.txt", "absent.txt"),
         ("[[package]]\nname = ", "locked:2: "),
+        ("[[package]]\n[[)package]]", "locked:2: Error while parsing key"),
+        ("[[package]]\nname = [1, }", "locked:2: Error while parsing value"),
+        ("[[package]]\né = 1", "locked:2: Error while parsing root table"),
+        pytest.param(
+            "[[package]]\n[" + "a." * 200_000 + "a]", "locked:2: the line has more than 10,000", id="too deep"
+        ),
+        pytest.param("[[package]]\n[" + "a." * 10_000 + "a]\n=", "locked:3: ", id="as deep as is allowed"),
         (b"PK\0\0", "is not text"),
     ],
 )
