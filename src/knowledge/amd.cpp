@@ -45,9 +45,9 @@ const RocmLibrary* AmdData::library(const Soname& soname) const {
   const auto names_it = [&](std::string_view pattern) {
     if (pattern.ends_with('*')) return stem.starts_with(pattern.substr(0, pattern.size() - 1));
     constexpr size_t hash_bytes = 9;
-    return stem.starts_with(pattern) && (stem.size() == pattern.size() ||
-                                         (stem.size() == pattern.size() + hash_bytes && stem[pattern.size()] == '-' &&
-                                          parse_integer<uint32_t>(stem.substr(pattern.size() + 1), 16)));
+    if (stem.size() != pattern.size() + hash_bytes) return stem == pattern;
+    return stem[pattern.size()] == '-' && stem.starts_with(pattern) &&
+           parse_integer<uint32_t>(stem.substr(pattern.size() + 1), 16).has_value();
   };
   const auto row = std::find_if(libraries.rbegin(), libraries.rend(), [&](const RocmLibrary& one) {
     return std::any_of(one.stems.begin(), one.stems.end(), names_it);

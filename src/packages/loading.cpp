@@ -10,7 +10,13 @@ ProcessStart watching_vendors(ProcessStart start, const Knowledge& knowledge) {
   for (const auto& [stem, row] : knowledge.nvidia.libraries) {
     if (!row.symbol_prefix.empty()) add_once(prefixes, row.symbol_prefix);
   }
-  start.watches_library = [&knowledge](std::string_view soname) { return knowledge.is_gpu_library(Soname(soname)); };
+  // The same few names are asked about for every library.
+  const auto answers = std::make_shared<std::map<std::string, bool, std::less<>>>();
+  start.watches_library = [&knowledge, answers](std::string_view soname) {
+    auto known = answers->find(soname);
+    if (known == answers->end()) known = answers->emplace(soname, knowledge.is_gpu_library(Soname(soname))).first;
+    return known->second;
+  };
   start.watches_symbol = [prefixes](std::string_view name) {
     return std::any_of(prefixes.begin(), prefixes.end(), [&](const std::string& prefix) {
       return name.starts_with(prefix[0]) && name.starts_with(prefix);

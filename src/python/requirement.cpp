@@ -125,22 +125,18 @@ class MarkerReader {
       return std::string(text);
     }
     const std::string name = replace_all(take_while(rest_, "abcdefghijklmnopqrstuvwxyz_."), ".", "_");
-    const Version python = platform_.python().value_or(Version{3, 99});
+    static const std::map<std::string, std::string> on_linux{
+        {"implementation_name", "cpython"}, {"os_name", "posix"},         {"platform_python_implementation", "CPython"},
+        {"platform_release", ""},           {"platform_system", "Linux"}, {"platform_version", ""},
+        {"sys_platform", "linux"}};
     names_extra_ = names_extra_ || name == "extra";
-    const std::map<std::string, std::string> values{{"extra", extra_},
-                                                    {"implementation_name", "cpython"},
-                                                    {"implementation_version", python.str()},
-                                                    {"os_name", "posix"},
-                                                    {"platform_machine", platform_.cpu},
-                                                    {"platform_python_implementation", "CPython"},
-                                                    {"platform_release", ""},
-                                                    {"platform_system", "Linux"},
-                                                    {"platform_version", ""},
-                                                    {"python_full_version", python.str()},
-                                                    {"python_version", python.release().str()},
-                                                    {"sys_platform", "linux"}};
-    sound_ = sound_ && values.contains(name);
-    return sound_ ? values.at(name) : "";
+    if (name == "extra") return extra_;
+    if (name == "platform_machine") return platform_.cpu;
+    const Version python = platform_.python().value_or(Version{3, 99});
+    if (name == "python_version") return python.release().str();
+    if (name == "python_full_version" || name == "implementation_version") return python.str();
+    sound_ = sound_ && on_linux.contains(name);
+    return sound_ ? on_linux.at(name) : "";
   }
 
   std::string_view rest_;
