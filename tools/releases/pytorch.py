@@ -7,23 +7,42 @@ import re
 from datetime import timedelta
 from pathlib import Path
 
+from packaging.version import Version
+
 from releases import index, table
 from releases.table import Row
 from releases.wheel import Wheel, architecture_names
 
 _UP_TO_HOPPER = {50, 60, 70, 75, 80, 86, 90}
 _FROM_TURING = {75, 80, 86, 90, 100, 120}
-# From 2.11 on a wheel lists its release's builds. Those before, for x86-64, are from the compatibility matrix in
-# PyTorch's RELEASE.md, with the architectures of .ci/manywheel/build_cuda.sh.
-_EARLIER_BUILDS = {
-    "11.8": (range(8), {37, *_UP_TO_HOPPER}),
-    "12.1": (range(1, 6), _UP_TO_HOPPER),
-    "12.4": (range(4, 7), _UP_TO_HOPPER),
-    "12.6": (range(6, 11), _UP_TO_HOPPER),
-    "12.8": (range(7, 8), _FROM_TURING),
-    "12.9": (range(8, 9), _FROM_TURING),
-    "13.0": (range(9, 11), _FROM_TURING),
+# The minor releases of PyTorch 2 that were published for each CUDA. The sources are the compatibility matrix in
+# PyTorch's RELEASE.md, up to 2.14, and pytorch/pytorch#190385 for 2.15. A later release gets only PyPI's build until
+# it is added here. The list in a wheel does not settle this, since it also has nightly and discontinued builds.
+_PUBLISHED = {
+    "11.8": range(8),
+    "12.1": range(1, 6),
+    "12.4": range(4, 7),
+    "12.6": range(6, 15),
+    "12.8": range(7, 12),
+    "12.9": range(8, 9),
+    "13.0": range(9, 16),
+    "13.2": range(12, 16),
 }
+# From 2.11 on a wheel lists the architectures of each build. These are the earlier ones for x86-64, from PyTorch's
+# .ci/manywheel/build_cuda.sh.
+_EARLIER_CARDS = {
+    "11.8": {37, *_UP_TO_HOPPER},
+    "12.1": _UP_TO_HOPPER,
+    "12.4": _UP_TO_HOPPER,
+    "12.6": _UP_TO_HOPPER,
+    "12.8": _FROM_TURING,
+    "12.9": _FROM_TURING,
+    "13.0": _FROM_TURING,
+}
+
+
+def is_published(release: Version, cuda: str) -> bool:
+    return release.major == 2 and release.minor in _PUBLISHED.get(cuda, ())
 
 
 def _makers_build(wheel: Wheel, cuda: str, architectures: str) -> Row:
@@ -36,8 +55,7 @@ def _cards_by_cuda(wheel: Wheel) -> dict[str, set[int]]:
     build = wheel.build
     listed = re.search(r"(?ms)^PYTORCH_RELEASES_CODE_CC[^=]*= (\{.*?^\})", wheel.text("torch/cuda/__init__.py"))
     if not listed:
-        earlier = {cuda: cards for cuda, (minors, cards) in _EARLIER_BUILDS.items() if build.version.minor in minors}
-        return earlier if build.cpu == "x86_64" else {}
+        return _EARLIER_CARDS if build.cpu == "x86_64" else {}
     by_cpu = {k: v if isinstance(v, dict) else {"x86_64": v} for k, v in ast.literal_eval(listed[1]).items()}
     return {cuda: cards[build.cpu] for cuda, cards in by_cpu.items() if build.cpu in cards}
 
@@ -49,7 +67,7 @@ def torch_rows(wheel: Wheel) -> list[Row]:
         assert code, f"{wheel.build.url} does not list its architectures"
         rows = [{"cuda": cuda[1], "architectures": architecture_names(set(code.split()))}]
     for other, cards in _cards_by_cuda(wheel).items():
-        if other != rows[0].get("cuda"):
+        if other != rows[0].get("cuda") and is_published(wheel.build.version, other):
             rows.append(_makers_build(wheel, other, architecture_names({f"sm_{card}" for card in cards})))
     return rows
 
