@@ -125,16 +125,52 @@ void note_unsuited(Findings& findings, const Suitability& card, const FrameworkR
   }
 }
 
-Finding old_driver_finding(const Build& build, const GpuRuntime& driver, const Report& report) {
+/// Why no card could run the build even under a driver for `cuda`. It is empty if one could.
+Strings obstacles_after_upgrade(const FrameworkReport& framework, GpuRuntime driver, const Version& cuda,
+                                const Knowledge& knowledge) {
+  driver.version = cuda;
+  const Version least = knowledge.nvidia.release(cuda.part(0)).least_capability;
+  Strings obstacles;
+  for (const RuntimeDevice& device : driver.devices) {
+    if (!device.capability) return {};
+    if (*device.capability < least) {
+      add_once(obstacles, formatted("the {} has compute capability {}, and CUDA {} needs {} or more", device.name,
+                                    device.capability->str(), cuda.part(0), least.str()));
+      continue;
+    }
+    const Suitability card = code_suitability(device, framework, driver, knowledge);
+    if (card.works || card.unfit_cudnn) return {};
+    add_once(obstacles, card.note);
+  }
+  return obstacles;
+}
+
+Finding old_driver_finding(const FrameworkReport& framework, const GpuRuntime& driver, const Report& report) {
+  const Build& build = framework.build;
+  const Knowledge& knowledge = *report.knowledge;
   const int major = build.cuda->part(0);
   Finding finding{FindingId::driver_too_old, Severity::error,
                   formatted("the driver cannot run CUDA {} programs", major)};
   finding.notes = {formatted("driver {}supports CUDA {}; {} was built for CUDA {}",
                              report.host.driver_version ? *report.host.driver_version + " " : "", driver.version->str(),
                              build.title, build.cuda->str())};
-  const std::string least = report.knowledge->nvidia.release(major).least_driver;
-  finding.remedies = {manual(
-      formatted("upgrade the driver to {} or later", least.empty() ? formatted("one for CUDA {}", major) : least))};
+  // Compiled code runs on any driver of its major version, while PTX needs the minor version too.
+  const Version for_ptx = std::max(build.ptx_cuda.value_or(Version{0}), build.cuda->release());
+  const Strings obstacles = obstacles_after_upgrade(framework, driver, for_ptx, knowledge);
+  if (!obstacles.empty()) {
+    finding.notes.push_back("a newer driver would not help: " + join(obstacles, "; "));
+    finding.remedies = install_other_build(report, build);
+    add_alternatives(finding.remedies,
+                     {manual(formatted("build it for this card, with CUDA {} or earlier", driver.version->str()))});
+    return finding;
+  }
+  std::string least = knowledge.nvidia.release(major).least_driver;
+  if (!obstacles_after_upgrade(framework, driver, Version{major, 0}, knowledge).empty()) {
+    least = "one for CUDA " + for_ptx.str();
+  } else if (least.empty()) {
+    least = formatted("one for CUDA {}", major);
+  }
+  finding.remedies = {manual(formatted("upgrade the driver to {} or later", least))};
   add_alternatives(finding.remedies, install_other_build(report, build));
   return finding;
 }
@@ -178,7 +214,7 @@ Findings judge_cuda(FrameworkReport& framework, const Report& report) {
   const GpuRuntime& driver = driver_of(framework, report.host);
   Findings findings = judge_devices(framework, driver, report);
   if (!driver.devices.empty() && driver.version && build.cuda && driver.version->part(0) < build.cuda->part(0)) {
-    findings = {old_driver_finding(build, driver, report)};
+    findings = {old_driver_finding(framework, driver, report)};
     const bool lists = build.quirks.lists_with_old_driver && framework.gpu_count > 0;
     framework.verdict = lists || build.quirks.raises_with_old_driver ? Verdict::fails : Verdict::cpu;
     if (!lists) framework.gpu_count = 0;

@@ -177,6 +177,19 @@ Remedies path_remedies(const FaultGroup& faults, const Build& build) {
   return remedies;
 }
 
+/// Whether the right file is sound and in the environment, and another file is loaded in its place.
+bool is_only_passed_over(const Fault& fault, const Report& report) {
+  const auto& loaded = fault.library->file;
+  if (!report.python || !loaded || fault.cures.empty()) return false;
+  const LibraryFile& right = fault.cures[0]->file;
+  return right.identity != loaded->identity && report.python->holds(right.path);
+}
+
+bool only_reinstalls(const Remedies& remedies) {
+  const auto* goal = remedies.size() == 1 ? std::get_if<Remedy::Goal>(&remedies[0].action) : nullptr;
+  return goal != nullptr && goal->requirements.empty();
+}
+
 Remedies library_remedies(FindingId id, const FaultGroup& faults, const std::vector<Soname>& lacking,
                           const Build& build, const Report& report) {
   if (id == FindingId::installation_broken) return reinstall_framework(report, build);
@@ -206,10 +219,17 @@ Remedies library_remedies(FindingId id, const FaultGroup& faults, const std::vec
   const bool needs_install =
       std::any_of(faults.begin(), faults.end(), [](const Fault* fault) { return fault->cures.empty(); });
   if (!needs_install && !remedies.empty()) return remedies;
-  append(remedies, id == FindingId::libstdcxx_too_old
-                       ? install_libstdcxx(report)
-                       : rules_for(build).install_libraries(
-                             report, build, needs_install ? lacking : std::vector{faults[0]->library->soname}));
+  const Remedies install = id == FindingId::libstdcxx_too_old
+                               ? install_libstdcxx(report)
+                               : rules_for(build).install_libraries(
+                                     report, build, needs_install ? lacking : std::vector{faults[0]->library->soname});
+  // To write a sound file again does not change which file is found first.
+  if (!needs_install && only_reinstalls(install) && is_only_passed_over(*faults[0], report)) {
+    return {manual(
+        formatted("remove the package that holds {} if nothing else uses it, or give {} an environment of its own",
+                  faults[0]->library->file->path, build.title))};
+  }
+  append(remedies, install);
   return remedies;
 }
 

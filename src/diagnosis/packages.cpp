@@ -88,15 +88,26 @@ Findings misfit_findings(const Build& build, const std::vector<Fault>& misfits, 
 }
 
 /// The driver's library is there, and lacks a function.
-Findings driver_symbol_findings(const FrameworkReport& package) {
+Findings driver_symbol_findings(const FrameworkReport& package, const Report& report) {
   const Library* driver = package.library("libcuda");
   if (driver == nullptr || driver->state != LibraryState::incompatible || driver->doubt == Doubt::always) return {};
+  const Build& build = package.build;
+  const Version least =
+      build.cuda ? report.knowledge->nvidia.release(build.cuda->part(0)).least_capability : Version{0};
+  const auto could_run = [&](const RuntimeDevice& device) {
+    return !device.capability ||
+           (*device.capability >= least && code_for(*device.capability, build.architectures) != CardCode::none);
+  };
+  const std::vector<RuntimeDevice>& devices = report.host.cuda.devices;
+  const bool upgrade_helps = devices.empty() || std::any_of(devices.begin(), devices.end(), could_run);
   return {
       {FindingId::driver_too_old,
        Severity::error,
        formatted("the driver is too old for {}", package.build.title),
        {formatted("{} needs {}, which {} lacks", driver->needed_by, listing(driver->lacking, 3), driver->file->path)},
-       {manual("upgrade the driver")}}};
+       {manual(upgrade_helps ? "upgrade the driver"
+                             : "install or make a build of it for this card and driver, since this one supports none "
+                               "of the cards")}}};
 }
 
 /// For a package that cannot be judged at all.
@@ -201,7 +212,7 @@ class PackageJudge {
   void add_import_findings() {
     const bool refuses = !imports_ && refuses_parents_cuda(build_);
     Findings fatal = imports_ ? Findings() : numpy_findings(package_, report_);
-    if (!imports_) append(fatal, driver_symbol_findings(package_));
+    if (!imports_) append(fatal, driver_symbol_findings(package_, report_));
     const auto stops = [](const Fault& fault) { return fault.lost == Need::start; };
     if (refuses || has_error(fatal) || std::any_of(counted_.begin(), counted_.end(), stops)) {
       settle(Verdict::fails);
