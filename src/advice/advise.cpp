@@ -56,20 +56,28 @@ class Adviser {
         append(steps, more);
         continue;
       }
-      Solver solver = new_solver(other_indexes);
-      auto grown = solve(solver, goal, all);
-      finding->fixable = grown && is_runnable(steps_of(*grown, solver));
-      if (finding->fixable) all = std::move(*grown);
+      auto grown = runnable_solution(goal, all, other_indexes);
+      // A project may have no room for another index, and yet take a build from the default one.
+      if (!grown && other_indexes) grown = runnable_solution(goal, all, false);
+      finding->fixable = grown.has_value();
+      if (grown) all = std::move(*grown);
     }
     return steps.empty() ? steps_of(all, new_solver(other_indexes)) : steps;
   }
 
+  /// Whether `fix` can carry out the steps, or one of their alternatives.
   bool is_runnable(const Remedies& steps) const {
-    return !steps.empty() && !std::holds_alternative<Remedy::Manual>(steps.front().action) &&
-           !is_externally_managed(*report_.python, files_);
+    const auto is_command = [](const Remedy& step) { return !std::holds_alternative<Remedy::Manual>(step.action); };
+    return std::any_of(steps.begin(), steps.end(), is_command) && !is_externally_managed(*report_.python, files_);
   }
 
  private:
+  std::optional<Solution> runnable_solution(const Goal& goal, const Solution& so_far, bool other_indexes) const {
+    Solver solver = new_solver(other_indexes);
+    auto grown = solve(solver, goal, so_far);
+    return grown && is_runnable(steps_of(*grown, solver)) ? grown : std::nullopt;
+  }
+
   Solver new_solver(bool other_indexes) const {
     Solver solver(report_, installed_, target_);
     solver.uses_other_indexes = other_indexes && report_.python->conda_program != "pixi";
@@ -100,9 +108,9 @@ class Adviser {
     if (goal.other_build) {
       const Build& build = build_for(goal);
       auto found = solver.replace(solution, build, advised_distribution(build, knowledge_));
-      // `uv add` would look for every requirement that it is given on the index that it is given.
+      // `poetry add` has one source for all its packages, and these must move in one command.
       const auto mixes = [](const auto& entry) { return entry.second.named && entry.second.release->index.empty(); };
-      if (!found || found->index.empty() || report_.python->project.empty() ||
+      if (!found || found->index.empty() || report_.python->installer != Installer::poetry ||
           std::none_of(found->moves.begin(), found->moves.end(), mixes))
         return found;
       solver.uses_other_indexes = false;
@@ -143,7 +151,8 @@ class Adviser {
 
   /// conda's own solver moves what depends on it. The wheels show which CUDA there are builds for.
   Remedies conda_remedies(const Goal& goal) const {
-    if (!goal.other_build) return conda_steps(goal.requirements, goal.afresh, std::nullopt, report_);
+    const std::string& cpu = installed_.platform.cpu;
+    if (!goal.other_build) return conda_steps(goal.requirements, goal.afresh, std::nullopt, report_, cpu, files_);
     const Build& build = build_for(goal);
     const Release* like = nearest_fitting(build, target_);
     if (like == nullptr) return {};
@@ -153,13 +162,13 @@ class Adviser {
     if (same_cuda && build.release() >= release) return {};
     const std::string spec = replace_all(replace_all(build.data->conda_gpu_build, "{cuda}", std::to_string(major)),
                                          "{versions}", same_cuda ? ">=" + release.str() : "*");
-    return conda_steps({spec, formatted("cuda-version={}", major)}, {}, major, report_);
+    return conda_steps({spec, formatted("cuda-version={}", major)}, {}, major, report_, cpu, files_);
   }
 
   Remedies described(Remedies steps, const Goal& goal, std::string purpose, const std::optional<Solution>& solution,
                      Strings* notes) const {
     if (steps.empty()) return goal.other_build ? Remedies{manual(why_no_build(build_for(goal)))} : steps;
-    if (std::holds_alternative<Remedy::Manual>(steps.front().action)) return steps;
+    if (is_manual(steps)) return steps;
     if (goal.other_build && solution) {
       const std::string name = advised_distribution(build_for(goal), knowledge_);
       const Release& release = *solution->moves.at(name).release;
@@ -171,6 +180,25 @@ class Adviser {
       purpose += ", in an environment on top of this Python, which its distributor manages";
     for (Remedy& step : steps) step.purpose = purpose;
     return steps;
+  }
+
+  /// The oldest driver with which some build would serve both the cards and this Python.
+  std::optional<std::string> driver_with_a_build(const Build& build) const {
+    const std::string name = advised_distribution(build, knowledge_);
+    std::optional<Version> least;
+    for (const Release& release : knowledge_.releases.of(name).releases) {
+      if (release.cuda.empty() || !has_wheel(release, installed_.platform)) continue;
+      const Build other = build_of(name, release, knowledge_);
+      // Compiled code runs on any driver of its major version, while PTX needs the minor version too.
+      const Version& cuda = release.cuda.front();
+      for (const Version& driver : {Version{cuda.part(0), 0}, cuda.release()}) {
+        if ((!least || driver < *least) && card_fit(other, {driver, target_.cards}, knowledge_.nvidia) != CardFit::none)
+          least = driver;
+      }
+    }
+    if (!least || least <= target_.driver_cuda) return std::nullopt;
+    const std::string number = knowledge_.nvidia.release(least->part(0)).least_driver;
+    return least->part(1) == 0 && !number.empty() ? "driver " + number : "a driver for CUDA " + least->str();
   }
 
   std::string why_no_build(const Build& build) const {
@@ -190,10 +218,8 @@ class Adviser {
           pythons.empty() ? "glibc " + other->glibc.value_or(Version{0}).str() : "Python " + listing(pythons, 8, "or");
       return formatted("{}both this machine and this Python; {} would, with {}", start, other->version, needs);
     }
-    for (const auto& [major, cuda] : knowledge_.nvidia.cuda_releases) {
-      if (nearest_fitting(build, {Version{major, 99}, target_.cards}) != nullptr)
-        return formatted("{}this driver; one would with driver {} or later", start, cuda.least_driver);
-    }
+    if (const auto driver = driver_with_a_build(build))
+      return formatted("{}this driver; one would with {} or later", start, *driver);
     return formatted("{}these GPUs on {}", start, installed_.platform.cpu);
   }
 
@@ -230,8 +256,7 @@ void advise(Report& report, const Filesystem& files, const Platform& here) {
       if (goal != nullptr && !adviser) adviser.emplace(report, files, here);
       Remedies steps = goal != nullptr ? adviser->remedies_for(*goal, remedy.purpose, finding.notes) : Remedies{remedy};
       if (goal != nullptr && !steps.empty()) {
-        const bool is_reason = std::holds_alternative<Remedy::Manual>(steps.front().action);
-        steps.front().relation = is_reason ? Remedy::Relation::separate : remedy.relation;
+        steps.front().relation = is_manual(steps) ? Remedy::Relation::separate : remedy.relation;
         finding.fixable = finding.fixable || (calls_for_install(finding) && adviser->is_runnable(steps));
       }
       append(remedies, steps);

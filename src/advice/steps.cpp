@@ -1,5 +1,7 @@
 #include "advice/steps.h"
 
+#include "advice/project_steps.h"
+
 namespace gpuprep {
 namespace {
 
@@ -19,6 +21,7 @@ class StepWriter {
         installed_(installed),
         knowledge_(*report.knowledge),
         python_(*report.python),
+        files_(files),
         manager_(manager_of(report, false)),
         manifest_(python_.project.empty() ? "" : files.read(python_.project).value_or("")),
         managed_(is_externally_managed(python_, files)),
@@ -33,22 +36,40 @@ class StepWriter {
     for (const auto& [name, move] : solution_.moves) note_move(name, move);
     if (const auto unfetchable = write_afresh())
       return {manual("install " + *unfetchable + " again as it was installed")};
-    const bool downloads = manager_.installer == Installer::pip && manager_.project.empty() && !rewritten_.empty();
+    const PackageManager rewriter = rewriting_manager();
+    const bool downloads = rewriter.installer == Installer::pip && rewriter.project.empty() && !rewritten_.empty();
     const std::string kept = downloads ? python_.root_of(python_.sites().front()) + "/gpuprep-wheels" : "";
     if (downloads) {
       Strings words{manager_.environment, "-m", "pip", "download", "--no-deps", "-d", kept};
       append(words, rewritten_);
       steps_.push_back({Remedy::Command{words}});
     }
-    if (const Strings fresh = requirements(); !fresh.empty())
-      steps_.push_back({Remedy::Install{manager_, fresh, false, solution_.index}});
+    Remedies installs = install_steps();
+    if (is_manual(installs)) return installs;
+    append(steps_, installs);
     write_removals();
-    if (!rewritten_.empty()) steps_.push_back({Remedy::Install{manager_, rewritten_, true, "", kept}});
+    if (!rewritten_.empty()) steps_.push_back({Remedy::Install{rewriter, rewritten_, true, "", kept}});
     if (downloads) steps_.push_back({Remedy::Command{{"rm", "-r", kept}}});
     return in_sequence(std::move(steps_));
   }
 
  private:
+  /// Poetry cannot write an installed package again, so the pip that it puts into its environments does that.
+  PackageManager rewriting_manager() const {
+    if (manager_.installer != Installer::poetry) return manager_;
+    return {Installer::pip, "pip", manager_.environment};
+  }
+
+  Remedies install_steps() const {
+    Remedy::Install install{manager_, requirements(), false, solution_.index};
+    if (install.requirements.empty()) return {};
+    for (const auto& [name, move] : solution_.moves) {
+      if (move.release != nullptr && !move.release->index.empty()) install.indexed.push_back(name);
+    }
+    if (manager_.project.empty() || manager_.program == "pixi") return {{install}};
+    return add_to_project(install, installed_, knowledge_, files_);
+  }
+
   bool is_required(const std::string& name) const {
     for (const auto& [dependent, wheel] : installed_.by_name) {
       const auto move = solution_.moves.find(dependent);
@@ -101,7 +122,7 @@ class StepWriter {
 
   /// Returns a wheel whose source is unknown, if there is one.
   std::optional<std::string> write_afresh() {
-    Remedy::Install install{manager_, {}, true};
+    Remedy::Install install{rewriting_manager(), {}, true};
     for (const std::string& name : afresh_) {
       const InstalledWheel* wheel = installed_.find(name);
       const auto move = solution_.moves.find(name);
@@ -114,6 +135,7 @@ class StepWriter {
                                     [&](const Release& release) { return release.version == wheel->version(); });
       if (row == releases.end()) return name + " " + wheel->version();
       install.index = row->index;
+      if (!row->index.empty()) install.indexed.push_back(name);
     }
     if (!install.requirements.empty()) steps_.push_back({install});
     return std::nullopt;
@@ -142,8 +164,9 @@ class StepWriter {
     for (const auto& [name, move] : solution_.moves) {
       if (!move.named) continue;
       const InstalledWheel* wheel = installed_.find(name);
-      // An installed 2.7.1+cpu meets ==2.7.1.
-      const bool strict = wheel != nullptr && wheel->version().starts_with(move.version + "+");
+      // An installed 2.7.1+cpu meets ==2.7.1. Poetry has no ===, and installs the locked version in any case.
+      const bool strict = manager_.installer != Installer::poetry && wheel != nullptr &&
+                          wheel->version().starts_with(move.version + "+");
       const std::string text = Requirement{name, move.extras, {(strict ? "===" : "==") + move.version}}.str();
       first.insert(knowledge_.framework_in(name) != nullptr ? first.begin() : first.end(), text);
       rest.erase(name);
@@ -164,7 +187,7 @@ class StepWriter {
     if (!listed.empty()) steps_.push_back({Remedy::Uninstall{manager_, listed}});
     // pixi has removed the rest by now.
     if (removed_.empty() || manager_.program == "pixi") return;
-    PackageManager direct = manager_;
+    PackageManager direct = rewriting_manager();
     direct.project.clear();
     steps_.push_back({Remedy::Uninstall{direct, removed_}});
   }
@@ -174,6 +197,7 @@ class StepWriter {
   const InstalledWheels& installed_;
   const Knowledge& knowledge_;
   const Python& python_;
+  const Filesystem& files_;
   PackageManager manager_;
   std::string manifest_;
   bool managed_;
@@ -184,6 +208,10 @@ class StepWriter {
 };
 
 }  // namespace
+
+bool is_manual(const Remedies& steps) {
+  return !steps.empty() && std::holds_alternative<Remedy::Manual>(steps.front().action);
+}
 
 bool is_externally_managed(const Python& python, const Filesystem& files) {
   return python.prefix == python.base_prefix &&
@@ -202,6 +230,7 @@ PackageManager manager_of(const Report& report, bool conda) {
             false,
             report.scope == Scope::against && driver ? driver->str() : ""};
   }
+  if (python.installer == Installer::poetry) return {Installer::poetry, "poetry", python.executable, python.project};
   if (python.installer == Installer::uv) return {Installer::uv, "uv", python.executable, python.project};
   const auto all = report.all();
   const bool user = python.prefix == python.base_prefix && std::any_of(all.begin(), all.end(), [&](const auto* one) {
@@ -215,15 +244,12 @@ Remedies wheel_steps(const Solution& solution, const Solver& solver, const Insta
   return StepWriter(solution, solver, installed, report, files).write();
 }
 
-Remedies conda_steps(const Strings& requirements, const Strings& afresh, std::optional<int> cuda,
-                     const Report& report) {
+Remedies conda_steps(const Strings& requirements, const Strings& afresh, std::optional<int> cuda, const Report& report,
+                     const std::string& cpu, const Filesystem& files) {
   const PackageManager manager = manager_of(report, true);
   Remedies steps;
-  if (cuda && !manager.project.empty()) {
-    steps.push_back({Remedy::Command{{manager.program, "workspace", "system-requirements", "add", "-m", manager.project,
-                                      "cuda", std::to_string(*cuda)},
-                                     true}});
-  }
+  if (cuda && !manager.project.empty())
+    steps = declare_cuda_to_pixi(manager, *cuda, report.host.cuda.version, cpu, files);
   if (!requirements.empty()) steps.push_back({Remedy::Install{manager, requirements}});
   Strings exact;
   for (const std::string& name : afresh) exact.push_back(name + "==" + report.python->package(name, true)->version);

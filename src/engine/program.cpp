@@ -50,6 +50,7 @@ class ProgramFinder {
   }
 
   Result<void> add_named_program(const Target& target, const Launch& launch) {
+    if (!launch.project.empty()) project_directories_ = {launch.project};
     program_.pending_runner = launch.pending;
     program_.python_problem = launch.problem;
     if (!target.python && !(launch.pending.empty() && launch.problem.empty())) return {};
@@ -97,7 +98,7 @@ class ProgramFinder {
   Installation installation() const { return {program_.python.get(), context_.environment, knowledge_, cache_}; }
 
   void add_python(Python python) {
-    read_distributions(python, context_.environment, files_);
+    read_distributions(python, context_.environment, files_, project_directories_);
     program_.fix = read_path_fix(files_, python);
     program_.interrupted_fix = unfinished_step(files_, python);
     program_.python = std::make_shared<const Python>(std::move(python));
@@ -212,6 +213,7 @@ class ProgramFinder {
   const CachedFilesystem& files_;
   const Knowledge& knowledge_;
   Strings modules_;
+  Strings project_directories_;
 };
 
 }  // namespace

@@ -291,7 +291,7 @@ struct Python {
   std::vector<Distribution> packages;
   Installer installer = Installer::pip;
   std::string conda_program;  ///< "conda", "mamba", "micromamba" or "pixi".
-  std::string project;        ///< The manifest of the uv or pixi project that the environment is made from.
+  std::string project;        ///< The manifest of the uv, Poetry or pixi project that the environment is made from.
 
   /// The entry of `sys.path` for the zipped standard library, whose name has the version: PREFIX/lib/python313t.zip.
   std::string zipped_library() const;

@@ -6,14 +6,14 @@
 
 namespace gpuprep {
 
-enum class Installer { pip, uv, conda };
+enum class Installer { pip, uv, conda, poetry };
 
 /// A package manager, and the environment that it is to change.
 struct PackageManager {
   Installer installer = Installer::pip;
-  std::string program;      ///< "pip", "uv", "conda", "mamba", "micromamba" or "pixi".
+  std::string program;      ///< "pip", "uv", "poetry", "conda", "mamba", "micromamba" or "pixi".
   std::string environment;  ///< The interpreter, or conda's prefix.
-  std::string project{};    ///< The manifest through which uv or pixi changes it.
+  std::string project{};    ///< The manifest through which uv, Poetry or pixi changes it.
   bool user = false;        ///< pip is to install into the user's own site.
   std::string cuda{};       ///< What conda is to take the driver for, where that is another machine's.
 };
@@ -27,6 +27,14 @@ struct Remedy {
     std::string index{};  ///< One beside the default.
     /// With no network: from this directory or, if that is empty, from the installer's cache.
     std::optional<std::string> offline{};
+    Strings indexed{};     ///< The names of the packages that come from `index`. It serves no others.
+    std::string source{};  ///< The name that a Poetry project has for `index`.
+    Strings section{};     ///< The options that select a project's dependency group or extra.
+
+    /// The page of `index` that lists one package's files, as PEP 503 lays it out.
+    std::string page_of(const std::string& package) const {
+      return index + (index.ends_with('/') ? "" : "/") + package + "/";
+    }
   };
   struct Uninstall {
     PackageManager manager;

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "python/file_list.h"
+#include "python/projects.h"
 #include "python/requirement.h"
 
 namespace gpuprep {
@@ -44,29 +45,12 @@ void mark_intact_wheels(Python& python, const Filesystem& files) {
   }
 }
 
-std::string pixi_manifest(const std::string& prefix, const Filesystem& files) {
-  if (!paths::parent(prefix).ends_with("/.pixi/envs")) return "";
-  const std::string project = paths::parent(paths::parent(paths::parent(prefix)));
-  for (const char* name : {"/pixi.toml", "/pyproject.toml"}) {
-    if (files.exists(project + name)) return project + name;
-  }
-  return "";
-}
-
-std::string uv_manifest(const std::string& prefix, const Environment& environment, const Filesystem& files) {
-  const std::string named = environment.get("UV_PROJECT_ENVIRONMENT").value_or(".venv");
-  const std::string project = named.starts_with('/') ? files.working_directory() : paths::parent(prefix);
-  const bool is_its = files.normalized(named.starts_with('/') ? named : project + "/" + named) == prefix;
-  return is_its && files.exists(project + "/uv.lock") && files.exists(project + "/pyproject.toml")
-             ? project + "/pyproject.toml"
-             : "";
-}
-
 }  // namespace
 
 std::string package_name(std::string_view name) { return replace_all(replace_all(lower(name), "_", "-"), ".", "-"); }
 
-void read_distributions(Python& python, const Environment& environment, const CachedFilesystem& files) {
+void read_distributions(Python& python, const Environment& environment, const CachedFilesystem& files,
+                        const Strings& project_directories) {
   for (const std::string& directory : python.path) {
     for (const std::string& entry : files.entries(directory)) {
       constexpr std::string_view suffix = ".dist-info";
@@ -92,6 +76,9 @@ void read_distributions(Python& python, const Environment& environment, const Ca
     python.installer = Installer::uv;
     python.project = uv_manifest(python.prefix, environment, files);
   }
+  if (python.installer == Installer::conda || !python.project.empty()) return;
+  python.project = poetry_manifest(python, project_directories, files);
+  if (!python.project.empty()) python.installer = Installer::poetry;
 }
 
 std::map<std::string, std::string> parse_pins(std::string_view text, bool conda, Requirements which) {

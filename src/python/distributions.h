@@ -10,7 +10,9 @@ namespace gpuprep {
 /// A distribution's name in its normal form.
 std::string package_name(std::string_view name);
 /// Lists the wheels and conda packages from their names alone, and decides which package manager is in charge.
-void read_distributions(Python& python, const Environment& environment, const CachedFilesystem& files);
+/// `project_directories` are places where the project may be, beside the working directory.
+void read_distributions(Python& python, const Environment& environment, const CachedFilesystem& files,
+                        const Strings& project_directories = {});
 
 /// Which of a distribution's requirements count.
 enum class Requirements {

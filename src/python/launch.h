@@ -20,6 +20,7 @@ struct Launch {
   /// A runner that will first make or change the environment, so that there is none to examine yet.
   std::string pending{};
   std::string problem{};  ///< Why a runner could not be asked.
+  std::string project{};  ///< The directory from which `poetry run` looks for its project.
 
   bool overrides(const std::string& variable) const { return cleared || has(overridden, variable); }
   /// The command, with `inserted` run just before the program.

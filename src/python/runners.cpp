@@ -206,6 +206,7 @@ class Runner {
     const auto output = ask({options_.without(""), {"env", "info", "--path"}});
     const std::string prefix(trim(output.value_or("")));
     change_directory("-C --directory");
+    launch_.project = launch_.path_of(options_.value("-P --project").value_or("."));
     if (!files_.is_directory(prefix + "/bin") || prefix.empty()) return mark_pending();
     Environment inner = launch_.environment;
     inner.set("VIRTUAL_ENV", prefix);

@@ -21,6 +21,7 @@ Strings manager_command(const PackageManager& manager, const std::string& verb) 
 /// For `add` and `remove`.
 Strings project_command(const PackageManager& manager, const std::string& verb) {
   if (manager.installer == Installer::uv) return {manager.program, verb, "--project", paths::parent(manager.project)};
+  if (manager.installer == Installer::poetry) return {manager.program, "-C", paths::parent(manager.project), verb};
   Strings words{manager.program, verb, "-m", manager.project};
   if (manager.installer == Installer::pip) words.emplace_back("--pypi");
   return words;
@@ -30,8 +31,8 @@ Strings install_command(const Remedy::Install& install) {
   const PackageManager& manager = install.manager;
   const bool uv = manager.installer == Installer::uv;
   if (!manager.project.empty() && !install.force) {
-    Strings words = project_command(manager, "add");
-    if (!install.index.empty()) append(words, {"--index", paths::name(install.index) + "=" + install.index});
+    Strings words = followed_by(project_command(manager, "add"), install.section);
+    if (!install.source.empty()) append(words, {"--source", install.source});
     return followed_by(words, install.requirements);
   }
   if (!manager.project.empty() && !uv) {
@@ -43,9 +44,8 @@ Strings install_command(const Remedy::Install& install) {
   if (manager.user) words.emplace_back("--user");
   if (install.force) append(words, {"--force-reinstall", "--no-deps"});
   if (install.offline) append(words, uv ? Strings{"--offline"} : Strings{"--no-index", "-f", *install.offline});
-  if (!install.index.empty()) append(words, {"--extra-index-url", install.index});
-  // uv would take every package that the index has at all from there, however old.
-  if (!install.index.empty() && uv) append(words, {"--index-strategy", "unsafe-first-match"});
+  // With --extra-index-url, the index would also serve its own copies of ordinary packages.
+  for (const std::string& package : install.indexed) append(words, {"--find-links", install.page_of(package)});
   return followed_by(words, install.requirements);
 }
 
@@ -53,8 +53,9 @@ Strings uninstall_command(const Remedy::Uninstall& uninstall) {
   const PackageManager& manager = uninstall.manager;
   const bool in_project = !manager.project.empty();
   Strings words = in_project ? project_command(manager, "remove") : manager_command(manager, "uninstall");
-  if (manager.installer == (in_project ? Installer::uv : Installer::pip))
-    words.emplace_back(in_project ? "--no-sync" : "-y");
+  if (in_project && manager.installer == Installer::uv) words.emplace_back("--no-sync");
+  if (manager.installer == Installer::poetry) words.emplace_back("--lock");
+  if (!in_project && manager.installer == Installer::pip) words.emplace_back("-y");
   return followed_by(words, uninstall.packages);
 }
 

@@ -1,5 +1,6 @@
 """The commands that the built-in table of releases gives. test_fix_installs.py and the lab run them."""
 
+import json
 import platform
 import re
 import shutil
@@ -7,10 +8,13 @@ import sys
 from pathlib import Path
 
 import pytest
+import tomllib
+from packaging.requirements import Requirement
+from packaging.version import Version
 
 from miniature.layout import library, write
-from miniature.packages import install, module, with_extensible_pytorch
-from sim.machine import A100, P100, RTX5090, Machine
+from miniature.packages import gpu_code, install, module, with_extensible_pytorch
+from sim.machine import A100, K80, P100, RTX5090, V100, Machine
 
 pytestmark = pytest.mark.skipif(
     (platform.machine(), sys.version_info[:2]) != ("x86_64", (3, 11)), reason="the releases are those for one platform"
@@ -43,10 +47,64 @@ def test_the_same_release_for_another_cuda_comes_before_an_older_one_and_depende
     site.env.record("torchvision-0.26.0", "torch==2.11.0")
     on(site, "535.104.05")
     assert advice(site, "driver-too-old")[1:] == [
-        f"install --extra-index-url {MAKERS}cu126 torch==2.11.0+cu126 torchvision==0.26.0+cu126",
+        f"install --find-links {MAKERS}cu126/torch/ --find-links {MAKERS}cu126/torchvision/ "
+        "torch==2.11.0+cu126 torchvision==0.26.0+cu126",
         "install torch==2.10.0 torchvision==0.25.0",
     ]
     assert "out on 20" in site.doctor()["findings"][0]["notes"][-1]
+
+
+def test_a_release_without_cuda_12_wheels_gives_way_to_the_last_that_has_them(site):
+    pytorch(site, "2.16.0", "13.2")
+    on(site, "535.104.05")
+    assert advice(site, "driver-too-old")[1] == f"install --find-links {MAKERS}cu126/torch/ torch==2.14.1+cu126"
+
+
+def test_the_table_has_only_builds_that_were_published(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "tools")
+    from releases.pytorch import is_published
+
+    def other_builds(name):
+        table = tomllib.loads((Path(__file__).parents[2] / f"knowledge/releases/{name}.toml").read_text())
+        return [row for row in table["releases"] if "index" in row]
+
+    builds = {(Version(row["version"]), row["cuda"]) for row in other_builds("torch")}
+    assert all(is_published(version, cuda) for version, cuda in builds)
+    assert max(version.minor for version, cuda in builds if cuda.startswith("12.")) == 14
+    for row in other_builds("torchvision") + other_builds("torchaudio"):
+        (parent,) = (one for one in map(Requirement, row["requires"]) if one.name == "torch")
+        assert any(cuda == row["cuda"] and version in parent.specifier for version, cuda in builds), row["version"]
+
+
+def pytorch_with_code(site, code):
+    pytorch(site, "2.14.0", "13.2")
+    library(site.env.site / "torch/lib/libtorch_cuda.so", gpu_code(code))
+
+
+@pytest.mark.parametrize(
+    "card, code, first_help",
+    [
+        (A100, "sm_75 sm_80", "upgrade the driver to 580 or later"),
+        (A100, "compute_75", "upgrade the driver to one for CUDA 13.2 or later"),
+        (A100, "sm_90", None),
+        (V100, "sm_75 sm_80", None),
+        (V100, "", None),
+    ],
+)
+def test_a_driver_upgrade_is_advised_only_if_the_build_would_then_run(site, card, code, first_help):
+    pytorch_with_code(site, code)
+    on(site, "535.104.05", card)
+    lines = advice(site, "driver-too-old")
+    if first_help:
+        assert lines[0] == first_help
+    else:
+        assert lines[0].endswith("torch==2.14.0+cu126") and "driver" not in " ".join(lines)
+        assert "a newer driver would not help" in " ".join(site.doctor()["findings"][0]["notes"])
+
+
+def test_a_card_that_newer_drivers_have_dropped_gets_no_upgrade(site):
+    on(site, "470.256.02", K80)
+    assert "upgrade" not in " ".join(advice(site, "driver-too-old"))
 
 
 def test_a_dependent_that_cannot_move_is_named(site):
@@ -86,7 +144,7 @@ def test_a_cpu_build_of_the_same_version_is_written_over(site):
 @pytest.mark.parametrize(
     "version, expected",
     [
-        ("2.7.1+cu118", f"install --force-reinstall --no-deps --extra-index-url {MAKERS}cu118 torch==2.7.1+cu118"),
+        ("2.7.1+cu118", f"install --force-reinstall --no-deps --find-links {MAKERS}cu118/torch/ torch==2.7.1+cu118"),
         ("2.7.1+mine", "install torch 2.7.1+mine again as it was installed"),
     ],
 )
@@ -159,6 +217,25 @@ def test_wheels_of_two_cudas_are_no_fault_while_the_files_are_those_in_use(site)
     assert advice(site, "mixed-cuda-packages") == ["install --force-reinstall --no-deps nvidia-cudnn-cu12==9.3.0.75"]
 
 
+def test_a_sound_library_that_is_passed_over_is_not_installed_again(site):
+    """PyTorch preloads cuSPARSE from the directory of the CUDA 12 wheel, which TensorFlow brings, before its own."""
+    site.env.with_pytorch(cuda="13.2", search="$ORIGIN/../../nvidia/cu13/lib:$ORIGIN/../../nvidia/cuda_runtime/lib")
+    own = library(site.env.site / "nvidia/cu13/lib/libcusparse.so.12")
+    site.env.record("nvidia_cusparse-12.7.10.12")
+    search = "-Wl,-rpath,$ORIGIN/../nvidia/cu13/lib"
+    library(site.env.site / "torch/_C.cpython.so", "", search, needs=[own])
+    preloads = [
+        "def _preload_cuda_deps(required):",
+        '    libraries = [("cusparse", "libcusparse.so.*[0-9]")]',
+        "_preload_cuda_deps(required=False)",
+        "# USE_RTLD_GLOBAL_WITH_LIBTORCH or",
+    ]
+    write(site.env.site / "torch/__init__.py", "\n".join(preloads))
+    (line,) = advice(site, "library-shadowed")
+    assert line.startswith(f"remove the package that holds {site.env.wheel_file('libcusparse.so.12')}")
+    assert json.loads(site("fix", "--dry-run", "--json").stdout)["steps"] == []
+
+
 def test_a_python_that_its_distributor_manages_gets_an_environment_on_top(site):
     user_site = site.root / "home/.local/lib/python3.11/site-packages"
     user_site.parent.mkdir(parents=True)
@@ -172,8 +249,7 @@ def test_a_python_that_its_distributor_manages_gets_an_environment_on_top(site):
     assert "has no cure" in site("fix", "--yes").stderr
 
 
-@pytest.mark.parametrize("manifest, start", [(None, "conda install -p"), ("pixi.toml", "pixi add -m")])
-def test_conda_packages_are_left_to_condas_solver(site, manifest, start):
+def with_condas_cpu_pytorch(site, manifest=None, text=""):
     pytorch(site, "2.10.0", None)
     write(site.env.prefix / "conda-meta/pytorch-2.10.0-cpu_0.json", "{}")
     prefix = site.root / "work/.pixi/envs/default"
@@ -181,8 +257,41 @@ def test_conda_packages_are_left_to_condas_solver(site, manifest, start):
     site.env.prefix.rename(prefix)
     library(prefix / "lib/libunused.so")
     if manifest:
-        write(site.root / "work" / manifest, "")
+        write(site.root / "work" / manifest, text)
     site.variables["PATH"] = f"{prefix}/bin"
     on(site, "535.104.05")
+    return prefix
+
+
+@pytest.mark.parametrize("manifest, start", [(None, "conda install -p"), ("pixi.toml", "pixi add -m")])
+def test_conda_packages_are_left_to_condas_solver(site, manifest, start):
+    with_condas_cpu_pytorch(site, manifest)
     (command,) = advice(site, "cpu-only-build")
     assert start in command and command.endswith("pytorch * cuda12* cuda-version=12")
+
+
+EDIT = "platform edit -m MANIFEST {} --no-install --cuda 12"
+
+
+@pytest.mark.parametrize(
+    "version, platforms, expected",
+    [
+        ("0.70.2", '["linux-64"]', "system-requirements add -m MANIFEST cuda 12"),
+        ("0.71.0", '["osx-arm64", "linux-64"]', EDIT.format("linux-64")),
+        (None, '["linux-64"]', EDIT.format("linux-64")),
+        ("0.76.0", '[{ name = "node", platform = "linux-64" }]', EDIT.format("node")),
+        ("0.76.0", '[{ platform = "linux-64", cuda = "11.8" }]', EDIT.format("linux-64-cuda-11-8")),
+        ("0.76.0", '[{ platform = "linux-64", cuda = "13" }]', EDIT.format("linux-64-cuda-13")),
+        ("0.76.0", '["linux-64"]\n[system-requirements]\nlibc = "2.34"', EDIT.format("linux-64-glibc-2-34")),
+        ("0.76.0", '[{ platform = "linux-64", cuda = { driver = "12.1" } }]', None),
+        ("0.70.2", '["linux-64"]\n[system-requirements]\ncuda = "12.1"', None),
+    ],
+)
+def test_pixi_is_told_of_cuda_with_the_command_that_its_version_has(site, version, platforms, expected):
+    prefix = with_condas_cpu_pytorch(site, "pixi.toml", f"[workspace]\nplatforms = {platforms}\n")
+    if version:
+        write(prefix / "conda-meta/pixi", json.dumps({"pixi_version": version}))
+    (line,) = advice(site, "cpu-only-build")
+    *before, add = line.replace(str(site.root / "work/pixi.toml"), "MANIFEST").split(" && ")
+    assert before == ([f"pixi workspace {expected}"] if expected else [])
+    assert add.startswith("pixi add -m MANIFEST")

@@ -51,7 +51,7 @@ def follow_the_help(scene):
     _, report = product.doctor(scene)
     causes = product.errors(report) or report["findings"]
     # A maker's index cannot be counted on here. The best command for the default index is printed beside it.
-    commands = [one for one in fixing.printed_commands({"findings": causes}) if "--extra-index-url" not in one]
+    commands = [one for one in fixing.printed_commands({"findings": causes}) if "--find-links" not in one]
     assert commands, f"no install command in {[cause['help'] for cause in causes]}"
     for command in commands:
         assert str(scene.prefix) in command, f"it does not name this environment: {command}"

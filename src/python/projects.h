@@ -1,0 +1,16 @@
+#pragma once
+
+#include "fs/filesystem.h"
+#include "model/package.h"
+
+// Finds the project that an environment is made from. Each function returns the path of the project's manifest, or an
+// empty string if the environment belongs to no project of that tool.
+namespace gpuprep {
+
+std::string pixi_manifest(const std::string& prefix, const Filesystem& files);
+std::string uv_manifest(const std::string& prefix, const Environment& environment, const Filesystem& files);
+/// An environment in Poetry's cache does not record its project. The project is looked for in and above each of
+/// `directories` and the working directory, and among the editable installs, and is known by the environment's name.
+std::string poetry_manifest(const Python& python, Strings directories, const Filesystem& files);
+
+}  // namespace gpuprep
