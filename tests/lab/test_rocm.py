@@ -423,6 +423,18 @@ class TestSharing:
 
 
 @large
+def test_ray_starts_on_the_chosen_card(program, tmp_path):
+    scene = program("hip-6.3").scene(tmp_path)
+    ask = "from ray._private.accelerators import AMDGPUAcceleratorManager as amd\n"
+    ask += "print(amd.get_current_process_visible_accelerator_ids())"
+    with store.use("ray") as prefix:
+        command = [prefix / "bin/python", "-c", ask]
+        assert f"Please use {HIP}" in scene.run(command, **{ROCR: "1"}).stderr
+        done = scene.run([product.executable(), "run", "--devices", "1", "--", *command])
+    assert done.stdout == "['0']\n", done.stderr
+
+
+@large
 def test_cpp_sessions_on_tensorflows_rocm_build(program, tmp_path):
     app = program("tensorflow")
     wheel = next(app.prefix.glob("lib/*/site-packages/tensorflow"))
