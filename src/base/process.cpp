@@ -16,10 +16,44 @@ namespace {
 
 constexpr size_t output_limit_bytes = size_t{8} << 20U;
 
+/// A pipe that nobody writes to, and whose reading end a child inherits. When the writing end closes, the kernel sends
+/// the signal of asynchronous I/O, which is set to SIGKILL. Unlike PR_SET_PDEATHSIG, this reaches a whole process
+/// group, and needs no code in the child. See F_SETSIG in fcntl(2).
+class Lifeline {
+ public:
+  static Result<Lifeline> make() {
+    return make_pipe().map([](Pipe ends) { return Lifeline(std::move(ends)); });
+  }
+
+  /// The child gets the reading end under the number of the writing end, which it must not have.
+  void hand_on(posix_spawn_file_actions_t& actions) const {
+    posix_spawn_file_actions_adddup2(&actions, ends_.reader.get(), ends_.writer.get());
+  }
+
+  /// `target` is a pid, or minus a process group. Returns the descriptor whose closing kills it.
+  Descriptor tie_to(pid_t target) {
+    const int reader = ends_.reader.get();
+    if (fcntl(reader, F_SETSIG, SIGKILL) == 0 && fcntl(reader, F_SETOWN, target) == 0) fcntl(reader, F_SETFL, O_ASYNC);
+    return std::move(ends_.writer);
+  }
+
+ private:
+  explicit Lifeline(Pipe ends) : ends_(std::move(ends)) {
+    // A shell script may put the descriptors up to 9 to its own use.
+    if (Descriptor high(fcntl(ends_.writer.get(), F_DUPFD_CLOEXEC, 10)); high) ends_.writer = std::move(high);
+  }
+
+  Pipe ends_;
+};
+
 class ChildProcess {
  public:
-  ChildProcess(pid_t pid, Descriptor output, Descriptor errors, Milliseconds allowed)
-      : pid_(pid), output_(std::move(output)), errors_(std::move(errors)), deadline_(Clock::now() + allowed) {}
+  ChildProcess(pid_t pid, Descriptor output, Descriptor errors, Descriptor lifeline, Milliseconds allowed)
+      : pid_(pid),
+        output_(std::move(output)),
+        errors_(std::move(errors)),
+        lifeline_(std::move(lifeline)),
+        deadline_(Clock::now() + allowed) {}
   ChildProcess(const ChildProcess&) = delete;
   ChildProcess& operator=(const ChildProcess&) = delete;
   ~ChildProcess() { stop(); }
@@ -33,6 +67,7 @@ class ChildProcess {
   pid_t pid_;
   Descriptor output_;
   Descriptor errors_;
+  Descriptor lifeline_;
   Clock::time_point deadline_;
 };
 
@@ -57,17 +92,22 @@ std::string Finished::describe() const {
   return exit_status ? formatted("exited with status {}", *exit_status) : "ended";
 }
 
-Result<pid_t> start_tool(const std::string& path, const Strings& command, const Environment& environment, int output) {
+Result<pid_t> start_tool(const std::string& path, const Strings& command, const Environment& environment, int output,
+                         Descriptor* lifeline) {
+  auto line = Lifeline::make();
+  if (!line) return failure_of(line);
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) posix_spawn_file_actions_adddup2(&actions, output, stream);
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  if (lifeline != nullptr) line->hand_on(actions);
   pid_t pid = -1;
   const Strings entries = environment.entries();
   const int code =
       posix_spawn(&pid, path.c_str(), &actions, nullptr, c_strings(command).data(), c_strings(entries).data());
   posix_spawn_file_actions_destroy(&actions);
   if (code != 0) return fail_system("run", path, code);
+  if (lifeline != nullptr) *lifeline = line->tie_to(pid);
   return pid;
 }
 
@@ -75,12 +115,15 @@ Result<Child> spawn_child(const Strings& command, const Environment& environment
   auto output = make_pipe();
   auto errors = make_pipe();
   if (!output || !errors) return failure_of(output ? errors : output);
+  auto lifeline = Lifeline::make();
+  if (!lifeline) return failure_of(lifeline);
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   posix_spawn_file_actions_adddup2(&actions, output->writer.get(), STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, errors->writer.get(), STDERR_FILENO);
+  lifeline->hand_on(actions);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   sigset_t none;
@@ -97,7 +140,8 @@ Result<Child> spawn_child(const Strings& command, const Environment& environment
   posix_spawn_file_actions_destroy(&actions);
   if (code != 0) return fail_system("run", command.front(), code);
 
-  const auto child = std::make_shared<ChildProcess>(pid, std::move(output->reader), std::move(errors->reader), allowed);
+  const auto child = std::make_shared<ChildProcess>(pid, std::move(output->reader), std::move(errors->reader),
+                                                    lifeline->tie_to(-pid), allowed);
   return [child](std::string_view last_words) { return child->finish(last_words); };
 }
 

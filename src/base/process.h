@@ -32,11 +32,13 @@ using Child = std::function<Finished(std::string_view last_words)>;
 using Spawn =
     std::function<Result<Child>(const Strings& command, const Environment& environment, Milliseconds allowed)>;
 
-/// The `Spawn` that starts real processes.
+/// The `Spawn` that starts real processes. The child's process group is killed if this process ends first.
 Result<Child> spawn_child(const Strings& command, const Environment& environment, Milliseconds allowed);
 
 /// Starts a program in this process's group, with no input and both its streams on `output`. The caller must reap it.
-Result<pid_t> start_tool(const std::string& path, const Strings& command, const Environment& environment, int output);
+/// Given a `lifeline`, it is killed when that descriptor closes, as it does however this process ends.
+Result<pid_t> start_tool(const std::string& path, const Strings& command, const Environment& environment, int output,
+                         Descriptor* lifeline = nullptr);
 
 /// The time that a driver or an interpreter gets: `GPUPREP_TIMEOUT`, else `usual`.
 Milliseconds time_allowed(const Environment& environment, Milliseconds usual);

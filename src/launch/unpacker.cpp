@@ -92,7 +92,8 @@ Result<void> Unpacker::run(const Strings& command) const {
   if (!output) return fail_system("write", log);
   // TAR_OPTIONS could turn tar's own checks off.
   const Environment variables(Strings{"PATH=" + environment_.get("PATH").value_or("/usr/bin:/bin"), "LC_ALL=C"});
-  const auto started = start_tool(*program, command, variables, output.get());
+  Descriptor lifeline;
+  const auto started = start_tool(*program, command, variables, output.get(), &lifeline);
   if (!started) return failure_of(started);
   const pid_t pid = *started;
   int status = 0;

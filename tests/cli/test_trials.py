@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -10,6 +11,7 @@ import pytest
 from miniature.fixtures import COUNT
 from miniature.layout import cudnn, library, write
 from sim.machine import A100, GIB, H100, K80, Fault, Machine, Process
+from supervision.commands import eventually, state_of
 
 RAN = ["--", "python", "-c", "print('ran')"]
 GPU = ["--backend", "gpu"]
@@ -291,3 +293,22 @@ class TestVerify:
             assert (framework(site.doctor("--verify")), imports()) == (("gpu", "trial"), ["all"])
         assert not list(site.env.prefix.rglob("*.pyc"))
         assert site.doctor()["frameworks"][0]["trial"]["remembered"]
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda one: one.name)
+def test_a_trial_and_its_children_die_with_gpuprep(site, ending):
+    """The trial sends the signal to gpuprep alone, as the terminal does: the trial is in another process group."""
+    pids = site.root / "pids"
+    hang = f"""
+import subprocess, time
+child = subprocess.Popen(["sleep", "600"])
+with open({str(pids)!r}, "w") as file:
+    print(os.getpid(), child.pid, file=file)
+os.kill(os.getppid(), {int(ending)})
+time.sleep(600)
+"""
+    stops_needing_cufft(site)
+    site.env.edit_module("", hang)
+    assert site("run", *GPU, *RAN, prefix=["env", "--default-signal=INT"]).returncode == -ending
+    started = [int(pid) for pid in pids.read_text().split()]
+    eventually(lambda: [state_of(pid) for pid in started] == ["Z", "Z"])
