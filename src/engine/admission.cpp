@@ -126,6 +126,8 @@ Admission admit(const Report& report, bool only_a_guess) {
   const bool host_broken = host_blamed && host_fault->severity == Severity::error;
   if (!report.absent_frameworks.empty() && report.python_problem.empty()) {
     admission.refusal = "the framework that was asked for is not there";
+  } else if (!on_cpu && !by_choice && report.host.shows_only_failed(report.host.runtime_of(report.vendor))) {
+    admission.refusal = "every GPU that the program would get is lost or needs a reset";
   } else if (may_work) {
     return admission;
   } else if (on_cpu || by_choice) {

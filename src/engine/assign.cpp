@@ -98,6 +98,27 @@ Result<Vendor> vendor_named(const Strings& entries, const Machine& host, Vendor 
   return named.value_or(otherwise);
 }
 
+/// Gives `assignment` the devices that the job may use, or choose among if it `chooses`. Returns the reasons why they
+/// are fewer than the runtime shows.
+Result<Strings> start_from_grant(bool chooses, const Machine& host, const Context& context, Assignment& assignment) {
+  GivenDevices sound = shown_devices(host, context.environment);
+  if (!sound.empty() && slurm_granted_none(context.environment, *context.files))
+    return Strings{"Slurm granted this job no GPU"};
+  Strings reasons;
+  if (host.shows_only_failed(host.cuda)) {
+    if (chooses)
+      return fail_as(ENODEV, "every GPU that this process can use is lost or needs a reset; see `gpuprep doctor`");
+    // An empty mask would move the program to the CPU. It is refused instead, by `admit`.
+  } else if (const size_t failed = std::erase_if(sound, [&](const auto& one) { return has_failed(one, host); })) {
+    reasons.emplace_back("leaves out what is lost or needs a reset");
+    assignment.notices.push_back(formatted(
+        "warning: left out {} that NVML has lost or wants reset; see `gpuprep doctor`", counted(failed, "GPU")));
+  }
+  assignment.devices = chooses ? granted_devices(host, context.environment) : sound;
+  if (assignment.devices.size() < sound.size()) reasons.emplace_back("granted by Slurm");
+  return reasons;
+}
+
 }  // namespace
 
 Result<void> check_sharing(const Sharing& sharing, Backend backend) {
@@ -137,15 +158,10 @@ Result<Assignment> choose_gpus(const Sharing& sharing, const Machine& whole, Ven
   const GivenDevices shown = shown_devices(host, environment);
   Assignment assignment;
   assignment.vendor = *chosen;
-  assignment.devices = granted_devices(host, environment);
-  Strings reasons;
-  if (slurm_granted_none(environment) && !shown.empty()) {
-    reasons.emplace_back("Slurm granted this job no GPU");
-  } else if (!sharing.devices && !options->per_rank && !sharing.reserves()) {
-    assignment.devices = shown;
-  } else if (assignment.devices.size() < shown.size()) {
-    reasons.emplace_back("granted by Slurm");
-  }
+  const bool chooses = sharing.devices || options->per_rank || sharing.reserves();
+  auto start = start_from_grant(chooses, host, context, assignment);
+  if (!start) return failure_of(start);
+  Strings reasons = std::move(*start);
   if (sharing.devices) {
     auto named = named_devices(options->devices, assignment.devices, host);
     if (!named) return failure_of(named);

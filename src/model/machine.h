@@ -82,6 +82,7 @@ struct Gpu {
   std::optional<std::vector<GpuProcess>> processes;
   std::vector<GpuDistance> distances;  ///< Only on request.
   std::optional<KfdNode> kfd;
+  bool needs_reset = false;  ///< No job may start on it. NVML may then have said nothing else about it.
 
   Vendor vendor() const { return kfd ? Vendor::amd : Vendor::nvidia; }
   /// "capability 9.0" or "gfx90a". Empty if unknown.
@@ -227,6 +228,18 @@ struct Machine {
       }
     }
     return nullptr;
+  }
+  /// Whether a device that CUDA still shows is on a card that is lost or needs a reset. NVML may not give the UUID of
+  /// such a card, so a device that matches no card is taken to be on it.
+  bool has_failed(const RuntimeDevice& device) const {
+    if (const Gpu* gpu = gpu_of(device)) return gpu->needs_reset;
+    const auto is_unnamed = [](const Gpu& gpu) { return gpu.needs_reset && gpu.uuid.text.empty(); };
+    return !lost_gpus.empty() || std::any_of(gpus.begin(), gpus.end(), is_unnamed);
+  }
+  /// Whether a runtime shows devices, and all of them have failed.
+  bool shows_only_failed(const GpuRuntime& runtime) const {
+    const auto& shown = runtime.devices;
+    return !shown.empty() && std::all_of(shown.begin(), shown.end(), [&](auto& one) { return has_failed(one); });
   }
   /// The number that CUDA or HIP gives to a card or instance, if it shows it.
   std::optional<DeviceOrdinal> ordinal_of(const Uuid& uuid) const {

@@ -93,6 +93,7 @@ void fields(Field& field, Gpu& gpu) {
   field("processes", gpu.processes);
   field("distances", gpu.distances);
   field("kfd", gpu.kfd);
+  field("needs_reset", gpu.needs_reset);
 }
 
 template <typename Field>

@@ -183,6 +183,9 @@ std::string render_listing(const Machine& host, const Holders& users, const Styl
   Strings notes;
   for (const GpuIndex lost : host.lost_gpus)
     notes.push_back(formatted("GPU {} has fallen off the bus.", static_cast<int>(lost)));
+  for (const Gpu& gpu : host.gpus) {
+    if (gpu.needs_reset) notes.push_back(formatted("GPU {} needs a reset.", static_cast<int>(gpu.index)));
+  }
   if (host.denied_gpus() > 0)
     notes.push_back(formatted("{} more may not be used by this process.", host.denied_gpus()));
   if (users.failure) notes.push_back("Reservations are unknown: " + *users.failure + ".");

@@ -58,6 +58,7 @@ void Acquisition::apply_use() {
     const auto card = cards.find(candidate.device.index);
     if (card == cards.end()) continue;
     const Gpu& gpu = *card->second;
+    candidate.failed = gpu.needs_reset;
     if (scope_.empty()) candidate.use = use_of(gpu, candidate.device.uuid, getpid());
     if (gpu.uuid == candidate.device.uuid) candidate.device.memory_free_bytes = gpu.memory_free_bytes;
     for (const MigInstance& instance : gpu.mig_instances) {
@@ -97,6 +98,8 @@ void Acquisition::read_claims() {
     if (!candidate.queued_for) attribute_use(candidate, slots_[place]);
   }
   if (claims_.size() != seen_before) survey_gap_ = {};
+  // A holder may have ended because its card failed, so the driver is asked again before the card is passed on.
+  if (claims_.size() < seen_before) surveyed_ = {};
 }
 
 /// How many devices no earlier request could use.
@@ -109,6 +112,7 @@ size_t Acquisition::unqueued() const {
 size_t Acquisition::unclaimed() const {
   return static_cast<size_t>(std::count_if(pool_.begin(), pool_.end(), [](PickCandidate candidate) {
     candidate.use = {};
+    candidate.failed = false;  // Only a new survey can show that the card has been reset.
     for (Holding& holding : candidate.holdings) holding.used_bytes = 0;
     return candidate.has_room();
   }));
@@ -181,6 +185,7 @@ std::string Acquisition::obstacle(size_t place) {
   PickCandidate candidate = pool_[place];
   candidate.queued_for = false;
   if (candidate.has_room()) return "";
+  if (candidate.failed) return "is in need of a reset";
   Strings holders;
   for (const LedgerSlot slot : slots_[place]) {
     if (const auto process = observe_member(ledger_, slot)) holders.push_back(process_summary(*process));

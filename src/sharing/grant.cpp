@@ -3,6 +3,7 @@
 #include "model/shares.h"
 #include "sharing/launcher.h"
 #include "sharing/options.h"
+#include "sharing/slurm_config.h"
 #include "vendors/vendors.h"
 
 namespace gpuprep {
@@ -69,11 +70,15 @@ void add_eclipsed_devices(GivenDevices& devices, const Machine& host, const std:
 Result<GivenDevices> resolve_entry(const std::string& entry, const GivenDevices& granted, const Machine& host) {
   const GivenDevices named = devices_named_by(entry, host);
   const std::string alternative = formatted("this process is granted {}", device_labels(granted, host));
+  if (has(host.lost_gpus, GpuIndex{parse_integer<int>(split(entry, ":").front()).value_or(-1)}))
+    return fail_as(ENODEV, "--devices: GPU {} has fallen off the bus; {}", entry, alternative);
   if (named.empty()) return fail_as(ENODEV, "--devices: there is no GPU {} here; {}", entry, alternative);
   const bool one_card = named.front().index == named.back().index;
   if (!one_card || (named.size() > 1 && lower(entry).starts_with("mig-"))) {
     return fail_as(EINVAL, "--devices: `{}` starts more than one UUID", entry);
   }
+  if (has_failed(named.front(), host))
+    return fail_as(ENODEV, "--devices: GPU {} needs a reset; {}", entry, alternative);
   GivenDevices allowed;
   for (const GivenDevice& device : named) {
     if (const GivenDevice* found = device_with(device.uuid, granted)) allowed.push_back(*found);
@@ -106,13 +111,20 @@ bool shows_one_instance(const Machine& host) {
          host.cuda.devices[0].uuid.text.starts_with("MIG-");
 }
 
-bool slurm_granted_none(const Environment& environment) {
+bool has_failed(const GivenDevice& device, const Machine& host) {
+  for (const RuntimeDevice& shown : host.cuda.devices) {
+    if (shown.uuid == device.uuid) return host.has_failed(shown);
+  }
+  const auto is_its_card = [&](const Gpu& gpu) { return gpu.index == device.index && gpu.needs_reset; };
+  return std::any_of(host.gpus.begin(), host.gpus.end(), is_its_card);
+}
+
+bool slurm_granted_none(const Environment& environment, const Filesystem& files) {
   const auto slurm = observe_slurm_grant(environment);
-  return slurm && slurm->count == 0 && !granting_mask(environment);
+  return slurm && slurm->count == 0 && !granting_mask(environment) && slurm_manages_gpus(environment, files);
 }
 
 GivenDevices granted_devices(const Machine& host, const Environment& environment) {
-  if (slurm_granted_none(environment)) return {};
   const auto mask = granting_mask(environment);
   GivenDevices devices = shown_devices(host, environment);
   if (shows_one_instance(host)) add_eclipsed_devices(devices, host, mask);
@@ -122,6 +134,7 @@ GivenDevices granted_devices(const Machine& host, const Environment& environment
     const int first = first_number(host);
     std::erase_if(devices, [&](const auto& one) { return !has(slurm->numbers, static_cast<int>(one.index) - first); });
   }
+  std::erase_if(devices, [&](const GivenDevice& device) { return has_failed(device, host); });
   return devices;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/result.h"
+#include "fs/filesystem.h"
 #include "model/plan.h"
 
 namespace gpuprep {
@@ -13,10 +13,15 @@ GivenDevices shown_devices(const Machine& host, const Environment& environment);
 /// Whether the driver shows a process one MIG instance and nothing else, as those before R570 do.
 bool shows_one_instance(const Machine& host);
 
-/// Whether this is a Slurm job that asked for no GPU. Its mask is then unset, which does not mean "all".
-bool slurm_granted_none(const Environment& environment);
+/// Whether a device is on a card that is lost or needs a reset.
+bool has_failed(const GivenDevice& device, const Machine& host);
 
-/// What may be chosen from: what is shown or hidden only by `shows_one_instance`, within Slurm's grant.
+/// Whether this is a Slurm job that was granted none of the GPUs that Slurm manages on this node. Its mask is then
+/// unset, which does not mean "all".
+bool slurm_granted_none(const Environment& environment, const Filesystem& files);
+
+/// What may be chosen from: what is shown or hidden only by `shows_one_instance`, among the GPUs that Slurm names, if
+/// it names any. Devices that have failed are left out.
 GivenDevices granted_devices(const Machine& host, const Environment& environment);
 
 /// The devices that the entries of `--devices` name, in their order. A card in MIG mode stands for its instances.

@@ -88,7 +88,7 @@ uint64_t PickCandidate::taken_bytes() const {
 }
 
 bool PickCandidate::has_room() const {
-  if (queued_for) return false;
+  if (queued_for || failed) return false;
   if (!claim_bytes) return holdings.empty() && !use.busy;
   return taken_bytes() + *claim_bytes <= capacity_bytes;
 }

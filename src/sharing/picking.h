@@ -34,6 +34,7 @@ struct PickCandidate {
   std::vector<Holding> holdings{};
   DeviceUse use{};
   bool queued_for = false;  ///< An earlier request could use it.
+  bool failed = false;      ///< Its card has been lost, or has come to need a reset, during the wait.
 
   /// What is reserved, and what is used beyond that.
   uint64_t taken_bytes() const;

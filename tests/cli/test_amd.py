@@ -103,7 +103,8 @@ class TestList:
 class TestChoice:
     def test_a_reservation_is_seen_and_kept_from_others(self, site):
         with_cards(site, MI210, MI210)
-        inner = ["timeout", "60", "env", "-u", ROCR, "-u", CUDA, "-u", "GPUPREP_RESERVATION", site.gpuprep.path]
+        unset = [f"--unset={name}" for name in (ROCR, HIP, CUDA, "GPUPREP_RESERVATION")]
+        inner = ["timeout", "60", "env", *unset, site.gpuprep.path]
         done = site("run", "--no-check", "-n", "1", "--", *inner, "list", "--json")
         assert sorted(gpu["state"] for gpu in json.loads(done.stdout)["host"]["gpus"]) == ["free", "reserved"]
         take = ["run", "--no-check", "-n", "1", "--", "sh", "-c", f'printenv {ROCR}; "$@"', "sh"]
@@ -124,6 +125,11 @@ class TestChoice:
     def test_cards_of_one_hive_go_together_and_an_integrated_one_last(self, site):
         with_cards(site, RAPHAEL, MI210.but(hive=1), MI210.but(hive=2), MI210.but(hive=1))
         assert (variables(site, "-n", "1")[ROCR], variables(site, "-n", "2")[ROCR]) == ("1", "1,3")
+
+    @pytest.mark.parametrize("options, passed_on", [("--devices 1", "0"), ("-n 2", "0,1"), ("--rank 1/2", "0")])
+    def test_rocrs_mask_never_comes_without_hips_since_ray_would_raise(self, site, options, passed_on):
+        with_cards(site, MI210, MI210)
+        assert variables(site, *options.split())[HIP] == passed_on
 
     def test_every_mask_that_is_set_is_rewritten(self, site):
         with_cards(site, *[MI210] * 4)
@@ -160,7 +166,7 @@ class TestChoice:
     def test_one_vendors_cards_hide_the_others(self, site):
         with_cards(site, MI210, beside=Machine([A100]))
         nvidia, amd = variables(site, "-n", "1"), variables(site, "--devices", "1")
-        assert (nvidia[CUDA], nvidia[ROCR]) == ("0", "")
+        assert (nvidia[CUDA], nvidia[ROCR], nvidia[HIP]) == ("0", "", "")
         assert (amd[CUDA], amd[ROCR], amd[HIP]) == ("", "0", "0")
         assert "both NVIDIA's and AMD's" in site("run", "--devices", "0,1", "--", "true").stderr
 

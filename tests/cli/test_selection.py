@@ -75,7 +75,7 @@ def test_a_plain_run_leaves_the_mask_alone(gpuprep):
     [
         ("--devices 0", "CUDA_VISIBLE_DEVICES=2,3", "GPU 0 is outside the grant; this process is granted GPUs 2 and 3"),
         ("--devices 0", "CUDA_VISIBLE_DEVICES=", "outside the grant"),
-        ("--devices 0", "SLURM_JOB_ID=7 SLURM_JOB_NODELIST=n1", "outside the grant"),
+        ("--devices 0", f"{STEP} SLURM_LOCALID=0 SLURM_JOB_GPUS=0,1", "outside the grant"),
         ("--devices 0", "SLURM_JOB_ID=7 SLURM_JOB_GPUS=2,3", "outside the grant"),
         ("--devices 4", "", "there is no GPU 4"),
         ("--devices 1:0", "", "there is no GPU 1:0"),
@@ -129,8 +129,29 @@ def test_ranks_split_only_what_was_granted_and_chosen(gpuprep):
     assert Seen(gpuprep, FOUR, "--rank 1/2", "CUDA_VISIBLE_DEVICES=").cards == ""
 
 
-def test_a_slurm_job_that_was_granted_no_gpu_gets_none(gpuprep):
-    assert Seen(gpuprep, FOUR, "", "SLURM_JOB_ID=7 SLURM_JOB_NODELIST=n1").cards == ""
+@pytest.mark.parametrize(
+    "config, managed",
+    [
+        ("GresTypes=gpu\nNodeName=n[01-04] CPUs=8 Gres=gpu:4", True),
+        ('nodename=n01,n02 \\\n  gres="mps:400,gpu:a100:4"  # The new ones.', True),
+        ("NodeName=DEFAULT Gres=gpu:4\nNodeName=DEFAULT CPUs=8\nNodeName=n02", True),
+        ("ClusterName=lab\nInclude %c-nodes.conf", True),
+        ("NodeName=n[01-04] CPUs=8", False),
+        ("NodeName=n02 CPUs=8  # Gres=gpu:4", False),
+        ("GresTypes=gpu\nNodeName=n01 Gres=gpu:4\nNodeName=n02", False),
+        ("NodeName=DEFAULT Gres=gpu:4\nNodeName=n02 Gres=bandwidth:4G", False),
+        ("Include slurm.conf", False),
+        (None, False),
+    ],
+)
+def test_a_job_without_a_grant_loses_only_gpus_that_slurm_manages(gpuprep, tmp_path, config, managed):
+    write(tmp_path / "lab-nodes.conf", "NodeName=n02 Gres=gpu:4\n")
+    if config is not None:
+        write(tmp_path / "slurm.conf", config + "\n")
+    job = f"SLURM_JOB_ID=7 SLURM_JOB_NODELIST=n02 SLURMD_NODENAME=n02 SLURM_CONF={tmp_path}/slurm.conf"
+    assert Seen(gpuprep, FOUR, "", job).cards == ("" if managed else "0,1,2,3")
+    chosen = gpuprep("run", "--no-check", "--devices", "1", "--", "true", env=environment(FOUR, job))
+    assert (chosen.returncode, "outside the grant" in chosen.stderr) == ((125, True) if managed else (0, False))
 
 
 def test_a_shell_that_ssh_added_to_a_job_keeps_what_the_driver_shows(gpuprep):

@@ -8,7 +8,7 @@ from __future__ import annotations
 import contextlib
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from lab import product, store
 from lab.sandbox import HOST_NAME, Sandbox, sandbox
@@ -22,14 +22,14 @@ MPICH = "mpiexec.hydra"
 _PACKAGES = ("slurmctld", "slurmd", "slurm-client", "munge", "openmpi-bin", "mpich")
 
 
-def _configure(box: Sandbox) -> None:
+def _configure(box: Sandbox, managed: Sequence[str]) -> None:
     folder = box.folder
     for name in ("state", "devices", *NODES):
         (folder / name).mkdir()
     # Slurm sets a mask only for GPUs whose files are distinct devices.
     for number, device in enumerate(("null", "zero", "random", "urandom")):
         (folder / f"devices/nvidia{number}").symlink_to(f"/dev/{device}")
-    (folder / "gres.conf").write_text(f"Name=gpu File={folder}/devices/nvidia[0-3]\n")
+    (folder / "gres.conf").write_text(f"NodeName={','.join(managed)} Name=gpu File={folder}/devices/nvidia[0-3]\n")
     settings = {
         "ClusterName": "lab",
         "SlurmctldHost": f"{HOST_NAME}(127.0.0.1)",
@@ -49,19 +49,21 @@ def _configure(box: Sandbox) -> None:
     }
     lines = [f"{name}={value}" for name, value in settings.items()]
     for number, node in enumerate(NODES):
-        lines.append(
-            f"NodeName={node} NodeHostname={HOST_NAME} NodeAddr=127.0.0.1 Port={7001 + number} CPUs=8 Gres=gpu:4"
-        )
+        gres = " Gres=gpu:4" if node in managed else ""
+        lines.append(f"NodeName={node} NodeHostname={HOST_NAME} NodeAddr=127.0.0.1 Port={7001 + number} CPUs=8{gres}")
     lines.append("PartitionName=all Nodes=ALL Default=YES")
     (folder / "slurm.conf").write_text("\n".join(lines) + "\n")
     box.variables["SLURM_CONF"] = str(folder / "slurm.conf")
 
 
 @contextlib.contextmanager
-def mini_slurm() -> Iterator[Sandbox]:
-    """Commands in the sandbox find gpuprep, the stand-in driver and the cluster."""
+def mini_slurm(managed: Sequence[str] = NODES) -> Iterator[Sandbox]:
+    """Commands in the sandbox find gpuprep, the stand-in driver and the cluster.
+
+    Every node has the GPUs, and Slurm knows of those on the `managed` ones.
+    """
     with sandbox(_PACKAGES, NODES) as box:
-        _configure(box)
+        _configure(box, managed)
         munge = box.folder / "munge"
         box.run(["mungekey", "--create", f"--keyfile={munge}.key"]).check_returncode()
         files = [f"--{kind}-file={munge}.{kind}" for kind in ("key", "pid", "seed")]

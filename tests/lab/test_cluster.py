@@ -112,6 +112,13 @@ def test_a_job_that_was_granted_no_gpu_gets_none(cluster):
         assert (done.returncode, done.stdout) == (125, ""), options
 
 
+@pytest.mark.usefixtures("cluster")  # It skips where Slurm cannot be had.
+def test_a_job_keeps_the_gpus_of_a_node_where_slurm_does_not_manage_them():
+    with mini_slurm(managed=["n1"]) as partial:
+        assert places(ranks(partial, "srun -N2 -n2 gpuprep run -- {witness}")) == "n1: n2:0,1,2,3"
+        assert places(ranks(partial, "gpuprep run -n 1 -- {witness}", "-w n2")) == "n2:0"
+
+
 @pytest.mark.usefixtures("first_gpus_taken")
 def test_a_reservation_is_picked_from_the_grant(cluster):
     assert places(ranks(cluster, "srun -w n1 --gres=gpu:2 gpuprep run -n 1 -- {witness}")) == "n1:2"

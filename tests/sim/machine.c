@@ -82,6 +82,7 @@ static bool set_field(Gpu* gpu, const char* key, const char* value) {
   if (IS("minor")) return gpu->minor_number = number, true;
   if (IS("mode")) return gpu->compute_mode = (int)number, true;
   if (IS("utilization")) return gpu->utilization = (int)number, true;
+  if (IS("recovery")) return gpu->recovery_action = (int)number, true;
   if (IS("mig")) return gpu->mig_mode = (int)number, true;
   if (IS("display_active")) return gpu->display_active = number, true;
   if (IS("display_attached")) return gpu->display_attached = number, true;

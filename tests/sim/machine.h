@@ -29,7 +29,7 @@ typedef struct {
   char uuid[kTextSize];
   char errors[512];  // ",call:code,call:code": NVML calls that fail.
   unsigned pci_domain, pci_bus, minor_number, pcie_generation, pcie_width;
-  int cc_major, cc_minor, sm_count, clock_khz, compute_mode, utilization;
+  int cc_major, cc_minor, sm_count, clock_khz, compute_mode, utilization, recovery_action;
   int mig_mode;  // -1 when the card has no MIG.
   int board, pci_switch, host_bridge, numa_node;
   uint64_t memory_bytes, used_bytes, reserved_bytes;

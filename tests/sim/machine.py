@@ -18,6 +18,7 @@ GIB = 1 << 30
 NOT_SUPPORTED = 3
 NO_PERMISSION = 4
 GPU_LOST = 15
+RESET_REQUIRED = 16
 
 _COMPUTE_MODES = {"default": 0, "prohibited": 2, "exclusive": 3}
 
@@ -84,6 +85,7 @@ class Gpu:
     integrated: bool = False
     mig_capable: bool = False
     mig: Sequence[MigInstance] | None = None  # A list, even an empty one, turns MIG mode on.
+    recovery_action: int = 0  # As nvmlDeviceGpuRecoveryAction_t: 1 asks for a reset, and 2 for a reboot.
     nvml_only: bool = False  # CUDA does not see it.
     errors: Mapping[str, int] = field(default_factory=dict)  # NVML calls that fail; README.md has their names.
 
@@ -125,6 +127,7 @@ class Gpu:
             ("display_attached", int(self.display_attached or self.display_active)),
             ("watchdog", int(self.display_active)),
             ("integrated", int(self.integrated)),
+            ("recovery", self.recovery_action),
             ("nvml_only", int(self.nvml_only)),
             ("mig", 1 if self.mig is not None else 0 if self.mig_capable else -1),
             ("errors", ",".join(f"{call}:{code}" for call, code in self.errors.items())),

@@ -279,10 +279,13 @@ typedef struct {
 } Field;
 
 EXPORT int nvmlDeviceGetFieldValues(const Handle* handle, int count, Field* fields) {
-  enum { kNvLinkCount = 91, kUnsignedInt = 1 };
+  enum { kNvLinkCount = 91, kRecoveryAction = 230, kUnsignedInt = 1 };
+  CHECK(handle, "fields");
   for (Field* field = fields; field < fields + count; ++field) {
-    int error = field->id == kNvLinkCount ? kSuccess : kNotSupported;
+    bool recovery = field->id == kRecoveryAction && atoi(machine->driver_version) >= 565;
+    int error = field->id == kNvLinkCount || recovery ? kSuccess : kNotSupported;
     *field = (Field){.id = field->id, .scope = field->scope, .type = kUnsignedInt, .error = error};
+    if (recovery) field->value = (uint64_t)handle->gpu->recovery_action;
   }
   return kSuccess;
 }
