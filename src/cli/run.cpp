@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "cli/commands.h"
 #include "fs/real.h"
 #include "launch/exec.h"
@@ -6,6 +8,7 @@
 #include "logs/rank_causes.h"
 #include "logs/reader.h"
 #include "model/shares.h"
+#include "packages/hooks/hooks.h"
 #include "report/explanation.h"
 #include "report/shell.h"
 
@@ -64,14 +67,16 @@ bool add_hooks(Start& start, const Launch& launch, const Environment& inner, con
   return true;
 }
 
-/// Gives the command the hooks that filter its logs, keep its memory share, or keep a repair's preloader from children
-/// that cannot load it. Returns the log that they will keep.
+/// Gives the command the hooks that filter its logs, keep its memory share, keep a repair's preloader from children
+/// that cannot load it, or warn root's job if it changes to a user who cannot read the repair. Returns the log that
+/// they will keep.
 std::optional<JobLog> hook_command(Start& start, const Launch& launch, const Plan& plan, const Notices& notices,
                                    const Context& context, const Console& console) {
   const Environment inner = changed(launch.environment, plan.changes);
   const bool shares = inner.get(spare_variable).has_value();
-  if (notices.empty() && !shares && plan.directory.preload.empty()) return std::nullopt;
-  const auto library = provide_hooks(filter_rules(notices), context.cache.roots);
+  const std::string links = geteuid() == 0 ? plan.directory.path : "";
+  if (notices.empty() && !shares && plan.directory.preload.empty() && links.empty()) return std::nullopt;
+  const auto library = provide_hooks(filter_rules(notices), links, context.cache.roots);
   if (!library) {
     if (shares || console.verbose()) console.say(without_hooks(library.error()));
     return std::nullopt;
@@ -92,6 +97,23 @@ Strings deferred_command(const Invocation& invocation, const Launch& launch, con
   append(again, invocation.own_arguments);
   if (again.back() != "--") again.emplace_back("--");
   return launch.with(again);
+}
+
+/// The data files, with the site's own checked now: the note on a failure would read them too late to keep the command
+/// from starting. Without `check`, a bad file is no reason to stop, and the site's files are dropped from `context`.
+Result<KnowledgeFiles> checked_data_files(bool check, Context& context, const Console& console) {
+  auto files = KnowledgeFiles::find(*context.files, context.environment);
+  if (files && files->has_site_files()) {
+    if (const auto logs = read_log_knowledge(*files); !logs) {
+      files = failure_of(logs);
+    } else if (!check) {
+      if (const auto rest = load_knowledge(*context.files, context.environment); !rest) files = failure_of(rest);
+    }
+  }
+  if (files || check) return files;
+  console.say("warning: the site's data files are ignored: " + files.error().message);
+  context.environment.set(knowledge_variable, std::nullopt);
+  return KnowledgeFiles();
 }
 
 }  // namespace
@@ -115,28 +137,25 @@ void announce(const SetupResult& setup, const Console& console) {
   for (const std::string& notice : setup.notices) console.say(notice);
 }
 
-Result<int> run_command(const Invocation& invocation, const Context& context, const Console& console) {
+Result<int> run_command(const Invocation& invocation, const Context& given, const Console& console) {
   const Strings& command = invocation.request.target.command;
   const auto cannot_start = [&](const Error& error) {
     console.say("error: " + error.message);
     return start_failure_status(error);
   };
-  if (const auto found = real_filesystem().find_program(command[0], context.environment); !found)
+  if (const auto found = real_filesystem().find_program(command[0], given.environment); !found)
     return cannot_start(found.error());
-  const auto files = KnowledgeFiles::find(real_filesystem(), context.environment);
+  Context context = given;
+  const auto files = checked_data_files(invocation.request.check, context, console);
   if (!files) return failure_of(files);
-  // The note on a failure reads them too late to keep the command from starting.
-  if (files->has_site_files()) {
-    if (const auto valid = read_log_knowledge(*files); !valid) return failure_of(valid);
-  }
   const Launch launch = see_through(command, context.environment, *context.files, context.spawn);
   if (!launch.pending.empty() && launch.open && !invocation.request.dry_run)
-    return cannot_start(exec_command(deferred_command(invocation, launch, context), context.environment));
+    return cannot_start(exec_command(deferred_command(invocation, launch, context), given.environment));
   const auto setup = prepare(invocation.request, launch, context);
   if (!setup) return failure_of(setup);
   announce(*setup, console);
   if (setup->refusal) return status_refused;
-  Start start = start_under(setup->plan, launch, {command, context.environment});
+  Start start = start_under(setup->plan, launch, {command, given.environment});
   if (invocation.request.dry_run) {
     const Style& style = console.output_style();
     return Console::print(render_plan(setup->plan, style) + style.paint(Tone::info, "run") + " " +
@@ -147,7 +166,8 @@ Result<int> run_command(const Invocation& invocation, const Context& context, co
   if (!notices) return failure_of(notices);
   const auto log = hook_command(start, launch, setup->plan, *notices, context, console);
   const auto epilogue = [&](bool failed) { return log_epilogue(failed, *log, *files, setup->report, console); };
-  return cannot_start(supervise(start.command, start.environment, setup->lease, log ? epilogue : Epilogue()));
+  return cannot_start(supervise(start.command, start.environment, setup->lease,
+                                log ? Epilogue{epilogue, log->descriptor()} : Epilogue()));
 }
 
 }  // namespace gpuprep

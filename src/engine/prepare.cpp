@@ -6,6 +6,7 @@
 #include "engine/rank_settings.h"
 #include "engine/trials.h"
 #include "packages/memory.h"
+#include "python/discovery.h"
 #include "sharing/grant.h"
 #include "vendors/nvidia/mask.h"
 
@@ -253,6 +254,14 @@ Context with_grant(Context probing, const Environment& outer) {
   return probing;
 }
 
+/// Whether the command is something else than the examined program, such as `gosu` or an entry-point script, and so may
+/// start that program as another user.
+bool starts_indirectly(const Program& program, const Launch& launch, const Filesystem& files) {
+  if (launch.program.empty()) return !launch.launchers.empty();
+  const auto path = find_program(files, launch.program.front(), launch);
+  return !launch.launchers.empty() || !path || files.real_path(*path) != files.real_path(program.start.executable);
+}
+
 }  // namespace
 
 Result<SetupResult> prepare(const SetupRequest& request, const Launch& launch, const Context& context) {
@@ -301,7 +310,8 @@ Result<SetupResult> prepare(const SetupRequest& request, const Launch& launch, c
     advise(report, *context.files, context.platform);
     return too_late(std::move(report), part);
   }
-  auto repairs = place_directory(plan.directory, loop.context(), request.dry_run);
+  auto repairs = place_directory(plan.directory, loop.context(), request.dry_run,
+                                 starts_indirectly(program, launch, *context.files));
   if (!repairs) return failure_of(repairs);
   for (const VariableChange& chosen : plan.changes)
     std::erase_if(*repairs, [&](const VariableChange& repair) { return repair.name == chosen.name; });

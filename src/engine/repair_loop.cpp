@@ -258,11 +258,13 @@ RepairResult RepairLoop::result() {
   return proven;
 }
 
-Result<VariableChanges> place_directory(LinkDirectory& directory, const Context& context, bool dry_run) {
+Result<VariableChanges> place_directory(LinkDirectory& directory, const Context& context, bool dry_run,
+                                        bool may_change_user) {
   if (!directory.has_files()) return directory.variables;
   const std::string name = directory_name(directory);
-  const auto path = dry_run ? cache_roots(context.environment).front() + "/" + name
-                            : provide_directory(directory, name, context.cache.roots);
+  Strings roots = may_change_user ? shared_roots(context.environment) : Strings();
+  append(roots, dry_run ? cache_roots(context.environment) : context.cache.roots);
+  const auto path = dry_run && !roots.empty() ? roots.front() + "/" + name : provide_directory(directory, name, roots);
   if (!path) return failure_of(path);
   directory.path = *path;
   return directory_changes(directory, context.environment);

@@ -66,6 +66,8 @@ class RepairLoop {
 };
 
 /// Gives a directory that is not empty its path, and makes it unless this is a dry run. Returns the variables for it.
-Result<VariableChanges> place_directory(LinkDirectory& directory, const Context& context, bool dry_run);
+/// Where the job `may_change_user`, root puts it where every user can read it.
+Result<VariableChanges> place_directory(LinkDirectory& directory, const Context& context, bool dry_run,
+                                        bool may_change_user = false);
 
 }  // namespace gpuprep

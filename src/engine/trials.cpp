@@ -9,6 +9,15 @@ namespace {
 /// A failed import may hide the loads after it, so one trace may not show all that is wrong.
 constexpr int retrial_limit = 4;
 
+/// Under `sudo -E`, the driver and the framework would make their caches in the user's home, with root as the owner.
+void keep_caches_out_of_anothers_home(Environment& environment, const UserCache& cache) {
+  if (!belongs_to_another_user(environment.text("HOME"))) return;
+  const auto root =
+      std::find_if(cache.roots.begin(), cache.roots.end(), [](auto& one) { return provide_root(one).has_value(); });
+  if (root != cache.roots.end()) environment.set("XDG_CACHE_HOME", *root + "/trial-caches");
+  environment.set("CUDA_CACHE_DISABLE", "1");
+}
+
 class FrameworkTrial {
  public:
   FrameworkTrial(RepairLoop& loop, const FrameworkReport& predicted, const Report& report,
@@ -90,8 +99,12 @@ class FrameworkTrial {
     }
     TrialCall call{*loop_.program.call, first_paths(), changed(changed(context.environment, *repairs), changes_),
                    std::max(stage, Stage::listing)};
-    // The program would write bytecode in a moment. `doctor` leaves the environment as it is.
-    if (purpose_ == TrialPurpose::verify) call.python.options.emplace_back("-B");
+    // The program would write bytecode in a moment. `doctor` leaves the environment as it is, and nobody
+    // leaves files of their own in another user's.
+    const bool is_anothers =
+        belongs_to_another_user(loop_.program.python->prefix) || belongs_to_another_user(build.path);
+    if (purpose_ == TrialPurpose::verify || is_anothers) call.python.options.emplace_back("-B");
+    keep_caches_out_of_anothers_home(call.environment, context.cache);
     return memory.share(stage, prediction.report, [&] {
       context.progress(formatted("trying {}{}", build.title, repairs->empty() ? "" : " with the repairs"));
       return run_trial(build, call, *loop_.program.knowledge, context.spawn);

@@ -2,10 +2,13 @@
 
 #include <dlfcn.h>
 #include <sys/mman.h>
-#include <sys/shm.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
-#include "base/units.h"
+#include "fs/real.h"
+#include "launch/helpers.h"
 #include "launch/link_directory.h"
 #include "preload/target.h"
 
@@ -24,11 +27,13 @@ std::string ring_text(std::string_view ring, uint64_t size) {
 
 }  // namespace
 
-Result<std::string> provide_hooks(const std::string& rules, Strings roots) {
+Result<std::string> provide_hooks(const std::string& rules, const std::string& links, Strings roots) {
+  if (!links.empty()) roots.insert(roots.begin(), paths::parent(links));
   std::erase_if(roots, [](const std::string& root) { return contains(root, " "); });  // LD_PRELOAD splits there.
   const std::string library(reinterpret_cast<const char*>(hooks_bytes), sizeof hooks_bytes);
-  const std::string name = formatted("hooks-{:016x}", fnv1a(library + rules));
-  return provide_files({{hooks_library_name, library}, {hooks_rules_name, rules}}, name, roots)
+  const std::string name = formatted("hooks-{:016x}", fnv1a(library + rules + links));
+  return provide_files({{hooks_library_name, library}, {hooks_rules_name, rules}, {hooks_links_name, links}}, name,
+                       roots)
       .map([](const std::string& directory) { return directory + "/" + hooks_library_name; });
 }
 
@@ -46,12 +51,13 @@ Environment hook_variables(const std::string& library, const std::string& log_ad
   Environment variables;
   variables.set("LD_PRELOAD", others ? *others + ":" + library : library);
   variables.set(hooks_variable, log_address);
+  if (others) variables.set(hooks_padding_variable, "");
   return variables;
 }
 
 Result<SetRules> load_hooks(const Strings& roots) {
   if (void* const loaded = dlsym(RTLD_DEFAULT, set_rules_function)) return reinterpret_cast<SetRules>(loaded);
-  const auto path = provide_hooks("", roots);
+  const auto path = provide_hooks("", "", roots);
   if (!path) return failure_of(path);
   void* const library = dlopen(path->c_str(), RTLD_NOW | RTLD_GLOBAL);
   void* const function = library != nullptr ? dlsym(library, set_rules_function) : nullptr;
@@ -60,17 +66,22 @@ Result<SetRules> load_hooks(const Strings& roots) {
 }
 
 Result<JobLog> JobLog::make() {
-  const int segment = shmget(IPC_PRIVATE, sizeof(SharedLog), S_IRUSR | S_IWUSR);
-  if (segment < 0) return fail_system("make", "shared memory");
-  void* const start = shmat(segment, nullptr, 0);
-  const int code = errno;
-  // Linux lets others attach to a removed segment for as long as anyone has it.
-  shmctl(segment, IPC_RMID, nullptr);
-  if (start == MAP_FAILED) return fail_system("attach", "shared memory", code);
+  // The kernel answers a file that grows past this limit with SIGXFSZ.
+  if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur < sizeof(SharedLog))
+    return fail("the limit on the size of files leaves no room for the job's log");
+  constexpr unsigned close_on_exec = 1;  // glibc has `memfd_create` and MFD_CLOEXEC only from 2.27 on.
   JobLog log;
-  log.shared_ = {static_cast<SharedLog*>(start), shmdt};
-  log.shared_->token = static_cast<uint64_t>(Clock::now().time_since_epoch().count());
-  log.address_ = formatted("{},{}", segment, log.shared_->token);
+  log.file_ = above_standard_streams(static_cast<int>(syscall(SYS_memfd_create, "gpuprep-log", close_on_exec)));
+  struct stat info {};
+  if (!log.file_ || ftruncate(log.descriptor(), sizeof(SharedLog)) != 0 || fstat(log.descriptor(), &info) != 0)
+    return fail_system("make", "shared memory");
+  void* const start = mmap(nullptr, sizeof(SharedLog), PROT_READ | PROT_WRITE, MAP_SHARED, log.descriptor(), 0);
+  if (start == MAP_FAILED) return fail_system("map", "shared memory");
+  log.shared_ = {static_cast<SharedLog*>(start), [](SharedLog* shared) { munmap(shared, sizeof(SharedLog)); }};
+  // /proc may belong to another PID namespace than `getpid` does.
+  const auto pid = real_filesystem().link_target("/proc/self");
+  if (!pid) return fail("/proc is not mounted");
+  log.address_ = formatted("{},{},{},{}", *pid, log.descriptor(), info.st_dev, info.st_ino);
   return log;
 }
 

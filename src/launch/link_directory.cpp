@@ -10,7 +10,7 @@
 
 #include "fs/real.h"
 #include "launch/user_cache.h"
-#include "remedy/repair.h"
+#include "model/preloader.h"
 
 namespace gpuprep {
 namespace {
@@ -31,7 +31,8 @@ DirectoryFiles preloader_files(const LinkDirectory& directory) {
   if (directory.preload.empty()) return {};
   const std::string_view end{"\0", 1};
   return {{preloader_name, {reinterpret_cast<const char*>(preloader_bytes), sizeof preloader_bytes}},
-          {"preload", directory.preload_program + std::string(end) + join(directory.preload, end) + std::string(end)}};
+          {preload_list_name,
+           directory.preload_program + std::string(end) + join(directory.preload, end) + std::string(end)}};
 }
 
 bool holds_exactly(const std::string& path, const DirectoryContent& directory) {
@@ -51,10 +52,11 @@ bool holds_exactly(const std::string& path, const DirectoryContent& directory) {
   return true;
 }
 
-Result<void> fill_directory(const std::string& path, const DirectoryContent& directory) {
+Result<void> fill_directory(const std::string& path, const DirectoryContent& directory, mode_t mode) {
+  chmod(path.c_str(), mode);
   for (const Symlink& link : directory.links) {
     const std::string name = path + "/" + link.name;
-    if (contains(link.name, "/")) make_directories(paths::parent(name));
+    if (contains(link.name, "/")) make_directories(paths::parent(name), mode);
     if (symlink(link.target.c_str(), name.c_str()) != 0) return fail_system("make a link in", paths::parent(path));
   }
   for (const auto& [name, content] : directory.files) {
@@ -62,6 +64,7 @@ Result<void> fill_directory(const std::string& path, const DirectoryContent& dir
         open((path + "/" + name).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IXUSR));
     if (!file || !write_all(file.get(), content) || fsync(file.get()) != 0)
       return fail_system("write a file in", paths::parent(path));
+    fchmod(file.get(), mode & ~mode_t{S_IWUSR});
   }
   return {};
 }
@@ -77,7 +80,7 @@ Result<void> provide_under(const std::string& root, const DirectoryContent& dire
   prune_root(root);
   std::string draft = root + "/draft-XXXXXX";
   if (mkdtemp(draft.data()) == nullptr) return fail_system("write in", root);
-  Result<void> made = fill_directory(draft, directory);
+  Result<void> made = fill_directory(draft, directory, directory_mode(root));
   // Losing the race to another process is as good as winning it. Anything else in the way is stale, and is moved aside.
   for (int attempt = 0; made && rename(draft.c_str(), path.c_str()) != 0 && !holds_exactly(path, directory);
        ++attempt) {

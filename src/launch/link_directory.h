@@ -6,9 +6,8 @@
 
 namespace gpuprep {
 
-/// Makes sure that a directory called `name` with exactly this content exists, privately, under the first root that can
-/// have it, and returns its path. It appears whole or not at all. Directories unused for 60 days are removed on the
-/// way.
+/// Makes sure that a directory called `name` with exactly this content exists under the first root that can have it,
+/// and returns its path. It appears whole or not at all. The root is pruned on the way.
 Result<std::string> provide_directory(const LinkDirectory& directory, const std::string& name, const Strings& roots);
 
 using DirectoryFiles = std::map<std::string, std::string>;  ///< Contents, by name.

@@ -7,8 +7,13 @@
 
 namespace gpuprep {
 
-/// What to write to standard error after a command has ended. One that was told to stop has not `failed`.
-using Epilogue = std::function<std::string(bool failed)>;
+/// What to write to standard error after a command has ended.
+struct Epilogue {
+  std::function<std::string(bool failed)> text{};  ///< A command that was told to stop has not `failed`.
+  int log = -1;                                    ///< A descriptor that must stay open until then.
+
+  explicit operator bool() const { return static_cast<bool>(text); }
+};
 
 /// Runs the command on this process's own descriptors, and ends this process as the command ended: with its status, or
 /// by its signal. Signals reach the command once, whether they were sent to this process or to all of the job's. The

@@ -14,22 +14,27 @@ namespace gpuprep {
 constexpr const char* hooks_library_name = "libgpuprep-hooks.so";
 /// Beside the library: the rules of its `LogFilter`, which may be none.
 constexpr const char* hooks_rules_name = "rules";
-/// Set whenever the library is last in `LD_PRELOAD`: "SEGMENT,TOKEN" of a `SharedLog`, or empty. The library takes both
-/// out of the environment before the program starts.
+/// Beside the library: the path of the repair's link directory, or nothing.
+constexpr const char* hooks_links_name = "links";
+/// Set whenever the library is last in `LD_PRELOAD`: "PID,DESCRIPTOR,DEVICE,INODE" of the file of a `SharedLog`, or
+/// empty. The library takes both out of the environment before the program starts.
 constexpr const char* hooks_variable = "GPUPREP_HOOKS";
+/// Set, and empty, where `LD_PRELOAD` has other libraries too and so stays. The library then always takes two entries
+/// out, and the gap before the auxiliary vector has the size of one of that vector's entries.
+constexpr const char* hooks_padding_variable = "GPUPREP_HOOKS_PADDING";
 
 /// Replaces the filter's rules in this process alone. With none, those of the file hold again.
 using SetRules = void (*)(const char* rules, size_t size);
 constexpr const char* set_rules_function = "gpuprep_hooks_set_rules_1";
 
-/// What a job's processes have written to standard error, in System V shared memory, which takes no descriptor. Set-up
-/// faults are logged first and fatal ones last, so it keeps the start and the end.
+/// What a job's processes have written to standard error, in a memory file that the supervisor holds open. They map
+/// it through /proc, with no system call that the loader has not made already, and keep no descriptor. Set-up faults
+/// are logged first and fatal ones last, so it keeps the start and the end.
 struct SharedLog {
   static constexpr size_t part_bytes = size_t{128} << 10U;
   static constexpr size_t flood_write_bytes = 256;
   static constexpr size_t flood_bytes = 4096;
 
-  uint64_t token;  ///< Tells it from a segment that has the same number in another IPC namespace.
   std::atomic<uint64_t> size;
   std::atomic<bool> mid_line;                      ///< The last write may have left a line unfinished.
   std::array<std::atomic<uint64_t>, 256> dropped;  ///< By the byte of the rule.

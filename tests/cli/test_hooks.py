@@ -3,6 +3,7 @@
 The lab has a 32-bit program, since that needs another glibc.
 """
 
+import os
 import shlex
 import shutil
 import subprocess
@@ -15,6 +16,7 @@ from miniature.layout import library, write
 from supervision.commands import NOISE, PYTHON, python
 
 STARTER = Path(__file__).parents[1] / "supervision/starter.c"
+UNUSUAL = STARTER.with_name("unusual.c")
 WRITES = ["write", "fwrite", "fputs", "fprintf", "vfprintf"]
 STARTS = ["execv", "execve", "execvp", "execvpe", "execl", "execle", "execlp", "posix_spawn", "posix_spawnp"]
 
@@ -28,6 +30,13 @@ def compiled(folder, *flags):
 @pytest.fixture(scope="module")
 def starter(tmp_path_factory):
     return compiled(tmp_path_factory.mktemp("plain"), "-fno-builtin", "-U_FORTIFY_SOURCE")
+
+
+@pytest.fixture(scope="module")
+def unusual(tmp_path_factory):
+    program = tmp_path_factory.mktemp("unusual") / "unusual"
+    subprocess.run(["gcc", "-w", "-pthread", "-fno-builtin", "-U_FORTIFY_SOURCE", UNUSUAL, "-o", program], check=True)
+    return str(program)
 
 
 @pytest.fixture
@@ -165,3 +174,59 @@ def test_a_note_that_nobody_reads_leaves_the_status_alone(runs):
 def test_a_nested_run_chooses_its_own_hooks(runs, outcome, starter):
     inner = [runs.gpuprep, "run", "-v", "--python", PYTHON, "--backend", "cpu", "--", starter, "write"]
     assert b"kept 0\ngpuprep: dropped 1 harmless log message" in outcome(runs.line(inner))[2]
+
+
+@pytest.mark.parametrize(
+    "case, status",
+    [
+        ("bad_addresses", 0),
+        ("bad_addresses_in_a_flood", 0),
+        ("signed_commands", 0),
+        ("small_stack", 0),
+        ("strict_sandbox", 7),
+        ("without_system_v /bin/echo started", 0),
+        ("without_the_hooks_calls starter write", 0),
+    ],
+)
+def test_a_rare_call_ends_as_it_does_alone(runs, outcome, unusual, starter, case, status):
+    command = [unusual, *(starter if word == "starter" else word for word in case.split())]
+    alone = outcome(command)
+    assert alone[0] == status and alone[1] + alone[2]
+    assert outcome(runs.line(command)) == alone
+
+
+@pytest.mark.parametrize("preload", [None, "libm.so.6"])
+def test_the_auxiliary_vector_still_follows_the_environment(runs, outcome, unusual, preload):
+    runs.env |= {} if preload is None else {"LD_PRELOAD": preload}
+    line = f"{unusual} auxiliary_vector"
+    for command in (line.split(), ["sh", "-c", line], python(f"os.system({line!r})")):
+        assert outcome(runs.line(command)) == (0, b"%d 0\n" % os.sysconf("SC_PAGESIZE"), b"")
+
+
+def test_gpuprep_itself_needs_no_system_v_ipc(runs, outcome, unusual):
+    failing = runs.line(python("raise RuntimeError('CUDA error: out of memory')"))
+    status, _, errors = outcome([unusual, "without_system_v", *failing])
+    assert (status, b"factory" in errors, b"gpuprep: the command failed" in errors) == (1, False, True)
+
+
+@pytest.mark.parametrize(
+    "case, copies", [("file_on_2", 3), ("redirected", 0), ("redirected_in_a_child", 0), ("reopened", 0)]
+)
+def test_a_file_is_filtered_only_if_it_was_made_standard_error(runs, outcome, unusual, tmp_path, case, copies):
+    assert outcome(runs.line([unusual, case, str(tmp_path / "file")])) == (0, b"", b"")
+    assert (tmp_path / "file").read_text() == NOISE * copies
+
+
+def test_a_file_gets_every_byte_where_the_caller_has_closed_standard_error(runs, outcome, tmp_path):
+    program = f"file = open({str(tmp_path / 'file')!r}, 'w'); file.write({NOISE!r}); print(file.fileno()); file.close()"
+    assert outcome(["sh", "-c", 'exec "$@" 2>&-', "sh", *runs.line([PYTHON, "-c", program])]) == (0, b"2\n", b"")
+    assert (tmp_path / "file").read_text() == NOISE
+
+
+def test_what_is_written_to_a_file_on_descriptor_2_gives_no_note(runs, outcome, tmp_path):
+    program = f"""
+        os.close(2)
+        os.write(os.open({str(tmp_path / "file")!r}, os.O_WRONLY | os.O_CREAT), b"CUDA error: out of memory\\n")
+        os._exit(3)
+    """
+    assert outcome(runs.line(python(program))) == (3, b"", b"")

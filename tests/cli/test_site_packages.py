@@ -91,6 +91,17 @@ def test_a_bad_file_gets_its_name_line_and_cause(acme, command, status):
     assert f"{bad}:5: unknown key `weel`" in done.stderr
 
 
+@pytest.mark.parametrize("name", ["vendors/acme.toml", "vendors/amd.toml", "logs/acme.toml", "misplaced.toml"])
+def test_a_bad_file_does_not_stop_a_run_that_checks_nothing(site, name):
+    bad = write(site.root / "data" / name, "source = 'a test'\nunheard_of = 1\n")
+    site.variables["GPUPREP_KNOWLEDGE"] = site.root / "data"
+    command = ["--devices", "1", "--", "printenv", "CUDA_VISIBLE_DEVICES", "GPUPREP_KNOWLEDGE"]
+    assert site("run", *command).returncode == 125
+    done = site("run", "-q", "--no-check", *command)
+    assert (done.returncode, done.stdout) == (0, f"1\n{site.root}/data\n")
+    assert "warning: the site's data files are ignored" in done.stderr and str(bad) in done.stderr
+
+
 def test_a_directory_that_is_not_there_is_named(site):
     site.variables["GPUPREP_KNOWLEDGE"] = "/no/data"
     done = site("doctor")

@@ -2,11 +2,12 @@
 
 import json
 import os
+from pathlib import Path
 
 import pytest
 
 from miniature.layout import Miniature
-from sim.machine import A100, Machine
+from sim.machine import A100, Machine, build_dir
 from sim.namespace import Namespace, unavailable
 
 COUNT = "import tensorflow as tf; print(len(tf.config.list_physical_devices('GPU')))"
@@ -24,6 +25,8 @@ class Site:
         self.space = Namespace(root / "stage")
         self.space.steps = list(bare_steps)
         self.space.folder("/dev/shm")  # Reservations are kept there, and other test runs have GPUs of the same names.
+        if not any(path.is_relative_to("/var/tmp") for path in (root, build_dir(), Path(__file__))):
+            self.space.folder("/var/tmp")  # Root keeps there the repairs that other users must be able to read.
 
     def __call__(self, *arguments, prefix=(), **options):
         base = self.gpuprep.env({"PATH": f"{self.env.python.parent}:/usr/bin:/bin", **self.variables})

@@ -8,6 +8,8 @@
 #include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
+#include <optional>
+#include <utility>
 
 #include "model/preloader.h"
 #include "model/shares.h"
@@ -24,6 +26,33 @@ using Spawner = int(pid_t*, const char*, const posix_spawn_file_actions_t*, cons
 constexpr size_t entry_limit = 4096;
 constexpr size_t text_limit_bytes = 16384;
 
+/// What the examination of a program and glibc's own functions take of the stack.
+constexpr size_t stack_margin_bytes = 12288;
+
+/// Whether the stack has room for that margin and so many bytes more. A thread's stack ends in a page that cannot be
+/// read, and the main thread's grows to its limit as it is read.
+bool has_stack_for(size_t bytes) {
+  const size_t needed = bytes + stack_margin_bytes;
+  return is_readable(static_cast<const char*>(__builtin_frame_address(0)) - needed, needed);
+}
+
+/// None if there are too many, or if one has a bad address, which is for the kernel to report.
+std::optional<size_t> count_entries(List entries) {
+  // The pointers and the texts each lie on few pages.
+  uintptr_t pointer_page = UINTPTR_MAX;
+  uintptr_t text_page = UINTPTR_MAX;
+  const auto can_read = [](const void* place, uintptr_t& last_page) {
+    const uintptr_t page = reinterpret_cast<uintptr_t>(place) / least_page_bytes;
+    return std::exchange(last_page, page) == page || is_readable(place, 1);
+  };
+  if (entries == nullptr) return 0;
+  for (size_t count = 0; count <= entry_limit && can_read(&entries[count], pointer_page); ++count) {
+    if (entries[count] == nullptr) return count;
+    if (!can_read(entries[count], text_page)) break;
+  }
+  return std::nullopt;
+}
+
 const char* search_path(bool searched) {
   const char* const path = value_in(environ, "PATH");
   return !searched ? nullptr : path != nullptr ? path : "/bin:/usr/bin";
@@ -38,10 +67,9 @@ const char* preloader_in(List entries) {
 /// A nested gpuprep has already chosen hooks for its command.
 bool hands_on(const char* file, bool searched, List entries) {
   const State& self = state();
-  if ((self.job_filter.empty() && value_in(entries, spare_variable) == nullptr && preloader_in(entries) == nullptr) ||
-      value_in(entries, hooks_variable) != nullptr) {
-    return false;
-  }
+  const bool has_work = !self.job_filter.empty() || !self.links.empty() ||
+                        value_in(entries, spare_variable) != nullptr || preloader_in(entries) != nullptr;
+  if (!has_work || value_in(entries, hooks_variable) != nullptr) return false;
   const int code = errno;
   const bool able = can_preload(file, search_path(searched), self.path, self.loader);
   errno = code;
@@ -77,21 +105,26 @@ int without_hooks(const char* file, bool searched, List entries, size_t count, S
 template <typename Start>
 int with_hooks(const char* file, bool searched, List entries, Start start) {
   constexpr std::string_view name = "LD_PRELOAD";
-  size_t count = 0;
-  while (entries != nullptr && entries[count] != nullptr) ++count;
+  State& self = state();
+  const auto counted = self.sandboxed ? std::nullopt : count_entries(entries);
+  if (!counted) return start(entries);
+  size_t count = *counted;
   const char* const others = value_in(entries, name);
   const size_t others_size = others != nullptr ? std::strlen(others) : 0;
-  if (count > entry_limit || others_size > text_limit_bytes) return start(entries);
+  const size_t preload_bytes = name.size() + others_size + std::strlen(self.path) + 3;
+  const size_t list_bytes = (count + 3) * sizeof(char*);
+  if (others_size > text_limit_bytes || !has_stack_for(preload_bytes + list_bytes)) return start(entries);
   if (!hands_on(file, searched, entries)) return without_hooks(file, searched, entries, count, start);
 
-  State& self = state();
-  auto* const preload = static_cast<char*>(alloca(name.size() + others_size + std::strlen(self.path) + 3));
+  std::array<char, 32> padding{};
+  stpcpy(stpcpy(padding.data(), hooks_padding_variable), "=");
+  auto* const preload = static_cast<char*>(alloca(preload_bytes));
   char* const list = stpcpy(preload, "LD_PRELOAD=");
   stpcpy(others != nullptr ? stpcpy(stpcpy(list, others), ":") : list, self.path);
-  auto** const changed = static_cast<char**>(alloca((count + 3) * sizeof(char*)));
+  auto** const changed = static_cast<char**>(alloca(list_bytes));
   for (size_t i = 0; i < count; ++i)
     changed[i] = others != nullptr && entries[i] == others - name.size() - 1 ? preload : entries[i];
-  if (others == nullptr) changed[count++] = preload;
+  changed[count++] = others == nullptr ? preload : padding.data();
   changed[count++] = self.variable_entry.data();
   changed[count] = nullptr;
   return start(changed);
@@ -117,15 +150,20 @@ int exec_listed(const char* file, bool searched, bool has_environment, const cha
 /// `system` and `popen` start their shell out of a hook's reach, so that shell is told to start another.
 template <typename Start>
 auto in_hooked_shell(const char* command, Start start) {
-  const size_t length = command != nullptr ? std::strlen(command) : 0;
-  if (length == 0 || length > text_limit_bytes || !hands_on("/bin/sh", false, environ)) return start(command);
   const State& self = state();
-  const size_t size = 4 * length + std::strlen(self.path) + self.variable_entry.size() + 100;
+  const size_t length = !self.sandboxed && is_readable(command, 1) ? std::strlen(command) : 0;
+  // Whether the shell takes a leading sign for an option depends on the release of glibc.
+  if (length == 0 || length > text_limit_bytes || command[0] == '-' || command[0] == '+' || !has_stack_for(0) ||
+      !hands_on("/bin/sh", false, environ)) {
+    return start(command);
+  }
+  const size_t size = 4 * length + std::strlen(self.path) + self.variable_entry.size() + 160;
   auto* const script = static_cast<char*>(std::malloc(size));
   if (script == nullptr) return start(command);
-  char* end =
-      script + snprintf(script, size, "export LD_PRELOAD=\"${LD_PRELOAD+$LD_PRELOAD:}\"'%s' '%s'; exec /bin/sh -c '",
-                        self.path, self.variable_entry.data());
+  char* end = script +
+              snprintf(script, size,
+                       "export ${LD_PRELOAD+%s=} LD_PRELOAD=\"${LD_PRELOAD+$LD_PRELOAD:}\"'%s' '%s'; exec /bin/sh -c '",
+                       hooks_padding_variable, self.path, self.variable_entry.data());
   for (const char c : std::string_view(command)) end = c == '\'' ? stpcpy(end, "'\\''") : std::fill_n(end, 1, c);
   stpcpy(end, "' sh");
   const auto result = start(script);

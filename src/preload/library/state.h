@@ -14,7 +14,7 @@ namespace gpuprep::hooks {
 #define GPUPREP_HOOKED_FUNCTIONS(X) \
   X(write) X(fwrite) X(fputs) X(fprintf) X(vfprintf) X(__fprintf_chk) X(__vfprintf_chk) \
   X(execve) X(execv) X(execvp) X(execvpe) X(execl) X(execle) X(execlp) X(posix_spawn) X(posix_spawnp) \
-  X(system) X(popen) X(getenv)
+  X(system) X(popen) X(getenv) X(dup2) X(dup3) X(freopen) X(freopen64) X(prctl) X(setuid) X(setreuid) X(setresuid)
 // clang-format on
 
 #define GPUPREP_ITEM(name) name,
@@ -28,11 +28,15 @@ struct State {
   bool ready = false;
   std::array<void*, function_names.size()> next{};  ///< What each function would be without this library.
   std::atomic<const LogFilter*> filter{};           ///< Null while nothing is filtered.
+  /// The program may have a seccomp filter, which could kill it for any system call that it would not make by itself.
+  /// The hooks then only pass their calls on.
+  std::atomic<bool> sandboxed{};
   SharedLog* log = nullptr;
-  const char* path = "";  ///< Of this library.
+  std::string_view links;  ///< The path of the repair's link directory, if the job could lose it by a change of user.
+  const char* path = "";   ///< Of this library.
   LoaderIdentity loader;
   LogFilter job_filter;                   ///< Of the rules beside the library, which hold for children too.
-  std::array<char, 64> variable_entry{};  ///< `hooks_variable`, as children get it.
+  std::array<char, 96> variable_entry{};  ///< `hooks_variable`, as children get it.
 };
 
 extern State process_state;
@@ -51,6 +55,18 @@ Signature* next(Function function) {
 
 /// The value in a list of "NAME=value" entries, or null. A shell has a `getenv` of its own, which does not serve.
 char* value_in(char* const* entries, std::string_view name);
+
+/// Whether all of some memory can be read, which takes a system call for each page. A program may pass a bad address to
+/// the kernel and expect EFAULT, so the hooks ask before they look.
+bool is_readable(const void* start, size_t size);
+/// No machine has smaller pages.
+constexpr uintptr_t least_page_bytes = 4096;
+
+/// Takes the file that descriptor 2 has at the start for standard error. A library that was not `preloaded` comes late.
+void find_standard_error(bool preloaded);
+/// Whether descriptor 2 is the standard error that the program was started with or has redirected, as against a file
+/// that got the number because it was free. It takes a system call.
+bool has_standard_error();
 
 /// Where the library was not preloaded: makes the loaded objects, and those that are loaded later, call its functions.
 void start_redirecting();

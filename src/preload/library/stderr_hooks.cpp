@@ -35,6 +35,10 @@ constinit Relaxed<int64_t> allowance_bytes{full_allowance_bytes};
 constinit Relaxed<int64_t> refilled_ms{};
 constinit Relaxed<unsigned> writes{};
 constinit Relaxed<LogFilter::Sequel> last_sequel{};
+/// A flood cannot afford a system call for each write, so it relies on earlier answers: whether descriptor 2 was
+/// standard error, and which pages could be read. Each page is kept as its number plus 1.
+constinit Relaxed<bool> was_standard_error{};
+constinit std::array<Relaxed<uintptr_t>, 64> readable_pages{};
 
 __attribute__((noinline)) void refill_allowance() {
   timespec now{};
@@ -48,9 +52,17 @@ __attribute__((noinline)) void refill_allowance() {
 inline __attribute__((always_inline)) bool may_examine_whole(size_t size) {
   writes.set(writes.get() + 1);
   if (writes.get() % writes_per_refill == 1) refill_allowance();
-  const int64_t left = allowance_bytes.get() - bytes_charged_per_write - static_cast<int64_t>(size);
+  const int64_t left = allowance_bytes.get() - bytes_charged_per_write -
+                       static_cast<int64_t>(std::min<size_t>(size, full_allowance_bytes));
   if (left >= 0) allowance_bytes.set(left);
   return left >= 0;
+}
+
+inline __attribute__((always_inline)) bool was_readable(const char* byte) {
+  const uintptr_t page = reinterpret_cast<uintptr_t>(byte) / least_page_bytes + 1;
+  Relaxed<uintptr_t>& known = readable_pages[page % readable_pages.size()];
+  if (known.get() != page && is_readable(byte, 1)) known.set(page);
+  return known.get() == page;
 }
 
 std::string_view part_of(std::string_view bytes, const LogFilter::Kept& kept, size_t index) {
@@ -67,6 +79,8 @@ void record(SharedLog& log, std::string_view bytes, const LogFilter::Kept& kept,
 
 __attribute__((noinline)) bool apply_filter(const LogFilter& filter, SharedLog* log, std::string_view bytes, bool whole,
                                             LogFilter::Kept& kept) {
+  was_standard_error.set(has_standard_error());
+  if (!was_standard_error.get()) return false;
   LogFilter::Sequel sequel = last_sequel.get();
   filter.apply(bytes, whole, sequel, kept);
   last_sequel.set(sequel);
@@ -78,14 +92,16 @@ __attribute__((noinline)) bool apply_filter(const LogFilter& filter, SharedLog* 
 inline __attribute__((always_inline)) bool examine(std::string_view bytes, LogFilter::Kept& kept) {
   const State& self = state();
   const LogFilter* const filter = self.filter.load(std::memory_order_acquire);
-  if (filter == nullptr || bytes.empty()) return false;
+  if (filter == nullptr || bytes.empty() || self.sandboxed.load(std::memory_order_relaxed)) return false;
   const bool whole = may_examine_whole(bytes.size());
   if (!whole && bytes.size() > flood_message_limit_bytes) {
     if (self.log != nullptr) self.log->mid_line.store(true, std::memory_order_relaxed);
     return false;
   }
+  if (whole ? !is_readable(bytes.data(), bytes.size()) : !was_readable(&bytes.front()) || !was_readable(&bytes.back()))
+    return false;
   if (!whole && last_sequel.get() == LogFilter::Sequel::none && !filter->may_start_with_noise(bytes)) {
-    if (self.log != nullptr) self.log->add_from_flood(bytes);
+    if (self.log != nullptr && was_standard_error.get()) self.log->add_from_flood(bytes);
     return false;
   }
   return apply_filter(*filter, self.log, bytes, whole, kept);
@@ -122,23 +138,29 @@ size_t put_kept(std::string_view bytes, const LogFilter::Kept& kept) {
   return bytes.size();
 }
 
+int next_print(FILE* stream, int flag, const char* format, va_list arguments) {
+  return next<int(FILE*, int, const char*, va_list)>(Function::__vfprintf_chk)(stream, flag, format, arguments);
+}
+
+/// It is not inlined, so that printing to other streams does not take this much of the stack.
+__attribute__((noinline)) int print_filtered(int flag, const char* format, va_list arguments) {
+  std::array<char, LogFilter::line_limit_bytes> text;
+  va_list copy;
+  va_copy(copy, arguments);
+  const int length = checked_vsnprintf(text.data(), text.size(), flag, text.size(), format, copy);
+  va_end(copy);
+  const std::string_view bytes(text.data(), std::min(static_cast<size_t>(std::max(length, 0)), text.size() - 1));
+  LogFilter::Kept kept;
+  const bool drops = examine(bytes, kept);
+  if (length <= 0 || bytes.size() != static_cast<size_t>(length)) return next_print(stderr, flag, format, arguments);
+  const size_t written = drops ? put_kept(bytes, kept) : next_fwrite(bytes.data(), 1, bytes.size(), stderr);
+  return written == bytes.size() ? length : -1;
+}
+
 /// `flag` is that of _FORTIFY_SOURCE, and 0 without it.
 int print(FILE* stream, int flag, const char* format, va_list arguments) {
-  if (stream == stderr && state().filter.load(std::memory_order_relaxed) != nullptr) {
-    std::array<char, LogFilter::line_limit_bytes> text;
-    va_list copy;
-    va_copy(copy, arguments);
-    const int length = checked_vsnprintf(text.data(), text.size(), flag, text.size(), format, copy);
-    va_end(copy);
-    const std::string_view bytes(text.data(), std::min(static_cast<size_t>(std::max(length, 0)), text.size() - 1));
-    LogFilter::Kept kept;
-    const bool drops = examine(bytes, kept);
-    if (length > 0 && bytes.size() == static_cast<size_t>(length)) {
-      const size_t written = drops ? put_kept(bytes, kept) : next_fwrite(bytes.data(), 1, bytes.size(), stream);
-      return written == bytes.size() ? length : -1;
-    }
-  }
-  return next<int(FILE*, int, const char*, va_list)>(Function::__vfprintf_chk)(stream, flag, format, arguments);
+  const bool filtered = stream == stderr && state().filter.load(std::memory_order_relaxed) != nullptr;
+  return filtered ? print_filtered(flag, format, arguments) : next_print(stream, flag, format, arguments);
 }
 
 }  // namespace

@@ -1,14 +1,16 @@
 #include "launch/hooks.h"
 
+#include <fcntl.h>
 #include <gtest/gtest.h>
-#include <sys/shm.h>
+#include <sys/mman.h>
 
 namespace gpuprep {
 namespace {
 
 TEST(JobLog, KeepsTheStartAndTheEndInBoundedMemory) {
   const JobLog log = JobLog::make().value();
-  auto* const shared = static_cast<SharedLog*>(shmat(std::stoi(log.address()), nullptr, 0));
+  auto* const shared = static_cast<SharedLog*>(
+      mmap(nullptr, sizeof(SharedLog), PROT_READ | PROT_WRITE, MAP_SHARED, log.descriptor(), 0));
   std::string written;
   for (int line = 0; line < 100000; ++line) {
     shared->add(std::to_string(line) + "\n");
@@ -25,13 +27,13 @@ TEST(JobLog, KeepsTheStartAndTheEndInBoundedMemory) {
   EXPECT_EQ(log.text(), before + "\n" + std::string(SharedLog::flood_bytes - 4, '.') + "last");
   shared->add(" words");
   EXPECT_TRUE(log.text().ends_with("last words"));
-  shmdt(shared);
+  munmap(shared, sizeof(SharedLog));
 }
 
-TEST(JobLog, LeavesNoSegmentBehind) {
-  const int segment = std::stoi(JobLog::make()->address());
-  shmid_ds info{};
-  EXPECT_NE(shmctl(segment, IPC_STAT, &info), 0);
+TEST(JobLog, LeavesNoDescriptorBehind) {
+  const int descriptor = JobLog::make()->descriptor();
+  EXPECT_GT(descriptor, 2);
+  EXPECT_EQ(fcntl(descriptor, F_GETFD), -1);
 }
 
 }  // namespace
