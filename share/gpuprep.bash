@@ -11,7 +11,7 @@ _gpuprep() {
   for ((i = 1; i < COMP_CWORD; i++)); do
     word=${COMP_WORDS[i]}
     [[ $word == = || ${COMP_WORDS[i - 1]} == = || $valued == *" ${COMP_WORDS[i - 1]} "* ]] && continue
-    if [[ $subcommand == run || $subcommand == doctor ]] && [[ $word == -- || $word != -* ]]; then
+    if [[ $subcommand == run && $word != -* ]] || [[ $word == -- && ($subcommand == run || $subcommand == doctor) ]]; then
       [[ $word == -- ]] && ((i++))
       if declare -F _command_offset >/dev/null; then
         _command_offset "$i"
@@ -27,7 +27,7 @@ _gpuprep() {
   case $subcommand in
     '') flags='--version' ;;
     doctor) flags="$target --build-only --against --against-gpu --against-driver --root --image --lock --verify --json" ;;
-    fix) flags='--python --framework --against --dry-run --yes --no-install --undo --json' ;;
+    fix) flags='--python --framework --against --dry-run --yes --no-install --pypi-only --undo --json' ;;
     run) flags="$target $setup --gpus --memory --wait --logs --no-check --dry-run" ;;
     env) flags="$target $setup --format" ;;
     list | explain) flags='--json' ;;

@@ -1,5 +1,6 @@
 #include "api/reply.h"
 
+#include "base/secrets.h"
 #include "remedy/help.h"
 #include "report/doctor.h"
 #include "report/json.h"
@@ -17,12 +18,12 @@ void gpuprep_reply::add_findings(const Findings& findings) {
   for (const Finding& finding : findings) {
     add("finding", name_of(finding.id));
     add("finding.severity", std::string(name_of(finding.severity)));
-    add("finding.message", finding.message);
+    add("finding.message", without_credentials(finding.message));
     if (finding.framework) add("finding.framework", *finding.framework);
     if (finding.package) add("finding.package", *finding.package);
     add("finding.repairable", finding.repairable ? "1" : "0");
-    for (const std::string& note : finding.notes) add("finding.note", note);
-    for (const std::string& help : help_lines(finding)) add("finding.help", help);
+    for (const std::string& note : finding.notes) add("finding.note", without_credentials(note));
+    for (const std::string& help : help_lines(finding)) add("finding.help", without_credentials(help));
     add("finding.text", render_finding(finding, {}));
   }
 }
@@ -30,7 +31,7 @@ void gpuprep_reply::add_findings(const Findings& findings) {
 void gpuprep_reply::add_report(const Report& report, bool verbose) {
   add("status", std::to_string(report.exit_status()));
   add("text", render_report(report, {}, verbose));
-  add("json", dump(report_json(report), false));
+  add("json", public_json(report_json(report), false));
   add_findings(report.findings);
 }
 

@@ -1,6 +1,8 @@
 // Sources: RFC 3986, section 3, and conda's `split_anaconda_token`.
 #include "base/secrets.h"
 
+#include "base/paths.h"
+
 namespace gpuprep {
 namespace {
 
@@ -43,6 +45,18 @@ std::string without_tokens(std::string_view url) {
   return result.append(url.substr(fragment));
 }
 
+bool is_python(const std::string& word) {
+  const std::string name = paths::name(word);
+  return name.starts_with("python") && name.find_first_not_of("0123456789.t", 6) == std::string::npos;
+}
+
+bool is_script(const std::string& word) { return matches_any({"*.py", "*.ipynb", "*.sh", "*.R", "*.jl"}, word); }
+
+/// Whether a word can only be a name or a path, and so is no option, assignment, URL or piece of code.
+bool is_plain_word(const std::string& word) {
+  return !word.starts_with('-') && word.find_first_of("=: \t\n") == std::string::npos;
+}
+
 }  // namespace
 
 std::string without_credentials(std::string_view text) {
@@ -65,6 +79,34 @@ std::string without_credentials(std::string_view text) {
     text.remove_prefix(url.size());
   }
   return result.append(text);
+}
+
+Strings without_arguments(const Strings& command) {
+  if (command.empty()) return {};
+  Strings shown{without_value(command.front())};
+  // All that follows the script, or `-c`, is the program's own.
+  bool identified = is_script(command.front());
+  for (size_t i = 1; i < command.size(); ++i) {
+    const std::string& word = command[i];
+    const bool follows_python = is_python(shown.back()) || shown.back() == "-u";
+    const bool is_mode = word == "run" || word == "-c" || (follows_python && (word == "-m" || word == "-u"));
+    const bool is_name = follows_python || shown.back() == "-m" || is_python(word) || is_script(word);
+    if (!identified && (is_mode || (is_name && is_plain_word(word)))) {
+      shown.push_back(word);
+      identified = word == "-c" || is_script(word);
+    } else if (shown.back() != "...") {
+      shown.emplace_back("...");
+    }
+  }
+  return shown;
+}
+
+std::string without_value(const std::string& word) {
+  // A short option may have its value attached, as in `-pabc`.
+  if (word.size() > 2 && word[0] == '-' && word[1] != '-') return word.substr(0, 2) + "...";
+  // A path may hold `=` too, as `runs/lr=0.1/train.sh` does.
+  const size_t equals = word.find('=');
+  return equals < word.find('/') ? word.substr(0, equals) + "=..." : without_credentials(word);
 }
 
 }  // namespace gpuprep

@@ -12,4 +12,13 @@ namespace gpuprep {
 ///     https://me:token@host/simple?key=abc  ->  https://****@host/simple?key=****
 std::string without_credentials(std::string_view text);
 
+/// The words that tell which program a command runs, with `...` for each run of the others. Any argument may be a
+/// secret, so only the first word, a Python interpreter, its module and the script are kept.
+///
+///     env KEY=abc python train.py --token abc  ->  env ... python train.py ...
+Strings without_arguments(const Strings& command);
+
+/// One word of a command line for an error message: `--token=abc` gives `--token=...`, and `KEY=abc` gives `KEY=...`.
+std::string without_value(const std::string& word);
+
 }  // namespace gpuprep

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "base/format.h"
+#include "base/secrets.h"
 
 namespace gpuprep {
 namespace {
@@ -110,6 +111,8 @@ std::optional<std::string_view> text_after(std::string_view text, std::string_vi
 }
 
 std::string printable(std::string_view text) {
+  const std::string public_text = without_credentials(text);
+  text = public_text;
   std::string result;
   while (!text.empty()) {
     const size_t length = printable_length(text);

@@ -59,7 +59,7 @@ std::optional<Integer> parse_integer(std::string_view text, int base = 10) {
   return value;
 }
 
-/// Safe to show on a terminal: control characters, direction overrides and invalid UTF-8 become `\xNN`.
+/// Safe to show: control characters, direction overrides and invalid UTF-8 become `\xNN`, and URLs lose credentials.
 std::string printable(std::string_view text);
 /// One word for a POSIX shell; quoted only where it must be.
 std::string shell_quote(std::string_view text);

@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "compare/comparison.h"
+#include "report/json.h"
 
 namespace gpuprep {
 
@@ -17,7 +18,7 @@ Result<int> compare_command(const Invocation& invocation, const Context& /*conte
   const Comparison comparison = comparer.finish(invocation.expect);
   const bool says_nothing = console.quiet() && comparison.passes();
   const auto printed = Console::print(
-      invocation.json ? dump(comparison_json(comparison), console.indents_json())
+      invocation.json ? public_json(comparison_json(comparison), console.indents_json())
                       : (says_nothing ? "" : render_comparison(comparison, console.output_style(), console.verbose())));
   if (!printed) return failure_of(printed);
   // With --expect, an input that has none is a node that did not answer.

@@ -1,6 +1,7 @@
 #include "report/doctor.h"
 #include "cli/commands.h"
 #include "engine/elsewhere.h"
+#include "report/json.h"
 #include "report/other_machine.h"
 #include "report/srun_chunks.h"
 
@@ -10,7 +11,7 @@ namespace {
 std::string doctor_output(const Report& report, const Invocation& invocation, const Context& context,
                           const Console& console) {
   if (invocation.json) {
-    const std::string json = dump(report_json(report), console.indents_json());
+    const std::string json = public_json(report_json(report), console.indents_json());
     return !console.indents_json() && context.environment.get("SLURM_STEP_ID") ? with_chunk_checksums(json) : json;
   }
   if (!console.quiet()) return render_report(report, console.output_style(), console.verbose());

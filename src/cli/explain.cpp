@@ -4,6 +4,7 @@
 #include "fs/real.h"
 #include "logs/reader.h"
 #include "report/explanation.h"
+#include "report/json.h"
 
 namespace gpuprep {
 namespace {
@@ -41,7 +42,7 @@ Result<int> explain_command(const Invocation& invocation, const Context& context
   }
   const auto explanation = explain_file(input, *knowledge);
   if (!explanation) return tl::unexpected(with_similar_ids(explanation.error(), input));
-  const std::string text = invocation.json ? dump(explanation_json(*explanation), console.indents_json())
+  const std::string text = invocation.json ? public_json(explanation_json(*explanation), console.indents_json())
                                            : render_explanation(*explanation, style, console.verbose());
   return Console::print(text).map([&] { return explanation->exit_status(); });
 }

@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "base/secrets.h"
 #include "fs/real.h"
 #include "packages/hooks/hooks.h"
 
@@ -24,6 +25,8 @@ class Parser {
         to_(invocation) {
     app_.set_version_flag("--version", "gpuprep " GPUPREP_VERSION);
     app_.require_subcommand(0, 1);
+    // CLI11's own error would repeat every word that it does not know, and one of those may be a secret.
+    app_.allow_extras();
     app_.get_formatter()->column_width(28);
     app_.footer(
         examples({"gpuprep doctor", "gpuprep fix", "gpuprep run -- python train.py", "gpuprep explain job.log"}));
@@ -37,7 +40,7 @@ class Parser {
   }
 
   Result<void> parse(Strings arguments) {
-    // What follows `--` is the user's own. So is what follows the first word of a command given without it.
+    // What follows `--` is the user's own. For `run`, so is what follows the first word of a command given without it.
     to_.own_arguments = arguments;
     const auto dashes = std::find(arguments.begin(), arguments.end(), "--");
     const Strings rest(dashes, arguments.end());
@@ -61,8 +64,10 @@ class Parser {
     } catch (const CLI::ParseError& error) {
       return fail("{}", error.what());
     }
+    if (const Strings stray = app_.remaining(); !stray.empty())
+      return fail("unknown {} {}", is_option(stray.front()) ? "option" : "command", shown_word(stray.front()));
     if (to_.command == Command::none) return fail("give a command: doctor, fix, run, env, list, explain or compare");
-    return take_operands(rest);
+    return loose_words().and_then([&](const Strings& operands) { return take_operands(operands, rest); });
   }
 
  private:
@@ -70,22 +75,55 @@ class Parser {
 
   static std::string examples(const Strings& lines) { return "Examples:\n  " + join(lines, "\n  "); }
 
-  Result<void> take_operands(const Strings& rest) {
-    Strings operands = app_.get_subcommands().front()->remaining();
-    if (!operands.empty() && operands[0].starts_with('-')) return fail("unknown option {}", operands[0]);
-    operands.insert(operands.begin(), to_.request.target.command.begin(), to_.request.target.command.end());
-    for (std::string& operand : operands) operand = replace_all(operand, "=" + std::string(no_value), "");
-    if (!rest.empty()) operands.insert(operands.end(), rest.begin() + (operands.empty() ? 1 : 0), rest.end());
-    if (to_.command == Command::doctor || to_.command == Command::run || to_.command == Command::fix) {
-      to_.request.target.command = operands;
-      to_.own_arguments.resize(to_.own_arguments.size() - operands.size());
-    } else if (to_.command == Command::explain || to_.command == Command::compare) {
-      append(to_.inputs, operands);
-    } else if (!operands.empty()) {
-      return fail("unexpected argument {}", operands[0]);
+  /// The word may be a whole command line in quotes.
+  static std::string shown_word(const std::string& word) { return join(without_arguments(words(word)), " "); }
+
+  static bool is_option(const std::string& word) { return word.size() > 1 && word.starts_with('-'); }
+
+  /// The subcommand's words that are neither options nor their values.
+  Result<Strings> loose_words() const {
+    const Strings loose = app_.get_subcommands().front()->remaining();
+    // `run` reads nothing after the first word of its command.
+    const auto own_end = to_.command == Command::run && !loose.empty() ? loose.begin() + 1 : loose.end();
+    const auto unknown = std::find_if(loose.begin(), own_end, is_option);
+    if (unknown == own_end) return loose;
+    const bool may_be_programs = to_.command == Command::doctor && unknown != loose.begin();
+    return fail("unknown option {}{}", without_value(*unknown),
+                may_be_programs ? "; a command that has options of its own goes after `--`" : "");
+  }
+
+  /// `operands` came before `--`, and `rest` is `--` and what follows it.
+  Result<void> take_target(Strings operands, const Strings& rest) {
+    Target& target = to_.request.target;
+    if (to_.command != Command::run && operands.size() == 1 && rest.size() > 1 &&
+        real_filesystem().is_directory(operands.front())) {
+      if (target.python) return fail("give either --python or a directory before `--`, not both");
+      target.python = operands.front();
+      operands.clear();
     }
-    if (to_.subject.lock && !operands.empty()) return fail("--lock takes no program, and got {}", operands[0]);
-    if (to_.command == Command::run && operands.empty()) return fail("give a command to run after `--`");
+    target.exact_command = to_.command == Command::run || (to_.command == Command::doctor && operands.empty());
+    if (!rest.empty()) operands.insert(operands.end(), rest.begin() + (operands.empty() ? 1 : 0), rest.end());
+    target.command = operands;
+    if (to_.command == Command::run) to_.own_arguments.resize(to_.own_arguments.size() - operands.size());
+    return {};
+  }
+
+  Result<void> take_operands(Strings operands, const Strings& rest) {
+    for (std::string& operand : operands) operand = replace_all(operand, "=" + std::string(no_value), "");
+    const Strings& command = to_.request.target.command;
+    if (to_.command == Command::doctor || to_.command == Command::run) {
+      if (auto taken = take_target(operands, rest); !taken) return taken;
+    } else if (to_.command == Command::fix && operands.empty()) {
+      if (auto taken = take_target(command, rest); !taken) return taken;
+    } else {
+      if (!rest.empty()) operands.insert(operands.end(), rest.begin() + 1, rest.end());
+      if (to_.command != Command::explain && to_.command != Command::compare && !operands.empty())
+        return fail("unexpected argument {}", shown_word(operands.front()));
+      append(to_.inputs, operands);
+    }
+    if (to_.subject.lock && !command.empty())
+      return fail("--lock takes no program, and got {}", shown_word(command.front()));
+    if (to_.command == Command::run && command.empty()) return fail("give a command to run after `--`");
     if (to_.command == Command::explain && to_.inputs.size() > 1)
       return fail("give one log, not {}", to_.inputs.size());
     return {};
@@ -163,9 +201,8 @@ class Parser {
 
   void add_doctor() {
     CLI::App& command = add_command(Command::doctor, "doctor", "Say whether a program will get its GPU, and why not",
-                                    {"gpuprep doctor", "gpuprep doctor -v .venv", "gpuprep doctor train.py",
+                                    {"gpuprep doctor", "gpuprep doctor .venv -v", "gpuprep doctor train.py",
                                      "gpuprep doctor -- ./app", "gpuprep doctor --against node.json"});
-    command.prefix_command();
     add_target(command);
     auto* build_only =
         command.add_flag("--build-only", to_.build_only, "Check the build and its libraries; ignore the driver");
@@ -204,10 +241,12 @@ class Parser {
     auto* dry_run = command.add_flag("--dry-run", to_.request.dry_run, "Show the plan, and change nothing");
     command.add_flag("-y,--yes", to_.yes, "Do not ask");
     auto* no_install = command.add_flag("--no-install", to_.no_install, "Only repair paths and variables");
+    auto* pypi_only = command.add_flag("--pypi-only", to_.pypi_only, "Use no package index but the default one");
     command.add_flag("--undo", to_.undo, "Put back all that `fix` has changed")
         ->excludes(against)
         ->excludes(dry_run)
-        ->excludes(no_install);
+        ->excludes(no_install)
+        ->excludes(pypi_only);
     add_json(command);
   }
 

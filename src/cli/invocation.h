@@ -16,7 +16,7 @@ struct Invocation {
   std::string color = "auto";
   bool json = false;
   SetupRequest request;
-  Strings own_arguments;  ///< Those before the user's command.
+  Strings own_arguments;  ///< Of `run`: those before the user's command.
 
   bool build_only = false;
   OtherMachine against;
@@ -24,6 +24,7 @@ struct Invocation {
   bool verify = false;
   bool yes = false;
   bool no_install = false;
+  bool pypi_only = false;
   bool undo = false;
   bool clean_logs = true;
   std::string format = "sh";

@@ -1,4 +1,5 @@
 #include "cli/commands.h"
+#include "report/json.h"
 #include "report/listing.h"
 #include "vendors/nvidia/probe.h"
 
@@ -10,7 +11,7 @@ Result<int> list_command(const Invocation& invocation, const Context& context, c
   const auto failure = listing_failure(host);
   Result<void> printed;
   if (invocation.json) {
-    printed = Console::print(dump(listing_json(host, users), console.indents_json()));
+    printed = Console::print(public_json(listing_json(host, users), console.indents_json()));
   } else if (!failure) {
     printed = Console::print(render_listing(host, users, console.output_style(), console.verbose()));
   }

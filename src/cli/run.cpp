@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "base/secrets.h"
 #include "cli/commands.h"
 #include "fs/real.h"
 #include "launch/exec.h"
@@ -48,6 +49,13 @@ Start start_under(const Plan& plan, const Launch& launch, Start start) {
   if (words.empty()) return start;
   words.insert(words.begin(), env_program);
   return {launch.with(words), start.environment};
+}
+
+/// The command as `--dry-run` shows it: with the words that gpuprep adds, and without the user's arguments.
+Strings shown_command(const Plan& plan, Launch launch, const Strings& command) {
+  launch.launchers = without_arguments(launch.launchers);
+  launch.program = without_arguments(launch.program);
+  return start_under(plan, launch, {without_arguments(command), {}}).command;
 }
 
 /// Loads the hooks library into the command, which hands it on. Returns whether it could.
@@ -155,13 +163,13 @@ Result<int> run_command(const Invocation& invocation, const Context& given, cons
   if (!setup) return failure_of(setup);
   announce(*setup, console);
   if (setup->refusal) return status_refused;
-  Start start = start_under(setup->plan, launch, {command, given.environment});
   if (invocation.request.dry_run) {
     const Style& style = console.output_style();
     return Console::print(render_plan(setup->plan, style) + style.paint(Tone::info, "run") + " " +
-                          printable(shell_command(start.command)) + "\n")
+                          printable(shell_command(shown_command(setup->plan, launch, command))) + "\n")
         .map([] { return 0; });
   }
+  Start start = start_under(setup->plan, launch, {command, given.environment});
   const auto notices = invocation.clean_logs && is_noisy(setup->report) ? read_notices(*files) : Notices();
   if (!notices) return failure_of(notices);
   const auto log = hook_command(start, launch, setup->plan, *notices, context, console);

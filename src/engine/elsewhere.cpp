@@ -78,6 +78,7 @@ Result<Report> examine_root(DoctorRequest request, const std::string& root, cons
   if (target.command.empty() && !target.python && target.libraries.empty()) {
     target.command = config.entry_point;
     append(target.command, config.command);
+    target.exact_command = true;
   }
   const bool own_host = request.scope == Scope::here;
   judge_for_this_host(request, context);
@@ -110,6 +111,7 @@ std::optional<Report> container_command_report(const DoctorRequest& request, con
   };
   const auto engine = !command.empty() && paths::name(command[0]) == "sudo" ? command.begin() + 1 : command.begin();
   if (request.target.python || engine == command.end() || !is_engine(*engine)) return std::nullopt;
+  if (command.size() == 1 && names_local_file(*context.files, request.target)) return std::nullopt;
   const auto sif = std::find_if(engine, command.end(), [](const std::string& word) { return word.ends_with(".sif"); });
   Report report;
   report.knowledge = load_knowledge(*context.files, context.environment).value_or(std::make_shared<const Knowledge>());

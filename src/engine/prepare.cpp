@@ -1,4 +1,5 @@
 #include "advice/advise.h"
+#include "base/secrets.h"
 #include "diagnosis/diagnose.h"
 #include "engine/admission.h"
 #include "engine/assign.h"
@@ -88,8 +89,8 @@ std::string guess_words(const Program& program, const Launch& launch) {
   const Strings& command = launch.open ? launch.program : launch.launchers;
   const std::string examined =
       !program.has_engine() ? "found no Python with a framework" : "examined " + program.python->executable;
-  return formatted("cannot tell which Python `{}` starts, and {}; `--python` names one", paths::name(command.front()),
-                   examined);
+  return formatted("cannot tell which Python `{}` starts, and {}; `--python` names one",
+                   paths::name(join(without_arguments(words(command.front())), " ")), examined);
 }
 
 /// The builds whose variables to set. An unknown program may start any framework that takes a whole GPU unasked.

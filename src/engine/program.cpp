@@ -57,13 +57,15 @@ class ProgramFinder {
     program_.pending_runner = program_.python_problem = "";
     std::optional<std::string> named = target.python;
     std::optional<std::string> script;
-    const std::string first = launch.program.empty() ? "" : launch.program.front();
+    std::string first = launch.program.empty() ? "" : launch.program.front();
+    if (launch.launchers.empty() && !contains(first, "/") && names_local_file(files_, target)) first = "./" + first;
     if (const auto path = find_program(files_, first, launch)) {
       program_.call = python_of_command(files_, *path, launch);
       if (!program_.call && cache_.file(*path).fits()) program_.start.executable = files_.real_path(*path);
     } else if (launch.launchers.empty() && files_.is_directory(first) && !first.empty()) {
+      if (launch.program.size() > 1) return fail_as(EINVAL, "{} is a directory, and takes no arguments", first);
       program_.operand = Program::Operand::directory;
-      named = named.value_or(files_.absolute(first));
+      named = named.value_or(files_.normalized(first));
     } else if (launch.launchers.empty() && files_.is_file(first) && is_python_source(first)) {
       program_.operand = Program::Operand::script;
       script = paths::parent(files_.real_path(first));

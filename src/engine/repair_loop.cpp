@@ -1,5 +1,6 @@
 #include "engine/repair_loop.h"
 
+#include "base/secrets.h"
 #include "diagnosis/diagnose.h"
 #include "launch/link_directory.h"
 
@@ -9,19 +10,21 @@ namespace {
 /// Each round links or preloads at least one more file, and a framework has about 20.
 constexpr int round_limit = 32;
 
-/// The command that would apply the repairs to this program.
-Strings run_command_for(const Target& target, const Program& program) {
+/// The command that would apply the repairs to this program. It goes into reports, so it has `...` for the arguments.
+Strings run_command_for(const Target& target, const Program& program, const Filesystem& files) {
   if (target.live) return {};
   Strings call{"gpuprep", "run"};
   if (target.python && !target.command.empty()) append(call, {"--python", *target.python});
   for (const std::string& library : target.libraries) append(call, {"--library", library});
   call.emplace_back("--");
   if (!target.command.empty() && program.operand == Program::Operand::command) {
-    append(call, target.command);
+    Strings command = without_arguments(target.command);
+    if (!contains(command.front(), "/") && names_local_file(files, target)) command.front().insert(0, "./");
+    append(call, command);
   } else if (program.python) {
     const std::string& python = program.python->executable;
     call.push_back(program.on_path ? paths::name(python) : python);
-    append(call, program.operand == Program::Operand::script ? target.command : Strings{"train.py"});
+    append(call, program.operand == Program::Operand::script ? without_arguments(target.command) : Strings{"train.py"});
   } else {
     call.emplace_back("./program");
   }
@@ -244,7 +247,8 @@ RepairResult RepairLoop::result() {
   const std::vector<FrameworkReport*> repaired = proven.after.all();
   for (size_t i = 0; i < unrepaired.size() && !proven.directory.empty(); ++i)
     unrepaired[i]->repaired_trial = repaired[i]->trial;
-  compare_findings(proven.before, proven.after, after.directory, run_command_for(request_.target, program));
+  compare_findings(proven.before, proven.after, after.directory,
+                   run_command_for(request_.target, program, *context_.files));
   const auto is_own = [&](const Symlink& link) { return program.python && examination_->own_path(link.target); };
   const bool lasts = std::all_of(proven.directory.links.begin(), proven.directory.links.end(), is_own);
   for (Finding& finding : proven.before.findings) {

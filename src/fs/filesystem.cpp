@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include "base/secrets.h"
+
 namespace gpuprep {
 
 bool Filesystem::is_directory(const std::string& path) const {
@@ -55,7 +57,10 @@ Result<std::string> Filesystem::find_program(const std::string& name, const Envi
     if (is_executable(path)) return path;
     if (exists(path)) code = EACCES;
   }
-  return fail_system("run", name, code);
+  // The name may be an assignment, or a whole command line in quotes. A path that merely holds a space is neither.
+  const Strings parts = words(name);
+  const bool is_command_line = parts.size() > 1 && (!contains(parts.front(), "/") || is_file(parts.front()));
+  return fail_system("run", is_command_line ? join(without_arguments(parts), " ") : without_value(name), code);
 }
 
 Result<std::string> Filesystem::resolve(

@@ -8,6 +8,8 @@ namespace {
 
 constexpr size_t look_back_bytes = 800;
 constexpr size_t excerpt_bytes = 200;
+/// It must stay within the margin that the scanner keeps before a match.
+constexpr size_t url_reach_bytes = 1024;
 constexpr size_t library_reach_chars = 128;
 
 bool breaks_line(char c) { return c == '\n' || c == '\r'; }
@@ -27,6 +29,17 @@ std::optional<std::string> library_at(std::string_view text, size_t position) {
   }
   if (!contains(lower(name), ".so")) return std::nullopt;
   return std::string(trim(name, "."));
+}
+
+/// The start and the end of the word that a place lies inside, if that word holds a URL.
+std::optional<std::pair<size_t, size_t>> url_around(std::string_view text, size_t position) {
+  const auto is_blank = [](char c) { return c == ' ' || c == '\t' || breaks_line(c); };
+  size_t begin = position;
+  size_t end = position;
+  while (begin > 0 && position - begin < url_reach_bytes && !is_blank(text[begin - 1])) --begin;
+  while (end - position < excerpt_bytes && !is_blank(char_at(text, end))) ++end;
+  if (begin == position || end == position || !contains(text.substr(begin, end - begin), "://")) return std::nullopt;
+  return std::pair(begin, end);
 }
 
 /// The start of a text without the white space, quote marks and escapes that pasting adds.
@@ -59,6 +72,8 @@ std::string message_excerpt(std::string_view text, size_t position) {
   const bool cut_start = position - begin > excerpt_bytes / 2;
   if (cut_start) begin = position - excerpt_bytes / 4;
   while (begin < position && continues_character(text[begin])) ++begin;
+  // Credentials are recognised only in a whole URL, so one that a cut would divide is left out.
+  if (const auto url = cut_start ? url_around(text, begin) : std::nullopt) begin = std::min(url->second, position);
   size_t end = position;
   // Read further than is shown, since a header is recognised by its end.
   for (; end < std::min(text.size(), begin + 2 * excerpt_bytes) && !breaks_line(text[end]); ++end) {
@@ -70,6 +85,7 @@ std::string message_excerpt(std::string_view text, size_t position) {
   const bool cut_end = end > begin + excerpt_bytes;
   if (cut_end) end = begin + excerpt_bytes;
   while (cut_end && end > position && continues_character(text[end])) --end;
+  if (const auto url = cut_end ? url_around(text, end) : std::nullopt) end = std::max(url->first, begin);
   return (cut_start ? "..." : "") + join(words(text.substr(begin, end - begin)), " ") + (cut_end ? "..." : "");
 }
 

@@ -24,6 +24,8 @@ struct Target {
   Strings frameworks{};
   Strings command{};
   std::optional<LiveProcess> live{};
+  bool exact_command =
+      false;  ///< It is looked up as a shell would, even if a file here has the name of its first word.
 };
 
 /// How the GPUs are to be shared. The texts are as the user gave them, so every interface accepts the same forms.

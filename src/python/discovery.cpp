@@ -81,7 +81,23 @@ Strings ancestors(const Filesystem& files, const std::string& directory) {
   return found;
 }
 
+/// Many projects have a directory named `python` that holds only sources. There the word still means the interpreter.
+bool hides_command(const Filesystem& files, const std::string& name) {
+  if (!files.is_directory(name)) return files.exists(name);
+  const Strings marks{"pyvenv.cfg", "conda-meta", "bin/python", "bin/python3"};
+  const auto is_inside = [&](const std::string& mark) { return files.exists(name + "/" + mark); };
+  return contains(name, "/") || !is_python_name(name) || std::any_of(marks.begin(), marks.end(), is_inside) ||
+         project_python(files, name);
+}
+
 }  // namespace
+
+bool names_local_file(const Filesystem& files, const Target& target) {
+  if (target.exact_command || target.command.empty()) return false;
+  const std::string& name = target.command.front();
+  // A directory takes no arguments, so `env A=1 python` is a command even beside ./env.
+  return target.command.size() == 1 ? hides_command(files, name) : files.is_file(name);
+}
 
 Result<std::string> find_program(const Filesystem& files, const std::string& name, const Launch& launch) {
   return files.find_program(contains(name, "/") ? launch.path_of(name) : name, launch.environment);
@@ -118,11 +134,10 @@ Result<std::string> python_named(const Filesystem& files, const std::string& nam
     for (const auto& inside : {python_in(files, name + "/bin"), python_in(files, name), project_python(files, name)}) {
       if (inside) return *inside;
     }
-    // A directory that merely shares a command's name gives way to the command.
-    if (contains(name, "/") || !files.find_program(name, environment))
+    if (hides_command(files, name) || !files.find_program(name, environment))
       return fail("the directory {} holds no working bin/python, and no .venv or venv of this user's", name);
   }
-  const auto found = files.find_program(name, environment);
+  const auto found = files.find_program(files.is_file(name) ? files.absolute(name) : name, environment);
   if (!found) return fail_system("run the interpreter", name, found.error().system_code);
   return files.normalized(*found);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "model/request.h"
 #include "python/launch.h"
 
 // Finds the interpreter that a command, a name or a directory stands for.
@@ -12,6 +13,8 @@ struct PythonCall {
   std::optional<std::string> first_path{};  ///< The script's directory, or the working directory for -c and -m.
 };
 
+/// Whether the target's first word means a file or directory here, which then wins over a command on `PATH`.
+bool names_local_file(const Filesystem& files, const Target& target);
 /// The file that a launch would run for `name`.
 Result<std::string> find_program(const Filesystem& files, const std::string& name, const Launch& launch);
 /// The first of `names` that exists in `directory`, or else in the nearest of its parents.
@@ -19,7 +22,8 @@ std::optional<std::string> nearest(const Filesystem& files, const std::string& d
 
 /// The interpreter that the launch's program at `path` is, that its `#!` line names, or whose shim lies beside it.
 std::optional<PythonCall> python_of_command(const Filesystem& files, const std::string& path, const Launch& launch);
-/// The interpreter that `--python` names: a file, a name on `PATH`, or the directory of an environment or a project.
+/// The interpreter that `--python` names: a file, the directory of an environment or a project, or else a name on
+/// `PATH`.
 Result<std::string> python_named(const Filesystem& files, const std::string& name, const Environment& environment);
 /// Where nothing names an interpreter: the first on `PATH`, then those of the active environments, then that of the
 /// `.venv` or `venv` nearest to each of `directories` that this user owns.

@@ -1,5 +1,6 @@
 #include "python/interpreter.h"
 
+#include "base/secrets.h"
 #include "python/unrun_answer.h"
 
 namespace gpuprep {
@@ -91,7 +92,7 @@ Result<std::string> ask_python(const Filesystem& files, const Spawn& spawn, cons
     const std::string last = fatal ? std::string(*fatal) : lines.empty() ? "" : lines.back();
     return fail("{} {}{}", call.executable,
                 finished.exit_status == 0 ? "did not answer as Python does" : finished.describe(),
-                last.empty() ? "" : ": " + last.substr(0, 300));
+                last.empty() ? "" : ": " + without_credentials(last).substr(0, 300));
   }
   return finished.output.substr(start + answer_start.size());
 }

@@ -41,6 +41,15 @@ std::vector<std::pair<size_t, std::string>> logical_lines(const std::string& tex
   return lines;
 }
 
+/// A line that is not understood could be anything, such as a password. It is quoted only if it is a name and a
+/// release.
+std::string bad_line_words(const std::string& line) {
+  const size_t sign = line.find_first_of("=<>~!/:@ ");
+  const bool is_release = sign != std::string::npos && line.size() <= 80 && contains(line.substr(sign), ".") &&
+                          line.find_first_not_of("=<>~!,.* 0123456789", sign) == std::string::npos;
+  return is_release ? "`" + line + "`" : "this line";
+}
+
 Result<void> read_requirements(const Filesystem& files, const std::string& path, bool constrains,
                                RequirementsText& into) {
   if (has(into.files, files.real_path(path))) return {};
@@ -58,6 +67,8 @@ Result<void> read_requirements(const Filesystem& files, const std::string& path,
       if (has(Strings{"-i", "--index-url", "--extra-index-url", "-f", "--find-links"}, option))
         into.indexes.push_back(value);
       if (!has(Strings{"-r", "--requirement", "-c", "--constraint"}, option)) continue;
+      if (contains(value, "://"))
+        return fail("{}:{}: `{}` names a URL, and gpuprep reads only local files", path, number, option);
       const bool is_constraint = constrains || option == "-c" || option == "--constraint";
       auto read = read_requirements(files, value.starts_with('/') ? value : paths::parent(path) + "/" + value,
                                     is_constraint, into);
@@ -68,7 +79,7 @@ Result<void> read_requirements(const Filesystem& files, const std::string& path,
       const std::string file = paths::name(line);
       into.wanted.push_back({.name = package_name(file.substr(0, file.find('-'))), .url = line});
     } else if (!line.empty() && !line.starts_with('.') && !contains(line.substr(0, line.find(' ')), "/")) {
-      return fail("{}:{}: `{}` is not a requirement", path, number, line.substr(0, 80));
+      return fail("{}:{}: {} is not a requirement", path, number, bad_line_words(line));
     }
   }
   return {};

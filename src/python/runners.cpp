@@ -2,6 +2,7 @@
 #include "python/runners.h"
 
 #include "base/json.h"
+#include "base/secrets.h"
 #include "python/discovery.h"
 #include "python/distributions.h"
 #include "python/launcher_options.h"
@@ -98,7 +99,8 @@ class Runner {
     if (!child) return failure_of(child);
     const Finished finished = (*child)({});
     if (!finished.timed_out && !finished.signal && finished.exit_status.value_or(0) == 0) return finished.output;
-    return fail("`{} run` {}: {}", name_, finished.describe(), trim(finished.errors).substr(0, 300));
+    return fail("`{} run` {}: {}", name_, finished.describe(),
+                without_credentials(trim(finished.errors)).substr(0, 300));
   }
 
   void take_variables(const Environment& inner) {

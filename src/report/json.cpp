@@ -2,9 +2,24 @@
 
 #include <array>
 
+#include "base/secrets.h"
 #include "remedy/help.h"
 
 namespace gpuprep {
+namespace {
+
+void remove_credentials(Json& value) {
+  if (value.is_string()) value = without_credentials(value.get_ref<const std::string&>());
+  if (!value.is_structured()) return;
+  for (Json& part : value) remove_credentials(part);
+}
+
+}  // namespace
+
+std::string public_json(Json document, bool indented) {
+  remove_credentials(document);
+  return dump(document, indented);
+}
 
 Json remedy_json(const Remedy& remedy) {
   constexpr std::array kinds{"install", "uninstall", "link", "preload", "set-variable", "manual", "command", "manual"};

@@ -1,5 +1,7 @@
 #include "report/json_splitter.h"
 
+#include "base/secrets.h"
+
 namespace gpuprep {
 namespace {
 
@@ -18,7 +20,8 @@ bool starts_report(std::string_view text) {
 }
 
 std::string line_excerpt(std::string_view line) {
-  return line.size() > 80 ? std::string(line.substr(0, 77)) + "..." : std::string(line);
+  const std::string text = without_credentials(line);
+  return text.size() > 80 ? text.substr(0, 77) + "..." : text;
 }
 
 }  // namespace

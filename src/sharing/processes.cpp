@@ -6,6 +6,7 @@
 #include <csignal>
 #include <ctime>
 
+#include "base/secrets.h"
 #include "fs/real.h"
 
 namespace gpuprep {
@@ -20,6 +21,19 @@ std::optional<int64_t> stat_field(int pid, size_t number) {
   const std::string text = process_file(pid, "stat");
   const Strings fields = words(std::string_view(text).substr(text.rfind(')') + 1));
   return number - 3 < fields.size() ? parse_integer<int64_t>(fields[number - 3]) : std::nullopt;
+}
+
+/// For `gpuprep run`, it is the command that follows `--`.
+Strings command_line_of(int pid) {
+  const Strings arguments = words(process_file(pid, "cmdline"), {"\0", 1});
+  if (arguments.empty()) return {};
+  // A process that has set its title has the whole line in the first argument.
+  Strings command = words(arguments.front(), " ");
+  command.insert(command.end(), arguments.begin() + 1, arguments.end());
+  const auto dashes = std::find(command.begin(), command.end(), "--");
+  if (dashes != command.end() && paths::name(arguments.front()) == "gpuprep")
+    command.erase(command.begin(), dashes + 1);
+  return command;
 }
 
 }  // namespace
@@ -38,9 +52,7 @@ ProcessFacts observe_process(int pid) {
   const std::string status = process_file(pid, "status");
   facts.uid = parse_integer<uint32_t>(text_after(status, "\nUid:\t", "\t\n").value_or(""));
   if (facts.uid) facts.user = user_name(*facts.uid);
-  constexpr std::string_view separator("\0", 1);
-  const std::string arguments = process_file(pid, "cmdline");
-  if (const auto text = trim(arguments, separator); !text.empty()) facts.command = split(text, separator);
+  facts.command = without_arguments(command_line_of(pid));
   timespec uptime{};
   if (const auto ticks = stat_field(pid, 22); ticks && clock_gettime(CLOCK_BOOTTIME, &uptime) == 0) {
     facts.age = Milliseconds(uptime.tv_sec * 1000 + uptime.tv_nsec / 1000000 - *ticks * 1000 / sysconf(_SC_CLK_TCK));

@@ -10,8 +10,9 @@ struct ProcessFacts {
   std::optional<int> pid;
   std::optional<uint32_t> uid;
   std::string user;  ///< The name, else the number; empty if unknown.
-  Strings command;   ///< At most its first 4 KiB; empty if unknown.
+  Strings command;   ///< Without its arguments. That of `gpuprep run` is the one that it runs. Empty if unknown.
   std::optional<Milliseconds> age;
+  bool other_pid_namespace = false;  ///< It made its request in a container, or outside this one.
 };
 
 ProcessFacts observe_process(int pid);

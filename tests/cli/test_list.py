@@ -1,12 +1,11 @@
 import os
 import signal
 import subprocess
-import sys
 
 import pytest
 
 from contention.fixtures import host_fixture, needs_root  # noqa: F401
-from contention.host import FIRST_UID, HOLD, eventually
+from contention.host import FIRST_UID, eventually
 from sim.machine import A100, GIB, NOT_SUPPORTED, T4, Fault, Machine, MigInstance, Process
 
 
@@ -49,7 +48,7 @@ def test_it_shows_other_users_holders_and_waiters(host):
         ("reserved", (whole.pid, FIRST_UID, None)),
         ("shared", (share.pid, FIRST_UID + 1, 8 * GIB)),
     ]
-    assert gpus[0]["holders"][0]["command"] == f"sh -c '{HOLD[2]}'"
+    assert gpus[0]["holders"][0]["command"] == "sh -c ..."
     assert [(w["pid"], w["gpu_count"], w["memory_bytes"], w["among"]) for w in listing["waiters"]] == [
         (waiters[0].pid, 2, None, [gpu["uuid"] for gpu in gpus]),
         (waiters[1].pid, 1, 35 * GIB, [gpus[1]["uuid"]]),
@@ -62,9 +61,9 @@ def test_it_shows_other_users_holders_and_waiters(host):
 @needs_root
 def test_every_user_sees_which_leftover_process_keeps_a_gpu(host):
     box = host(A100)
-    leave_two = "import subprocess as s; print(*[s.Popen(['sleep', n]).pid for n in ('98', '99')])"
+    leave_two = "import subprocess as s; print(*[s.Popen([n, '99'], executable='sleep').pid for n in ('a', 'b')])"
     job = box.start("-n 1", ["python3", "-c", leave_two], user=0)
-    left = dict(zip(map(int, job.line().split()), ("sleep 98", "sleep 99"), strict=True))
+    left = dict(zip(map(int, job.line().split()), ("a ...", "b ..."), strict=True))
     job.process.wait()
 
     def holder():
@@ -109,8 +108,8 @@ def test_a_mask_hides_no_row(host):
 
 def test_names_and_commands_stay_text(host):
     odd = "a\x1b[31m\n\u202e\udcff'"
-    command = [sys.executable, "-c", "print(flush=True); input()", odd]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+    command = [odd, "-c", "echo; read _"]
+    with subprocess.Popen(command, executable="sh", stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         process.stdout.readline()
         box = host(A100.but(name=odd, processes=[Process(process.pid)]))
         text, raw = (box.call("gpuprep", "list", *more).stdout for more in ([], ["--json"]))

@@ -10,6 +10,7 @@ import pytest
 
 from library.building import tool
 from miniature import root as roots
+from miniature.layout import Miniature, write
 from sim.machine import A100, build_dir, read_record
 
 
@@ -159,3 +160,23 @@ assert ctypes.CDLL({str(plugin.path)!r}).answer() == 42
 assert "/bin/false" not in setup.report.to_json()
 """
     python.host.run([tmp_path / "server", script], CUDA_HOME=plugin.toolkit)
+
+
+def test_a_local_environment_wins_over_a_command_of_its_name(python, tmp_path):
+    local = Miniature(tmp_path / "env")
+    done = python(f"""
+        os.chdir({str(tmp_path)!r})
+        for report in gpuprep.doctor(python="env"), gpuprep.doctor(command=["env"]):
+            print(str(report).splitlines()[0])
+        print(gpuprep.fix("env").document["report"]["python"])
+    """)
+    assert [str(local.python) in line for line in done.stdout.splitlines()] == [True] * 3
+
+
+def test_errors_and_findings_hold_no_credentials(python, tmp_path):
+    broken = write(tmp_path / "python", "#!/bin/sh\necho https://me:hunter2@index.example >&2; exit 1", 0o755)
+    done = python(f"""
+        print(raised(gpuprep.UsageError, gpuprep.doctor, lock="https://me:hunter2@index.example/lock"))
+        print(gpuprep.doctor(python={str(broken)!r}).findings)
+    """)
+    assert "hunter2" not in done.stdout and done.stdout.count("https://****@index.example") >= 2

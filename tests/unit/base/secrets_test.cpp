@@ -32,5 +32,24 @@ TEST(Secrets, OtherTextStaysAsItIs) {
   }
 }
 
+TEST(Secrets, ACommandKeepsOnlyTheWordsThatNameItsProgram) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"", ""},
+      {"./app", "./app"},
+      {"./app SECRET -p SECRET", "./app ..."},
+      {"python train.py", "python train.py"},
+      {"python train.py SECRET.py", "python train.py ..."},
+      {"KEY=SECRET runs/python3.12 -u train.py", "KEY=... runs/python3.12 -u train.py"},
+      {"env KEY=SECRET.py python train.py --token=SECRET", "env ... python train.py ..."},
+      {"python -m torch.distributed.run --rdzv-id SECRET a.py", "python -m torch.distributed.run ... a.py"},
+      {"python /venv/bin/vllm serve --api-key SECRET", "python /venv/bin/vllm ..."},
+      {"python -c SECRET.py", "python -c ..."},
+      {"app -m SECRET -u SECRET", "app ..."},
+      {"uv run https://SECRET@host/train.py", "uv run ..."},
+      {"runs/lr=0.1/train.sh SECRET", "runs/lr=0.1/train.sh ..."},
+  };
+  for (const auto& [command, expected] : cases) EXPECT_EQ(join(without_arguments(words(command)), " "), expected);
+}
+
 }  // namespace
 }  // namespace gpuprep
