@@ -4,6 +4,7 @@
 
 #include "engine/assign.h"
 #include "sharing/acquire.h"
+#include "sharing/containers.h"
 #include "sharing/options.h"
 #include "vendors/nvidia/probe.h"
 
@@ -252,10 +253,15 @@ Result<void> reserve_gpus(const Sharing& sharing, const Machine& host, const Con
   if (!sharing.reserves()) return {};
   const auto options = read_sharing(sharing);
   if (!options) return failure_of(options);
-  auto ledger = Ledger::open();
-  if (!ledger) return failure_of(ledger);
-  auto done = reserve_in(*ledger, *options, host, context, dry_run, assignment);
-  Lease lease = ledger->into_lease();
+  auto opened = open_host_ledger(host);
+  if (!opened) return failure_of(opened);
+  auto done = reserve_in(opened->ledger, *options, host, context, dry_run, assignment);
+  Lease lease = opened->ledger.into_lease();
+  if (opened->isolated) {
+    assignment.notices.emplace_back(
+        "this container seems to share neither /dev/shm nor the driver's library with its host, so it may not see the "
+        "reservations made outside it; Docker's `--ipc=host` shares /dev/shm");
+  }
   if (done && !dry_run) {
     assignment.lease = std::move(lease);
   } else {

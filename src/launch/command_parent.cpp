@@ -168,7 +168,9 @@ void run_command_parent(const ParentOptions& options, Socket supervisor, const D
   // A signal sent by name must reach this process only if it reaches the command.
   retitle("gpu-keeper", options.command_line);
   const auto command = start_command(options);
-  close_descriptors_except({options.lease.descriptor(), supervisor.descriptor(), signals.get()});
+  std::vector<int> kept = options.lease.descriptors();
+  append(kept, {supervisor.descriptor(), signals.get()});
+  close_descriptors_except(kept);
   supervisor.send(command ? Message{Message::Kind::started} : Message{Message::Kind::not_started, command.error()});
   if (!command) _exit(0);
 

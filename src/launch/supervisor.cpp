@@ -126,8 +126,9 @@ Error supervise(const Strings& command, const Environment& environment, const Le
   }
 
   // When the command closes a stream, whoever is at its other end must see that.
-  close_descriptors_except(
-      {lease.descriptor(), signals->get(), parent->socket.descriptor(), epilogue.log, epilogue ? STDERR_FILENO : -1});
+  std::vector<int> kept = lease.descriptors();
+  append(kept, {signals->get(), parent->socket.descriptor(), epilogue.log, epilogue ? STDERR_FILENO : -1});
+  close_descriptors_except(kept);
   const Message end = await_end(*parent, *signals);
   if (!end.lingers) parent->reap();
   if (epilogue) write_epilogue(epilogue.text(has_failed(end.number)), hold);

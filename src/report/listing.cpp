@@ -74,10 +74,15 @@ TableCell known_cell(const std::string& text, Tone tone = Tone::plain) {
 
 TableCell bytes_cell(std::optional<uint64_t> bytes) { return known_cell(bytes ? format_bytes(*bytes) : ""); }
 
+TableCell command_cell(const ProcessFacts& process) {
+  if (!process.other_pid_namespace) return known_cell(shell_command(process.command));
+  if (process.command.empty()) return {"in another PID namespace", Tone::faint};
+  return {shell_command(process.command) + " (in a container)"};
+}
+
 TableRow with_process(TableRow row, const ProcessFacts& process) {
-  append(row,
-         {known_cell(process.user), known_cell(process.pid ? std::to_string(*process.pid) : ""),
-          known_cell(process.age ? format_duration(*process.age) : ""), known_cell(shell_command(process.command))});
+  append(row, {known_cell(process.user), known_cell(process.pid ? std::to_string(*process.pid) : ""),
+               known_cell(process.age ? format_duration(*process.age) : ""), command_cell(process)});
   return row;
 }
 
@@ -114,6 +119,12 @@ Json process_json(const ProcessFacts& process, std::optional<uint64_t> memory_by
   return json;
 }
 
+Json holder_json(const Holder& holder) {
+  Json json = process_json(holder.process, holder.bytes);
+  json["other_pid_namespace"] = holder.process.other_pid_namespace;
+  return json;
+}
+
 void add_use_json(Json& json, const ListedDevice& device, const Holders& users) {
   const MigInstance* part = device.instance;
   json["memory_free_bytes"] = or_null(part != nullptr ? part->memory_free_bytes : device.gpu.memory_free_bytes);
@@ -130,7 +141,7 @@ void add_use_json(Json& json, const ListedDevice& device, const Holders& users) 
   }
   json["holders"] = users.failure ? Json() : Json::array();
   for (const Holder& holder : holders_of(device, users)) {
-    json["holders"].push_back(process_json(holder.process, holder.bytes));
+    json["holders"].push_back(holder_json(holder));
   }
 }
 
@@ -189,6 +200,7 @@ std::string render_listing(const Machine& host, const Holders& users, const Styl
   if (host.denied_gpus() > 0)
     notes.push_back(formatted("{} more may not be used by this process.", host.denied_gpus()));
   if (users.failure) notes.push_back("Reservations are unknown: " + *users.failure + ".");
+  if (users.isolated) notes.emplace_back("This container may not see the reservations made outside it.");
   if (!holders.rows.empty()) notes.emplace_back("Reservations are advisory: only programs that use gpuprep heed them.");
   return notes.empty() ? text : text + "\n" + style.paragraph("", join(notes, " "), 0, Tone::faint);
 }
@@ -208,11 +220,12 @@ Json listing_json(const Machine& host, const Holders& users) {
   }
   json["waiters"] = users.failure ? Json() : Json::array();
   for (const Waiter& waiter : users.waiters) {
-    Json& entry = json["waiters"].emplace_back(process_json(waiter.process, waiter.bytes));
+    Json& entry = json["waiters"].emplace_back(holder_json(waiter));
     entry["gpu_count"] = waiter.count;
     for (const ListedDevice* device : wanted_devices(waiter, devices)) entry["among"].push_back(device->uuid().text);
     entry["stopped"] = waiter.stalled;
   }
+  json["isolated"] = users.failure ? Json() : Json(users.isolated);
   const auto failure = listing_failure(host);
   json["error"] = or_null(failure ? failure : users.failure);
   return json;

@@ -26,8 +26,16 @@ std::string process_summary(const ProcessFacts& process) {
     const std::string command = join(process.command, " ");
     details.push_back(command.size() > 60 ? command.substr(0, 57) + "..." : command);
   }
-  if (process.user.empty()) return join(details, ", ");
+  if (process.other_pid_namespace) details.emplace_back("in another PID namespace");
+  if (process.user.empty()) return (process.pid ? "" : "a process ") + join(details, ", ");
   return details.empty() ? process.user : formatted("{} ({})", process.user, join(details, ", "));
+}
+
+/// A container names its holder by a pid of its own, so that holder is found by its descriptors.
+std::vector<int> processes_of_slot(Ledger& ledger, LedgerSlot slot) {
+  if (const auto pid = ledger.named_process(slot)) return {*pid};
+  const auto member = ledger.member(slot);
+  return member && member->other_pid_namespace ? ledger.keeping_processes(slot) : std::vector<int>();
 }
 
 }  // namespace
@@ -70,11 +78,12 @@ void Acquisition::apply_use() {
 /// What a holder's own processes use lies inside its share. Use that cannot be traced to one counts on top.
 void Acquisition::attribute_use(PickCandidate& candidate, const std::vector<LedgerSlot>& slots) {
   if (!candidate.claim_bytes || candidate.use.processes.empty() || slots.empty() || candidate.has_room()) return;
-  std::vector<std::optional<int>> holders;
-  for (const LedgerSlot slot : slots) holders.push_back(ledger_.named_process(slot));
+  std::vector<std::vector<int>> holders;
+  for (const LedgerSlot slot : slots) holders.push_back(processes_of_slot(ledger_, slot));
   for (const GpuProcess& process : candidate.use.processes) {
     for (const int pid : lineage_of(process.pid)) {
-      const auto holder = std::find(holders.begin(), holders.end(), pid);
+      const auto holder =
+          std::find_if(holders.begin(), holders.end(), [&](const auto& pids) { return has(pids, pid); });
       if (holder == holders.end()) continue;
       candidate.holdings[static_cast<size_t>(holder - holders.begin())].used_bytes += process.memory_bytes.value_or(0);
       break;

@@ -15,14 +15,19 @@ namespace gpuprep {
 /// Number n is an open-file-description read lock on byte 2n of a directory, so nothing is created and any user who can
 /// read the directory takes part. The gaps keep the kernel from merging neighbours.
 ///
+/// The set may be mirrored on a file, for processes that have that file in common and not the directory. Each number is
+/// then written to both, and what is read is the union of the two.
+///
 /// The first failure is kept, and later calls do nothing: ask `health` before acting on what was or was not found.
 class ByteLocks {
  public:
   static constexpr uint64_t end = uint64_t{1} << 62U;
 
   static Result<ByteLocks> open(const std::string& directory);
-  /// Over a descriptor that `take_descriptor` gave.
-  ByteLocks(Descriptor directory, std::string path) : directory_(std::move(directory)), path_(std::move(path)) {}
+  /// Over copies of the descriptors that `take_descriptors` gave.
+  static ByteLocks over(const std::vector<int>& descriptors);
+  /// Call it before adding any number. If the file cannot be opened or locked, the set is left as it was.
+  Result<void> mirror_on(const std::string& file);
 
   void add(uint64_t number);
   /// Removes this object's own numbers from `first` up to, and not including, `last`.
@@ -37,21 +42,31 @@ class ByteLocks {
   std::vector<uint64_t> all(uint64_t first, uint64_t last);
 
   /// The kernel walks all locks for each question. After this, answers come from one list of them, and no longer
-  /// change. Does nothing unless that list has `known`, which shows it to be of this directory.
+  /// change. A file's list is used only if it has `known`, which shows it to be of that file.
   void take_snapshot(uint64_t known);
   /// The processes that have a number, as far as this user may look into them.
   std::vector<int> processes_with(uint64_t number) const;
-  FileIdentity identity() const;
+  /// The directory's.
+  FileIdentity identity() const { return files_.front().identity(); }
 
   Result<void> health() const;
-  /// The locks last as long as any copy of this descriptor.
-  Descriptor take_descriptor() { return std::move(directory_); }
+  /// The locks last as long as any copy of these descriptors.
+  std::vector<Descriptor> take_descriptors();
 
  private:
-  Descriptor directory_;
-  std::string path_;
+  struct LockedFile {
+    Descriptor descriptor;
+    std::string path;
+    std::vector<uint64_t> snapshot{};  ///< Offsets, in rising order.
+
+    FileIdentity identity() const;
+  };
+
+  ByteLocks() = default;
+  std::optional<uint64_t> any_on(const LockedFile& file, uint64_t first, uint64_t last);
+
+  std::vector<LockedFile> files_;  ///< The directory comes first.
   std::optional<Error> failure_;
-  std::vector<uint64_t> snapshot_;  ///< Offsets, in rising order.
 };
 
 }  // namespace gpuprep

@@ -1,15 +1,9 @@
 #include "sharing/holders.h"
 
-#include "fs/real.h"
+#include "sharing/containers.h"
 
 namespace gpuprep {
 namespace {
-
-Strings unwrapped_command(Strings command) {
-  const auto dashes = std::find(command.begin(), command.end(), "--");
-  if (dashes != command.end() && paths::name(command[0]) == "gpuprep") command.erase(command.begin(), dashes + 1);
-  return command;
-}
 
 std::optional<int> oldest_process(const std::vector<int>& pids) {
   const auto older = [](int a, int b) {
@@ -46,10 +40,16 @@ void add_holders_and_waiters(Ledger& ledger, const Machine& host, Holders& found
 std::optional<ProcessFacts> observe_member(Ledger& ledger, LedgerSlot slot) {
   const auto member = ledger.member(slot);
   if (!member) return std::nullopt;
-  ProcessFacts facts{ledger.named_process(slot), member->uid, user_name(member->uid), {}, member->age};
-  // A child may have outlived the process that reserved.
-  if (!facts.pid) facts.pid = oldest_process(ledger.keeping_processes(slot));
-  if (facts.pid) facts.command = unwrapped_command(observe_process(*facts.pid).command);
+  auto pid = ledger.named_process(slot);
+  // A child may have outlived the process that reserved, or that process may have another pid in its container.
+  if (!pid) pid = oldest_process(ledger.keeping_processes(slot));
+  ProcessFacts facts = pid ? observe_process(*pid) : ProcessFacts();
+  if (!member->other_user_namespace) {
+    facts.uid = member->uid;
+    facts.user = user_name(member->uid);
+  }
+  facts.age = member->age;
+  facts.other_pid_namespace = member->other_pid_namespace;
   return facts;
 }
 
@@ -60,11 +60,12 @@ Holders observe_holders(const Machine& host) {
       if (!found.processes.contains(process.pid)) found.processes[process.pid] = observe_process(process.pid);
     }
   }
-  auto ledger = Ledger::open();
-  if (ledger) add_holders_and_waiters(*ledger, host, found);
-  if (const auto sound = ledger ? ledger->health() : failure_of(ledger); !sound) {
+  auto opened = open_host_ledger(host);
+  if (opened) add_holders_and_waiters(opened->ledger, host, found);
+  if (const auto sound = opened ? opened->ledger.health() : failure_of(opened); !sound) {
     return {std::move(found.processes), {}, {}, sound.error().message};
   }
+  found.isolated = opened->isolated;
   return found;
 }
 

@@ -26,13 +26,14 @@ struct Holders {
   std::map<Uuid, std::vector<Holder>> holders;
   std::vector<Waiter> waiters;         ///< The first to be served comes first.
   std::optional<std::string> failure;  ///< Why the holders and waiters are unknown.
+  bool isolated = false;               ///< This is a container that may not see the host's holders and waiters.
 };
 
 /// Takes no lock. What is nested in a reservation is left out.
 Holders observe_holders(const Machine& host);
 
-/// A live process that has a slot; nothing if the slot is free. Its pid is unknown where this user can find none. A
-/// wrapper's command is given as the one that it runs.
+/// A live process that has a slot; nothing if the slot is free. Its pid is unknown where this user can find none, and
+/// so is its user if it is also in another user namespace.
 std::optional<ProcessFacts> observe_member(Ledger& ledger, LedgerSlot slot);
 
 }  // namespace gpuprep

@@ -31,6 +31,7 @@ enum MemberField : uint64_t {
   beat_field,
   request_field,
   start_field,
+  user_namespace_field,
   field_count = 16
 };
 
@@ -86,10 +87,13 @@ std::string token_text(LedgerSlot slot, uint64_t stamp) {
   return formatted("{}.{}.{}", protocol_version, static_cast<uint32_t>(slot), stamp);
 }
 
-uint64_t pid_namespace_code() {
-  const auto space = real_filesystem().status("/proc/self/ns/pid");
-  return low_bits(space ? space->identity.inode : 0, value_bits - pid_bits);
+uint64_t namespace_inode(const std::string& kind) {
+  const auto space = real_filesystem().status("/proc/self/ns/" + kind);
+  return space ? space->identity.inode : 0;
 }
+
+uint64_t pid_namespace_code() { return low_bits(namespace_inode("pid"), value_bits - pid_bits); }
+uint64_t user_namespace_code() { return low_bits(namespace_inode("user"), value_bits); }
 
 uint64_t start_code(int pid, uint64_t ticks) {
   return (low_bits(ticks, value_bits - pid_bits) << pid_bits) + static_cast<uint64_t>(pid);
@@ -120,7 +124,7 @@ Result<Ledger> Ledger::open(const std::string& directory) {
 }
 
 void Ledger::rename_holder(const Lease& lease, int pid) {
-  Ledger ledger(ByteLocks(Descriptor(dup(lease.descriptor())), host_directory));
+  Ledger ledger(ByteLocks::over(lease.descriptors()));
   ledger.slot_ = lease.slot();
   ledger.name_process(pid);
 }
@@ -163,10 +167,13 @@ void Ledger::name_process(int pid) {
 std::optional<LedgerMember> Ledger::member(LedgerSlot slot) {
   const auto stamp = field(slot, stamp_field);
   const auto uid = field(slot, uid_field);
-  if (!stamp || !uid || !field(slot, pid_field)) return std::nullopt;
+  const auto process = field(slot, pid_field);
+  if (!stamp || !uid || !process) return std::nullopt;
+  const auto users = field(slot, user_namespace_field);
   const uint64_t age = low_bits(new_stamp() - *stamp, value_bits);
   const bool clock_went_back = age >> (value_bits - 1) != 0;
-  return LedgerMember{token_text(slot, *stamp), static_cast<uint32_t>(*uid), Milliseconds(clock_went_back ? 0 : age)};
+  return LedgerMember{token_text(slot, *stamp), static_cast<uint32_t>(*uid), Milliseconds(clock_went_back ? 0 : age),
+                      *process >> pid_bits != pid_namespace_code(), users && *users != user_namespace_code()};
 }
 
 std::optional<int> Ledger::named_process(LedgerSlot slot) {
@@ -266,6 +273,7 @@ Result<void> Ledger::enqueue(const std::vector<LedgerKey>& wanted, size_t count,
     return tl::unexpected<Error>(Error{formatted("{} requests already hold or wait here", 1U << slot_bits), EBUSY});
   }
   wanted_ = wanted;
+  set_field(user_namespace_field, user_namespace_code());
   set_field(uid_field, getuid());
   name_process(getpid());
   set_field(request_field, (count << amount_bits) + amount_code(bytes));

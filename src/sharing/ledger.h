@@ -28,6 +28,8 @@ struct LedgerMember {
   std::string token;  ///< Unlike the slot, never used again.
   uint32_t uid = 0;
   Milliseconds age{};  ///< Of the wait, or of the reservation.
+  bool other_pid_namespace = false;
+  bool other_user_namespace = false;  ///< Its `uid` may then be another user's here.
 };
 
 struct LedgerWaiter {
@@ -53,6 +55,8 @@ class Ledger {
   static constexpr const char* host_directory = "/dev/shm";
 
   static Result<Ledger> open(const std::string& directory = host_directory);
+  /// Keeps every entry on this file too, and reads those that others keep there. Call it before anything else.
+  Result<void> mirror_on(const std::string& file) { return locks_.mirror_on(file); }
   /// Names another process as the holder of a lease, since the one that reserved is about to end.
   static void rename_holder(const Lease& lease, int pid);
   /// Fails if a lock did, or if a release with a later protocol is at work.
@@ -94,7 +98,7 @@ class Ledger {
   /// Leaves the queue and keeps the claims. Returns the reservation's token.
   std::string settle();
   /// Ends this object's use. Release the lease to give a request up.
-  Lease into_lease() { return {locks_.take_descriptor(), slot_}; }
+  Lease into_lease() { return {locks_.take_descriptors(), slot_}; }
 
  private:
   struct Beat {

@@ -14,8 +14,8 @@ namespace {
 constexpr size_t lock_list_limit_bytes = size_t{256} << 20U;
 
 /// A line is "7: OFDLCK ADVISORY  READ -1 00:19:1 200 200".
-void add_offsets(std::vector<uint64_t>& offsets, const std::string& list, const FileIdentity& file) {
-  const std::string text = real_filesystem().read(list, lock_list_limit_bytes).value_or("");
+void add_offsets(std::vector<uint64_t>& offsets, const FileIdentity& file) {
+  const std::string text = real_filesystem().read("/proc/locks", lock_list_limit_bytes).value_or("");
   const std::string name =
       formatted(" -1 {:02x}:{:02x}:{} ", gnu_dev_major(file.device), gnu_dev_minor(file.device), file.inode);
   for (size_t at = 0; (at = text.find(name, at)) != std::string::npos;) {
@@ -30,24 +30,26 @@ void add_offsets(std::vector<uint64_t>& offsets, const std::string& list, const 
 std::vector<uint64_t> listed_locks(const FileIdentity& file) {
   std::vector<uint64_t> offsets;
   // The kernel resumes each page by counting lines, so a lock that goes meanwhile hides another from one reading.
-  for (int reading = 0; reading < 2; ++reading) add_offsets(offsets, "/proc/locks", file);
+  for (int reading = 0; reading < 2; ++reading) add_offsets(offsets, file);
   std::sort(offsets.begin(), offsets.end());
   offsets.erase(std::unique(offsets.begin(), offsets.end()), offsets.end());
   return offsets;
 }
 
-std::vector<int> processes_with_lock(const std::string& path, const FileIdentity& file, uint64_t offset) {
+std::vector<int> processes_with_lock(const Strings& file_names, uint64_t offset) {
   const Filesystem& files = real_filesystem();
-  const std::string target = files.real_path(path);
+  const std::string range = formatted(" {0} {0}\n", offset);
   std::vector<int> pids;
   for (const std::string& name : files.names_in("/proc")) {
     const auto pid = parse_integer<int>(name);
-    std::vector<uint64_t> offsets;
-    for (const std::string& number : pid ? files.names_in(formatted("/proc/{}/fd", name)) : Strings()) {
-      if (files.link_target(formatted("/proc/{}/fd/{}", name, number)) == target)
-        add_offsets(offsets, formatted("/proc/{}/fdinfo/{}", name, number), file);
-    }
-    if (has(offsets, offset)) pids.push_back(*pid);
+    if (!pid) continue;
+    const auto has_lock = [&](const std::string& number) {
+      const auto target = files.link_target(formatted("/proc/{}/fd/{}", name, number));
+      return target && has(file_names, paths::name(*target)) &&
+             contains(files.read(formatted("/proc/{}/fdinfo/{}", name, number)).value_or(""), range);
+    };
+    const Strings numbers = files.names_in(formatted("/proc/{}/fd", name));
+    if (std::any_of(numbers.begin(), numbers.end(), has_lock)) pids.push_back(*pid);
   }
   return pids;
 }

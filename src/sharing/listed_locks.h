@@ -8,7 +8,8 @@ namespace gpuprep {
 /// All of them, in rising order. The list is not of one instant, so it may hold locks that were dropped meanwhile.
 std::vector<uint64_t> listed_locks(const FileIdentity& file);
 
-/// The processes that have a descriptor of `path` with this lock, as far as this user may look into them.
-std::vector<int> processes_with_lock(const std::string& path, const FileIdentity& file, uint64_t offset);
+/// The processes that hold this one-byte lock on a file with one of these names, as far as this user may look into
+/// them. The directory is not compared, since a container has the file at a path of its own.
+std::vector<int> processes_with_lock(const Strings& file_names, uint64_t offset);
 
 }  // namespace gpuprep

@@ -1,4 +1,4 @@
-"""The release and today's gpuprep share a host. Each test runs twice, with their parts exchanged.
+"""The release and today's gpuprep share a host. Most tests run twice, with their parts exchanged.
 
 released/peer.py plays the release, unless GPUPREP_RELEASED names the released executable itself.
 """
@@ -22,13 +22,19 @@ def shared(host):
     return host(A100, A100, A100)
 
 
-@pytest.fixture(params=["released-first", "today-first"])
-def versions(request, shared):
-    """For each of the two, the variables under which `gpuprep` is that version."""
+@pytest.fixture
+def released(shared):
+    """The variables under which `gpuprep` is the release."""
     real = os.environ.get("GPUPREP_RELEASED")
     command = f"'{os.path.abspath(real)}'" if real else f"'{sys.executable}' -IS '{RELEASED}/peer.py'"
     script = write(shared.folder / "released/gpuprep", f'#!/bin/sh\nexec {command} "$@"\n', 0o755)
-    both = [{"PATH": f"{script.parent}:/usr/bin:/bin"}, {}]
+    return {"PATH": f"{script.parent}:/usr/bin:/bin"}
+
+
+@pytest.fixture(params=["released-first", "today-first"])
+def versions(request, released):
+    """For each of the two, the variables under which `gpuprep` is that version."""
+    both = [released, {}]
     return both if request.param == "released-first" else both[::-1]
 
 
@@ -53,6 +59,21 @@ def test_whole_gpus_are_seen_respected_and_taken_over(shared, versions):
     waiter = shared.queue("-n 3", env=second)
     holder.kill_all()
     assert waiter.line() == "0,1,2"
+
+
+def test_a_container_and_the_release_each_see_what_todays_host_holds(shared, released):
+    shared.hold("-n 1 --devices 0")
+    shared.hold("-n 1 --devices 1", env=released)
+    shared.hold("-n 1 --devices 2", inside=shared.container())
+
+    def held(**how):
+        return [len(gpu["holders"]) for gpu in shared.listing(**how)["host"]["gpus"]]
+
+    assert held() == [1, 1, 1]
+    # The release neither reads nor writes the mirror.
+    assert held(env=released) == [1, 1, 0]
+    assert held(inside=shared.container()) == [1, 0, 1]
+    assert shared.run("-n 1").returncode == REFUSED
 
 
 def test_shares_add_up(shared, versions):

@@ -24,6 +24,25 @@ FIRST_UID = 61001  # No account has these numbers.
 HOLD = ("sh", "-c", 'echo "$CUDA_VISIBLE_DEVICES"; read -r _ || true')
 SHOW = ("sh", "-c", 'echo "$CUDA_VISIBLE_DEVICES"')
 
+# As a container runtime does, this makes a root with its own /dev/shm, and binds the driver's files one by one.
+_CONTAINER = """
+set -e
+host=$1 nvml=$2; shift 2
+mount -t tmpfs image "$host/root"; cd "$host/root"
+mkdir -p dev/shm proc driver tmp ".$host"
+for name in bin sbin lib lib64 usr etc; do
+  if [ -L /$name ]; then cp -P /$name .; elif [ -d /$name ]; then mkdir $name; mount --rbind /$name $name; fi
+done
+touch .dockerenv dev/null
+cp "$host"/driver/*.so.1 driver
+[ "$nvml" = copied ] || mount --bind -o ro "$host/driver/libnvidia-ml.so.1" driver/libnvidia-ml.so.1
+mount --bind /dev/null dev/null
+mount -t tmpfs -o size=64m shm dev/shm
+mount -t proc proc proc
+mount --rbind "$host" ".$host"
+LD_LIBRARY_PATH=/driver exec /usr/sbin/chroot . "$@"
+"""
+
 _FLOCK = struct.Struct("hhqqi4x")
 
 
@@ -75,6 +94,10 @@ class SharedHost:
         self.variables |= {"PATH": f"{folder}:/usr/bin:/bin", "LD_LIBRARY_PATH": str(folder / "driver")}
         self.variables["HOME"] = str(folder / "home")
         self._namespace = Namespace(folder / "stage").bind(self.shm, "/dev/shm")
+        # Where the tests themselves run in a container, a driver that is a mount of its own passes for the host's.
+        self._namespace.bind(folder / "driver", folder / "driver")
+        self.nvml = folder / "driver/libnvidia-ml.so.1"
+        (folder / "root").mkdir()
         self._jobs: list[Job] = []
         subprocess.run(["chmod", "-R", "a+rX", folder], check=True)
 
@@ -82,14 +105,24 @@ class SharedHost:
         machine.save(self.folder / "machine")
         (self.folder / "machine").chmod(0o644)
 
+    def container(self, nvml: str = "bound", rootless: bool = False) -> list[str]:
+        """The words that start a command in a new container. The host's NVML is "bound" into it, or "copied"."""
+        users = ["--user", "--map-root-user"] if rootless or os.geteuid() != 0 else []
+        spaces = [*users, "--mount", "--pid", "--ipc", "--net", "--fork", "--kill-child"]
+        return ["unshare", *spaces, "sh", "-c", _CONTAINER, "container", str(self.folder), nvml]
+
     def popen(
-        self, command: Sequence[object], user: int | None = None, env: Mapping[str, str] | None = None
+        self,
+        command: Sequence[object],
+        user: int | None = None,
+        env: Mapping[str, str] | None = None,
+        inside: Sequence[str] = (),
     ) -> subprocess.Popen[str]:
-        """`user` counts from 0, and needs root."""
+        """`user` counts from 0, and needs root. `inside` comes from `container`."""
         ids = [f"--{kind}={FIRST_UID + (user or 0)}" for kind in ("reuid", "regid")]
         prefix = [] if user is None else ["setpriv", *ids, "--clear-groups"]
         return subprocess.Popen(
-            self._namespace.wrap([*prefix, *map(str, command)]),
+            self._namespace.wrap([*prefix, *inside, *map(str, command)]),
             env=self.variables | dict(env or {}),
             cwd=self.folder,
             stdin=subprocess.PIPE,
@@ -134,10 +167,10 @@ class SharedHost:
     def listing(self, **how: Any) -> Any:
         return json.loads(self.call("gpuprep", "list", "--json", **how).stdout)
 
-    def locks(self) -> list[int]:
-        """The offset of every lock on this host's /dev/shm, straight from the kernel."""
+    def locks(self, file: Path | None = None) -> list[int]:
+        """The offset of every lock on this host's /dev/shm, or on a file, straight from the kernel."""
         found, ranges = [], [(0, 2**63 - 1)]
-        with self.opened() as descriptor:
+        with self.opened(file=file) as descriptor:
             while ranges:
                 first, last = ranges.pop()
                 question = _FLOCK.pack(fcntl.F_WRLCK, os.SEEK_SET, first, last - first, 0)
@@ -152,9 +185,9 @@ class SharedHost:
         return sum((offset >> 57, offset >> 41 & 15) != (8, 3) for offset in self.locks())
 
     @contextlib.contextmanager
-    def opened(self, *offsets: int, length: int = 1) -> Iterator[int]:
-        """A descriptor of this host's /dev/shm, with read locks as another program might take them."""
-        descriptor = os.open(self.shm, os.O_RDONLY)
+    def opened(self, *offsets: int, length: int = 1, file: Path | None = None) -> Iterator[int]:
+        """A descriptor of this host's /dev/shm or of a file, with read locks as another program might take them."""
+        descriptor = os.open(file or self.shm, os.O_RDONLY)
         try:
             for offset in offsets:
                 fcntl.fcntl(descriptor, fcntl.F_OFD_SETLK, _FLOCK.pack(fcntl.F_RDLCK, os.SEEK_SET, offset, length, 0))

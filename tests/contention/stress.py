@@ -97,24 +97,27 @@ def _most_overtaken(launches: list[Launch]) -> int:
     return most
 
 
-def stress(gpuprep: Path, count: int, at_once: int, users: int = 5, seed: int = 1) -> Outcome:
-    """Without root, every job is this user's."""
+def stress(gpuprep: Path, count: int, at_once: int, users: int = 5, seed: int = 1, containers: bool = False) -> Outcome:
+    """Without root, every job is this user's. With `containers`, two jobs in three each have one of their own."""
     generator = random.Random(seed)
     launches = [_plan(generator, i % users if os.geteuid() == 0 else None) for i in range(count)]
     began = time.monotonic()
     with shared_host(gpuprep, Machine([A100] * GPUS)) as host:
 
-        def launch_one(launch: Launch) -> None:
+        def launch_one(number: int, launch: Launch) -> None:
+            inside = host.container(rootless=True) if containers and number % 3 else []
+            if inside and launch.victim == "job":  # The pid that it prints is not the host's.
+                launch.victim = "all"
             size = [] if launch.gib == GPU_GIB else ["--memory", f"{launch.gib}G"]
             options = ["--wait=10m", "-n", launch.gpus, *size]
             command = ["gpuprep", "run", *options, "--", "bash", "-c", _JOB, "job", launch.ticks]
             launch.launched = time.time()
-            _see_through(launch, Job(host.popen(command, user=launch.user)))
+            _see_through(launch, Job(host.popen(command, user=launch.user, inside=inside)))
 
         with ThreadPoolExecutor(at_once) as pool:
-            list(pool.map(launch_one, launches))
+            list(pool.map(launch_one, range(count), launches))
         deadline = time.monotonic() + 10
-        while (leaked := len(host.locks())) and time.monotonic() < deadline:
+        while (leaked := len(host.locks() + host.locks(host.nvml))) and time.monotonic() < deadline:
             time.sleep(0.05)
     spared = [launch for launch in launches if not launch.victim]
     return Outcome(

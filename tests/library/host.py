@@ -23,7 +23,7 @@ class Host:
         self.record = folder / "record"
         self.variables = self.machine.environment(record=self.record) | {"HOME": str(folder)}
         self._space = Namespace(folder / "stage").no_system_cuda().hide("/etc/ld.so.cache").host(self.machine)
-        self._space.folder("/dev/shm")
+        self._space.own_reservations()
         self._stack = stack
 
     def start(self, command: Sequence[str | Path], **variables: object) -> Job:

@@ -24,7 +24,7 @@ class Site:
         self.prefix = []
         self.space = Namespace(root / "stage")
         self.space.steps = list(bare_steps)
-        self.space.folder("/dev/shm")  # Reservations are kept there, and other test runs have GPUs of the same names.
+        self.space.own_reservations()
         if not any(path.is_relative_to("/var/tmp") for path in (root, build_dir(), Path(__file__))):
             self.space.folder("/var/tmp")  # Root keeps there the repairs that other users must be able to read.
 

@@ -111,6 +111,11 @@ class Namespace:
         self.no_container().pci_devices(machine)
         return self.kernel_module(machine).device_nodes(machine) if machine.gpus else self
 
+    def own_reservations(self) -> Namespace:
+        """New inodes for the two places that hold reservations, since other tests have GPUs of the same names."""
+        library = sim_path("driver/libnvidia-ml.so.1").resolve()
+        return self.folder("/dev/shm").bind(Path(shutil.copy(library, self._fresh())), library)
+
     def no_container(self) -> Namespace:
         return self.hide(*_CONTAINER_MARKS)
 

@@ -78,7 +78,7 @@ TEST_F(LedgerTest, ALaterRequestDefersUntilAnEarlierOneHasDecided) {
 
 TEST_F(LedgerTest, ReleaseFreesEvenWhileACopyIsOpen) {
   Lease lease = hold();
-  const Descriptor copy(dup(lease.descriptor()));
+  const Descriptor copy(dup(lease.descriptors().front()));
   lease.release();
   EXPECT_THAT(locks().all(0, ByteLocks::end), ElementsAre());
 }
