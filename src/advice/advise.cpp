@@ -220,7 +220,7 @@ class Adviser {
     }
     if (const auto driver = driver_with_a_build(build))
       return formatted("{}this driver; one would with {} or later", start, *driver);
-    return formatted("{}these GPUs on {}", start, installed_.platform.cpu);
+    return formatted("{}this Python and these GPUs on {}", start, installed_.platform.cpu);
   }
 
   std::string why_not(const Goal& goal, const Solver& solver) const {

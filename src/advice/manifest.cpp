@@ -124,17 +124,18 @@ std::vector<PackageSource> Manifest::sources(const std::string& package) const {
   return found;
 }
 
-bool Manifest::survives_add(const std::string& package) const {
+bool Manifest::survives_add(const std::string& package, const WheelPlatform& platform) const {
   if (installer_ != Installer::poetry) return true;
   // `poetry add` replaces the section's first entry of that name, whatever its marker, with what it is given.
   std::vector<Strings> sections;
-  for (const Declaration& one : standard_declarations(package)) {
-    if (has(sections, one.section)) return false;
+  for (const Declaration& one : declarations(package)) {
+    if (has(sections, one.section) || !one.requirement.applies(platform)) return false;
     sections.push_back(one.section);
   }
-  const auto is_passed_on = [](const std::string& key) {
-    return has(Strings{"version", "extras", "markers", "source"}, key);
-  };
+  // Beside a standard declaration, it writes only the source into Poetry's own table.
+  const Strings passed_on =
+      standard_declarations(package).empty() ? Strings{"version", "extras", "markers", "source"} : Strings{"source"};
+  const auto is_passed_on = [&](const std::string& key) { return has(passed_on, key); };
   const auto entries = poetry_entries(package);
   return std::all_of(entries.begin(), entries.end(), [&](const auto& entry) {
     const Strings keys = keys_of(*entry.second);

@@ -31,7 +31,7 @@ class Manifest {
   std::vector<Declaration> declarations(const std::string& package) const;
   std::vector<PackageSource> sources(const std::string& package) const;
   /// Whether the tool's `add` can change the package's version and keep all else that the user wrote about it.
-  bool survives_add(const std::string& package) const;
+  bool survives_add(const std::string& package, const WheelPlatform& platform) const;
   /// The URL of each named index, without a final slash.
   std::map<std::string, std::string> indexes() const;
   /// Whether the file is still valid TOML with these lines at its end. Nothing can be added to an inline table.

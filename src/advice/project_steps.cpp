@@ -31,7 +31,7 @@ class ProjectEditor {
   Remedies steps() const {
     for (const Requirement& one : requirements_) {
       if (has_conflicting_source(one)) return by_hand(formatted("chooses the source of {} itself", one.name));
-      if (!manifest_.survives_add(one.name))
+      if (!manifest_.survives_add(one.name, installed_.platform))
         return by_hand(formatted("has conditions on {} that `poetry add` would drop", one.name));
     }
     if (install_.index.empty()) return {{add(requirements_)}};
@@ -118,7 +118,7 @@ class ProjectEditor {
   }
 
   /// `uv add --index` puts the index first for every package, and replaces a package's sources. uv has no command that
-  /// writes `explicit = true`, so the tables of its guide "Using uv with PyTorch" are appended to the file.
+  /// writes `explicit = true`, so the tables that its manual shows are appended to the file.
   Remedies uv_steps() const {
     const std::string name = index_name();
     Strings lines;

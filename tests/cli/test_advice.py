@@ -107,6 +107,18 @@ def test_a_card_that_newer_drivers_have_dropped_gets_no_upgrade(site):
     assert "upgrade" not in " ".join(advice(site, "driver-too-old"))
 
 
+@pytest.mark.parametrize(
+    "pythons, named", [("311", "this driver; one would with driver 580"), ("314", "this Python and these GPUs")]
+)
+def test_a_driver_is_named_only_for_a_build_that_this_python_can_install(site, pythons, named):
+    pytorch(site, "2.10.0", None)
+    row = f'{{ version = "2.11.0", cpus = ["x86_64"], abis = "{pythons}", cuda = "13.0", architectures = "sm_80" }}'
+    write(site.root / "data/releases/torch.toml", f'generated = "2026-01-02"\nsource = "made up"\nreleases = [{row}]')
+    site.variables["GPUPREP_KNOWLEDGE"] = site.root / "data"
+    on(site, "535.104.05")
+    assert f"suits {named}" in advice(site, "cpu-only-build")[0]
+
+
 def test_a_dependent_that_cannot_move_is_named(site):
     pytorch(site, "2.14.0", "13.0")
     site.env.record("engine-1.0", "torch>=2.14")
@@ -199,7 +211,9 @@ def test_a_release_whose_parts_are_not_out_is_passed_over(site):
 def test_no_build_for_the_card_is_said_so(site):
     site.env.build_info(cuda_compute_capabilities=["sm_80"])
     on(site, "580.65.06", RTX5090)
-    assert re.match("no build of TensorFlow .* suits these GPUs", advice(site, "gpu-arch-unsupported")[0])
+    assert re.match(
+        "no build of TensorFlow .* suits this Python and these GPUs", advice(site, "gpu-arch-unsupported")[0]
+    )
 
 
 def test_a_compiler_that_is_there_is_not_installed_again(site):

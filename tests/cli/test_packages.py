@@ -189,6 +189,13 @@ class TestLoading:
         extension(site, library(site.root / "libc10.so"), "", *requirements)
         assert found(site.doctor()) == expected
 
+    @pytest.mark.parametrize("code, upgrade_helps", [("sm_80", True), ("sm_90", False)])
+    def test_a_newer_driver_is_advised_only_with_code_for_the_card(self, site, c10, code, upgrade_helps):
+        driver = library(site.root / "libcuda.so.1", "void cuOfNextYear() {}")
+        extension(site, c10, calls("cuOfNextYear") + gpu_code(code), needs=[driver])
+        (finding,) = (one for one in site.doctor()["findings"] if one["id"] == "driver-too-old")
+        assert ("upgrade the driver" in finding["help"]) == upgrade_helps
+
     def test_the_driver_is_taken_for_granted_where_it_is_another_machines(self, site, c10):
         driver = library(site.root / "libcuda.so.1", "void cuOfNextYear() {}")
         extension(site, c10, calls("cuOfNextYear"), needs=[driver])

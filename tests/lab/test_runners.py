@@ -183,6 +183,26 @@ def test_pixi(work):
     assert work.doctor("pixi run python train.py")["python"] == f"{prefix}/bin/python"
 
 
+def test_pixi_accepts_the_advised_declaration_of_cuda(work):
+    platform = {"x86_64": "linux-64", "aarch64": "linux-aarch64"}[os.uname().machine]
+    manifest = write(work.path / "pixi.toml", f'[workspace]\nchannels = []\nplatforms = ["{platform}"]\n')
+    work.shell("pixi install")
+    shutil.rmtree(work.site.env.package)
+    work.site.env.with_pytorch(cuda=None)
+    prefix = work.as_conda(work.path / ".pixi/envs/default")
+    write(prefix / "conda-meta/pytorch-2.10.0-cpu_0.json", "{}")
+
+    def commands():
+        findings = work.site.doctor("--python", prefix, "--framework", "pytorch")["findings"]
+        (line,) = (line for one in findings if one["id"] == "cpu-only-build" for line in one["help"])
+        return line.split("`")[1].split(" && ")
+
+    declaration, add = commands()
+    work.shell(declaration)
+    assert 'cuda = "12"' in manifest.read_text()
+    assert commands() == [add]
+
+
 def test_poetry(work):
     write(work.path / "pyproject.toml", PROJECT.format(""))
     work.assert_not_judged("poetry run python train.py")
