@@ -105,7 +105,7 @@ class ProjectEditor {
     return step;
   }
 
-  /// The name that the project has for the index, or else a free one such as "torch-cu126".
+  /// The name that the project has for the index, or else a free one made of the first package and the URL's last part.
   std::string index_name() const {
     const auto known = manifest_.indexes();
     for (const auto& [name, url] : known) {

@@ -13,6 +13,7 @@ from lab import product, store
 from miniature.fixtures import COUNT, bare_steps, site  # noqa: F401
 from miniature.index import wheel
 from miniature.layout import write
+from sim.machine import A100, Machine
 
 GPU = ["--backend", "gpu"]
 PROJECT = '[project]\nname = "work"\nversion = "0"\nrequires-python = ">=3.9"\ndependencies = [{}]\n'
@@ -191,6 +192,7 @@ def test_pixi_accepts_the_advised_declaration_of_cuda(work):
     work.site.env.with_pytorch(cuda=None)
     prefix = work.as_conda(work.path / ".pixi/envs/default")
     write(prefix / "conda-meta/pytorch-2.10.0-cpu_0.json", "{}")
+    work.site.machine = Machine([A100], driver_version="535.104.05")
 
     def commands():
         findings = work.site.doctor("--python", prefix, "--framework", "pytorch")["findings"]
