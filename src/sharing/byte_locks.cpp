@@ -136,9 +136,11 @@ std::vector<uint64_t> ByteLocks::all(uint64_t first, uint64_t last) {
 }
 
 void ByteLocks::take_snapshot(uint64_t known) {
-  for (LockedFile& file : files_) {
-    std::vector<uint64_t> offsets = listed_locks(file.identity());
-    if (has(offsets, 2 * known)) file.snapshot = std::move(offsets);
+  std::vector<FileIdentity> identities;
+  for (const LockedFile& file : files_) identities.push_back(file.identity());
+  std::vector<std::vector<uint64_t>> lists = listed_locks(identities);
+  for (size_t i = 0; i < files_.size(); ++i) {
+    if (has(lists[i], 2 * known)) files_[i].snapshot = std::move(lists[i]);
   }
 }
 

@@ -35,12 +35,15 @@ enum MemberField : uint64_t {
   field_count = 16
 };
 
+/// The kernel gives the host's own user namespace this fixed inode number.
+constexpr uint64_t initial_user_namespace = 0xEFFFFFFD;
+
 constexpr Milliseconds shortest_beat_period{2000};
 constexpr Milliseconds longest_beat_period{120000};
-/// A beat lasts this many times the processor time of one walk of the locks, of which it costs about three.
-constexpr int beat_period_per_cost = 200000;
+/// A beat lasts this many times the processor time that it took to write the one before.
+constexpr int beat_period_per_cost = 100000;
 /// What the system calls may cost with next to no locks. A short queue thus keeps the shortest beat.
-constexpr std::chrono::microseconds idle_walk_cost{50};
+constexpr std::chrono::microseconds idle_beat_cost{100};
 constexpr Milliseconds stall_time{5000};
 /// A longer queue is read from one list of all locks.
 constexpr size_t short_queue = 32;
@@ -87,13 +90,15 @@ std::string token_text(LedgerSlot slot, uint64_t stamp) {
   return formatted("{}.{}.{}", protocol_version, static_cast<uint32_t>(slot), stamp);
 }
 
-uint64_t namespace_inode(const std::string& kind) {
+std::optional<uint64_t> namespace_inode(const std::string& kind) {
   const auto space = real_filesystem().status("/proc/self/ns/" + kind);
-  return space ? space->identity.inode : 0;
+  return space ? std::optional(space->identity.inode) : std::nullopt;
 }
 
-uint64_t pid_namespace_code() { return low_bits(namespace_inode("pid"), value_bits - pid_bits); }
-uint64_t user_namespace_code() { return low_bits(namespace_inode("user"), value_bits); }
+uint64_t pid_namespace_code() { return low_bits(namespace_inode("pid").value_or(0), value_bits - pid_bits); }
+uint64_t user_namespace_code() {
+  return low_bits(namespace_inode("user").value_or(initial_user_namespace), value_bits);
+}
 
 uint64_t start_code(int pid, uint64_t ticks) {
   return (low_bits(ticks, value_bits - pid_bits) << pid_bits) + static_cast<uint64_t>(pid);
@@ -169,11 +174,11 @@ std::optional<LedgerMember> Ledger::member(LedgerSlot slot) {
   const auto uid = field(slot, uid_field);
   const auto process = field(slot, pid_field);
   if (!stamp || !uid || !process) return std::nullopt;
-  const auto users = field(slot, user_namespace_field);
+  const auto users = field(slot, user_namespace_field).value_or(initial_user_namespace);
   const uint64_t age = low_bits(new_stamp() - *stamp, value_bits);
   const bool clock_went_back = age >> (value_bits - 1) != 0;
   return LedgerMember{token_text(slot, *stamp), static_cast<uint32_t>(*uid), Milliseconds(clock_went_back ? 0 : age),
-                      *process >> pid_bits != pid_namespace_code(), users && *users != user_namespace_code()};
+                      *process >> pid_bits != pid_namespace_code(), users != user_namespace_code()};
 }
 
 std::optional<int> Ledger::named_process(LedgerSlot slot) {
@@ -273,7 +278,8 @@ Result<void> Ledger::enqueue(const std::vector<LedgerKey>& wanted, size_t count,
     return tl::unexpected<Error>(Error{formatted("{} requests already hold or wait here", 1U << slot_bits), EBUSY});
   }
   wanted_ = wanted;
-  set_field(user_namespace_field, user_namespace_code());
+  // Every entry slows a long queue, so the usual value is left out.
+  if (user_namespace_code() != initial_user_namespace) set_field(user_namespace_field, user_namespace_code());
   set_field(uid_field, getuid());
   name_process(getpid());
   set_field(request_field, (count << amount_bits) + amount_code(bytes));
@@ -288,17 +294,17 @@ Result<void> Ledger::enqueue(const std::vector<LedgerKey>& wanted, size_t count,
 
 Clock::time_point Ledger::beat(bool blocked) {
   if (blocked == ((beat_entry_ & 1U) != 0) && Clock::now() < beaten_ + beat_period_ / 2) return beaten_ + beat_period_;
-  const auto began = thread_cpu_time();
-  locks_.any(table_start(table_count), table_start(table_count) + 1);  // It finds nothing, and so walks every lock.
-  const auto cost = thread_cpu_time() - began - idle_walk_cost;
+  const auto cost = beat_cost_ - idle_beat_cost;
   beat_period_ = std::clamp(std::chrono::duration_cast<Milliseconds>(cost * beat_period_per_cost), shortest_beat_period,
                             longest_beat_period);
   // A beat that is to last longer than usual is dated ahead, which every release reads as alive.
   beaten_ = Clock::now();
   const uint64_t time = clock_reading<Clock>() + static_cast<uint64_t>((beat_period_ - shortest_beat_period).count());
   const uint64_t old = std::exchange(beat_entry_, member_entry(slot_, beat_field, (time << 1U) + (blocked ? 1 : 0)));
+  const auto began = thread_cpu_time();
   locks_.add(beat_entry_);
   if (old != 0 && old != beat_entry_) locks_.remove(old, old + 1);
+  beat_cost_ = thread_cpu_time() - began;
   return beaten_ + beat_period_;
 }
 

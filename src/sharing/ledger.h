@@ -125,6 +125,7 @@ class Ledger {
   uint64_t beat_entry_ = 0;
   Clock::time_point beaten_;
   Milliseconds beat_period_{};
+  std::chrono::nanoseconds beat_cost_{};
   std::vector<uint64_t> claims_;
 };
 

@@ -14,8 +14,7 @@ namespace {
 constexpr size_t lock_list_limit_bytes = size_t{256} << 20U;
 
 /// A line is "7: OFDLCK ADVISORY  READ -1 00:19:1 200 200".
-void add_offsets(std::vector<uint64_t>& offsets, const FileIdentity& file) {
-  const std::string text = real_filesystem().read("/proc/locks", lock_list_limit_bytes).value_or("");
+void add_offsets(std::vector<uint64_t>& offsets, const std::string& text, const FileIdentity& file) {
   const std::string name =
       formatted(" -1 {:02x}:{:02x}:{} ", gnu_dev_major(file.device), gnu_dev_minor(file.device), file.inode);
   for (size_t at = 0; (at = text.find(name, at)) != std::string::npos;) {
@@ -27,13 +26,19 @@ void add_offsets(std::vector<uint64_t>& offsets, const FileIdentity& file) {
 
 }  // namespace
 
-std::vector<uint64_t> listed_locks(const FileIdentity& file) {
-  std::vector<uint64_t> offsets;
+std::vector<std::vector<uint64_t>> listed_locks(const std::vector<FileIdentity>& files) {
+  std::string text;
   // The kernel resumes each page by counting lines, so a lock that goes meanwhile hides another from one reading.
-  for (int reading = 0; reading < 2; ++reading) add_offsets(offsets, file);
-  std::sort(offsets.begin(), offsets.end());
-  offsets.erase(std::unique(offsets.begin(), offsets.end()), offsets.end());
-  return offsets;
+  for (int reading = 0; reading < 2; ++reading)
+    text += real_filesystem().read("/proc/locks", lock_list_limit_bytes).value_or("");
+  std::vector<std::vector<uint64_t>> lists;
+  for (const FileIdentity& file : files) {
+    std::vector<uint64_t>& offsets = lists.emplace_back();
+    add_offsets(offsets, text, file);
+    std::sort(offsets.begin(), offsets.end());
+    offsets.erase(std::unique(offsets.begin(), offsets.end()), offsets.end());
+  }
+  return lists;
 }
 
 std::vector<int> processes_with_lock(const Strings& file_names, uint64_t offset) {

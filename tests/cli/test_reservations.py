@@ -346,7 +346,9 @@ def test_the_locks_are_those_that_the_documented_protocol_gives(host):
     version, slot, stamp = map(int, job.line().split("."))
     pid = os.stat("/proc/self/ns/pid").st_ino % 2**18 << 22 | job.pid
     started = int(Path(f"/proc/{job.pid}/stat").read_text().split()[21]) % 2**18 << 22 | job.pid
-    fields = {0: stamp, 1: os.getuid(), 2: pid, 5: started, 6: os.stat(f"/proc/{job.pid}/ns/user").st_ino}
+    fields = {0: stamp, 1: os.getuid(), 2: pid, 5: started}
+    if (users := os.stat(f"/proc/{job.pid}/ns/user").st_ino) != 0xEFFFFFFD:
+        fields[6] = users
     members = [offset(1, 0, slot << 44 | field << 40 | value) for field, value in fields.items()]
     assert (version, box.locks()) == (1, [*members, offset(1, 1, gpu << 32 | slot << 20 | 8192)])
     assert box.locks(box.nvml) == box.locks()
