@@ -79,10 +79,12 @@ void record(SharedLog& log, std::string_view bytes, const LogFilter::Kept& kept,
 
 __attribute__((noinline)) bool apply_filter(const LogFilter& filter, SharedLog* log, std::string_view bytes, bool whole,
                                             LogFilter::Kept& kept) {
-  was_standard_error.set(has_standard_error());
-  if (!was_standard_error.get()) return false;
   LogFilter::Sequel sequel = last_sequel.get();
   filter.apply(bytes, whole, sequel, kept);
+  // After `fstat` the next write to a file must update its timestamps, so a flood asks only before it drops a line.
+  if (!kept.whole || !was_standard_error.get() || allowance_bytes.get() > full_allowance_bytes / 2)
+    was_standard_error.set(has_standard_error());
+  if (!was_standard_error.get()) return false;
   last_sequel.set(sequel);
   if (log != nullptr) record(*log, bytes, kept, whole);
   return !kept.whole;
