@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -10,41 +9,81 @@
 #include <csignal>
 #include <cstring>
 #include <memory>
+#include <tuple>
 
 namespace gpuprep {
 namespace {
 
 constexpr size_t output_limit_bytes = size_t{8} << 20U;
 
+/// How a child is set up between `vfork` and `exec`. `posix_spawn` has no way to arm a lifeline there, and this process
+/// could be killed before it had done so afterwards.
+struct ChildSetup {
+  int output = -1;
+  int errors = -1;
+  bool own_group = false;  ///< It also starts with no signal blocked.
+  const Pipe* lifeline = nullptr;
+};
+
 /// A pipe that nobody writes to, and whose reading end a child inherits. When the writing end closes, the kernel sends
 /// the signal of asynchronous I/O, which is set to SIGKILL. Unlike PR_SET_PDEATHSIG, this reaches a whole process
-/// group, and needs no code in the child. See F_SETSIG in fcntl(2).
-class Lifeline {
- public:
-  static Result<Lifeline> make() {
-    return make_pipe().map([](Pipe ends) { return Lifeline(std::move(ends)); });
-  }
+/// group, and does not depend on the thread that started the child. See F_SETSIG in fcntl(2).
+Result<Pipe> make_lifeline() {
+  auto ends = make_pipe();
+  // A shell script may put the descriptors up to 9 to its own use.
+  if (Descriptor high(ends ? fcntl(ends->writer.get(), F_DUPFD_CLOEXEC, 10) : -1); high) ends->writer = std::move(high);
+  return ends;
+}
 
-  /// The child gets the reading end under the number of the writing end, which it must not have.
-  void hand_on(posix_spawn_file_actions_t& actions) const {
-    posix_spawn_file_actions_adddup2(&actions, ends_.reader.get(), ends_.writer.get());
+/// Runs in the child of `vfork`, and so makes only system calls. Returns false, with `errno`, if one fails.
+bool set_up_child(const ChildSetup& setup, const sigset_t& parents_mask) {
+  // The parent's handlers would run on the parent's memory.
+  for (int number = 1; number < NSIG; ++number) {
+    struct sigaction action {};
+    if (sigaction(number, nullptr, &action) != 0 || action.sa_handler == SIG_IGN || action.sa_handler == SIG_DFL)
+      continue;
+    std::ignore = std::signal(number, SIG_DFL);
   }
-
-  /// `target` is a pid, or minus a process group. Returns the descriptor whose closing kills it.
-  Descriptor tie_to(pid_t target) {
-    const int reader = ends_.reader.get();
-    if (fcntl(reader, F_SETSIG, SIGKILL) == 0 && fcntl(reader, F_SETOWN, target) == 0) fcntl(reader, F_SETFL, O_ASYNC);
-    return std::move(ends_.writer);
+  if (setup.own_group && setpgid(0, 0) != 0) return false;
+  const auto inherit_as = [](int from, int to) { return (from == to ? fcntl(to, F_SETFD, 0) : dup2(from, to)) >= 0; };
+  if (setup.lifeline != nullptr) {
+    const int reader = setup.lifeline->reader.get();
+    if (fcntl(reader, F_SETSIG, SIGKILL) == 0 && fcntl(reader, F_SETOWN, setup.own_group ? -getpid() : getpid()) == 0)
+      fcntl(reader, F_SETFL, O_ASYNC);
+    // The reading end takes the place of the writing end, which only the parent may have.
+    if (!inherit_as(reader, setup.lifeline->writer.get())) return false;
   }
+  if (!inherit_as(setup.output, STDOUT_FILENO) || !inherit_as(setup.errors, STDERR_FILENO)) return false;
+  close(STDIN_FILENO);
+  if (open("/dev/null", O_RDONLY) != STDIN_FILENO) return false;
+  sigset_t none;
+  sigemptyset(&none);
+  return sigprocmask(SIG_SETMASK, setup.own_group ? &none : &parents_mask, nullptr) == 0;
+}
 
- private:
-  explicit Lifeline(Pipe ends) : ends_(std::move(ends)) {
-    // A shell script may put the descriptors up to 9 to its own use.
-    if (Descriptor high(fcntl(ends_.writer.get(), F_DUPFD_CLOEXEC, 10)); high) ends_.writer = std::move(high);
+Result<pid_t> start_process(const std::string& path, const Strings& command, const Environment& environment,
+                            const ChildSetup& setup) {
+  const Strings entries = environment.entries();
+  const std::vector<char*> arguments = c_strings(command);
+  const std::vector<char*> variables = c_strings(entries);
+  sigset_t all;
+  sigset_t mask;
+  sigfillset(&all);
+  sigprocmask(SIG_SETMASK, &all, &mask);  // On Linux this is the calling thread's mask.
+  volatile int code = 0;
+  // `fork` would copy the page tables of a host program that may be huge, and run its handlers.
+  const pid_t pid = vfork();
+  if (pid == 0) {
+    if (set_up_child(setup, mask)) execve(path.c_str(), arguments.data(), variables.data());
+    code = errno;
+    _exit(127);
   }
-
-  Pipe ends_;
-};
+  if (pid < 0) code = errno;
+  if (pid > 0 && code != 0) waitpid(pid, nullptr, 0);
+  sigprocmask(SIG_SETMASK, &mask, nullptr);
+  if (code != 0) return fail_system("run", path, code);
+  return pid;
+}
 
 class ChildProcess {
  public:
@@ -94,20 +133,11 @@ std::string Finished::describe() const {
 
 Result<pid_t> start_tool(const std::string& path, const Strings& command, const Environment& environment, int output,
                          Descriptor* lifeline) {
-  auto line = Lifeline::make();
-  if (!line) return failure_of(line);
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) posix_spawn_file_actions_adddup2(&actions, output, stream);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  if (lifeline != nullptr) line->hand_on(actions);
-  pid_t pid = -1;
-  const Strings entries = environment.entries();
-  const int code =
-      posix_spawn(&pid, path.c_str(), &actions, nullptr, c_strings(command).data(), c_strings(entries).data());
-  posix_spawn_file_actions_destroy(&actions);
-  if (code != 0) return fail_system("run", path, code);
-  if (lifeline != nullptr) *lifeline = line->tie_to(pid);
+  if (lifeline == nullptr) return start_process(path, command, environment, {output, output});
+  auto ends = make_lifeline();
+  if (!ends) return failure_of(ends);
+  auto pid = start_process(path, command, environment, {output, output, false, &*ends});
+  *lifeline = std::move(ends->writer);
   return pid;
 }
 
@@ -115,33 +145,15 @@ Result<Child> spawn_child(const Strings& command, const Environment& environment
   auto output = make_pipe();
   auto errors = make_pipe();
   if (!output || !errors) return failure_of(output ? errors : output);
-  auto lifeline = Lifeline::make();
+  auto lifeline = make_lifeline();
   if (!lifeline) return failure_of(lifeline);
+  // It gets its own group, so that a wrapper script's children end with it.
+  const auto pid = start_process(command.front(), command, environment,
+                                 {output->writer.get(), errors->writer.get(), true, &*lifeline});
+  if (!pid) return failure_of(pid);
 
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_adddup2(&actions, output->writer.get(), STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, errors->writer.get(), STDERR_FILENO);
-  lifeline->hand_on(actions);
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  sigset_t none;
-  sigemptyset(&none);
-  posix_spawnattr_setsigmask(&attributes, &none);
-  // Its own group, so that a wrapper script's children end with it.
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_USEVFORK);
-
-  pid_t pid = -1;
-  const Strings entries = environment.entries();
-  const int code = posix_spawn(&pid, command.front().c_str(), &actions, &attributes, c_strings(command).data(),
-                               c_strings(entries).data());
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&actions);
-  if (code != 0) return fail_system("run", command.front(), code);
-
-  const auto child = std::make_shared<ChildProcess>(pid, std::move(output->reader), std::move(errors->reader),
-                                                    lifeline->tie_to(-pid), allowed);
+  const auto child = std::make_shared<ChildProcess>(*pid, std::move(output->reader), std::move(errors->reader),
+                                                    std::move(lifeline->writer), allowed);
   return [child](std::string_view last_words) { return child->finish(last_words); };
 }
 

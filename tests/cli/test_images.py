@@ -16,6 +16,7 @@ from miniature.layout import library, ptxas, write
 from miniature.packages import install
 from miniature.root import archive, docker_archive, oci_directory
 from sim.machine import Machine
+from supervision.commands import eventually, state_of
 
 VENV = ["PATH=/opt/venv/bin:/usr/bin"]
 CUFFT = "nvidia/cufft/lib"
@@ -257,6 +258,15 @@ def test_nothing_is_left_when_it_is_ended(site, system):
         time.sleep(0.01)
     child.send_signal(signal.SIGTERM)
     assert b"interrupted" in child.communicate(timeout=30)[1]
+
+
+def test_tar_dies_with_a_gpuprep_that_is_killed(site, system):
+    write(site.root / "bin/tar", f"#!/bin/sh\necho $$ >{site.root}/pid\nkill -9 $PPID\nexec /bin/sleep 600\n", 0o755)
+    site.variables["PATH"] = site.root / "bin"
+    arguments = image(site, system)
+    done = site.gpuprep("doctor", *arguments, env=site.variables | {"TMPDIR": site.root})
+    assert done.returncode == -signal.SIGKILL
+    eventually(lambda: state_of(int((site.root / "pid").read_text())) == "Z")
 
 
 @pytest.mark.parametrize("command", ["docker run --gpus all mine python", "apptainer exec --nv a.sif python"])
