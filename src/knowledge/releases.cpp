@@ -1,5 +1,7 @@
 #include "knowledge/releases.h"
 
+#include "base/units.h"
+
 namespace gpuprep {
 namespace {
 
@@ -26,6 +28,11 @@ Release read_release(Row& row) {
     if (!architecture) row.reject("architectures", formatted("`{}` is not one such as sm_80 or compute_90", name));
     release.architectures.push_back(architecture.value_or(Architecture()));
   }
+  for (const std::string& text : words(row.text_or("mebibytes", ""))) {
+    const auto size = parse_integer<uint32_t>(text);
+    if (!size) row.reject("mebibytes", formatted("`{}` is not a whole number", text));
+    release.mebibytes.push_back(size.value_or(0));
+  }
   return release;
 }
 
@@ -37,6 +44,12 @@ Result<void> read_release_table(const KnowledgeFile& file, ReleaseTable& table) 
 }
 
 }  // namespace
+
+std::optional<uint64_t> Release::download_bytes(const std::string& cpu) const {
+  const auto place = static_cast<size_t>(std::find(cpus.begin(), cpus.end(), cpu) - cpus.begin());
+  if (place >= cpus.size() || place >= mebibytes.size()) return std::nullopt;
+  return mebibytes[place] * mebibyte;
+}
 
 const Release* ReleaseTable::at_or_before(const Version& version) const {
   const auto found = std::find_if(releases.rbegin(), releases.rend(), [&](const Release& release) {

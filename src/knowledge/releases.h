@@ -19,6 +19,9 @@ struct Release {
   std::vector<Architecture> architectures;
   Strings adds;
   Strings requirements;
+  std::vector<uint64_t> mebibytes{};  ///< The size of its wheel for each of `cpus`, if the table has that.
+
+  std::optional<uint64_t> download_bytes(const std::string& cpu) const;
 
   /// Of the oldest card that it has code for; 0 if it names none.
   Version least_capability() const { return architectures.empty() ? Version{0} : architectures.front().capability; }

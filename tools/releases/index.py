@@ -30,6 +30,7 @@ class Build:
     python: str
     abis: tuple[str, ...]  # Such as "311", "313t" and "abi3". Empty where any will do.
     glibc: str
+    size_bytes: int | None  # Of the one at `url`.
 
 
 def _glibc(tag: Tag) -> Version:
@@ -78,9 +79,8 @@ def builds(name: str) -> list[Build]:
         abis = tuple(dict.fromkeys(_abi(tag).removeprefix("cp") for tag, _ in wheels))
         glibc = str(max(_glibc(tag) for tag, _ in wheels))
         assert wheel.upload_time, f"the index does not say when {wheel.filename} came"
-        found.append(
-            Build(name, version, cpu, wheel.url, wheel.upload_time, python, () if "none" in abis else abis, glibc)
-        )
+        abis = () if "none" in abis else abis
+        found.append(Build(name, version, cpu, wheel.url, wheel.upload_time, python, abis, glibc, wheel.size))
     return found
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import json
+import math
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from releases.index import Build
 
 Row = dict[str, Any]
 _KEYS = ("version", "cpus", "python", "abis", "glibc", "index", "extras", "cuda", "architectures", "adds", "requires")
+_MEBIBYTE = 1 << 20
 
 
 # Requirements that cannot be met on every Python that a release has wheels for. tests/lab/test_advice_resolves.py finds
@@ -35,23 +37,27 @@ def placed(row: Row, build: Build) -> Row:
         "python": ",".join(filter(None, [build.python, *bounds])),
         "abis": " ".join(build.abis),
         "glibc": build.glibc.removeprefix("0"),
+        # PyPI does not know the size of a build on another index.
+        "mebibytes": str(math.ceil(build.size_bytes / _MEBIBYTE)) if build.size_bytes and "index" not in row else "",
     }
     return {"version": str(build.version), **row, "cpus": [build.cpu], **listed}
 
 
 def write(path: Path, rows: list[Row]) -> None:
-    """Rows that differ only in their CPU become one."""
+    """Rows that differ only in their CPU and their size become one."""
     merged: dict[str, Row] = {}
     for row in rows:
         rest = json.dumps([row.get(key) or None for key in _KEYS if key != "cpus"])
-        merged[rest] = row | {"cpus": merged.get(rest, {}).get("cpus", []) + row["cpus"]}
+        earlier = merged.get(rest, {"cpus": [], "mebibytes": ""})
+        sizes = f"{earlier['mebibytes']} {row['mebibytes']}".strip()
+        merged[rest] = row | {"cpus": earlier["cpus"] + row["cpus"], "mebibytes": sizes}
     lines = [
         "# Written by `./dev releases`. Do not edit.",
         f'generated = "{datetime.date.today()}"',
         'source = "The wheels on PyPI"',
         "releases = [",
         *(
-            "  { " + ", ".join(f"{k} = {json.dumps(row[k])}" for k in _KEYS if row.get(k)) + " },"
+            "  { " + ", ".join(f"{k} = {json.dumps(row[k])}" for k in (*_KEYS, "mebibytes") if row.get(k)) + " },"
             for row in merged.values()
         ),
         "]",
