@@ -263,6 +263,16 @@ bool starts_indirectly(const Program& program, const Launch& launch, const Files
   return !launch.launchers.empty() || !path || files.real_path(*path) != files.real_path(program.start.executable);
 }
 
+/// These commands clear the environment, and the loader drops LD_LIBRARY_PATH from any set-user-ID program.
+void warn_if_changes_are_dropped(SetupResult& setup, const Launch& launch) {
+  const std::string name = launch.program.empty() ? "" : paths::name(launch.program.front());
+  if (setup.plan.changes.empty() || !has(Strings{"sudo", "doas", "pkexec"}, name)) return;
+  if (!setup.plan.directory.has_files() && !changes_mask(setup.plan.changes)) return;
+  setup.notices.push_back(formatted(
+      "warning: `{0}` drops the variables that repair the program and choose its GPUs; use `{0} gpuprep run` instead",
+      name));
+}
+
 }  // namespace
 
 Result<SetupResult> prepare(const SetupRequest& request, const Launch& launch, const Context& context) {
@@ -319,6 +329,7 @@ Result<SetupResult> prepare(const SetupRequest& request, const Launch& launch, c
   plan.changes.insert(plan.changes.begin(), repairs->begin(), repairs->end());
   std::erase_if(plan.changes,
                 [&](const VariableChange& change) { return environment.get(change.name) == change.value; });
+  warn_if_changes_are_dropped(setup, launch);
 
   const Findings& before = proven.before.findings;
   std::copy_if(before.begin(), before.end(), std::back_inserter(report.findings),

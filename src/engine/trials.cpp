@@ -9,15 +9,6 @@ namespace {
 /// A failed import may hide the loads after it, so one trace may not show all that is wrong.
 constexpr int retrial_limit = 4;
 
-/// Under `sudo -E`, the driver and the framework would make their caches in the user's home, with root as the owner.
-void keep_caches_out_of_anothers_home(Environment& environment, const UserCache& cache) {
-  if (!belongs_to_another_user(environment.text("HOME"))) return;
-  const auto root =
-      std::find_if(cache.roots.begin(), cache.roots.end(), [](auto& one) { return provide_root(one).has_value(); });
-  if (root != cache.roots.end()) environment.set("XDG_CACHE_HOME", *root + "/trial-caches");
-  environment.set("CUDA_CACHE_DISABLE", "1");
-}
-
 class FrameworkTrial {
  public:
   FrameworkTrial(RepairLoop& loop, const FrameworkReport& predicted, const Report& report,
@@ -104,7 +95,7 @@ class FrameworkTrial {
     const bool is_anothers =
         belongs_to_another_user(loop_.program.python->prefix) || belongs_to_another_user(build.path);
     if (purpose_ == TrialPurpose::verify || is_anothers) call.python.options.emplace_back("-B");
-    keep_caches_out_of_anothers_home(call.environment, context.cache);
+    keep_out_of_anothers_home(call.environment, context.cache);
     return memory.share(stage, prediction.report, [&] {
       context.progress(formatted("trying {}{}", build.title, repairs->empty() ? "" : " with the repairs"));
       return run_trial(build, call, *loop_.program.knowledge, context.spawn);
@@ -136,6 +127,19 @@ bool is_in_doubt(const FrameworkReport& framework, const Report& report) {
   return report.scope == Scope::here && report.backend != Backend::cpu && !framework.build.native &&
          !framework.build.cpu_setting && !driver_of(framework, report.host).devices.empty() &&
          (framework.verdict != Verdict::gpu || framework.basis != Basis::tested);
+}
+
+void keep_out_of_anothers_home(Environment& environment, const UserCache& cache) {
+  const std::string home = environment.text("HOME");
+  if (!belongs_to_another_user(home)) return;
+  const auto root =
+      std::find_if(cache.roots.begin(), cache.roots.end(), [](auto& one) { return provide_root(one).has_value(); });
+  const std::string own_home = root != cache.roots.end() ? *root + "/trial-home" : "/nonexistent";
+  if (root != cache.roots.end()) make_directories(own_home);
+  // The packages in the user's own site must still be found.
+  if (!environment.get("PYTHONUSERBASE")) environment.set("PYTHONUSERBASE", home + "/.local");
+  environment.set("HOME", own_home);
+  environment.set("XDG_CACHE_HOME", own_home + "/.cache");
 }
 
 Result<void> try_framework(RepairLoop& loop, const FrameworkReport& predicted, const Report& report,

@@ -72,6 +72,7 @@ def test_a_home_that_does_not_exist_is_not_made(site):
 def test_roots_trial_leaves_nothing_in_a_users_environment_or_cache(site):
     needs_a_trial(site)
     site.env.edit_module("", "os.makedirs(os.getenv('XDG_CACHE_HOME', os.environ['HOME'] + '/.cache') + '/kernels')")
+    site.env.edit_module("", "os.makedirs(os.path.expanduser('~/.keras'))")
     site.variables["TMPDIR"] = site.root
     for folder in (site.env.prefix, site.root / "home"):
         give_away(folder)
@@ -140,3 +141,18 @@ def test_the_links_of_a_saved_env_stay_for_as_long_as_their_files_do(site):
     shutil.rmtree(site.env.site / "nvidia")
     prune()
     assert list(cache.glob("links-*")) == []
+
+
+@needs_root
+def test_roots_env_says_that_no_other_user_can_read_its_repair(site):
+    assert site("env").stderr == ""
+    site.env.link_core(unreached=["libcudnn.so.9"])
+    assert ("only root can read this repair" in site("env").stderr, site("env", "-q").stderr) == (True, "")
+
+
+def test_a_command_that_starts_with_sudo_is_told_that_the_repair_is_lost(site):
+    write(site.env.python.with_name("sudo"), '#!/bin/sh\nexec "$@"\n', 0o755)
+    command = ["run", "--python", site.env.python, "--", "sudo", "python", "-c", "pass"]
+    assert site(*command).stderr == ""
+    site.env.link_core(unreached=["libcudnn.so.9"])
+    assert "warning: `sudo` drops the variables" in site(*command).stderr
