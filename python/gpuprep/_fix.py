@@ -29,6 +29,7 @@ def fix(
     against: Path | None = None,
     yes: bool = False,
     install: bool = True,
+    pypi_only: bool = False,
     dry_run: bool = False,
     undo: bool = False,
 ) -> Fix:
@@ -39,7 +40,8 @@ def fix(
     command = [_native.executable(), "fix", "--json", f"--python={_options.path('python', python or sys.executable)}"]
     command += [f"--framework={_options.text('framework', name, 'a name')}" for name in _options.several(framework)]
     command += [] if against is None else [f"--against={_options.path('against', against)}"]
-    flags = {"yes": yes, "no-install": not install, "dry-run": dry_run or not (yes or undo), "undo": undo}
+    flags = {"yes": yes, "no-install": not install, "pypi-only": pypi_only, "undo": undo}
+    flags["dry-run"] = dry_run or not (yes or undo)
     command += [f"--{name}" for name, given in map(_options.flag, flags, flags.values()) if given == "1"]
     # In a notebook only sys.stderr reaches the cell. The document is the one line that starts as it does.
     document, last = None, ""

@@ -66,11 +66,12 @@ std::string shell_quote(std::string_view text);
 /// The words of a command, quoted for a POSIX shell.
 std::string shell_command(const Strings& words);
 
-/// FNV-1a, of 64 or 32 bits. Saved reports and reservations depend on its values.
+/// FNV-1a, of 64 or 32 bits. Saved reports, reservations and journals depend on its values. To go on from earlier
+/// bytes, pass their `hash`.
 template <typename Hash = uint64_t>
-constexpr Hash fnv1a(std::string_view bytes) {
+constexpr Hash fnv1a(std::string_view bytes,
+                     Hash hash = static_cast<Hash>(sizeof(Hash) == 8 ? 0xcbf29ce484222325 : 0x811c9dc5)) {
   constexpr bool wide = sizeof(Hash) == 8;
-  auto hash = static_cast<Hash>(wide ? 0xcbf29ce484222325 : 0x811c9dc5);
   for (const char c : bytes)
     hash = (hash ^ static_cast<unsigned char>(c)) * static_cast<Hash>(wide ? 0x100000001b3 : 0x1000193);
   return hash;

@@ -24,9 +24,12 @@ std::string closing_words(const FixResult& result, const Invocation& invocation,
                  ? "nothing was changed"
                  : "nothing was changed, since there is no terminal to ask on; `--yes` agrees";
     case FixOutcome::changed:
-      return "done; `gpuprep fix --undo` puts everything back";
+      return has_error(result.report.findings)
+                 ? "the errors above are still there; `gpuprep fix --undo` takes back what was changed"
+                 : "done; restart any running Python or notebook kernel; `gpuprep fix --undo` takes it back";
     case FixOutcome::undone:
-      return "the environment is as it was before `gpuprep fix`";
+      return result.left_nothing_behind() ? "all that `gpuprep fix` had changed was put back"
+                                          : "the fix was taken back, apart from what is listed as kept";
     case FixOutcome::unchanged:
       break;
   }
@@ -40,21 +43,24 @@ std::string closing_words(const FixResult& result, const Invocation& invocation,
 Result<int> fix_command(const Invocation& invocation, const Context& context, const Console& console) {
   const auto doctor = doctor_request(invocation);
   if (!doctor) return failure_of(doctor);
-  FixRequest request{*doctor, !invocation.no_install};
-  request.show = [&](const FixStep& step) {
-    if (invocation.json)
-      return Console::print_error(console.quiet() ? "" : render_fix_step(step, console.error_style()));
-    std::ignore = Console::print(render_fix_step(step, console.output_style()));
+  FixRequest request{*doctor, !invocation.no_install, !invocation.pypi_only};
+  // With --json, standard output holds the document alone.
+  const Style& style = invocation.json ? console.error_style() : console.output_style();
+  const auto show = [&](const std::string& text) {
+    if (invocation.json) return Console::print_error(console.quiet() ? "" : text);
+    std::ignore = Console::print(text);
   };
+  request.show = [&](const FixStep& step) { show(render_fix_step(step, style)); };
   const bool asks = !invocation.yes && isatty(STDIN_FILENO) == 1 && isatty(STDERR_FILENO) == 1;
   if (!invocation.request.dry_run && (invocation.yes || asks)) request.agrees = [&] { return !asks || user_agrees(); };
   const auto result = invocation.undo ? undo_fixes(*doctor, context) : fix_environment(request, context);
   if (!result) return failure_of(result);
 
+  for (const UndoSummary& undone : result->undone) show(render_undone(undone, style));
   const bool failed = result->outcome == FixOutcome::failed;
   const bool shows_report = !invocation.undo && !failed && result->outcome != FixOutcome::planned && !console.quiet();
   const auto printed =
-      Console::print(invocation.json ? dump(fix_json(*result), console.indents_json())
+      Console::print(invocation.json ? public_json(fix_json(*result), console.indents_json())
                      : shows_report  ? render_report(result->report, console.output_style(), console.verbose())
                                      : "");
   if (failed || !console.quiet()) console.say(closing_words(*result, invocation, asks));

@@ -242,7 +242,7 @@ class Parser {
     command.add_flag("-y,--yes", to_.yes, "Do not ask");
     auto* no_install = command.add_flag("--no-install", to_.no_install, "Only repair paths and variables");
     auto* pypi_only = command.add_flag("--pypi-only", to_.pypi_only, "Use no package index but the default one");
-    command.add_flag("--undo", to_.undo, "Put back all that `fix` has changed")
+    command.add_flag("--undo", to_.undo, "Take back what `fix` has changed")
         ->excludes(against)
         ->excludes(dry_run)
         ->excludes(no_install)

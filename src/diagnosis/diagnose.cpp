@@ -145,7 +145,7 @@ Findings fix_findings(const Report& report) {
                         Severity::error,
                         "`gpuprep fix` was cut off while it changed this environment, or is still at work",
                         {"its journal has " + report.interrupted_fix},
-                        fix("put everything back", {"--undo"})});
+                        fix("take back what it did", {"--undo"})});
   }
   for (const FixEntry& entry : report.fix.entries) {
     if (entry.stale_file.empty()) continue;

@@ -1,23 +1,14 @@
 #include "engine/fix.h"
 
+#include "engine/fix_install.h"
 #include "engine/fix_plan.h"
-#include "fix/installer.h"
-#include "fix/journal.h"
-#include "fix/path_files.h"
 #include "python/path_fix.h"
-#include "remedy/help.h"
 
 namespace gpuprep {
 namespace {
 
 /// What one install brings may need another: a compiler for a new framework, or files that two wheels share.
 constexpr size_t install_round_limit = 3;
-
-Strings command_lines(const FixStep& step) {
-  Strings lines;
-  for (const Remedy& command : step.commands) lines.push_back(shell_command(command_of(command)));
-  return lines;
-}
 
 Result<Report> examine_python(const DoctorRequest& request, const Context& context) {
   auto report = examine(request, context);
@@ -29,43 +20,70 @@ Result<Report> examine_python(const DoctorRequest& request, const Context& conte
                  report->python_problem.empty() ? "" : ": " + report->python_problem);
 }
 
+WheelPlatform wheel_platform_of(const Report& report, const Context& context) {
+  return {context.platform.cpu, context.platform.glibc, report.python ? report.python->tag() : ""};
+}
+
+bool names_another_index(const FixStep& step) {
+  return std::any_of(step.commands.begin(), step.commands.end(), [](const Remedy& one) {
+    const auto* install = std::get_if<Remedy::Install>(&one.action);
+    return install != nullptr && !install->index.empty();
+  });
+}
+
 class Fixer {
  public:
   Fixer(const FixRequest& request, const Context& context, const Report& report)
       : request_(request),
         // Nothing that only looks may write bytecode into the environment.
         context_(context.with(changed(context.environment, {{"PYTHONDONTWRITEBYTECODE", "1", ""}}))),
-        installing_(installer_variables(context.environment, report.python->executable)),
+        installer_(report, context),
         python_(report.python),
-        root_(python_->root_of(site_to_fix(report))) {}
+        platform_(wheel_platform_of(report, context)),
+        site_(site_to_fix(report)),
+        may_install_(request.installs),
+        uses_other_indexes_(request.uses_other_indexes) {}
 
   FixResult run() {
-    const auto done = make_steps().and_then([&] { return check_health(); });
+    auto done = make_steps().and_then([&] { return check_health(); });
+    if (done && has_taken_back_an_install_ && !has_changed()) done = fail("the install cured nothing");
     if (!done) {
-      result_.outcome = FixOutcome::failed;
       result_.problem = done.error().message + go_back();
+      result_.outcome = FixOutcome::failed;
+    } else if (has_changed()) {
+      result_.outcome = FixOutcome::changed;
     }
     return std::move(result_);
   }
 
  private:
+  bool has_changed() const { return journal_ && journal_->next_step() > first_step_; }
+
   Result<FixStep> next_step() const {
-    // Every step made so far is an install, since the paths come last.
-    if (request_.installs && made_.size() < install_round_limit) {
-      auto step = plan_install_step(request_.doctor, context_, other_indexes_);
+    // Every step so far is an install, since the paths come last.
+    if (may_install_ && result_.steps.size() < install_round_limit) {
+      auto step = plan_install_step(request_.doctor, context_, uses_other_indexes_);
+      if (!step) return step;
       const auto repeats = [&](const FixStep& earlier) { return command_lines(earlier) == command_lines(*step); };
-      if (!step || (!step->commands.empty() && std::none_of(result_.steps.begin(), result_.steps.end(), repeats)))
+      // To write a damaged build again needs the index that it came from.
+      const bool is_allowed = request_.uses_other_indexes || !names_another_index(*step);
+      if (!step->commands.empty() && is_allowed && std::none_of(result_.steps.begin(), result_.steps.end(), repeats))
         return step;
     }
-    return plan_path_step(request_.doctor, context_);
+    return plan_path_step(request_.doctor, context_).map([&](FixStep step) {
+      step.files = path_fix_files(*step.paths, python_->root_of(site_));
+      if (step.files.empty()) step.paths.reset();
+      return step;
+    });
   }
 
   Result<void> lock() {
-    auto opened = Journal::open(root_);
+    auto opened = Journal::open(journal_root_for(*context_.files, *python_, site_), platform_);
     if (!opened) return failure_of(opened);
     journal_.emplace(std::move(*opened));
+    first_step_ = journal_->next_step();
     if (unfinished_step(*context_.files, *python_).empty()) return {};
-    return fail("an earlier `gpuprep fix` was cut off; `gpuprep fix --undo` puts everything back");
+    return fail("an earlier `gpuprep fix` was cut off; `gpuprep fix --undo` takes back what it did");
   }
 
   Result<void> make_steps() {
@@ -81,120 +99,99 @@ class Fixer {
         if (auto locked = lock(); !locked) return locked;
         continue;
       }
-      request_.show(*step);
-      auto resolved = request_.agrees ? resolve(*step) : Result<void>();
+      auto resolved = step->paths ? Result<void>() : resolve(*step);
       if (!resolved && has_other_way(*step)) {
         context_.progress(resolved.error().message + "; trying the default index alone");
         continue;
       }
+      if (step->resolution && step->resolution->changes.empty()) {
+        context_.progress("the installer would change nothing, so no install is planned");
+        may_install_ = false;
+        continue;
+      }
+      request_.show(*step);
       result_.steps.push_back(*step);
-      if (!resolved) return resolved;
-      if (!request_.agrees || ((made_.empty() || !step->paths) && !request_.agrees())) {
-        if (made_.empty()) result_.outcome = FixOutcome::planned;
+      if (!resolved && request_.agrees) return resolved;
+      if (!resolved) context_.progress(resolved.error().message);
+      if (!request_.agrees || ((!has_changed() || !step->paths) && !request_.agrees())) {
+        result_.outcome = FixOutcome::planned;
         return {};
       }
       if (auto made = make(*step); !made || step->paths) return made;
     }
   }
 
+  Result<void> resolve(FixStep& step) const {
+    return installer_.resolve(step).map([&](Resolution resolution) { step.resolution = std::move(resolution); });
+  }
+
   bool has_other_way(const FixStep& step) {
-    const auto names_index = [](const Remedy& one) {
-      const auto* install = std::get_if<Remedy::Install>(&one.action);
-      return install != nullptr && !install->index.empty();
-    };
-    if (std::none_of(step.commands.begin(), step.commands.end(), names_index) || !std::exchange(other_indexes_, false))
-      return false;
+    if (!names_another_index(step) || !std::exchange(uses_other_indexes_, false)) return false;
     const auto other = plan_install_step(request_.doctor, context_, false);
     return other && !other->commands.empty();
   }
 
-  Strings project_files() const {
-    if (python_->project.empty()) return {};
-    return {python_->project,
-            paths::parent(python_->project) + (python_->installer == Installer::uv ? "/uv.lock" : "/pixi.lock")};
-  }
-
-  Result<void> run_all(const std::vector<Strings>& commands) const {
-    for (const Strings& command : commands) {
-      context_.progress("running " + shell_command(command));
-      if (auto ran = run_installer(command, installing_, journal_->lock()); !ran) return ran;
-    }
-    return {};
-  }
-
-  Result<void> resolve(const FixStep& step) const {
-    std::vector<Strings> commands;
-    for (const Remedy& one : step.commands) {
-      if (Strings command = resolving_command(one); !command.empty()) commands.push_back(std::move(command));
-    }
-    if (commands.empty()) return {};
-    // Even a dry run of uv's leaves its lock file.
-    Strings trees = project_files();
-    trees.push_back(python_->prefix + "/.lock");
-    const auto number = journal_->begin(trees, {});
-    if (!number) return failure_of(number);
-    auto ran = run_all(commands).map_error(
-        [](const Error& error) { return Error{"the installer cannot resolve the plan: " + error.message}; });
-    return journal_->undo(*number).and_then([&] { return ran; });
-  }
-
   Result<void> make(const FixStep& step) {
     if (!before_) {
-      for (const FixEntry& entry : step.paths ? step.paths->entries : std::vector<FixEntry>())
-        tried_.push_back(entry.name);
-      tries_all_ = !step.paths;
-      auto health = examine_health(request_.doctor, context_, [&](const std::string& name) { return tries(name); });
+      if (step.paths) {
+        tried_.emplace();
+        for (const FixEntry& entry : step.paths->entries) tried_->push_back(entry.name);
+      }
+      auto health = examine_health(request_.doctor, context_, tried_);
       if (!health) return failure_of(health);
       before_ = std::move(*health);
     }
-    Strings trees = step.paths ? path_fix_files(*step.paths) : project_files();
-    if (!step.paths) trees.push_back(root_);
-    // Scripts go beside a site that is in no environment of its own.
-    if (!step.paths && root_ != python_->prefix)
-      trees.push_back(paths::parent(paths::parent(paths::parent(root_))) + "/bin");
-    const auto number = journal_->begin(trees, command_lines(step));
-    if (!number) return failure_of(number);
-    made_.push_back(*number);
-    std::vector<Strings> commands;
-    for (const Remedy& one : step.commands) commands.push_back(command_of(one));
-    result_.outcome = FixOutcome::changed;
-    return (step.paths ? write_path_fix(*step.paths, root_) : run_all(commands)).and_then([&] {
-      return journal_->finish(*number);
-    });
+    if (step.paths) {
+      return journal_->write_files(step.files, step.paths->site).map([&] {
+        compile_fix(*step.paths, python_->executable, context_.environment, context_.spawn);
+      });
+    }
+    const int number = journal_->next_step();
+    if (auto ran = installer_.run(step, *journal_); !ran) return ran;
+    const auto cured = cures_any_cause(step, request_.doctor, context_);
+    if (!cured || *cured) return cured.map([](bool) {});
+    context_.progress("that install has cured nothing, so it is taken back");
+    may_install_ = false;
+    has_taken_back_an_install_ = true;
+    return undo_from(number);
   }
 
-  bool tries(const std::string& name) const { return tries_all_ || has(tried_, name); }
-
   Result<void> check_health() const {
-    if (!before_) return {};
-    const auto after = examine_health(request_.doctor, context_, [&](const std::string& name) { return tries(name); });
+    if (!has_changed()) return {};
+    const auto after = examine_health(request_.doctor, context_, tried_);
     if (!after) return failure_of(after);
     const Strings worse = what_is_worse(*before_, *after);
     if (worse.empty()) return {};
     return fail("it made things worse: {}", listing(worse, 4));
   }
 
+  Result<void> undo_from(int step) {
+    return journal_->undo(step).map([&](UndoSummary summary) { result_.undone.push_back(std::move(summary)); });
+  }
+
   /// Returns the end of the sentence.
   std::string go_back() {
-    if (made_.empty()) return "; nothing was changed";
-    for (; !made_.empty(); made_.pop_back()) {
-      if (const auto undone = journal_->undo(made_.back()); !undone)
-        return formatted("; then, while going back: {}; `gpuprep fix --undo` tries again", undone.error().message);
-    }
-    return "; everything was put back";
+    if (const auto undone = has_changed() ? undo_from(first_step_) : Result<void>(); !undone)
+      return formatted("; it could not be taken back, since {}; `gpuprep fix --undo` tries again",
+                       undone.error().message);
+    if (result_.undone.empty()) return "; nothing was changed";
+    return result_.left_nothing_behind() ? "; everything was put back"
+                                         : "; the fix was taken back, apart from what is listed as kept";
   }
 
   const FixRequest& request_;
   Context context_;
-  Environment installing_;
+  StepInstaller installer_;
   std::shared_ptr<const Python> python_;
-  std::string root_;
+  WheelPlatform platform_;
+  std::string site_;
   std::optional<Journal> journal_;
-  std::vector<int> made_;
-  bool other_indexes_ = true;
+  int first_step_ = 0;  ///< The number of this run's first step in the journal.
+  bool may_install_;
+  bool uses_other_indexes_;
+  bool has_taken_back_an_install_ = false;
   std::optional<Health> before_;
-  Strings tried_;
-  bool tries_all_ = false;
+  std::optional<Strings> tried_;  ///< The packages whose imports are compared, unless that is all of them.
   FixResult result_;
 };
 
@@ -203,6 +200,14 @@ Result<FixResult> with_report(FixResult result, const DoctorRequest& request, co
     result.report = std::move(report);
     return std::move(result);
   });
+}
+
+std::string undo_problem(const Error& error, const std::string& root) {
+  if (error.system_code != ECANCELED) return error.message;
+  return formatted(
+      "the fix cannot be undone, since {}; nothing was changed. Take that back first, or remove {}/{} to keep things "
+      "as they are",
+      error.message, root, journal_names::directory);
 }
 
 }  // namespace
@@ -228,19 +233,20 @@ Result<FixResult> undo_fixes(const DoctorRequest& request, const Context& contex
       if (!report->python && context.files->exists(root + "/" + journal_names::directory)) add_once(roots, root);
     }
   }
-  FixResult result;
-  for (const std::string& root : roots) {
-    const auto journal = Journal::open(root);
-    Result<void> undone = journal.map([](const Journal&) {});
-    for (std::vector<int> steps = journal ? journal->steps() : std::vector<int>(); undone && !steps.empty();
-         steps.pop_back()) {
-      undone = journal->undo(steps.back());
-      result.outcome = FixOutcome::undone;
-    }
-    if (!undone) return with_report({FixOutcome::failed, {}, undone.error().message}, request, context);
-  }
   if (roots.empty() && !report->python)
     return examine_python(request, context).map([](const Report&) { return FixResult(); });
+  FixResult result;
+  for (const std::string& root : roots) {
+    const auto undone = Journal::open(root, wheel_platform_of(*report, context)).and_then([&](const Journal& journal) {
+      if (journal.next_step() == 1) return Result<void>();
+      result.outcome = FixOutcome::undone;
+      return journal.undo().map([&](UndoSummary summary) { result.undone.push_back(std::move(summary)); });
+    });
+    if (undone) continue;
+    result.outcome = FixOutcome::failed;
+    result.problem = undo_problem(undone.error(), root);
+    break;
+  }
   return with_report(std::move(result), request, context);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/engine.h"
+#include "fix/journal.h"
 
 namespace gpuprep {
 
@@ -9,12 +10,16 @@ struct FixStep {
   Findings causes;
   Remedies commands{};
   std::optional<PathFix> paths{};
+  std::vector<FixFile> files{};  ///< Those that must change for `paths`.
+  /// What the installer says that `commands` will do. There is none if it could not be asked.
+  std::optional<Resolution> resolution{};
 };
 
 struct FixRequest {
   DoctorRequest doctor;
   bool installs = true;
-  /// Told of each step before it is resolved.
+  bool uses_other_indexes = true;
+  /// Told of each step once it is resolved.
   std::function<void(const FixStep&)> show = [](const FixStep&) {};
   /// Asked before the first change, and before each further install. With none, the first step is only shown.
   std::function<bool()> agrees{};
@@ -28,8 +33,14 @@ inline std::array<std::string_view, 5> names_of_values(FixOutcome /*outcome*/) {
 struct FixResult {
   FixOutcome outcome = FixOutcome::unchanged;
   std::vector<FixStep> steps{};
-  std::string problem{};  ///< Why it failed, and what state the environment is in.
-  Report report{};        ///< The doctor's, at the end.
+  std::string problem{};              ///< Why it failed, and what state the environment is in.
+  std::vector<UndoSummary> undone{};  ///< What was taken back, by `--undo` or after a failure.
+  Report report{};                    ///< The doctor's, at the end.
+
+  bool left_nothing_behind() const {
+    return std::all_of(undone.begin(), undone.end(),
+                       [](const UndoSummary& one) { return one.kept.empty() && one.set_aside.empty(); });
+  }
 };
 
 /// Installs what is needed, writes the repairs of paths into the environment, and goes back if anything is then worse.

@@ -4,6 +4,7 @@
 #include "advice/installed.h"
 #include "engine/trials.h"
 #include "packages/trial.h"
+#include "python/path_fix.h"
 #include "vendors/nvidia/rules.h"
 
 namespace gpuprep {
@@ -69,7 +70,7 @@ Result<FixStep> plan_path_step(const DoctorRequest& request, const Context& cont
   auto loop = start_fix_loop(request, context);
   if (!loop) return failure_of(loop);
   const Report report = (*loop)->result().before;
-  PathFix fix{site_to_fix(report), report.fix.entries};
+  PathFix fix{site_to_fix(report), report.fix.entries, startup_file_of(*report.python)};
   std::erase_if(fix.entries, [](const FixEntry& entry) { return !entry.stale_file.empty(); });
   // An editor or a cron job does not have this shell's search path.
   Environment bare = context.environment;
@@ -90,13 +91,25 @@ Result<FixStep> plan_path_step(const DoctorRequest& request, const Context& cont
     }
     fix = (*loop)->prove_fix(std::move(fix));
   }
-  const bool is_empty_shell = fix.entries.empty() && !report.fix.site.empty();
-  if (fix.entries != report.fix.entries || is_empty_shell) step.paths = std::move(fix);
+  step.paths = std::move(fix);
   return step;
 }
 
+Result<bool> cures_any_cause(const FixStep& step, const DoctorRequest& request, const Context& context) {
+  const auto report = start_fix_loop(request, context).and_then([](const auto& loop) { return report_of(*loop); });
+  if (!report) return failure_of(report);
+  const auto persists = [&](const Finding& cause) {
+    return std::any_of(report->findings.begin(), report->findings.end(), [&](const Finding& now) {
+      const auto is_still_named = [&](const std::string& subject) { return has(now.subjects, subject); };
+      return now.id == cause.id && now.owner() == cause.owner() && now.severity >= cause.severity && !now.repairable &&
+             std::all_of(cause.subjects.begin(), cause.subjects.end(), is_still_named);
+    });
+  };
+  return !std::all_of(step.causes.begin(), step.causes.end(), persists);
+}
+
 Result<Health> examine_health(const DoctorRequest& request, const Context& context,
-                              const std::function<bool(const std::string&)>& tries) {
+                              const std::optional<Strings>& only) {
   DoctorRequest whole = request;
   whole.target.frameworks.clear();
   const auto loop = start_loop(whole, context);
@@ -107,9 +120,10 @@ Result<Health> examine_health(const DoctorRequest& request, const Context& conte
   health.unmet_requirements = InstalledWheels(health.report, *context.files, context.platform).unmet_requirements();
   for (const FrameworkReport* one : health.report.all()) {
     const Build& build = one->build;
-    if (build.native || !has_trial(build) || !tries(build.name)) continue;
+    if (build.native || !has_trial(build) || (only && !has(*only, build.name))) continue;
     context.progress("importing " + build.title);
-    const TrialCall call{*program.call, {}, (*loop)->context().environment, Stage::importing};
+    TrialCall call{*program.call, {}, (*loop)->context().environment, Stage::importing};
+    keep_out_of_anothers_home(call.environment, context.cache);
     health.imports[build.name] = run_trial(build, call, *program.knowledge, context.spawn).trial;
   }
   return health;

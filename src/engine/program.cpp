@@ -37,16 +37,8 @@ class ProgramFinder {
     if (!live.python_path) return void(add_native(running.executable, running));
     Python python = live_python(files_, live, modules_);
     add_python(python);
-    if (live.python_executable.empty()) return;
-    program_.call = PythonCall{live.python_executable};
-    // An editable install is not on `sys.path`. Only the interpreter's finders know where it is.
-    const auto unplaced = [&](const Build& build) { return !python.modules.contains(build.data->module); };
-    if (std::none_of(program_.builds.begin(), program_.builds.end(), unplaced)) return;
-    if (const auto text = ask_python(files_, context_.spawn, *program_.call, modules_, context_.environment)) {
-      python.modules.merge(read_python_answer(files_, *program_.call, *text).python.modules);
-      program_.builds.clear();
-      add_python(std::move(python));
-    }
+    if (!live.python_executable.empty()) add_editable_installs(live, std::move(python));
+    set_late_fixes_apart(live, running.resident);
   }
 
   Result<void> add_named_program(const Target& target, const Launch& launch) {
@@ -98,6 +90,33 @@ class ProgramFinder {
 
  private:
   Installation installation() const { return {program_.python.get(), context_.environment, knowledge_, cache_}; }
+
+  void add_editable_installs(const LiveProcess& live, Python python) {
+    program_.call = PythonCall{live.python_executable};
+    // An editable install is not on `sys.path`. Only the interpreter's finders know where it is.
+    const auto unplaced = [&](const Build& build) { return !python.modules.contains(build.data->module); };
+    if (std::none_of(program_.builds.begin(), program_.builds.end(), unplaced)) return;
+    if (const auto text = ask_python(files_, context_.spawn, *program_.call, modules_, context_.environment)) {
+      python.modules.merge(read_python_answer(files_, *program_.call, *text).python.modules);
+      program_.builds.clear();
+      add_python(std::move(python));
+    }
+  }
+
+  /// A fix that was written after the process started, or after it imported the framework, comes too late for it.
+  void set_late_fixes_apart(const LiveProcess& live, const Strings& resident) {
+    const auto is_loaded = [&](const std::string& path) {
+      return std::any_of(resident.begin(), resident.end(),
+                         [&](const std::string& one) { return files_.real_path(one) == files_.real_path(path); });
+    };
+    std::erase_if(program_.fix.entries, [&](const FixEntry& entry) {
+      const bool is_late =
+          !has(live.finders, PathFix::finder) || (has(program_.imported, entry.name) && entry.stale_file.empty() &&
+                                                  !std::all_of(entry.preload.begin(), entry.preload.end(), is_loaded));
+      if (is_late && entry.stale_file.empty()) program_.late_fixes.push_back(entry.name);
+      return is_late;
+    });
+  }
 
   void add_python(Python python) {
     read_distributions(python, context_.environment, files_, project_directories_);
@@ -236,12 +255,6 @@ Result<Program> find_program_to_examine(const Target& target, const Launch& laun
   ProgramFinder finder(program, context, cache);
   if (target.live) {
     finder.add_live_process(*target.live);
-    // A fix that was written after the process started, or after the import, comes too late for it.
-    const LiveProcess& live = *target.live;
-    if (!has(live.finders, PathFix::finder)) program.fix.entries.clear();
-    std::erase_if(program.fix.entries, [&](const FixEntry& entry) {
-      return has(program.imported, entry.name) && !has(live.imported, PathFix::module);
-    });
   } else if (const auto added = finder.add_named_program(target, launch); !added) {
     return failure_of(added);
   }

@@ -16,6 +16,7 @@ struct Program {
   std::optional<PythonCall> call;
   std::shared_ptr<const Python> python;
   PathFix fix;
+  Strings late_fixes;  ///< The builds whose fix has come too late for a live process. `fix` lacks their entries.
   std::string interrupted_fix;
   std::string python_problem;
   std::string pending_runner;

@@ -257,6 +257,10 @@ RepairResult RepairLoop::result() {
     const bool by_variable =
         std::any_of(proven.directory.variables.begin(), proven.directory.variables.end(), is_for_it);
     finding.fixable = finding.repairable && lasts && !by_variable && owner != nullptr && !owner->build.native;
+    if (finding.repairable && has(program.late_fixes, finding.owner())) {
+      finding.fixable = false;
+      finding.remedies = {manual("restart this process, or the notebook's kernel: it started before the fix was made")};
+    }
   }
   if (request_.saved) mark_repaired_on_node(proven.before, *request_.saved);
   return proven;

@@ -2,19 +2,37 @@
 
 #include "base/environment.h"
 #include "base/result.h"
-#include "model/remedy.h"
+#include "model/package.h"
+#include "model/package_change.h"
 
 namespace gpuprep {
 
-/// Runs a command with no input, and its output on this process's standard error. It inherits the descriptor `lock`.
+/// Runs a command with no input, and its output on this process's standard error. It inherits the `descriptors`.
 /// Ctrl-C ends the command alone, so that the caller can put things back.
-Result<void> run_installer(const Strings& command, const Environment& environment, int lock);
+Result<void> run_installer(const Strings& command, const Environment& environment,
+                           const std::vector<int>& descriptors = {});
 
-/// The command that has the installer resolve a step and install nothing. A project's tool writes the project's files
-/// even so. Empty if the step needs no resolving.
-Strings resolving_command(const Remedy& step);
+/// With what makes the installers ask no questions and keep to this environment. Root's installers also keep out of
+/// the caches of the user whose HOME it has inherited, as under `sudo -E`.
+Environment installer_variables(Environment environment, const Python& python);
 
-/// With what makes the installers ask no questions, and keep to this interpreter.
-Environment installer_variables(Environment environment, const std::string& python);
+/// With a constraints file in `scratch` that holds pip and `uv pip` to the versions of a plan.
+Result<Environment> held_to_plan(Environment environment, const PackageChanges& plan, const std::string& scratch);
+
+/// A private directory for temporary files, which is removed with all that it holds.
+class ScratchDirectory {
+ public:
+  static Result<ScratchDirectory> make(const Environment& environment);
+  ScratchDirectory(ScratchDirectory&& other) noexcept : path_(std::exchange(other.path_, "")) {}
+  ScratchDirectory& operator=(ScratchDirectory&&) = delete;
+  ~ScratchDirectory();
+
+  /// It is a real path, with no blank in it.
+  const std::string& path() const { return path_; }
+
+ private:
+  explicit ScratchDirectory(std::string path) : path_(std::move(path)) {}
+  std::string path_;
+};
 
 }  // namespace gpuprep

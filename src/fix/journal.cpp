@@ -2,106 +2,111 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
-#include <sys/stat.h>
+#include <unistd.h>
 
-#include "base/json.h"
-#include "fix/tree.h"
+#include "fix/heartbeat.h"
+#include "fix/own_changes.h"
+#include "fix/records.h"
+#include "fix/undo.h"
 #include "fs/real.h"
 #include "model/path_fix.h"
 
 namespace gpuprep {
 namespace {
 
-constexpr int journal_format = 1;
-constexpr size_t step_limit_bytes = size_t{256} << 20U;
+constexpr const char* set_aside_name = "/half-written";
+constexpr const char* ignore_name = "/.gitignore";
 
-struct SavedTree {
-  std::string path;  ///< From the environment's root.
-  Strings changed{};
-};
-
-/// A path that a later install would change, as the step left it.
-struct Landmark {
-  std::string path;
-  std::string state;
-};
-
-struct JournalStep {
-  int format = journal_format;
-  Strings commands{};
-  std::vector<SavedTree> trees{};
-  std::vector<Landmark> left{};
-};
-
-/// JSON holds only text, and a file's name may be any bytes.
-std::string escaped_path(std::string_view path) {
-  std::string text;
-  for (const char c : path) {
-    const auto byte = static_cast<unsigned char>(c);
-    text += byte >= 0x80 || c == '%' ? formatted("%{:02X}", byte) : std::string(1, c);
-  }
-  return text;
-}
-
-std::string unescaped_path(std::string_view text) {
-  std::string path;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const auto byte = text[i] == '%' ? parse_integer<unsigned char>(text.substr(i + 1, 2), 16) : std::nullopt;
-    path += byte ? static_cast<char>(*byte) : text[i];
-    i += byte ? 2 : 0;
-  }
-  return path;
-}
-
-std::string step_text(const JournalStep& step) {
-  Json json{{"format", step.format}, {"commands", step.commands}, {"trees", Json::array()}, {"left", Json::object()}};
-  for (const SavedTree& tree : step.trees) {
-    Json& saved = json["trees"].emplace_back(Json{{"path", escaped_path(tree.path)}, {"changed", Json::array()}});
-    for (const std::string& path : tree.changed) saved["changed"].push_back(escaped_path(path));
-  }
-  for (const Landmark& landmark : step.left) json["left"][escaped_path(landmark.path)] = landmark.state;
-  return dump(json, true);
-}
-
-Result<JournalStep> read_step(const std::string& path) {
-  const auto text = real_filesystem().read(path, step_limit_bytes);
-  if (!text) return failure_of(text);
-  JournalStep step;
-  try {
-    const SavedJson json = SavedJson::parse(*text);
-    if (json.at("format") != journal_format)
-      return fail("{} is in a later format than {}; undo it with the gpuprep that made it", path, journal_format);
-    json.at("commands").get_to(step.commands);
-    for (const SavedJson& tree : json.at("trees")) {
-      SavedTree& saved = step.trees.emplace_back(SavedTree{unescaped_path(tree.at("path").get<std::string>())});
-      for (const SavedJson& one : tree.at("changed")) saved.changed.push_back(unescaped_path(one.get<std::string>()));
-    }
-    for (const auto& [name, state] : json.at("left").items()) step.left.push_back({unescaped_path(name), state});
-  } catch (const SavedJson::exception&) {
-    return fail("{} is damaged, so its step cannot be undone", path);
-  }
-  return step;
-}
-
-std::string landmark_state(const std::string& path) {
-  if (!disk::exists(path)) return "absent";
-  const bool is_projects = path.ends_with(".toml") || path.ends_with(".lock");
-  return is_projects ? formatted("{:016x}", fnv1a(real_filesystem().read(path, step_limit_bytes).value_or("")))
-                     : "present";
-}
-
-std::string saved_tree(const std::string& directory, size_t index) { return formatted("{}/{}", directory, index); }
-
+/// The name of the file that describes a step. A later state wins, since it is written before the earlier one goes.
 std::optional<std::string> step_file(const std::string& directory) {
   for (const char* state : {journal_names::undoing, journal_names::done, journal_names::started}) {
-    if (real_filesystem().exists(directory + "/" + state)) return directory + "/" + state;
+    if (real_filesystem().exists(directory + "/" + state)) return state;
   }
   return std::nullopt;
 }
 
+/// The processes of a run that was just killed take a moment to go.
+bool lock_soon(int descriptor) {
+  for (int attempt = 0; attempt < 100; ++attempt) {
+    if (flock(descriptor, LOCK_EX | LOCK_NB) == 0) return true;
+    if (errno != EWOULDBLOCK) return false;
+    usleep(10'000);
+  }
+  errno = EWOULDBLOCK;
+  return false;
+}
+
+/// Returns the name of a copy of the file, or an empty one if there is no such file.
+std::string save_copy(const std::string& path, SavedCopies& copies) {
+  if (!entry_status(path)) return "";
+  std::string copy = copies.next_name();
+  copy_entry(path, copy);
+  return copy;
+}
+
+std::string save_text(const std::string& text, SavedCopies& copies, const Ownership& owner) {
+  std::string copy = copies.next_name();
+  write_whole(copy, text);
+  owner.extend_to(copy);
+  return copy;
+}
+
+void add_project_edit(const ProjectEdit& edit, JournalStep& step, SavedCopies& copies, const Ownership& owner) {
+  const std::string path = disk::is_symlink(edit.path) ? real_filesystem().real_path(edit.path) : edit.path;
+  if (edit.is_manifest) {
+    // Each command's edit is taken back by itself, since a step may be cut off between two.
+    for (size_t i = edit.texts.size() - 1; i > 0; --i) {
+      step.files.push_back({path, FileRole::manifest, save_text(edit.texts[i - 1], copies, owner), Strings(),
+                            save_text(edit.texts[i], copies, owner)});
+    }
+    return;
+  }
+  FileChange& change = step.files.emplace_back(FileChange{path, FileRole::generated, save_copy(path, copies)});
+  for (size_t i = 1; i < edit.texts.size(); ++i) change.after.push_back(fingerprint_of_text(edit.texts[i]));
+}
+
+void share_with_users(const JournalStep& step) {
+  const Ownership site = Ownership::of_directory(step.sites.front());
+  for (const auto& [path, former] : step.directories) former.value_or(site).extend_to(path);
+  for (const FileChange& change : step.files) {
+    const std::string directory = paths::parent(change.path);
+    if (change.role == FileRole::installed || change.role == FileRole::cache) {
+      site.extend_to(change.path);
+    } else if (real_filesystem().exists(directory)) {
+      // A project's file keeps its mode, which may be narrower than its directory's.
+      Ownership owner = Ownership::of_directory(directory);
+      if (!change.before.empty()) owner.mode = 0;
+      owner.extend_to(change.path);
+    }
+  }
+}
+
+void add_to_summary(const StepUndo& undo, UndoSummary& summary) {
+  const JournalStep& step = *undo.step;
+  for (const PackageChange& change : step.packages) {
+    const auto same = std::find_if(summary.packages.begin(), summary.packages.end(), [&](const PackageChange& one) {
+      return one.name == change.name && one.conda == change.conda;
+    });
+    if (same != summary.packages.end()) {
+      same->to = change.from;
+    } else {
+      summary.packages.push_back({change.name, change.conda, change.to, change.from});
+    }
+  }
+  for (const auto& [path, text] : undo.merged) add_once(summary.project_files, path);
+  for (const FileChange* change : undo.files) {
+    const size_t fix = change->path.find(formatted("/{}/", PathFix::module));
+    if (fix != std::string::npos) add_once(summary.fixed_sites, change->path.substr(0, fix));
+    if (matches_any({"*/uv.lock", "*/poetry.lock", "*/pixi.lock", "*/pyproject.toml", "*/pixi.toml"}, change->path) &&
+        !contains(change->path, "-packages/"))
+      add_once(summary.project_files, change->path);
+  }
+  for (const KeptItem& item : undo.kept) add_once(summary.kept, item);
+}
+
 }  // namespace
 
-Result<Journal> Journal::open(const std::string& root) {
+Result<Journal> Journal::open(const std::string& root, WheelPlatform platform) {
   const std::string directory = root + "/" + journal_names::directory;
   const std::string path = directory + "/lock";
   if (mkdir(directory.c_str(), ACCESSPERMS) != 0 && errno != EEXIST) return fail_system("write in", root);
@@ -111,109 +116,176 @@ Result<Journal> Journal::open(const std::string& root) {
     rmdir(directory.c_str());
     return error;
   }
-  const bool locked = flock(lock.get(), LOCK_EX | LOCK_NB) == 0;
+  const bool locked = lock_soon(lock.get());
   if (!locked && errno != EWOULDBLOCK) return fail_system("lock", path);
   // The last holder removes the file.
   struct stat info {};
   if (!locked || fstat(lock.get(), &info) != 0 || info.st_nlink == 0)
     return fail_as(EBUSY, "another `gpuprep fix`, or an installer that one started, is changing {}", root);
-  Journal journal(root, std::move(lock));
+  Ownership owner;
+  const auto shared = changing_files([&] {
+    owner = Ownership::of_directory(root);
+    owner.extend_to(directory);
+    owner.extend_to(path);
+    // Whoever may change the environment must be able to open the lock for writing.
+    if ((owner.mode & S_IWGRP) != 0) fchmod(lock.get(), (owner.mode & DEFFILEMODE & ~S_IWOTH));
+  });
+  Journal journal(root, std::move(lock), std::move(platform), owner);
   // A step with no file was cut off before it changed anything, or after it was undone.
   for (const std::string& name : real_filesystem().names_in(directory)) {
     std::error_code ignored;
     if (parse_integer<int>(name) && !step_file(directory + "/" + name))
       disk::remove_all(directory + "/" + name, ignored);
   }
-  return journal;
+  return shared.map([&] { return std::move(journal); });
 }
 
 Journal::~Journal() {
-  std::error_code ignored;
-  if (lock_ && steps().empty()) disk::remove_all(root_ + "/" + journal_names::directory, ignored);
+  if (!lock_ || !steps().empty()) return;
+  rmdir((directory() + set_aside_name).c_str());
+  const std::string ignore_file = directory() + ignore_name;
+  for (const std::string& path : {draft_of(ignore_file), ignore_file, directory() + "/lock"}) unlink(path.c_str());
+  rmdir(directory().c_str());
 }
 
-std::string Journal::directory_of(int step) const {
-  return formatted("{}/{}/{}", root_, journal_names::directory, step);
-}
+std::string Journal::directory() const { return root_ + "/" + journal_names::directory; }
 
 std::vector<int> Journal::steps() const {
   std::vector<int> numbers;
-  for (const std::string& name : real_filesystem().names_in(root_ + "/" + journal_names::directory)) {
+  for (const std::string& name : real_filesystem().names_in(directory())) {
     const auto number = parse_integer<int>(name);
-    if (number && step_file(directory_of(*number))) numbers.push_back(*number);
+    if (number && step_file(directory() + "/" + name)) numbers.push_back(*number);
   }
   std::sort(numbers.begin(), numbers.end());
   return numbers;
 }
 
-Result<int> Journal::begin(const Strings& trees, const Strings& commands) const {
+int Journal::next_step() const {
   const std::vector<int> earlier = steps();
-  const int number = earlier.empty() ? 1 : earlier.back() + 1;
-  const std::string directory = directory_of(number);
+  return earlier.empty() ? 1 : earlier.back() + 1;
+}
+
+void Journal::store(const JournalStep& step, const char* state) const {
+  write_whole(step.directory + "/" + state, step_text(step));
+  owner_.extend_to(step.directory + "/" + state);
+}
+
+Result<JournalStep> Journal::begin(const std::function<void(JournalStep&, SavedCopies&)>& fill) const {
+  JournalStep step{formatted("{}/{}", directory(), next_step()), root_};
   const auto saved = changing_files([&] {
-    JournalStep step{.commands = commands};
-    disk::create_directory(directory);
-    for (const std::string& tree : trees) {
-      save_tree(tree, saved_tree(directory, step.trees.size()));
-      step.trees.push_back({disk::path(tree).lexically_relative(root_)});
+    // The second is made now, since there may be no room for it when it is needed.
+    for (const std::string& path : {step.directory, directory() + set_aside_name}) {
+      disk::create_directory(path);
+      owner_.extend_to(path);
     }
-    write_whole(directory + "/" + journal_names::started, step_text(step));
+    // The environment may be the root of a Git repository.
+    if (const std::string path = directory() + ignore_name; !entry_status(path)) {
+      write_whole(path, "*\n");
+      owner_.extend_to(path);
+    }
+    SavedCopies copies(step.directory, owner_);
+    fill(step, copies);
+    store(step, journal_names::started);
   });
   std::error_code ignored;
-  if (!saved) disk::remove_all(directory, ignored);
-  return saved.map([&] { return number; });
+  if (!saved) disk::remove_all(step.directory, ignored);
+  return saved.map([&] { return std::move(step); });
 }
 
-Result<void> Journal::finish(int step) const {
-  const std::string directory = directory_of(step);
-  const std::string started = directory + "/" + journal_names::started;
-  auto record = read_step(started);
-  if (!record) return failure_of(record);
+Result<JournalStep> Journal::begin_install(const PlannedInstall& install) const {
+  return begin([&](JournalStep& step, SavedCopies& copies) {
+    step.commands = install.commands;
+    step.sites = install.sites;
+    step.downloads = install.downloads;
+    step.packages = install.resolution.changes;
+    step.snapshot = take_snapshot(step.sites, step.packages, install.overwritten, copies);
+    for (const ProjectEdit& edit : install.resolution.edits) add_project_edit(edit, step, copies, owner_);
+    const std::string prefix = prefix_of_site(step.sites.front());
+    const auto add_if_present = [&](const std::string& path, FileRole role) {
+      if (entry_status(path)) step.files.push_back({path, role, save_copy(path, copies)});
+    };
+    add_if_present(prefix + conda_history, FileRole::generated);
+    for (const char* note : pixi_notes) add_if_present(prefix + note, FileRole::cache);
+    // uv leaves an empty lock file in the environment.
+    if (const std::string lock = prefix + "/.lock"; install.runs_uv && !entry_status(lock))
+      step.files.push_back({lock, FileRole::generated, "", {fingerprint_of_text("")}});
+  });
+}
+
+Result<void> Journal::finish_install(JournalStep& step, bool succeeded) const {
   return changing_files([&] {
-    for (size_t i = 0; i < record->trees.size(); ++i) {
-      SavedTree& tree = record->trees[i];
-      const std::string path = (disk::path(root_) / tree.path).lexically_normal();
-      tree.changed = changed_paths(path, saved_tree(directory, i));
-      for (const std::string& inside : tree.changed) {
-        if (matches_any({"*.dist-info", "*/conda-meta/*.json", "*.toml", "*.lock"}, tree.path + inside) &&
-            (inside.empty() || inside.ends_with("-info") || inside.ends_with(".json")))
-          record->left.push_back({tree.path + inside, landmark_state(path + inside)});
+    step.snapshot->ended_nanoseconds = Heartbeat::end_of_installer(step.directory);
+    pick_out_own_changes(step, {}, platform_);
+    // If someone else has installed meanwhile, conda's history has their entries too.
+    const auto is_anothers = [](const KeptItem& item) { return item.reason == KeptItem::Reason::not_planned; };
+    const bool was_alone = std::none_of(step.kept.begin(), step.kept.end(), is_anothers);
+    for (FileChange& change : step.files) {
+      if (was_alone && change.path.ends_with(conda_history)) change.after = {fingerprint_of_file(change.path)};
+    }
+    if (succeeded) share_with_users(step);
+    SavedCopies::keep_needed(step);
+    store(step, journal_names::done);
+    disk::remove(step.directory + "/" + journal_names::started);
+    Heartbeat::remove_marks(step.directory);
+    SavedCopies::drop_unneeded(step);
+  });
+}
+
+Result<void> Journal::write_files(const std::vector<FixFile>& files, const std::string& site) const {
+  const auto step = begin([&](JournalStep& planned, SavedCopies& copies) {
+    for (const FixFile& file : files) {
+      const std::string after = file.text   ? fingerprint_of_text(*file.text)
+                                : file.link ? fingerprint_of_link(*file.link)
+                                            : no_file;
+      planned.files.push_back({file.path, FileRole::generated, save_copy(file.path, copies), {after}});
+      for (std::string above = paths::parent(file.path); above != site; above = paths::parent(above)) {
+        const auto status = entry_status(above);
+        planned.directories[above] = status ? std::optional(Ownership::of(*status)) : std::nullopt;
       }
     }
-    write_whole(directory + "/" + journal_names::done, step_text(*record));
-    disk::remove(started);
-    for (size_t i = 0; i < record->trees.size(); ++i) prune_saved(saved_tree(directory, i), record->trees[i].changed);
+  });
+  if (!step) return failure_of(step);
+  return changing_files([&] {
+    write_fix_files(files, site);
+    disk::rename(step->directory + "/" + journal_names::started, step->directory + "/" + journal_names::done);
+    SavedCopies::drop_unneeded(*step);
   });
 }
 
-Result<void> Journal::undo(int step) const {
-  const std::string directory = directory_of(step);
-  std::string file = step_file(directory).value_or("");
-  const auto record = read_step(file);
-  if (!record) return failure_of(record);
-  const auto placed = [&](const std::string& path) { return (disk::path(root_) / path).lexically_normal().string(); };
-  const std::string state = paths::name(file);
-  for (const Landmark& landmark : state == journal_names::done ? record->left : std::vector<Landmark>()) {
-    if (landmark_state(placed(landmark.path)) != landmark.state) {
-      return fail(
-          "{} has changed since the fix, so to undo that would mix two installs; remove {} to keep things as they are",
-          placed(landmark.path), directory);
-    }
+void Journal::mark_as_undoing(const JournalStep& step) const {
+  // What was found to be the step's own is stored, since the undo removes the records that showed it. On a full disk
+  // the step is only renamed, or left as it is, and is read afresh if this run is cut off too.
+  const std::string done = step.directory + "/" + journal_names::done;
+  const std::string undoing = step.directory + "/" + journal_names::undoing;
+  if (!changing_files([&] { store(step, journal_names::undoing); }) && entry_status(done)) disk::rename(done, undoing);
+}
+
+Result<UndoSummary> Journal::undo(int first) const {
+  std::vector<JournalStep> all;
+  for (const int number : steps()) {
+    if (number < first) continue;
+    const std::string place = formatted("{}/{}", directory(), number);
+    auto step = read_step(root_, place, step_file(place).value_or(""));
+    if (!step) return failure_of(step);
+    all.insert(all.begin(), std::move(*step));
   }
-  return changing_files([&] {
-    // Neither change needs room on the disk.
-    if (state != journal_names::started) disk::remove(directory + "/" + journal_names::started);
-    if (state == journal_names::done) disk::rename(file, directory + "/" + journal_names::undoing);
-    if (state == journal_names::done) file = directory + "/" + journal_names::undoing;
-    for (size_t i = record->trees.size(); i-- > 0;) {
-      const std::string tree = placed(record->trees[i].path);
-      const std::string saved = saved_tree(directory, i);
-      restore_paths(tree, saved,
-                    state == journal_names::started ? changed_paths(tree, saved) : record->trees[i].changed);
+  Result<std::vector<StepUndo>> plan;
+  const auto checked = changing_files([&] { plan = plan_undo(all, platform_); });
+  if (!checked) return failure_of(checked);
+  if (!plan) return fail_as(ECANCELED, "{}", plan.error().message);
+  UndoSummary summary;
+  const auto undone = changing_files([&] {
+    for (const StepUndo& undo : *plan) {
+      const JournalStep& step = *undo.step;
+      mark_as_undoing(step);
+      if (carry_out(undo, directory() + set_aside_name)) summary.set_aside = directory() + set_aside_name;
+      for (const char* state : {journal_names::started, journal_names::done, journal_names::undoing})
+        disk::remove(step.directory + "/" + state);
+      disk::remove_all(step.directory);
+      add_to_summary(undo, summary);
     }
-    disk::remove(file);
-    disk::remove_all(directory);
   });
+  return undone.map([&] { return std::move(summary); });
 }
 
 }  // namespace gpuprep

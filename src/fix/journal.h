@@ -1,15 +1,37 @@
 #pragma once
 
 #include "base/descriptor.h"
-#include "base/text.h"
+#include "fix/path_files.h"
+#include "fix/resolution.h"
+#include "fix/snapshot.h"
+#include "python/requirement.h"
 
 namespace gpuprep {
+
+/// An install that is about to be run.
+struct PlannedInstall {
+  Strings commands;  ///< For people to read.
+  Strings sites;
+  Resolution resolution;
+  Strings overwritten{};  ///< The names of installed wheels whose files the new ones are expected to write into.
+  bool runs_uv = false;
+  Strings downloads{};  ///< As `JournalStep` has them.
+};
+
+/// What an undo has done.
+struct UndoSummary {
+  PackageChanges packages{};  ///< From what the fix had installed, to what was there before it.
+  Strings project_files{};    ///< Those from which it took the fix's edit.
+  Strings fixed_sites{};      ///< Those from which it took a repair of paths.
+  std::vector<KeptItem> kept{};
+  std::string set_aside{};  ///< The directory to which it moved half-written files, if it found any.
+};
 
 /// The steps that `fix` has made in one environment, each with what it replaced. docs/fix.md describes the format.
 class Journal {
  public:
   /// Holds the environment's lock until it is dropped. Fails if another process has that, or `root` is read-only.
-  static Result<Journal> open(const std::string& root);
+  static Result<Journal> open(const std::string& root, WheelPlatform platform);
   Journal(Journal&&) = default;
   Journal& operator=(Journal&&) = delete;
   /// A journal with no steps is removed.
@@ -17,22 +39,36 @@ class Journal {
 
   /// An installer is to inherit it, so that the environment stays locked if gpuprep alone is killed.
   int lock() const { return lock_.get(); }
-  /// The oldest first.
-  std::vector<int> steps() const;
+  /// The number that the next step will get. Steps are counted from 1.
+  int next_step() const;
 
-  /// Saves `trees` as they are now, and returns the number of the step. `commands` are for people to read.
-  Result<int> begin(const Strings& trees, const Strings& commands) const;
-  /// Records what the step has changed, and drops the rest of what was saved.
-  Result<void> finish(int step) const;
-  /// Puts back what a step, finished or not, has changed. Refuses if a later install has changed the same packages.
-  Result<void> undo(int step) const;
+  /// Saves what an install may replace, as the next step.
+  Result<JournalStep> begin_install(const PlannedInstall& install) const;
+  /// Records what the installer has changed, and drops the rest of what was saved. If it has `succeeded`, what it
+  /// wrote is made as usable for the environment's users as their own files are.
+  Result<void> finish_install(JournalStep& step, bool succeeded) const;
+  /// Writes or removes the files of a fix in `site`, as the next step.
+  Result<void> write_files(const std::vector<FixFile>& files, const std::string& site) const;
+
+  /// Takes back the steps from number `first` on, finished or not, the last first. It checks them all before it changes
+  /// anything, and refuses with `ECANCELED` if that would harm what someone has installed or edited since.
+  Result<UndoSummary> undo(int first = 1) const;
 
  private:
-  Journal(std::string root, Descriptor lock) : root_(std::move(root)), lock_(std::move(lock)) {}
-  std::string directory_of(int step) const;
+  Journal(std::string root, Descriptor lock, WheelPlatform platform, Ownership owner)
+      : root_(std::move(root)), lock_(std::move(lock)), platform_(std::move(platform)), owner_(owner) {}
+  std::string directory() const;
+  /// The oldest first.
+  std::vector<int> steps() const;
+  /// Makes the next step's directory, has `fill` save what it needs there, and stores the step as started.
+  Result<JournalStep> begin(const std::function<void(JournalStep&, SavedCopies&)>& fill) const;
+  void store(const JournalStep& step, const char* state) const;
+  void mark_as_undoing(const JournalStep& step) const;
 
   std::string root_;
   Descriptor lock_;
+  WheelPlatform platform_;
+  Ownership owner_;
 };
 
 }  // namespace gpuprep

@@ -21,19 +21,19 @@ struct FixEntry {
     for (const Symlink& link : toolchain) paths.push_back(link.target);
     return paths;
   }
-  bool operator==(const FixEntry& other) const {
-    return name == other.name && stale_file == other.stale_file && files() == other.files();
-  }
 };
 
 /// The repairs of paths that are written into an environment. docs/fix.md describes the files.
 struct PathFix {
   static constexpr const char* module = "_gpuprep_fix";
-  static constexpr const char* startup_file = "gpuprep-fix.pth";
+  /// One of these two makes Python import the module as it starts.
+  static constexpr const char* pth_file = "gpuprep-fix.pth";
+  static constexpr const char* start_file = "gpuprep-fix.start";
   static constexpr const char* finder = "GpuprepFix";
 
   std::string site;
   std::vector<FixEntry> entries{};
+  std::string startup_file = pth_file;
 
   std::string directory() const { return site + "/" + module; }
   /// Null if the build has none, or a stale one.

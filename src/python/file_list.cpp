@@ -69,9 +69,45 @@ struct CondaRecordReader : nlohmann::json_sax<nlohmann::json> {
   }
 };
 
+Result<FileList> add_record(const PartReader& read, FileList list) {
+  return within_limits(read, [&](std::istream& stream) -> Result<FileList> {
+    std::string buffer(8192, '\0');
+    size_t number = 1;
+    for (; stream.getline(buffer.data(), static_cast<std::streamsize>(buffer.size())); ++number) {
+      // PATH,HASH,SIZE, of which only the path is ever quoted.
+      std::string_view line(buffer.data(), static_cast<size_t>(stream.gcount()) - (stream.eof() ? 0 : 1));
+      line = trim(number == 1 && line.starts_with("\xef\xbb\xbf") ? line.substr(3) : line);
+      if (line.empty()) continue;
+      const bool quoted = line.starts_with('"');
+      const size_t hash = line.find(',', quoted ? line.find("\",") : 0);
+      const size_t size = line.rfind(',');
+      if (hash == 0 || hash >= size || line.find_first_of(std::string_view("\0\r", 2)) != std::string_view::npos)
+        return fail("line {} is not PATH,HASH,SIZE in UTF-8", number);
+      const auto size_bytes = parse_integer<uint64_t>(line.substr(size + 1));
+      if (quoted && hash >= 2) {
+        list.add(replace_all(line.substr(1, hash - 2), "\"\"", "\""), size_bytes);
+      } else {
+        list.add(line.substr(0, hash), size_bytes);
+      }
+    }
+    if (!stream.eof()) return fail("line {} is longer than any path", number);
+    return std::move(list);
+  });
+}
+
+Result<FileList> add_conda_record(const PartReader& read, FileList list) {
+  return within_limits(read, [&](std::istream& stream) -> Result<FileList> {
+    CondaRecordReader reader;
+    reader.list = std::move(list);
+    if (!nlohmann::json::sax_parse(stream, &reader) && reader.lists_left > 0) return fail("its JSON is damaged");
+    return std::move(reader.list);
+  });
+}
+
 }  // namespace
 
 void FileList::add(std::string_view path, std::optional<uint64_t> size_bytes) {
+  if (all_paths) all_paths->emplace_back(path);
   if (path.ends_with(".py")) {
     if (script_count++ < scripts_kept) scripts.emplace_back(path);
   } else if (path.ends_with(".dist-info/METADATA")) {
@@ -84,32 +120,15 @@ void FileList::add(std::string_view path, std::optional<uint64_t> size_bytes) {
   }
 }
 
-Result<FileList> read_record(const PartReader& read) {
-  return within_limits(read, [](std::istream& stream) -> Result<FileList> {
-    FileList list;
-    std::string buffer(8192, '\0');
-    size_t number = 1;
-    for (; stream.getline(buffer.data(), static_cast<std::streamsize>(buffer.size())); ++number) {
-      // PATH,HASH,SIZE, of which only the path is ever quoted.
-      std::string_view line(buffer.data(), static_cast<size_t>(stream.gcount()) - (stream.eof() ? 0 : 1));
-      line = trim(number == 1 && line.starts_with("\xef\xbb\xbf") ? line.substr(3) : line);
-      if (line.empty()) continue;
-      const size_t hash = line.find(',', line.starts_with('"') ? line.find("\",") : 0);
-      const size_t size = line.rfind(',');
-      if (hash == 0 || hash >= size || line.find_first_of(std::string_view("\0\r", 2)) != std::string_view::npos)
-        return fail("line {} is not PATH,HASH,SIZE in UTF-8", number);
-      list.add(trim(line.substr(0, hash), "\""), parse_integer<uint64_t>(line.substr(size + 1)));
-    }
-    if (!stream.eof()) return fail("line {} is longer than any path", number);
-    return list;
-  });
-}
+Result<FileList> read_record(const PartReader& read) { return add_record(read, {}); }
 
-Result<FileList> read_conda_record(const PartReader& read) {
-  return within_limits(read, [](std::istream& stream) -> Result<FileList> {
-    CondaRecordReader reader;
-    if (!nlohmann::json::sax_parse(stream, &reader) && reader.lists_left > 0) return fail("its JSON is damaged");
-    return std::move(reader.list);
+Result<FileList> read_conda_record(const PartReader& read) { return add_conda_record(read, {}); }
+
+Result<Strings> read_listed_paths(const PartReader& read, bool conda) {
+  FileList empty;
+  empty.all_paths.emplace();
+  return (conda ? add_conda_record : add_record)(read, empty).map([](FileList list) {
+    return *std::move(list.all_paths);
   });
 }
 

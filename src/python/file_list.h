@@ -18,9 +18,10 @@ struct FileList {
   std::vector<ListedFile> libraries;
   Strings scripts;  ///< The first few.
   size_t script_count = 0;
-  std::string dist_info;    ///< The directory of that kind among them.
-  bool has_origin = false;  ///< It was not installed from an index, and may be editable.
-  Strings depends;          ///< For a conda package: the names of those that it needs.
+  std::string dist_info;             ///< The directory of that kind among them.
+  bool has_origin = false;           ///< It was not installed from an index, and may be editable.
+  Strings depends;                   ///< For a conda package: the names of those that it needs.
+  std::optional<Strings> all_paths;  ///< Every path, only for `read_listed_paths`.
 
   void add(std::string_view path, std::optional<uint64_t> size_bytes = std::nullopt);
 };
@@ -29,6 +30,8 @@ struct FileList {
 Result<FileList> read_record(const PartReader& read);
 /// The same for a file in `conda-meta`.
 Result<FileList> read_conda_record(const PartReader& read);
+/// Every path that a wheel's `RECORD`, or a file in `conda-meta`, lists.
+Result<Strings> read_listed_paths(const PartReader& read, bool conda);
 
 /// Adds, by their path below `site`, the files in a Python package and its subpackages. Adds to `listed` each
 /// directory that was looked into.

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "base/json.h"
+#include "python/requirement.h"
 
 namespace gpuprep {
 namespace {
@@ -35,10 +36,16 @@ FixEntry read_fix_entry(const SavedJson& saved, const std::string& site, const F
 
 }  // namespace
 
+const char* startup_file_of(const Python& python) {
+  // From Python 3.18, a .pth file can no longer run code (PEP 829). A .start file works from 3.15, but it makes every
+  // start import pkgutil, so it is used only where it must be.
+  return WheelPlatform{"", {}, python.tag()}.python() >= Version{3, 18} ? PathFix::start_file : PathFix::pth_file;
+}
+
 PathFix read_path_fix(const Filesystem& files, const Python& python) {
   for (const std::string& site : python.sites()) {
-    if (!files.exists(site + "/" + PathFix::startup_file)) continue;
-    PathFix fix{site};
+    if (!files.exists(site + "/" + startup_file_of(python))) continue;
+    PathFix fix{site, {}, startup_file_of(python)};
     try {
       const SavedJson saved = SavedJson::parse(files.read(fix.directory() + "/fix.json").value_or(""));
       if (saved.at("format") != path_fix_format) return fix;
@@ -79,10 +86,23 @@ std::string path_fix_text(const Filesystem& files, const PathFix& fix, const std
 Strings journal_roots(const Filesystem& files, const Python& python) {
   Strings roots;
   for (const std::string& site : python.sites()) {
-    const std::string root = python.root_of(site);
-    if (files.exists(root + "/" + journal_names::directory)) add_once(roots, root);
+    for (const std::string& root : {python.root_of(site), site}) {
+      const auto is_it = [&](const std::string& other) { return files.real_path(other) == files.real_path(root); };
+      if (files.exists(root + "/" + journal_names::directory) && std::none_of(roots.begin(), roots.end(), is_it))
+        roots.push_back(root);
+    }
   }
   return roots;
+}
+
+std::string journal_root_for(const Filesystem& files, const Python& python, const std::string& site) {
+  std::string root = python.root_of(site);
+  if (files.exists(site + "/" + journal_names::directory)) return site;
+  if (files.exists(root + "/" + journal_names::directory)) return root;
+  const auto device = [&](const std::string& path) {
+    return files.status(path).value_or(FileStatus()).identity.device;
+  };
+  return device(site) == device(root) ? root : site;
 }
 
 std::string unfinished_step(const Filesystem& files, const Python& python) {

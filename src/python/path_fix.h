@@ -7,6 +7,8 @@
 // Reads what `fix` has left in an environment, and gives the form in which it writes that.
 namespace gpuprep {
 
+/// The name of the file that starts a fix in this Python.
+const char* startup_file_of(const Python& python);
 /// That of the first site which has one. It has no entries if none has, or if its module would ignore its file.
 PathFix read_path_fix(const Filesystem& files, const Python& python);
 /// The text of `fix.json`.
@@ -16,6 +18,9 @@ std::string movable_path(const std::string& path, const std::string& directory, 
 
 /// The directories of the environment that hold a journal.
 Strings journal_roots(const Filesystem& files, const Python& python);
+/// The directory that holds, or is to hold, the journal for a site. That is the environment's root, unless the site
+/// lies on another file system, from which nothing could be saved there without a copy.
+std::string journal_root_for(const Filesystem& files, const Python& python, const std::string& site);
 /// The file of a step that is being made or undone, or was cut off; empty if there is none.
 std::string unfinished_step(const Filesystem& files, const Python& python);
 

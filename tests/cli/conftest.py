@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from miniature.fixtures import bare_steps, site  # noqa: F401
+from miniature.shop import shop  # noqa: F401
 from supervision.commands import Runs
 
 BUILD = Path(os.environ.get("GPUPREP_BUILD", Path(__file__).parents[2] / "build"))

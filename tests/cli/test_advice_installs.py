@@ -5,16 +5,14 @@ PyTorch's real index also has old copies of ordinary packages. The one here has 
 
 import re
 import shutil
-import sys
-from pathlib import Path
 
 import pytest
 import tomllib
 
-from cli.test_fix_installs import TORCH, Shop
 from miniature.fixtures import COUNT
 from miniature.index import files_of, served
 from miniature.layout import write
+from miniature.shop import TORCH, Shop
 from sim.machine import A100, Machine
 
 STANDARD = '[project]\nname = "w"\nversion = "0"\nrequires-python = ">=3.9"\ndependencies = {}\n'
@@ -23,13 +21,10 @@ LINUX, MAC = "sys_platform == 'linux'", "sys_platform == 'darwin'"
 
 
 class Work(Shop):
-    """A shop whose project has the manifest that a test writes, and which Poetry can manage too."""
+    """A shop whose project has the manifest that a test writes."""
 
     def __init__(self, site, tool, address):
-        super().__init__(site, "pip" if tool == "poetry" else tool, address)
-        self.tool, self.manifest = tool, self.project / "pyproject.toml"
-        (site.root / "tools/poetry").symlink_to(Path(sys.executable).with_name("poetry"))
-        site.variables["POETRY_KEYRING_ENABLED"] = "false"
+        super().__init__(site, tool, address)
         self.offer("requests", "2.32", {"requests.py": b"version = 2.32"})
 
     def offer_too_new_pytorch(self):

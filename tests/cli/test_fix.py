@@ -15,6 +15,7 @@ from miniature.packages import install, module
 from sim.machine import Machine, build_dir
 
 CUSOLVER = "libcusolver.so.11"
+AGAIN = "run `gpuprep fix` again\n"
 LOADED = "; print('cusolver' in open('/proc/self/maps').read())"
 
 
@@ -25,11 +26,11 @@ def broken(site):
     return site
 
 
-def python(site, code=COUNT, program="python"):
+def python(site, code=COUNT, program="python", said=""):
     """Plain Python, with nothing of gpuprep's."""
     env = site.machine.environment(site.gpuprep.env({"PATH": site.env.python.parent, **site.variables}))
     done = subprocess.run(site.space.wrap([program, "-c", code]), env=env, capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert (done.returncode, done.stderr) == (0, said)
     return done.stdout.strip()
 
 
@@ -75,8 +76,10 @@ def test_it_asks_on_a_terminal(broken, answer, count):
 
 
 def test_it_acts_only_when_the_package_is_imported(broken):
+    modules = "import sys; print(*sys.modules)"
+    without = set(python(broken, modules).split())
     fix(broken, "--yes")
-    assert python(broken, "import sys; print('_gpuprep_fix' in sys.modules)") == "False"
+    assert set(python(broken, modules).split()) - without == {"_gpuprep_fix"}
     assert python(broken, "import importlib.util as u; u.find_spec('tensorflow')" + LOADED) == "False"
     assert python(broken, "import tensorflow" + LOADED) == "True"
 
@@ -101,13 +104,16 @@ def test_the_users_own_xla_directory_stays(site):
 
 
 @pytest.mark.parametrize("upgraded", ["framework", "library"])
-def test_after_an_upgrade_it_does_nothing_and_the_doctor_says_so(broken, upgraded):
+def test_after_an_upgrade_it_does_nothing_and_says_so(broken, upgraded):
     fix(broken, "--yes")
     if upgraded == "framework":
         broken.env.release("2.20.0")
     else:
         library(broken.env.wheel_file(CUSOLVER), "char more[9000] = {1};")
-    assert (python(broken), broken.ids()) == ("0", ["library-not-on-path", "fix-stale"])
+    changed = "tensorflow-2.19.1.dist-info" if upgraded == "framework" else CUSOLVER
+    said = f"gpuprep: the fix for tensorflow is stale and does nothing, since {changed} has changed; {AGAIN}"
+    assert (python(broken, said=said), broken.ids()) == ("0", ["library-not-on-path", "fix-stale"])
+    assert python(broken, "print('silent')") == "silent"
     fix(broken, "--yes")
     assert (python(broken), broken.ids()) == ("2", [])
 
@@ -123,8 +129,9 @@ def test_a_fix_that_an_upgrade_has_made_needless_is_removed(broken):
 @pytest.mark.parametrize("text", ["", "[]", '{"format": 1, "packages": [3]}'])
 def test_a_damaged_fix_breaks_no_import_and_is_made_again(broken, text):
     fix(broken, "--yes")
-    write(broken.env.site / "_gpuprep_fix/fix.json", text)
-    assert (python(broken), broken.ids()) == ("0", ["library-not-on-path"])
+    path = write(broken.env.site / "_gpuprep_fix/fix.json", text)
+    said = f"gpuprep: the fix for tensorflow does nothing, since {path} cannot be read; {AGAIN}"
+    assert (python(broken, said=said), broken.ids()) == ("0", ["library-not-on-path"])
     fix(broken, "--yes")
     assert python(broken) == "2"
 
@@ -195,7 +202,7 @@ def test_a_read_only_environment_gets_a_clear_error(broken):
 
 def test_a_journal_of_a_later_release_is_left_alone(broken):
     fix(broken, "--yes")
-    write(broken.env.prefix / ".gpuprep/1/done.json", '{"format": 2}')
+    write(broken.env.prefix / ".gpuprep/1/done.json", '{"format": 3}')
     assert "later format" in fix(broken, "--undo", status=1)["error"]
     assert python(broken) == "2"
 
@@ -218,3 +225,105 @@ print(gpuprep.fix().outcome, gpuprep.fix(yes=True).ok, gpuprep.doctor().ok, file
     broken.variables["PYTHONPATH"] = str(build_dir() / "python")
     assert python(broken, script).endswith("planned True False")  # This process started before the fix.
     assert python(broken, "import gpuprep; print(gpuprep.doctor().ok);" + COUNT) == "True\n2"
+
+
+@pytest.mark.skipif(
+    "ASAN_OPTIONS" in os.environ, reason="Python cannot load a library that was built with the sanitizers"
+)
+@pytest.mark.parametrize("earlier_fix", [False, True])
+def test_from_python_after_the_import_it_says_to_restart(broken, earlier_fix):
+    if earlier_fix:
+        fix(broken, "--yes")
+        broken.env.release("2.20.0")
+    script = f"""
+import sys
+sys.stderr = sys.stdout
+{COUNT}
+import gpuprep
+gpuprep.fix(yes=True)
+print(*(line for finding in gpuprep.doctor().findings for line in finding.help), sep="\\n")
+"""
+    broken.variables["PYTHONPATH"] = str(build_dir() / "python")
+    *_, closing, advice = python(broken, script).splitlines()
+    assert ("restart" in closing, advice.startswith("restart this process")) == (True, True)
+
+
+def test_a_file_of_the_users_inside_the_fix_is_never_removed(broken):
+    fix(broken, "--yes")
+    notes = write(broken.env.site / "_gpuprep_fix/notes.txt", "mine")
+    broken.env.release("2.20.0")
+    fix(broken, "--yes")
+    edited = write(broken.env.site / "_gpuprep_fix/fix.json", "mine too")
+    (undone,) = fix(broken, "--undo")["undone"]
+    assert (notes.read_text(), edited.read_text(), python(broken)) == ("mine", "mine too", "0")
+    assert undone["kept"] == [{"reason": "changed-since", "what": str(edited)}]
+
+
+DELEGATING_HOOK = """
+import sys
+class Hook:
+    def find_spec(self, name, path=None, target=None):
+        if name != "tensorflow": return None
+        return next(filter(None, (one.find_spec(name, path, target) for one in sys.meta_path if one is not self)))
+"""
+WRAPPING_HOOK = """
+import importlib.util, sys
+class Hook:
+    busy = False
+    def find_spec(self, name, path=None, target=None):
+        if name != "tensorflow" or self.busy: return None
+        self.busy = True
+        spec = importlib.util.find_spec(name)
+        execute = spec.loader.exec_module
+        spec.loader.exec_module = lambda module: (execute(module), print("hooked"))
+        return spec
+"""
+SHARED_LOADER_HOOK = """
+import importlib.machinery, sys
+class Hook:
+    def find_spec(self, name, path=None, target=None):
+        if name != "tensorflow": return None
+        spec = importlib.machinery.PathFinder.find_spec(name)
+        self.inner, spec.loader = spec.loader, self
+        return spec
+    def create_module(self, spec): return None
+    def exec_module(self, module):
+        assert module.__loader__ is self and "create_module" not in vars(self)
+        self.inner.exec_module(module)
+"""
+
+
+@pytest.mark.parametrize(
+    "hook, place, expected",
+    [
+        (DELEGATING_HOOK, 0, "2"),
+        (DELEGATING_HOOK, 1, "2"),
+        (WRAPPING_HOOK, 0, "hooked\n2"),
+        (WRAPPING_HOOK, 1, "hooked\n2"),
+        (SHARED_LOADER_HOOK, 1, "2"),
+    ],
+    ids=["delegating first", "delegating later", "wrapping first", "wrapping later", "its own loader"],
+)
+def test_it_works_beside_other_import_hooks(broken, hook, place, expected):
+    fix(broken, "--yes")
+    assert python(broken, f"{hook}\nsys.meta_path.insert({place}, Hook())\n{COUNT}") == expected
+
+
+def test_it_imports_nothing_while_python_holds_its_global_import_lock(broken):
+    """Such an import deadlocks with a thread that is importing the same module."""
+    fix(broken, "--yes")
+    script = f"""
+import _imp, sys
+under_lock = []
+sys.addaudithook(lambda event, values: event == "import" and _imp.lock_held() and under_lock.append(values[0]))
+{COUNT}
+print(under_lock, type(tf.__loader__).__name__, sorted(vars(tf.__loader__)))
+"""
+    assert python(broken, script) == "2\n[] SourceFileLoader ['name', 'path']"
+
+
+def test_a_python_that_runs_during_the_undo_imports_as_if_there_had_been_no_fix(broken):
+    fix(broken, "--yes")
+    undo = f"import subprocess; subprocess.run([{broken.gpuprep.path!r}, 'fix', '--undo'], capture_output=True)"
+    assert python(broken, f"{undo}; {COUNT}") == "0"
+    assert list(broken.env.site.glob("*gpuprep*")) == []

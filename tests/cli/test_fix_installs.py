@@ -1,4 +1,4 @@
-"""`fix` and the printed commands with the real pip and uv, on made-up wheels from indexes on loopback."""
+"""`fix` and the printed commands with the real pip, uv and Poetry, on made-up wheels from indexes on loopback."""
 
 import json
 import os
@@ -6,150 +6,19 @@ import re
 import shutil
 import signal
 import subprocess
-import sys
 import time
 from pathlib import Path
 
 import pytest
 
 from miniature.fixtures import COUNT
-from miniature.index import contents, files_of, served, wheel
-from miniature.layout import WHEELS, Miniature, library, write
-from miniature.packages import gpu_code
-from sim.machine import A100, Machine
+from miniature.index import contents, files_of, served
+from miniature.layout import write
+from miniature.shop import CUFFT, PIP, TORCH, UV, with_too_new_pytorch, with_tools, without_cuda_wheels
+from sim.machine import Machine
 
-UV = Path(sys.executable).with_name("uv")
-PIP = Path(pytest.importorskip("pip").__file__).parent
-CUFFT = "nvidia-cufft-cu12"
-TORCH = "import torch.version, torchvision as v; print(torch.version.cuda, v.built_for)"
-ROW = '{{ version = "{}", cpus = ["x86_64", "aarch64"], {} }},\n'
-
-
-class Shop:
-    """An environment that one of the tools manages, with a default index and a maker's."""
-
-    def __init__(self, site, tool, address):
-        self.site, self.tool, self.address = site, tool, address
-        self.project = site.root / "project"
-        self.model = Miniature(site.root / "model").with_tensorflow()
-        self.tables = {}
-        site.env = Miniature(self.project / ".venv")
-        site.variables |= {
-            "PATH": f"{site.env.python.parent}:{site.root}/tools:/usr/bin:/bin",
-            "PIP_INDEX_URL": f"{address}/default",
-            "UV_DEFAULT_INDEX": f"{address}/default",
-            "PIP_RETRIES": "0",
-            "UV_HTTP_RETRIES": "0",
-            "PIP_CONFIG_FILE": os.devnull,
-            "PIP_NO_COMPILE": "0",  # pip reads this as "do not compile".
-            "PIP_DISABLE_PIP_VERSION_CHECK": "1",
-            "PYTHONPYCACHEPREFIX": site.root.parent / "bytecode",
-            "GPUPREP_KNOWLEDGE": site.root / "data",
-        }
-        (site.root / "data").mkdir()
-        (site.root / "tools").mkdir()
-        (site.root / "tools/uv").symlink_to(UV)
-        if tool == "pip":
-            (site.env.site / "pip").symlink_to(PIP)
-        else:
-            write(site.env.prefix / "pyvenv.cfg", (site.env.prefix / "pyvenv.cfg").read_text() + "uv = 0.13\n")
-        if tool == "project":
-            write(self.project / "pyproject.toml", '[project]\nname = "w"\nversion = "0"\nrequires-python = ">=3.9"\n')
-
-    def offer(self, name, version, files, requires=(), row=None):
-        index = version.partition("+")[2] or "default"
-        wheel(self.site.root / "indexes" / index / name, name, version, files, requires)
-        if row is not None:
-            place = f', index = "{self.address}/{index}"' * (index != "default")
-            listed = [line.partition(";")[0] for line in requires]
-            rows = self.tables.setdefault(name, {})
-            rows[version] = ROW.format(version, f"{row}requires = {listed}{place}")
-            head = 'generated = "2026-01-02"\nsource = "made up"\nreleases = [\n'
-            write(self.site.root / f"data/releases/{name}.toml", head + "".join(map(rows.get, sorted(rows))) + "]")
-
-    def offer_tensorflow(self, name="tensorflow", version="2.19.1", cuda=True):
-        wheels = {record.replace("_", "-"): folder for folder, record in WHEELS.values()}
-        pins = []
-        for record, folder in (wheels | {"nvidia-cuda-nvcc-cu12-12.5.82": "cuda_nvcc"}).items():
-            self.offer(*record.rsplit("-", 1), files_of(self.model.site / "nvidia" / folder, self.model.site))
-            pins.append("==".join(record.rsplit("-", 1)) + "; extra == 'and-cuda'")
-        self.model.build_info(is_cuda_build=cuda)
-        files = files_of(self.model.package, self.model.site) | {f"tensorflow/only_{version[:4]}.txt": b""}
-        self.offer(name, version, files, pins * cuda, 'extras = ["and-cuda"], cuda = "12.5", ' if cuda else None)
-
-    def offer_pytorch(self, version, cuda, vision, code=b""):
-        self.model.with_pytorch(cuda="12.8", search="$ORIGIN")
-        files = files_of(self.model.site / "torch", self.model.site)
-        files["torch/__init__.py"] = code
-        files["torch/version.py"] = f"__version__ = {version!r}\ncuda = {cuda!r}\nhip = None\n".encode()
-        files["torch/lib/libcudart.so.12"] = self.model.wheel_file("libcudart.so.12").read_bytes()
-        self.offer("torch", version, files, row=f'cuda = "{cuda}", ')
-        files = {"torchvision/__init__.py": f"built_for = {version!r}".encode()}
-        files["torchvision/_C.so"] = library(self.site.root / "_C.so", gpu_code("sm_80")).read_bytes()
-        self.offer("torchvision", vision, files, [f"torch=={version.partition('+')[0]}"], f'cuda = "{cuda}", ')
-
-    def start(self, command, **options):
-        env = self.site.machine.environment(self.site.gpuprep.env(self.site.variables))
-        return subprocess.Popen(self.site.space.wrap(["sh", "-c", command]), env=env, cwd=self.project, **options)
-
-    def shell(self, command, status=0):
-        child = self.start(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
-        output, errors = child.communicate(timeout=200)
-        assert child.returncode == status, f"{command}\n{errors}"
-        return output.strip()
-
-    def install(self, *requirements):
-        start = {"pip": "python -m pip install", "uv": "uv pip install", "project": "uv add"}[self.tool]
-        self.shell(f"{start} {' '.join(map(repr, requirements))}")
-
-    def python(self, code):
-        return self.shell(f'{"uv sync -q && uv run " * (self.tool == "project")}python -c "{code}"')
-
-    def fix(self, *options, status=0):
-        return json.loads(self.shell(f"{self.site.gpuprep.path} fix --json {' '.join(options)}", status))
-
-    def printed(self):
-        lines = [line for finding in self.site.doctor()["findings"] for line in finding["help"]]
-        return [found[1] for line in lines if (found := re.search(r"`(.*(install|uv add).*)`", line))]
-
-    def state(self):
-        return contents(self.project)
-
-    def cure(self, how, code, expected):
-        """By the printed command, or by `fix`, which must then undo it."""
-        before = self.state()
-        if how == "printed":
-            self.shell(self.printed()[0])
-        else:
-            assert self.fix("--yes")["outcome"] == "changed"
-        assert (self.python(code), self.site.ids()) == (expected, [])
-        if how == "fix":
-            self.fix("--undo")
-            assert self.state() == before
-
-
-@pytest.fixture
-def shop(site, request):
-    with served(site.root / "indexes") as address:
-        yield Shop(site, getattr(request, "param", "uv"), address)
-
-
-every_tool = pytest.mark.parametrize("shop", ["pip", "uv", "project"], indirect=True)
+every_tool = with_tools("pip", "uv", "project")
 both_ways = pytest.mark.parametrize("how", ["printed", "fix"])
-
-
-def without_cuda_wheels(shop):
-    shop.offer_tensorflow()
-    shop.install("tensorflow")
-
-
-def with_too_new_pytorch(shop, makers=True):
-    shop.offer_pytorch("2.10.0", "12.8", "0.25.0")
-    shop.offer_pytorch("2.11.0", "13.0", "0.26.0")
-    if makers:
-        shop.offer_pytorch("2.11.0+cu126", "12.6", "0.26.0+cu126")
-    shop.install("torch", "torchvision")
-    shop.site.machine = Machine([A100], driver_version="535.104.05")
 
 
 @every_tool
@@ -189,6 +58,18 @@ def test_a_damaged_build_from_a_makers_index_is_written_again_from_there(shop, h
     shop.cure(how, TORCH, "12.8 2.7.1+cu128")
 
 
+@with_tools("poetry")
+@pytest.mark.parametrize("fault", ["wheels", "index", "cpu"])
+def test_a_poetry_project_keeps_the_cure_through_its_next_sync(shop, fault):
+    if fault == "cpu":
+        shop.offer_tensorflow("tensorflow-cpu", "2.18.0", cuda=False)
+        shop.offer_tensorflow()
+        shop.install("tensorflow-cpu")
+    else:
+        {"wheels": without_cuda_wheels, "index": with_too_new_pytorch}[fault](shop)
+    shop.cure("fix", *((TORCH, "12.6 2.11.0+cu126") if fault == "index" else (COUNT, "2")))
+
+
 def test_a_python_that_its_distributor_manages_is_left_as_it_is(shop):
     """Debian's own, with its EXTERNALLY-MANAGED, and TensorFlow in the user's site."""
     if not any(Path("/usr/lib").glob("python3*/EXTERNALLY-MANAGED")):
@@ -210,13 +91,13 @@ def test_where_the_makers_index_fails_the_default_one_serves(shop):
     with_too_new_pytorch(shop)
     shutil.rmtree(shop.site.root / "indexes/cu126")
     before = shop.state()
-    shop.shell(shop.printed()[0], status=1)
+    shop.shell(shop.printed()[0], status=2)
     assert shop.state() == before
     shop.cure("fix", TORCH, "12.8 2.10.0")
 
 
 def test_from_a_login_node(shop):
-    with_too_new_pytorch(shop, makers=False)
+    with_too_new_pytorch(shop, own_index=False)
     write(shop.site.root / "node.json", json.dumps(shop.site.doctor()))
     shop.site.machine = Machine([], driver=None)
     assert shop.fix("--yes")["outcome"] == "unchanged"
@@ -227,7 +108,7 @@ def test_from_a_login_node(shop):
 @every_tool
 def test_an_install_that_breaks_an_import_is_taken_back(shop):
     shop.offer_pytorch("2.10.1", "12.8", "0.25.1", b"raise OSError('oops')")
-    with_too_new_pytorch(shop, makers=False)
+    with_too_new_pytorch(shop, own_index=False)
     before = shop.state()
     assert re.search("can no longer be imported .*oops.*everything was put back", shop.fix("--yes", status=1)["error"])
     assert shop.state() == before
@@ -248,7 +129,7 @@ def test_an_undo_does_not_mix_with_a_later_install(shop):
     shop.fix("--yes")
     shop.install("torch==2.10.0", "torchvision==0.25.0")
     before = shop.state()
-    assert "has changed since the fix" in shop.fix("--undo", status=1)["error"]
+    assert "torch 2.10.0 was installed after the fix" in shop.fix("--undo", status=1)["error"]
     assert shop.state() == before
 
 
@@ -328,11 +209,17 @@ def test_killed_or_out_of_room_at_any_step(shop, fault, options):
             attempt(f"-e inject={call}:{fault}:when={number}")
 
 
+@with_tools("pip", "uv")
 def test_a_disk_that_fills_during_the_install(shop):
     without_cuda_wheels(shop)
     files = files_of(shop.model.site / "nvidia/cufft", shop.model.site) | {"nvidia/cufft/big": os.urandom(4 << 20)}
     shop.offer(CUFFT, "11.2.3.61", files)
-    listing = "find . -type f -exec sha1sum {} + -o -print | sort"
+    listing = "find . -name .gpuprep -prune -o -type f -exec sha1sum {} + -o -print | sort"
     script = f"""cp -a .venv ../copy && mount -t tmpfs -o size=2m none .venv && cp -a ../copy/. .venv && {listing} >../a
-    {shop.site.gpuprep.path} fix --yes 2>&1; {listing} | cmp - ../a"""
-    assert re.search("(?s)No space left.*everything was put back", shop.shell(f"unshare -rm sh -c '{script}'"))
+    {shop.site.gpuprep.path} fix --yes 2>&1; find .venv -path "*/.gpuprep/*" -type f; {listing} | cmp - ../a"""
+    output = shop.shell(f"unshare -rm sh -c '{script}'")
+    assert "No space left" in output
+    # Whether the installer had written the wheel's RECORD by then depends on the order in which it took the files.
+    set_aside = re.findall(r"(?m)^\.venv/\.gpuprep/(.*)", output)
+    assert all(re.fullmatch(r"half-written/\d+-(big|libcufft.so.11)", path) for path in set_aside)
+    assert ("everything was put back" in output, "half-written files" in output) == (not set_aside, bool(set_aside))

@@ -9,6 +9,7 @@ from lab import fixing, judge, product, store
 from lab.environments import Environment
 from lab.test_library import lend_jupyter
 from miniature.index import contents
+from miniature.layout import Miniature, write
 
 COUNT = "import tensorflow as tf; print(len(tf.config.list_physical_devices('GPU')))"
 KERNEL = """
@@ -78,7 +79,7 @@ def test_a_uv_project_keeps_the_cure_through_its_next_sync(stage, how):
 
 
 @pytest.mark.large
-@pytest.mark.parametrize("tool", ["pixi", "micromamba"])
+@pytest.mark.parametrize("tool", ["pixi", "micromamba", "conda"])
 def test_a_conda_package_is_installed_by_the_environments_own_tool(stage, tool):
     """ONNX Runtime 1.18's wheel cannot be imported beside NumPy 2."""
     scene = stage(Environment("empty", "uv", ("numpy",), ("onnxruntime",), cuda=13), whole=True)
@@ -97,7 +98,8 @@ def test_a_conda_package_is_installed_by_the_environments_own_tool(stage, tool):
         scene.prefix = home / ".pixi/envs/default"
     else:
         scene.prefix = home / "conda"
-        output(scene, "micromamba", "create", "-p", scene.prefix, "-c", "conda-forge", *packages)
+        (home / ".condarc").write_text("channels: [conda-forge]\nalways_yes: true\n")
+        output(scene, tool, "create", "-p", scene.prefix, "-c", "conda-forge", *packages)
         output(scene, scene.program, "-m", "pip", "install", "--no-compile", "onnxruntime==1.18.0")
     scene.machine = scene.machine.but(gpus=[], driver=None)
     scene.kernel_driver, scene._namespace = False, None
@@ -107,8 +109,45 @@ def test_a_conda_package_is_installed_by_the_environments_own_tool(stage, tool):
     assert f"{tool} " in fixing.printed_commands(product.doctor(scene)[1])[0]
     done = fixing.fix(scene, "--yes")
     assert (done["status"], done["outcome"]) == (0, "changed"), done["log"]
-    assert fixing.fix(scene, "--undo")["outcome"] == "undone"
+    (numpy,) = [one for one in done["steps"][0]["packages"] if one["name"] == "numpy"]
+    assert (numpy["conda"], numpy["from"][:2], numpy["to"][:2]) == (True, "2.", "1.")
+    assert numpy["download_bytes"] is not None
+    assert fixing.fix(scene, "--undo")["undone"][0]["kept"] == []
     assert (contents(scene.prefix), [path.read_bytes() for path in home.glob("pixi.*")]) == before
+
+    # The session drops just as the tool ends, and the user goes on working in the environment.
+    real = output(scene, "sh", "-c", f"command -v {tool}")
+    dying = f'#!/bin/sh\n{real} "$@" || exit\ncase "$*" in *--dry-run*|*--no-install*) ;; *) kill -KILL 0;; esac\n'
+    write(scene.root / "dying" / tool, dying, 0o755)
+    script = f"PATH={scene.root}/dying:$PATH setsid -w {product.executable()} fix --yes --python {scene.program}"
+    assert fixing.with_installers(scene, ["sh", "-c", script]).returncode != 0
+    mine = write(scene.prefix / "lib/libmine.so", "mine")
+    (undone,) = fixing.fix(scene, "--undo")["undone"]
+    kept = {item["what"] for item in undone["kept"]}
+    assert kept <= {f"{scene.prefix}/conda-meta/history"}
+    assert {path for path, _ in contents(scene.prefix).items() ^ before[0].items()} == {str(mine), *kept}
+    assert [path.read_bytes() for path in home.glob("pixi.*")] == before[1]
     fixing.fix(scene, "--yes")
     output(scene, *["pixi", "run"] * (tool == "pixi"), scene.program, "-c", "import onnxruntime")
     assert subprocess.run([scene.program, "-c", "import numpy; assert numpy.__version__ < '2'"]).returncode == 0
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("version, startup_file", [("315", "gpuprep-fix.pth"), ("318", "gpuprep-fix.start")])
+def test_each_kind_of_start_up_file_is_run_by_a_python_that_has_both(stage, version, startup_file):
+    """There is no Python 3.18 yet. gpuprep takes the version from the zipped library on `sys.path`."""
+    scene = stage(Environment("empty", "uv", ("numpy",), ("onnxruntime",), cuda=13), whole=True)
+    scene.prefix = scene.folder("home") / "conda"
+    output(scene, "micromamba", "create", "-p", scene.prefix, "-c", "conda-forge", "python=3.15")
+    model = Miniature(scene.root / "model").with_tensorflow()
+    model.link_core(unreached=["libcusolver.so.11"])
+    site = scene.prefix / "lib/python3.15/site-packages"
+    shutil.copytree(model.site, site, dirs_exist_ok=True)
+    scene.variables["PYTHONPATH"] = f"{scene.prefix}/lib/python{version}.zip"
+    assert output(scene, scene.program, "-c", COUNT) == "0"
+    fixing.fix(scene, "--yes", "--no-install")
+    assert [path.name for path in site.glob("gpuprep-fix.*")] == [startup_file]
+    assert output(scene, scene.program, "-c", COUNT) == "2"
+    assert fixing.fix(scene, "--yes", "--no-install")["outcome"] == "unchanged"
+    fixing.fix(scene, "--undo")
+    assert (list(site.glob("*gpuprep*")), output(scene, scene.program, "-c", COUNT)) == ([], "0")

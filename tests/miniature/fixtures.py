@@ -55,12 +55,15 @@ class Site:
         return self.env.wheel_file(soname).rename(folder / soname)
 
 
+def bare_machine_steps(stage):
+    return Namespace(stage).no_container().no_system_cuda().library_cache().pci_devices(Machine([])).steps
+
+
 @pytest.fixture(scope="session")
 def bare_steps(tmp_path_factory):
     if reason := unavailable():
         pytest.skip(reason)
-    space = Namespace(tmp_path_factory.mktemp("bare")).no_container().no_system_cuda().library_cache()
-    return space.pci_devices(Machine([])).steps
+    return bare_machine_steps(tmp_path_factory.mktemp("bare"))
 
 
 @pytest.fixture

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "model/package_change.h"
+#include "python/requirement.h"
+
+// The records in which installers say which files a distribution has, and which others it needs.
+namespace gpuprep {
+
+/// Gives the file that holds a path's content: the path itself, or its copy in a journal. Empty if there is none.
+using Locate = std::function<std::string(const std::string&)>;
+inline std::string in_place(const std::string& path) { return path; }
+
+/// One thing that a distribution requires.
+struct RecordedNeed {
+  Requirement requirement;
+  std::string build{};  ///< A pattern for a conda package's build.
+  std::string extra{};  ///< The wheel's extra that it belongs to.
+};
+
+/// A wheel's `dist-info` directory, or a file in `conda-meta`.
+struct InstalledRecord {
+  std::string list;  ///< The file that lists the others: the `RECORD`, or the file in `conda-meta` itself.
+  std::string name;
+  bool conda = false;
+  std::string version{};
+  std::string build{};
+
+  /// None if no record's list could have that path.
+  static std::optional<InstalledRecord> with_list(const std::string& path);
+
+  /// As `PackageChange` has it.
+  std::string release() const { return conda ? version + " " + build : version; }
+  /// "numpy 2.0.0".
+  std::string title() const { return name + " " + version; }
+  bool is_same_distribution(const InstalledRecord& other) const { return name == other.name && conda == other.conda; }
+  bool meets(const RecordedNeed& need) const;
+  /// The absolute paths that it lists, with the list itself. None if that is missing or damaged.
+  std::optional<Strings> files(const Locate& locate = in_place) const;
+  std::vector<RecordedNeed> needs(const WheelPlatform& platform, const Locate& locate = in_place) const;
+};
+
+using InstalledRecords = std::vector<InstalledRecord>;
+
+/// Those in each site, and in the `conda-meta` of its prefix. A `dist-info` directory counts even with no `RECORD`.
+InstalledRecords records_in(const Strings& sites);
+
+/// An environment as it will be once some steps have been undone. With none, it is the environment as it is.
+class EnvironmentView {
+ public:
+  /// Notes that `path` is going to get the content of `saved`, or to be removed if that is empty.
+  void restore(const std::string& path, const std::string& saved) { locations_[path] = saved; }
+  /// As a `Locate`.
+  std::string operator()(const std::string& path) const {
+    const auto found = locations_.find(path);
+    return found == locations_.end() ? path : found->second;
+  }
+  InstalledRecords records(const Strings& sites) const;
+
+ private:
+  std::map<std::string, std::string> locations_;
+};
+
+/// The files of a prefix in which pixi notes that the environment is up to date. No record lists them.
+inline constexpr std::array pixi_notes{"/conda-meta/pixi", "/conda-meta/.pixi-environment-fingerprint"};
+inline constexpr const char* conda_history = "/conda-meta/history";
+
+/// The directory that holds a site's scripts and data: PREFIX for PREFIX/lib/python3.12/site-packages.
+std::string prefix_of_site(const std::string& site);
+
+}  // namespace gpuprep
