@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(gpuprep VERSION 0.1.0 LANGUAGES C CXX)
+project(gpuprep VERSION 0.2.0 LANGUAGES C CXX)
 
 option(GPUPREP_TESTS "Build the tests and the stand-in driver" OFF)
 option(GPUPREP_WERROR "Treat warnings as errors" OFF)
