@@ -204,10 +204,8 @@ Result<FixResult> with_report(FixResult result, const DoctorRequest& request, co
 
 std::string undo_problem(const Error& error, const std::string& root) {
   if (error.system_code != ECANCELED) return error.message;
-  return formatted(
-      "the fix cannot be undone, since {}; nothing was changed. Take that back first, or remove {}/{} to keep things "
-      "as they are",
-      error.message, root, journal_names::directory);
+  return formatted("the fix cannot be undone, since {}, or remove {}/{} to keep the fix for good; nothing was changed",
+                   error.message, root, journal_names::directory);
 }
 
 }  // namespace

@@ -44,25 +44,38 @@ std::string save_copy(const std::string& path, SavedCopies& copies) {
   return copy;
 }
 
-std::string save_text(const std::string& text, SavedCopies& copies, const Ownership& owner) {
-  std::string copy = copies.next_name();
+/// Returns the name of a copy of the file, with its mode and owner but with another text.
+std::string save_with_text(const std::string& path, const std::string& text, SavedCopies& copies) {
+  std::string copy = save_copy(path, copies);
   write_whole(copy, text);
-  owner.extend_to(copy);
   return copy;
 }
 
-void add_project_edit(const ProjectEdit& edit, JournalStep& step, SavedCopies& copies, const Ownership& owner) {
+void add_project_edit(const ProjectEdit& edit, JournalStep& step, SavedCopies& copies) {
   const std::string path = disk::is_symlink(edit.path) ? real_filesystem().real_path(edit.path) : edit.path;
   if (edit.is_manifest) {
     // Each command's edit is taken back by itself, since a step may be cut off between two.
     for (size_t i = edit.texts.size() - 1; i > 0; --i) {
-      step.files.push_back({path, FileRole::manifest, save_text(edit.texts[i - 1], copies, owner), Strings(),
-                            save_text(edit.texts[i], copies, owner)});
+      step.files.push_back({path, FileRole::manifest, save_with_text(path, edit.texts[i - 1], copies), Strings(),
+                            save_with_text(path, edit.texts[i], copies)});
     }
     return;
   }
   FileChange& change = step.files.emplace_back(FileChange{path, FileRole::generated, save_copy(path, copies)});
   for (size_t i = 1; i < edit.texts.size(); ++i) change.after.push_back(fingerprint_of_text(edit.texts[i]));
+}
+
+/// pixi replaces a manifest with a file that only its writer may read.
+void restore_project_modes(const JournalStep& step) {
+  for (const FileChange& change : step.files) {
+    if (change.role != FileRole::manifest) continue;
+    const auto former = entry_status(change.before);
+    const auto now = entry_status(change.path);
+    if (!former || !now || !S_ISREG(now->st_mode)) continue;
+    if (now->st_uid != former->st_uid || now->st_gid != former->st_gid)
+      std::ignore = lchown(change.path.c_str(), former->st_uid, former->st_gid);
+    if (now->st_mode != former->st_mode) chmod(change.path.c_str(), former->st_mode & ALLPERMS);
+  }
 }
 
 void share_with_users(const JournalStep& step) {
@@ -199,7 +212,7 @@ Result<JournalStep> Journal::begin_install(const PlannedInstall& install) const 
     step.downloads = install.downloads;
     step.packages = install.resolution.changes;
     step.snapshot = take_snapshot(step.sites, step.packages, install.overwritten, copies);
-    for (const ProjectEdit& edit : install.resolution.edits) add_project_edit(edit, step, copies, owner_);
+    for (const ProjectEdit& edit : install.resolution.edits) add_project_edit(edit, step, copies);
     const std::string prefix = prefix_of_site(step.sites.front());
     const auto add_if_present = [&](const std::string& path, FileRole role) {
       if (entry_status(path)) step.files.push_back({path, role, save_copy(path, copies)});
@@ -222,6 +235,7 @@ Result<void> Journal::finish_install(JournalStep& step, bool succeeded) const {
     for (FileChange& change : step.files) {
       if (was_alone && change.path.ends_with(conda_history)) change.after = {fingerprint_of_file(change.path)};
     }
+    restore_project_modes(step);
     if (succeeded) share_with_users(step);
     SavedCopies::keep_needed(step);
     store(step, journal_names::done);
@@ -277,6 +291,7 @@ Result<UndoSummary> Journal::undo(int first) const {
   const auto undone = changing_files([&] {
     for (const StepUndo& undo : *plan) {
       const JournalStep& step = *undo.step;
+      if (entry_status(step.directory + "/" + journal_names::started)) restore_project_modes(step);
       mark_as_undoing(step);
       if (carry_out(undo, directory() + set_aside_name)) summary.set_aside = directory() + set_aside_name;
       for (const char* state : {journal_names::started, journal_names::done, journal_names::undoing})

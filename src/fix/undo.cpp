@@ -27,7 +27,7 @@ class UndoPlanner {
     std::map<std::string, const InstalledRecord*> later_owners;
     for (const InstalledRecord& record : later) {
       if (const PackageChange* change = change_of(step.packages, record.name, record.conda)) {
-        return fail("{} was installed after the fix, which had {}", record.title(),
+        return fail("{} was installed after the fix, which had {}; uninstall it first", record.title(),
                     change->to.empty() ? "removed " + change->from : "installed " + change->to);
       }
       for (const std::string& path : record.files(std::cref(view_)).value_or(Strings())) later_owners[path] = &record;
@@ -43,7 +43,8 @@ class UndoPlanner {
     const InstalledRecords remaining = view_.records(step.sites);
     for (const InstalledRecord& record : later) {
       if (const auto lost = need_lost(record, installed, remaining))
-        return fail("{} was installed after the fix, and requires {}", record.title(), lost->requirement.str());
+        return fail("{} was installed after the fix, and requires {}; uninstall {} first", record.title(),
+                    lost->requirement.str(), record.name);
     }
     return undo;
   }
@@ -64,14 +65,15 @@ class UndoPlanner {
       // Two wheels may share a file, such as nvidia/__init__.py. It then stays for the later one.
       if (change.role == FileRole::cache || have_same_content(location, change.before)) return {};
       if (is_as_left && change.before.empty()) return {};
-      return fail("{} was installed after the fix, and has overwritten {}", later_owner->title(), change.path);
+      return fail("{} was installed after the fix, and has overwritten {}; uninstall it first", later_owner->title(),
+                  change.path);
     }
     if (is_as_left || (now == no_file && change.role == FileRole::installed)) {
       undo.files.push_back(&change);
     } else if (change.role == FileRole::generated) {
       undo.kept.push_back({KeptItem::Reason::changed_since, change.path});
     } else {
-      return fail("{} has changed since the fix", change.path);
+      return fail("{} has changed since the fix; move it away first", change.path);
     }
     return {};
   }
@@ -103,7 +105,9 @@ class UndoPlanner {
     const auto after = files.read(change.written);
     if (!before || !after) return failure_of(before ? after : before);
     const auto merged = without_edit(*current, *before, *after);
-    if (!merged) return fail("what the fix wrote in {} has been edited since", change.path);
+    if (!merged)
+      return fail("what the fix wrote in {} has been edited since; first put those lines back as they are in {}",
+                  change.path, change.written);
     if (*merged != *current) manifests_[change.path] = undo.merged[change.path] = *merged;
     return {};
   }

@@ -9,6 +9,8 @@ namespace {
 
 constexpr size_t kept_items_shown = 20;
 
+std::string download_size(uint64_t bytes) { return bytes < mebibyte ? "under 1 MiB" : format_bytes(bytes); }
+
 std::string render_changes(const PackageChanges& changes, bool with_sizes, const Style& style) {
   Table table{{"  Package", "From", "To"}};
   if (with_sizes) table.headings.emplace_back(">Download");
@@ -17,7 +19,7 @@ std::string render_changes(const PackageChanges& changes, bool with_sizes, const
   };
   for (const PackageChange& change : changes) {
     TableRow& row = table.rows.emplace_back(TableRow{{"  " + change.name}, {shown(change.from)}, {shown(change.to)}});
-    if (with_sizes && change.download_bytes.value_or(0) > 0) row.push_back({format_bytes(*change.download_bytes)});
+    if (with_sizes && change.download_bytes.value_or(0) > 0) row.push_back({download_size(*change.download_bytes)});
   }
   return render_table(table, style, false);
 }
@@ -33,7 +35,7 @@ std::string download_sentence(const PackageChanges& changes) {
   if (unknown.empty() && total_bytes == 0) return "There is nothing to download.";
   if (total_bytes == 0) return "The size of the download is not known.";
   const std::string rest = unknown.empty() ? "" : formatted(", plus {} (size not known)", listing(unknown, 3));
-  return formatted("The download is {}{}, less what the installer has cached.", format_bytes(total_bytes), rest);
+  return formatted("The download is {}{}, less what the installer has cached.", download_size(total_bytes), rest);
 }
 
 std::string render_install(const FixStep& step, const Style& style) {
@@ -50,6 +52,10 @@ std::string render_install(const FixStep& step, const Style& style) {
 std::string kept_sentence(const KeptItem& item) {
   switch (item.reason) {
     case KeptItem::Reason::changed_since:
+      if (const std::string name = paths::name(item.what); matches_any({"uv.lock", "poetry.lock", "pixi.lock"}, name)) {
+        return formatted("kept {}, which has changed since the fix; run `{}` to bring it in line with the manifest",
+                         item.what, replace_all(name, ".", " "));
+      }
       return formatted("kept {}, which has changed since the fix", item.what);
     case KeptItem::Reason::not_planned:
       return formatted("kept {} as it is, since another install has changed it", item.what);

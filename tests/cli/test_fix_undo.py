@@ -261,3 +261,15 @@ def test_what_a_half_installed_wheel_has_overwritten_comes_back(shop):
     assert {path: held for path, held in shop.state().items() if "/.gpuprep" not in path} == before
     # A file that the two builds have alike needs no setting aside.
     assert os.listdir(done["undone"][0]["set_aside"]) == ["1-libtensorflow_framework.so.2"]
+
+
+@with_tools("project")
+@pytest.mark.parametrize("end", ["", KILL], ids=["done", "killed"])
+def test_a_manifest_keeps_its_mode_although_the_tool_changes_it(shop, end):
+    """pixi does so."""
+    without_cuda_wheels(shop)
+    before = shop.state()
+    shop.hooked_fix(after=f"chmod 600 {shop.manifest}; {end}")
+    assert shop.manifest.stat().st_mode & 0o777 == (0o600 if end else 0o644)
+    shop.fix("--undo")
+    assert shop.state() == before

@@ -22,6 +22,10 @@ print(*(output.text for output in notebook.cells[0].outputs if output.name == "s
 PROJECT = '[project]\nname = "work"\nversion = "0"\nrequires-python = "==3.11.*"\ndependencies = ["{}"]\n'
 
 
+def project_files(folder):
+    return {path.name: (path.stat().st_mode, path.read_bytes()) for path in folder.glob("pixi.*")}
+
+
 def output(scene, *command):
     done = fixing.with_installers(scene, command)
     assert done.returncode == 0, done.stderr[-3000:]
@@ -105,7 +109,7 @@ def test_a_conda_package_is_installed_by_the_environments_own_tool(stage, tool):
     scene.kernel_driver, scene._namespace = False, None
     scene.mounts.clear()
     shutil.rmtree(scene.root / "stage")
-    before = contents(scene.prefix), [path.read_bytes() for path in home.glob("pixi.*")]
+    before = contents(scene.prefix), project_files(home)
     assert f"{tool} " in fixing.printed_commands(product.doctor(scene)[1])[0]
     done = fixing.fix(scene, "--yes")
     assert (done["status"], done["outcome"]) == (0, "changed"), done["log"]
@@ -113,7 +117,7 @@ def test_a_conda_package_is_installed_by_the_environments_own_tool(stage, tool):
     assert (numpy["conda"], numpy["from"][:2], numpy["to"][:2]) == (True, "2.", "1.")
     assert numpy["download_bytes"] is not None
     assert fixing.fix(scene, "--undo")["undone"][0]["kept"] == []
-    assert (contents(scene.prefix), [path.read_bytes() for path in home.glob("pixi.*")]) == before
+    assert (contents(scene.prefix), project_files(home)) == before
 
     # The session drops just as the tool ends, and the user goes on working in the environment.
     real = output(scene, "sh", "-c", f"command -v {tool}")
@@ -126,7 +130,7 @@ def test_a_conda_package_is_installed_by_the_environments_own_tool(stage, tool):
     kept = {item["what"] for item in undone["kept"]}
     assert kept <= {f"{scene.prefix}/conda-meta/history"}
     assert {path for path, _ in contents(scene.prefix).items() ^ before[0].items()} == {str(mine), *kept}
-    assert [path.read_bytes() for path in home.glob("pixi.*")] == before[1]
+    assert project_files(home) == before[1]
     fixing.fix(scene, "--yes")
     output(scene, *["pixi", "run"] * (tool == "pixi"), scene.program, "-c", "import onnxruntime")
     assert subprocess.run([scene.program, "-c", "import numpy; assert numpy.__version__ < '2'"]).returncode == 0
