@@ -38,7 +38,7 @@ complete $when -l dry-run -d 'Show the plan, and change nothing'
 complete $when -s y -l yes -d 'Do not ask'
 complete $when -l no-install -d 'Only repair paths and variables'
 complete $when -l pypi-only -d 'Use no package index but the default one'
-complete $when -l undo -d 'Put back all that fix has changed'
+complete $when -l undo -d 'Take back what fix has changed'
 
 set when -c gpuprep -n '__gpuprep_in doctor run env'
 complete $when -l library -r -d 'A shared library that the program will dlopen'

@@ -82,7 +82,7 @@ Result<PackageChanges> read_pixi_list(std::string_view text) {
   return read_json_plan(text, "pixi", [](const SavedJson& packages, PackageChanges& changes) {
     for (const SavedJson& one : packages) {
       PackageChange& change = changes.emplace_back(PackageChange{name_in(one), one.at("kind") == "conda"});
-      const bool has_version = one.at("version").is_string() && one.at("version") != "";
+      const bool has_version = one.at("version").is_string() && !one.at("version").get<std::string>().empty();
       change.to = !has_version   ? PackageChange::from_source
                   : change.conda ? conda_release(one)
                                  : one.at("version").get<std::string>();

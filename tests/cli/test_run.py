@@ -174,7 +174,8 @@ class TestEnv:
         if not shutil.which(program):
             pytest.skip(f"{program} is not installed")
         script = write(
-            site.root / "script", "\n".join(lines).replace("ENV", evaluation.format(f"{site.gpuprep.path} env")) + "\n"
+            site.root / "script",
+            "\n".join(lines).replace("ENV", evaluation.format(f"{site.gpuprep.path} env -q")) + "\n",
         )
         env = site.machine.environment(
             site.gpuprep.env({"PATH": f"{site.env.python.parent}:/usr/bin:/bin", **site.variables})

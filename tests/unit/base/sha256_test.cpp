@@ -16,7 +16,7 @@ std::string hex_digest(const std::string& message) {
 
 // The digests are those of Python's hashlib. The lengths lie on both sides of the padding's limits.
 TEST(Sha256, AgreesWithAnotherImplementation) {
-  EXPECT_EQ(hex_digest(std::string(0, '\xe9')), "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855");
+  EXPECT_EQ(hex_digest(""), "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855");
   EXPECT_EQ(hex_digest(std::string(55, '\xe9')), "4360c08f65b8587805be341bb5578175f084778be8516ca7d454bb777c392817");
   EXPECT_EQ(hex_digest(std::string(56, '\xe9')), "122c3722de62b26d87b9c9052858242407aa9bf046f765b4f068b91aac77810d");
   EXPECT_EQ(hex_digest(std::string(64, '\xe9')), "c474a957abb73dee49898fdd83f1c6bbee90ea6044f30087a106653afd613297");
