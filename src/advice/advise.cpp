@@ -26,7 +26,8 @@ class Adviser {
         knowledge_(*report.knowledge),
         files_(files),
         installed_(report, files, here),
-        target_(gpu_target_of(report.host)) {}
+        target_(gpu_target_of(report.host)),
+        manifest_(manager_of(report, false), files) {}
 
   /// The best way, and the best from the default index if that is another.
   Remedies remedies_for(const Goal& goal, const std::string& purpose, Strings& notes) const {
@@ -79,7 +80,7 @@ class Adviser {
   }
 
   Solver new_solver(bool other_indexes) const {
-    Solver solver(report_, installed_, target_);
+    Solver solver(report_, installed_, target_, manifest_);
     solver.uses_other_indexes = other_indexes && report_.python->conda_program != "pixi";
     return solver;
   }
@@ -154,15 +155,47 @@ class Adviser {
     const std::string& cpu = installed_.platform.cpu;
     if (!goal.other_build) return conda_steps(goal.requirements, goal.afresh, std::nullopt, report_, cpu, files_);
     const Build& build = build_for(goal);
+    if (build.data->conda_gpu_build.empty()) return conda_remedies_by_cuda(build);
     const Release* like = nearest_fitting(build, target_);
     if (like == nullptr) return {};
     const int major = like->cuda.front().part(0);
     const bool same_cuda = build.kind == BuildKind::cuda && build.cuda && build.cuda->part(0) == major;
     const Version release = Version::parse(like->version)->release();
     if (same_cuda && build.release() >= release) return {};
-    const std::string spec = replace_all(replace_all(build.data->conda_gpu_build, "{cuda}", std::to_string(major)),
-                                         "{versions}", same_cuda ? ">=" + release.str() : "*");
-    return conda_steps({spec, formatted("cuda-version={}", major)}, {}, major, report_, cpu, files_);
+    const auto fallback = build.kind == BuildKind::cuda ? std::nullopt : fallback_cuda(build, major);
+    const std::string spec =
+        replace_all(replace_all(build.data->conda_gpu_build, "{cuda}", fallback ? "" : std::to_string(major)),
+                    "{versions}", same_cuda ? ">=" + release.str() : "*");
+    const std::string cuda = fallback ? formatted(">={},<{}", fallback->str(), major + 1) : formatted("={}", major);
+    return conda_steps({spec, "cuda-version" + cuda}, {}, major, report_, cpu, files_);
+  }
+
+  /// conda-forge's builds for a new CUDA come later than the wheels, so its solver may also take the CUDA before it.
+  /// This is the first version of that CUDA with which a wheel serves the cards.
+  std::optional<Version> fallback_cuda(const Build& build, int major) const {
+    if (!knowledge_.nvidia.release(major - 1).conda_toolkit.empty()) return std::nullopt;
+    const std::string name = advised_distribution(build, knowledge_);
+    std::optional<Version> least;
+    for (const Release& release : knowledge_.releases.of(name).releases) {
+      if (release.cuda.empty() || release.cuda.front().part(0) != major - 1 ||
+          card_fit(build_of(name, release, knowledge_), target_, knowledge_.nvidia) != CardFit::ready)
+        continue;
+      if (!least || release.cuda.front() < *least) least = release.cuda.front().release();
+    }
+    return least;
+  }
+
+  /// Every CUDA build of conda-forge's constrains `cuda-version`, so that alone selects another build of any package.
+  Remedies conda_remedies_by_cuda(const Build& build) const {
+    const auto major = older_cuda_that_suits(report_, build);
+    if (!major) return {};
+    Strings specs;
+    for (const Distribution& package : report_.python->packages) {
+      if (package.conda && (package.name == build.package || matches_any(build.data->distributions, package.name)))
+        add_once(specs, package.name);
+    }
+    specs.push_back(formatted("cuda-version={}", *major));
+    return conda_steps(specs, {}, major, report_, installed_.platform.cpu, files_);
   }
 
   Remedies described(Remedies steps, const Goal& goal, std::string purpose, const std::optional<Solution>& solution,
@@ -236,6 +269,7 @@ class Adviser {
   const Filesystem& files_;
   InstalledWheels installed_;
   GpuTarget target_;
+  Manifest manifest_;
 };
 
 }  // namespace

@@ -46,6 +46,14 @@ bool Solver::serves_cards(const std::string& name, const std::string& version) c
                                            [&](const Version& card) { return card >= release->least_capability(); });
 }
 
+/// A project is locked for its whole range of Pythons, and not only for the one that is installed.
+bool Solver::suits_projects_pythons(const std::string& name, const Release& release) const {
+  const WheelPlatform& here = installed_.platform;
+  const std::vector<Version> pythons = manifest_.pythons_for(name, here);
+  return pythons.empty() || (has_wheel(release, {here.cpu, here.glibc, formatted("3{}", pythons.front().part(1))}) &&
+                             manifest_.unmet_python_bounds(name, release.python, here).empty());
+}
+
 bool Solver::is_candidate(const Solution& solution, const Build& build, const Release& release,
                           const Choice& choice) const {
   if (!release.index.empty() && (!uses_other_indexes || (!solution.index.empty() && solution.index != release.index)))
@@ -81,7 +89,7 @@ std::vector<const Release*> Solver::candidates(const Solution& solution, const s
   }
   if (choice.replaced != nullptr && choice.replaced->cuda) majors_in_use = {choice.replaced->cuda->part(0)};
 
-  std::vector<std::pair<std::array<int, 9>, const Release*>> ranked;
+  std::vector<std::pair<std::array<int, 10>, const Release*>> ranked;
   for (const Release& release : table.releases) {
     if (!asked.allows(release.version) || !has_wheel(release, installed_.platform)) continue;
     const Build build = build_of(name, release, knowledge_);
@@ -90,7 +98,8 @@ std::vector<const Release*> Solver::candidates(const Solution& solution, const s
     const Version cuda = build.cuda.value_or(Version{0});
     const auto parent = parents_cuda(solution, *build.data).value_or(std::nullopt);
     ranked.push_back({{int{!choice.named && !bounds.allows(release.version)},
-                       build.cuda ? static_cast<int>(card_fit(build, target_, knowledge_.nvidia)) : 0, series, place,
+                       build.cuda ? static_cast<int>(card_fit(build, target_, knowledge_.nvidia)) : 0,
+                       int{choice.named && !suits_projects_pythons(name, release)}, series, place,
                        int{parent && cuda.release() != parent->release()}, int{!release.index.empty()},
                        int{!majors_in_use.contains(cuda.part(0))}, -cuda.part(0), cuda.part(1)},
                       &release});

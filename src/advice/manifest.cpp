@@ -37,6 +37,42 @@ std::string poetry_marker(const SavedJson& entry) {
   return platform.empty() ? string_at(entry, "markers") : "sys_platform == '" + platform + "'";
 }
 
+/// Reads a range of Pythons as PEP 440 or Poetry writes it, such as ">=3.10", "^3.9" or "~3.10 || 3.12.*".
+std::vector<Requirement> python_ranges(const std::string& text) {
+  Strings ranges;
+  for (const std::string& alternative : words(text, "|")) {
+    Strings specifiers;
+    std::string comparison;
+    for (const std::string& word : words(alternative, ", ")) {
+      const size_t digit = std::min(word.find_first_of("0123456789"), word.size());
+      comparison += word.substr(0, digit);
+      const auto version = Version::parse(word.substr(digit));
+      if (!version) continue;
+      if (comparison == "^") {
+        specifiers.push_back(formatted(">={},=={}.*", version->str(), version->part(0)));
+      } else if (comparison == "~" || comparison.empty()) {
+        const Version series = version->size() > 1 ? version->release() : *version;
+        specifiers.push_back(formatted(">={},=={}.*", version->str(), series.str()));
+      } else {
+        specifiers.push_back(comparison + word.substr(digit));
+      }
+      comparison.clear();
+    }
+    ranges.push_back("python" + join(specifiers, ","));
+  }
+  return parse_each(ranges);
+}
+
+std::optional<Version> first_allowed(const std::vector<Requirement>& ranges, const Version& series) {
+  constexpr int last_patch = 30;
+  for (int patch = 0; patch <= last_patch; ++patch) {
+    const Version version{series.part(0), series.part(1), patch};
+    const auto allows = [&](const Requirement& range) { return range.allows(version.str()); };
+    if (std::any_of(ranges.begin(), ranges.end(), allows)) return version;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::string string_at(const SavedJson& table, const std::string& key) {
@@ -141,6 +177,45 @@ bool Manifest::survives_add(const std::string& package, const WheelPlatform& pla
     const Strings keys = keys_of(*entry.second);
     return !entry.second->is_array() && std::all_of(keys.begin(), keys.end(), is_passed_on);
   });
+}
+
+std::vector<Version> Manifest::pythons_for(const std::string& package, const WheelPlatform& platform) const {
+  if (installer_ != Installer::uv && installer_ != Installer::poetry) return {};
+  // Poetry locks for its own entry, where a project has both.
+  std::string text = installer_ == Installer::poetry ? string_at(at({"tool", "poetry", "dependencies"}), "python") : "";
+  if (text.empty()) text = string_at(at({"project"}), "requires-python");
+  const std::vector<Requirement> ranges = python_ranges(text);
+  std::vector<Declaration> declared = declarations(package);
+  std::erase_if(declared, [&](const Declaration& one) { return !one.requirement.applies(platform); });
+  constexpr int last_minor = 30;
+  std::vector<Version> pythons;
+  for (int minor = 6; minor <= last_minor; ++minor) {
+    const WheelPlatform there{platform.cpu, platform.glibc, formatted("3{}", minor)};
+    const auto applies = [&](const Declaration& one) { return one.requirement.applies(there); };
+    const auto first = first_allowed(ranges, {3, minor});
+    if (first && (declared.empty() || std::any_of(declared.begin(), declared.end(), applies)))
+      pythons.push_back(*first);
+  }
+  // Poetry refuses a release that asks for "<4" in a project that has no upper bound.
+  if (!pythons.empty() && pythons.back().part(1) == last_minor && first_allowed(ranges, {4, 0}))
+    pythons.push_back({4, 0, 0});
+  return pythons;
+}
+
+Strings Manifest::unmet_python_bounds(const std::string& package, const std::string& requires_python,
+                                      const WheelPlatform& platform) const {
+  const auto range = Requirement::parse("python" + requires_python);
+  if (!range) return {};
+  const std::vector<Version> pythons = pythons_for(package, platform);
+  Strings unmet;
+  for (const std::string& bound : range->specifiers) {
+    // uv heeds only the lower bound.
+    if (installer_ == Installer::uv && !bound.starts_with('>')) continue;
+    const Requirement one{"python", {}, {bound}};
+    if (!std::all_of(pythons.begin(), pythons.end(), [&](const Version& python) { return one.allows(python.str()); }))
+      unmet.push_back(bound);
+  }
+  return unmet;
 }
 
 std::map<std::string, std::string> Manifest::indexes() const {

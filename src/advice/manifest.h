@@ -32,6 +32,12 @@ class Manifest {
   std::vector<PackageSource> sources(const std::string& package) const;
   /// Whether the tool's `add` can change the package's version and keep all else that the user wrote about it.
   bool survives_add(const std::string& package, const WheelPlatform& platform) const;
+  /// The first version of each minor release of Python for which the project requires the package. There are none if
+  /// the project names no range.
+  std::vector<Version> pythons_for(const std::string& package, const WheelPlatform& platform) const;
+  /// The specifiers of a release's `Requires-Python` for which the project's tool would refuse to pin that release.
+  Strings unmet_python_bounds(const std::string& package, const std::string& requires_python,
+                              const WheelPlatform& platform) const;
   /// The URL of each named index, without a final slash.
   std::map<std::string, std::string> indexes() const;
   /// Whether the file is still valid TOML with these lines at its end. Nothing can be added to an inline table.

@@ -13,11 +13,21 @@ std::string with_marker(const Requirement& requirement) {
   return requirement.str() + (requirement.marker.empty() ? "" : "; " + requirement.marker);
 }
 
+/// Turns ">=3.11" into "python_version >= '3.11'".
+std::string python_marker(const std::string& specifier) {
+  const size_t digit = specifier.find_first_of("0123456789");
+  const std::string comparison = specifier.substr(0, digit);
+  const std::string version = specifier.substr(digit);
+  const bool by_minor = (comparison == ">=" || comparison == "<") && words(version, ".").size() <= 2;
+  return formatted("{} {} '{}'", by_minor ? "python_version" : "python_full_version", comparison, version);
+}
+
 class ProjectEditor {
  public:
-  ProjectEditor(const Remedy::Install& install, const InstalledWheels& installed, const Knowledge& knowledge,
-                const Filesystem& files)
+  ProjectEditor(const Remedy::Install& install, const Strings& replaced, const InstalledWheels& installed,
+                const Knowledge& knowledge, const Filesystem& files)
       : install_(install),
+        replaced_(replaced),
         installed_(installed),
         knowledge_(knowledge),
         manifest_(install.manager, files),
@@ -25,7 +35,10 @@ class ProjectEditor {
         index_url_(trim(install.index, "/")),
         requirements_(parse_each(install.requirements)),
         section_(common_section()) {
-    for (Requirement& one : requirements_) keep_what_is_declared(one);
+    for (Requirement& one : requirements_) {
+      keep_what_is_declared(one);
+      limit_to_its_pythons(one);
+    }
   }
 
   Remedies steps() const {
@@ -33,12 +46,51 @@ class ProjectEditor {
       if (has_conflicting_source(one)) return by_hand(formatted("chooses the source of {} itself", one.name));
       if (!manifest_.survives_add(one.name, installed_.platform))
         return by_hand(formatted("has conditions on {} that `poetry add` would drop", one.name));
+      if (contradicts_kept_entry(one))
+        return by_hand(formatted("allows Pythons that the new release of {} does not support", one.name));
     }
+    Remedies all = additions();
+    if (all.empty() || !std::holds_alternative<Remedy::Manual>(all.front().action)) append(all, removals());
+    return all;
+  }
+
+ private:
+  Remedies additions() const {
+    if (requirements_.empty()) return {};
     if (install_.index.empty()) return {{add(requirements_)}};
     return is_uv_ ? uv_steps() : poetry_steps();
   }
 
- private:
+  Strings replaced_in(const Strings& section) const {
+    Strings names;
+    for (const std::string& name : replaced_) {
+      for (const Declaration& declared : declared_here(name)) {
+        if (declared.section == section) add_once(names, name);
+      }
+    }
+    return names;
+  }
+
+  /// Another extra or group that offers a replaced build is the user's choice, so it stays as it is.
+  Remedies removals() const {
+    Remedies steps;
+    const Strings from_main = replaced_in({});
+    if (!from_main.empty()) steps.push_back({Remedy::Uninstall{install_.manager, from_main}});
+    // `poetry remove` cannot edit an extra.
+    if (section_.empty() || (!is_uv_ && section_.front() != "--group")) return steps;
+    Strings from_section = replaced_in(section_);
+    // Without a group, `poetry remove` has already taken the package out of every group.
+    if (!is_uv_) std::erase_if(from_section, [&](const std::string& name) { return has(from_main, name); });
+    if (from_section.empty()) return steps;
+    const std::string directory = paths::parent(install_.manager.project);
+    Strings command = is_uv_ ? Strings{"uv", "remove", "--project", directory, "--no-sync"}
+                             : Strings{"poetry", "-C", directory, "remove", "--lock"};
+    append(command, section_);
+    append(command, from_section);
+    steps.push_back({Remedy::Command{command, true}});
+    return steps;
+  }
+
   bool holds_here(const std::string& marker) const {
     return Requirement{"", {}, {}, marker}.applies(installed_.platform);
   }
@@ -49,13 +101,43 @@ class ProjectEditor {
     return found;
   }
 
-  /// One command writes to one section: the one that declares the packages, or else the main dependencies.
+  /// One command writes to one section: the one that declares the packages, or else the group that declares those
+  /// that they replace, or else the main dependencies.
   Strings common_section() const {
     std::vector<Strings> sections;
     for (const Requirement& one : requirements_) {
       for (const Declaration& declared : declared_here(one.name)) add_once(sections, declared.section);
     }
-    return sections.size() == 1 ? sections.front() : Strings();
+    if (!sections.empty()) return sections.size() == 1 ? sections.front() : Strings();
+    for (const std::string& name : replaced_) {
+      for (const Declaration& declared : declared_here(name)) add_once(sections, declared.section);
+    }
+    return sections.size() == 1 && has(sections.front(), "--group") ? sections.front() : Strings();
+  }
+
+  /// The tool refuses to pin a release for a Python that the release does not support.
+  void limit_to_its_pythons(Requirement& requirement) const {
+    const std::vector<Release>& releases = knowledge_.releases.of(requirement.name).releases;
+    const auto row = std::find_if(releases.begin(), releases.end(),
+                                  [&](const Release& release) { return release.version == requirement.pinned(); });
+    if (row == releases.end()) return;
+    Strings conditions;
+    for (const std::string& bound : manifest_.unmet_python_bounds(requirement.name, row->python, installed_.platform))
+      conditions.push_back(python_marker(bound));
+    if (conditions.empty()) return;
+    if (!requirement.marker.empty()) conditions.insert(conditions.begin(), "(" + requirement.marker + ")");
+    requirement.marker = join(conditions, " and ");
+  }
+
+  /// `uv add` keeps an entry that has another marker, and both must then hold.
+  bool contradicts_kept_entry(const Requirement& requirement) const {
+    const auto version = requirement.pinned();
+    if (!is_uv_ || !version) return false;
+    for (const Declaration& declared : declared_here(requirement.name)) {
+      if (declared.section == section_)
+        return declared.requirement.marker != requirement.marker && !declared.requirement.allows(*version);
+    }
+    return false;
   }
 
   /// uv finds the entry to change by its marker, and Poetry replaces the whole entry.
@@ -171,6 +253,7 @@ class ProjectEditor {
   }
 
   const Remedy::Install& install_;
+  const Strings& replaced_;
   const InstalledWheels& installed_;
   const Knowledge& knowledge_;
   Manifest manifest_;
@@ -180,73 +263,11 @@ class ProjectEditor {
   Strings section_;
 };
 
-/// The table that declares a platform's virtual packages: its entry in `platforms`, or `[system-requirements]`.
-const SavedJson& pixi_platform(const Manifest& manifest, bool in_pyproject, const std::string& subdir) {
-  const auto at = [&](Strings keys) -> const SavedJson& {
-    if (in_pyproject) keys.insert(keys.begin(), {"tool", "pixi"});
-    return manifest.at(keys);
-  };
-  for (const char* table : {"workspace", "project"}) {
-    for (const SavedJson& entry : at({table, "platforms"})) {
-      if (entry == subdir) break;
-      if (string_at(entry, "platform") == subdir) return entry;
-    }
-  }
-  return at({"system-requirements"});
-}
-
-/// Reads `key = "12"`, and the long forms `cuda = { driver = "12" }` and `libc = { version = "2.34" }`.
-std::string virtual_package_version(const SavedJson& platform, const std::string& key) {
-  const auto found = platform.find(key == "glibc" && platform.contains("libc") ? "libc" : key);
-  if (found == platform.end()) return "";
-  return found->is_string() ? found->get<std::string>() : string_at(*found, key == "cuda" ? "driver" : "version");
-}
-
-/// An unnamed platform is called after what it declares beyond the defaults, as in "linux-64-cuda-11-8".
-/// Source: `synthesize_name_string` in pixi's crates/pixi_manifest/src/toml/platform.rs.
-std::string pixi_platform_name(const SavedJson& platform, const std::string& subdir) {
-  if (platform.contains("name")) return string_at(platform, "name");
-  const std::array<std::pair<const char*, const char*>, 4> defaults{
-      {{"cuda", ""}, {"archspec", ""}, {"glibc", "2.28"}, {"linux", "4.18"}}};
-  std::string name = subdir;
-  for (const auto& [key, usual] : defaults) {
-    const std::string version = virtual_package_version(platform, key);
-    if (!version.empty() && version != usual) name += formatted("-{}-{}", key, join(words(version, "._"), "-"));
-  }
-  return name;
-}
-
-/// pixi 0.71 replaced `workspace system-requirements` with `workspace platform edit`. pixi notes its version in each
-/// environment that it installs.
-bool has_system_requirements_command(const std::string& prefix, const Filesystem& files) {
-  const SavedJson marker = SavedJson::parse(files.read(prefix + "/conda-meta/pixi").value_or(""), nullptr, false);
-  const auto version = Version::parse(string_at(marker, "pixi_version"));
-  return version && *version < Version{0, 71};
-}
-
 }  // namespace
 
-Remedies add_to_project(const Remedy::Install& install, const InstalledWheels& installed, const Knowledge& knowledge,
-                        const Filesystem& files) {
-  return ProjectEditor(install, installed, knowledge, files).steps();
-}
-
-Remedies declare_cuda_to_pixi(const PackageManager& manager, int major, const std::optional<Version>& driver_cuda,
-                              const std::string& cpu, const Filesystem& files) {
-  const Manifest manifest(manager, files);
-  const std::string subdir = cpu == "x86_64" ? "linux-64" : "linux-" + cpu;
-  const SavedJson& platform = pixi_platform(manifest, manager.project.ends_with("/pyproject.toml"), subdir);
-  const auto declared = Version::parse(virtual_package_version(platform, "cuda"));
-  if (declared && declared->part(0) >= major && (!driver_cuda || *declared <= *driver_cuda)) return {};
-  Strings words{manager.program, "workspace"};
-  if (has_system_requirements_command(manager.environment, files)) {
-    append(words, {"system-requirements", "add", "-m", manager.project, "cuda"});
-  } else {
-    append(words,
-           {"platform", "edit", "-m", manager.project, pixi_platform_name(platform, subdir), "--no-install", "--cuda"});
-  }
-  words.push_back(std::to_string(major));
-  return {{Remedy::Command{words, true}}};
+Remedies edit_project(const Remedy::Install& install, const Strings& replaced, const InstalledWheels& installed,
+                      const Knowledge& knowledge, const Filesystem& files) {
+  return ProjectEditor(install, replaced, installed, knowledge, files).steps();
 }
 
 }  // namespace gpuprep

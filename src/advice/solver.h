@@ -4,6 +4,7 @@
 
 #include "advice/fit.h"
 #include "advice/installed.h"
+#include "advice/manifest.h"
 
 namespace gpuprep {
 
@@ -43,8 +44,8 @@ struct Obstacle {
 /// Searches the table of releases, depth first and nearest first. Every argument must outlive it.
 class Solver {
  public:
-  Solver(const Report& report, const InstalledWheels& installed, const GpuTarget& target)
-      : report_(report), knowledge_(*report.knowledge), installed_(installed), target_(target) {}
+  Solver(const Report& report, const InstalledWheels& installed, const GpuTarget& target, const Manifest& manifest)
+      : report_(report), knowledge_(*report.knowledge), installed_(installed), target_(target), manifest_(manifest) {}
 
   bool uses_other_indexes = true;
   bool moves_dependents = true;
@@ -76,6 +77,7 @@ class Solver {
   bool binds(const Solution& solution, const Demand& demand) const;
   std::shared_ptr<const std::vector<Requirement>> needs_of(const Release& release, const Build& build);
   bool serves_cards(const std::string& name, const std::string& version) const;
+  bool suits_projects_pythons(const std::string& name, const Release& release) const;
   bool is_candidate(const Solution& solution, const Build& build, const Release& release, const Choice& choice) const;
   std::vector<const Release*> candidates(const Solution& solution, const std::string& name, const Choice& choice) const;
   Outcome choose(const Solution& solution, const std::string& name, const Choice& choice);
@@ -91,6 +93,7 @@ class Solver {
   const Knowledge& knowledge_;
   const InstalledWheels& installed_;
   const GpuTarget& target_;
+  const Manifest& manifest_;
   std::map<const Release*, std::shared_ptr<const std::vector<Requirement>>> needs_;
   int steps_left_ = 5000;
 };

@@ -1,5 +1,6 @@
 #include "advice/steps.h"
 
+#include "advice/pixi.h"
 #include "advice/project_steps.h"
 
 namespace gpuprep {
@@ -48,6 +49,7 @@ class StepWriter {
     if (is_manual(installs)) return installs;
     append(steps_, installs);
     write_removals();
+    if (manager_.program == "pixi" && !(installs.empty() && removed_.empty())) append(steps_, pixi().install_edits());
     if (!rewritten_.empty()) steps_.push_back({Remedy::Install{rewriter, rewritten_, true, "", kept}});
     if (downloads) steps_.push_back({Remedy::Command{{"rm", "-r", kept}}});
     return in_sequence(std::move(steps_));
@@ -62,13 +64,16 @@ class StepWriter {
 
   Remedies install_steps() const {
     Remedy::Install install{manager_, requirements(), false, solution_.index};
-    if (install.requirements.empty()) return {};
     for (const auto& [name, move] : solution_.moves) {
       if (move.release != nullptr && !move.release->index.empty()) install.indexed.push_back(name);
     }
-    if (manager_.project.empty() || manager_.program == "pixi") return {{install}};
-    return add_to_project(install, installed_, knowledge_, files_);
+    const bool is_pixi = manager_.program == "pixi";
+    if (!manager_.project.empty() && !is_pixi) return edit_project(install, removed_, installed_, knowledge_, files_);
+    if (install.requirements.empty()) return {};
+    return {{is_pixi ? pixi().add(install.requirements) : install}};
   }
+
+  PixiEnvironment pixi() const { return {manager_, installed_.platform.cpu, files_}; }
 
   bool is_required(const std::string& name) const {
     for (const auto& [dependent, wheel] : installed_.by_name) {
@@ -176,6 +181,14 @@ class StepWriter {
   }
 
   void write_removals() {
+    if (removed_.empty()) return;
+    if (manager_.program != "pixi") {
+      PackageManager direct = rewriting_manager();
+      direct.project.clear();
+      steps_.push_back({Remedy::Uninstall{direct, removed_}});
+      return;
+    }
+    // pixi itself removes those that the manifest does not list.
     Strings listed = removed_;
     std::erase_if(listed, [&](const std::string& name) {
       const Strings texts = words(manifest_, "\"'\n");
@@ -185,11 +198,6 @@ class StepWriter {
       });
     });
     if (!listed.empty()) steps_.push_back({Remedy::Uninstall{manager_, listed}});
-    // pixi has removed the rest by now.
-    if (removed_.empty() || manager_.program == "pixi") return;
-    PackageManager direct = rewriting_manager();
-    direct.project.clear();
-    steps_.push_back({Remedy::Uninstall{direct, removed_}});
   }
 
   const Solution& solution_;
@@ -248,9 +256,14 @@ Remedies conda_steps(const Strings& requirements, const Strings& afresh, std::op
                      const std::string& cpu, const Filesystem& files) {
   const PackageManager manager = manager_of(report, true);
   Remedies steps;
-  if (cuda && !manager.project.empty())
-    steps = declare_cuda_to_pixi(manager, *cuda, report.host.cuda.version, cpu, files);
-  if (!requirements.empty()) steps.push_back({Remedy::Install{manager, requirements}});
+  if (!requirements.empty() && manager.project.empty()) {
+    steps.push_back({Remedy::Install{manager, requirements}});
+  } else if (!requirements.empty()) {
+    const PixiEnvironment pixi(manager, cpu, files);
+    if (cuda) steps = pixi.declare_cuda(*cuda, report.host.cuda.version, requirements);
+    steps.push_back({pixi.add(requirements)});
+    append(steps, pixi.install_edits());
+  }
   Strings exact;
   for (const std::string& name : afresh) exact.push_back(name + "==" + report.python->package(name, true)->version);
   if (!exact.empty()) steps.push_back({Remedy::Install{manager, exact, true}});

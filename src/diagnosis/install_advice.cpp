@@ -141,11 +141,36 @@ Remedies install_with_cuda(const Build& build) {
   return goal_of({.build = build.name, .with_cuda = true}, "install parts that match");
 }
 
+std::optional<int> older_cuda_that_suits(const Report& report, const Build& build) {
+  if (build.kind != BuildKind::cuda || !build.cuda) return std::nullopt;
+  const NvidiaData& nvidia = report.knowledge->nvidia;
+  const GpuRuntime& driver = report.host.cuda;
+  const auto suits = [&](int major) {
+    const auto supports = [&](const RuntimeDevice& device) {
+      const auto came_later = [&](const auto& first) {
+        return device.capability >= first.first && first.second.part(0) > major;
+      };
+      return !device.capability || (*device.capability >= nvidia.release(major).least_capability &&
+                                    std::none_of(nvidia.least_ptxas.begin(), nvidia.least_ptxas.end(), came_later));
+    };
+    return (!driver.version || driver.version->part(0) >= major) &&
+           std::all_of(driver.devices.begin(), driver.devices.end(), supports);
+  };
+  if (suits(build.cuda->part(0))) return std::nullopt;
+  constexpr int oldest_in_conda_forge = 11;
+  for (int major = build.cuda->part(0) - 1; major >= oldest_in_conda_forge; --major) {
+    if (suits(major)) return major;
+  }
+  return std::nullopt;
+}
+
 Remedies install_other_build(const Report& report, const Build& build) {
-  if (!traits_of(report.vendor).on_default_index || !build.traits().on_default_index) return {};
-  if (!report.python || build.native || advised_distribution(build, *report.knowledge).empty() ||
-      (build.conda && build.data->conda_gpu_build.empty()))
+  if (!traits_of(report.vendor).on_default_index || !build.traits().on_default_index || !report.python) return {};
+  if (build.conda && build.data->conda_gpu_build.empty()) {
+    if (!older_cuda_that_suits(report, build)) return {};
+  } else if (build.native || advised_distribution(build, *report.knowledge).empty()) {
     return {};
+  }
   return goal_of({.build = build.name, .conda = build.conda, .other_build = true}, "install another build");
 }
 

@@ -25,5 +25,7 @@ Remedies install_numpy_1(const Python& python);
 
 /// The distribution whose table of releases has the GPU builds of a framework or package; empty if none has.
 std::string advised_distribution(const Build& build, const Knowledge& knowledge);
+/// The newest major version of CUDA that the driver and every card support, if the build's own is too new for them.
+std::optional<int> older_cuda_that_suits(const Report& report, const Build& build);
 
 }  // namespace gpuprep

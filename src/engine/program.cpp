@@ -64,7 +64,9 @@ class ProgramFinder {
     } else if (launch.launchers.empty() && !launch.program.empty()) {
       return failure_of(path);
     }
+    if (script) project_directories_.push_back(*script);
     if (named) {
+      if (files_.is_directory(*named)) project_directories_.push_back(*named);
       const auto python = python_named(files_, *named, context_.environment);
       if (!python) return failure_of(python);
       if (!program_.call || program_.call->executable != *python) program_.call = PythonCall{*python, {}, script};

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include "python/projects.h"
+
 namespace gpuprep {
 namespace {
 
@@ -65,13 +67,25 @@ std::optional<std::string> python_in(const Filesystem& files, const std::string&
 }
 
 /// Another user's would run that user's code.
+std::optional<std::string> own_python(const Filesystem& files, const std::string& prefix) {
+  const auto status = files.status(prefix);
+  return status && status->owner == geteuid() ? python_in(files, prefix + "/bin") : std::nullopt;
+}
+
+/// The interpreter of an environment inside a project's directory.
 std::optional<std::string> project_python(const Filesystem& files, const std::string& project) {
   for (const char* name : {"/.venv", "/venv", "/.pixi/envs/default"}) {
-    const auto status = files.status(project + name);
-    if (!status || status->owner != geteuid()) continue;
-    if (auto python = python_in(files, project + name + "/bin")) return python;
+    if (auto python = own_python(files, project + name)) return python;
   }
   return std::nullopt;
+}
+
+/// The same, or else the interpreter that Poetry keeps for the project in its cache.
+std::optional<std::string> project_python(const Filesystem& files, const std::string& project,
+                                          const Environment& environment) {
+  if (auto python = project_python(files, project)) return python;
+  const std::string cached = cached_poetry_environment(project, environment, files);
+  return cached.empty() ? std::nullopt : own_python(files, cached);
 }
 
 /// A directory and its parents, the nearest first.
@@ -131,7 +145,8 @@ std::optional<PythonCall> python_of_command(const Filesystem& files, const std::
 
 Result<std::string> python_named(const Filesystem& files, const std::string& name, const Environment& environment) {
   if (files.is_directory(name)) {
-    for (const auto& inside : {python_in(files, name + "/bin"), python_in(files, name), project_python(files, name)}) {
+    for (const auto& inside :
+         {python_in(files, name + "/bin"), python_in(files, name), project_python(files, name, environment)}) {
       if (inside) return *inside;
     }
     if (hides_command(files, name) || !files.find_program(name, environment))
@@ -156,7 +171,7 @@ Strings likely_pythons(const Filesystem& files, const Environment& environment, 
   }
   for (const std::string& directory : directories) {
     for (const std::string& parent : ancestors(files, directory)) {
-      if (add(project_python(files, parent))) break;
+      if (add(project_python(files, parent, environment))) break;
     }
   }
   return found;

@@ -1,6 +1,7 @@
 #include "python/projects.h"
 
 #include "base/sha256.h"
+#include "knowledge/toml_json.h"
 #include "python/file_list.h"
 
 namespace gpuprep {
@@ -20,6 +21,40 @@ std::string poetry_path_hash(const std::string& real_path) {
   std::string hash;
   for (size_t i = 0; i < 8; ++i) hash += digits[(bits >> (42 - 6 * i)) & 63U];
   return hash;
+}
+
+/// The string under these keys of a TOML file. It is empty if there is none.
+std::string toml_setting(const std::string& path, const Strings& keys, const Filesystem& files) {
+  const SavedJson document = toml_as_json(files.read(path).value_or("")).value_or(SavedJson());
+  const SavedJson* value = &document;
+  for (const std::string& key : keys) {
+    const auto found = value->find(key);
+    if (found == value->end()) return "";
+    value = &*found;
+  }
+  return value->is_string() ? value->get<std::string>() : "";
+}
+
+/// A variable wins over the project's poetry.toml, and that over the user's settings. Source: Poetry's "Configuration".
+std::string poetry_environments_directory(const std::string& project, const Environment& environment,
+                                          const Filesystem& files) {
+  const std::string home = environment.text("HOME");
+  const auto own_directory = [&](const char* variable, const char* usual) {
+    return (environment.text(variable).empty() ? home + usual : environment.text(variable)) + "/pypoetry";
+  };
+  const std::string settings =
+      environment.get("POETRY_CONFIG_DIR").value_or(own_directory("XDG_CONFIG_HOME", "/.config")) + "/config.toml";
+  const auto setting = [&](const char* variable, const Strings& keys, const std::string& usual) {
+    std::string value = environment.text(variable);
+    if (value.empty()) value = toml_setting(project + "/poetry.toml", keys, files);
+    if (value.empty()) value = toml_setting(settings, keys, files);
+    if (value.starts_with("~/")) value.replace(0, 1, home);
+    return value.empty() ? usual : value;
+  };
+  const std::string cache = setting("POETRY_CACHE_DIR", {"cache-dir"}, own_directory("XDG_CACHE_HOME", "/.cache"));
+  const std::string path = replace_all(
+      setting("POETRY_VIRTUALENVS_PATH", {"virtualenvs", "path"}, cache + "/virtualenvs"), "{cache-dir}", cache);
+  return path.starts_with('/') ? path : project + "/" + path;
 }
 
 Strings editable_directories(const Python& python, const Filesystem& files) {
@@ -68,6 +103,27 @@ std::string poetry_manifest(const Python& python, Strings directories, const Fil
     }
   }
   return "";
+}
+
+std::string cached_poetry_environment(const std::string& project, const Environment& environment,
+                                      const Filesystem& files) {
+  if (!is_poetry_project(project, files)) return "";
+  const std::string directory = poetry_environments_directory(project, environment, files);
+  const std::string mark = "-" + poetry_path_hash(files.real_path(files.absolute(project))) + "-py";
+  std::string newest;
+  std::optional<Version> newest_python;
+  for (const std::string& name : files.names_in(directory)) {
+    const size_t start = name.rfind(mark);
+    if (start == std::string::npos) continue;
+    const std::string python = name.substr(start + mark.size());
+    // `poetry env use` notes its choice under the name without the Python.
+    const std::string stem = name.substr(0, name.rfind("-py"));
+    if (toml_setting(directory + "/envs.toml", {stem, "minor"}, files) == python) return directory + "/" + name;
+    if (Version::parse(python) <= newest_python) continue;
+    newest_python = Version::parse(python);
+    newest = directory + "/" + name;
+  }
+  return newest;
 }
 
 }  // namespace gpuprep

@@ -13,4 +13,9 @@ std::string uv_manifest(const std::string& prefix, const Environment& environmen
 /// `directories` and the working directory, and among the editable installs, and is known by the environment's name.
 std::string poetry_manifest(const Python& python, Strings directories, const Filesystem& files);
 
+/// The other way round: the prefix of the environment that Poetry's cache holds for a project's directory. It is empty
+/// if there is none.
+std::string cached_poetry_environment(const std::string& project, const Environment& environment,
+                                      const Filesystem& files);
+
 }  // namespace gpuprep

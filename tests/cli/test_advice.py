@@ -263,10 +263,10 @@ def test_a_python_that_its_distributor_manages_gets_an_environment_on_top(site):
     assert "has no cure" in site("fix", "--yes").stderr
 
 
-def with_condas_cpu_pytorch(site, manifest=None, text=""):
+def with_condas_cpu_pytorch(site, manifest=None, text="", environment="default"):
     pytorch(site, "2.10.0", None)
     write(site.env.prefix / "conda-meta/pytorch-2.10.0-cpu_0.json", "{}")
-    prefix = site.root / "work/.pixi/envs/default"
+    prefix = site.root / "work/.pixi/envs" / environment
     prefix.parent.mkdir(parents=True)
     site.env.prefix.rename(prefix)
     library(prefix / "lib/libunused.so")
@@ -282,6 +282,79 @@ def test_conda_packages_are_left_to_condas_solver(site, manifest, start):
     with_condas_cpu_pytorch(site, manifest)
     (command,) = advice(site, "cpu-only-build")
     assert start in command and command.endswith("pytorch * cuda12* cuda-version=12")
+
+
+@pytest.mark.parametrize(
+    "card, spec",
+    [
+        (A100, r"cuda\* cuda-version>=12\.\d,<14"),
+        (RTX5090, r"cuda\* cuda-version>=12\.8,<14"),
+        (V100, r"cuda12\* cuda-version=12"),
+    ],
+)
+def test_conda_may_fall_back_to_the_cuda_before_the_newest(site, card, spec):
+    with_condas_cpu_pytorch(site)
+    on(site, "580.65.06", card)
+    (command,) = advice(site, "cpu-only-build")
+    assert re.search(rf"pytorch \* {spec}$", command)
+
+
+@pytest.mark.parametrize(
+    "driver, card, major",
+    [
+        ("535.104.05", A100, 12),
+        ("580.65.06", V100, 12),
+        ("470.82.01", A100, 11),
+        ("470.82.01", RTX5090, None),
+        ("580.65.06", A100, None),
+    ],
+)
+def test_any_conda_package_is_moved_to_a_cuda_that_suits(site, driver, card, major):
+    shutil.rmtree(site.env.package)
+    runtime = library(site.env.prefix / "lib/libcudart.so.13")
+    options = f"-Wl,-rpath,{runtime.parent}"
+    path = module(site.env.site / "engine/_core.abi3.so", gpu_code("sm_80 sm_120"), options, needs=[runtime])
+    files = [path, install(site.env, "engine-1.0")]
+    record = {"depends": ["cuda-version >=13,<14"], "files": [str(one.relative_to(site.env.prefix)) for one in files]}
+    record["files"].append(record["files"][1].replace("RECORD", "METADATA"))
+    write(site.env.prefix / "conda-meta/engine-1.0-0.json", json.dumps(record))
+    on(site, driver, card)
+    lines = [line for finding in site.doctor()["findings"] for line in finding["help"] if "conda install" in line]
+    expected = [f"engine cuda-version={major}`"] if major else []
+    assert [line.partition("conda-forge ")[2] for line in lines] == expected
+
+
+CUDA_FEATURE = '[feature.cuda.system-requirements]\ncuda = "12"\n'
+DECLARE = "workspace system-requirements add {}cuda 12"
+
+
+@pytest.mark.parametrize(
+    "environment, tables, expected",
+    [
+        ("default", '[environments]\nother = ["cuda"]', [DECLARE.format(""), "add"]),
+        ("gpu", CUDA_FEATURE + '[environments]\ngpu = ["cuda"]', ["add --feature cuda"]),
+        ("gpu", "[environments]\ngpu = []", [DECLARE.format(""), "add"]),
+        (
+            "gpu",
+            '[environments]\ncpu = ["test"]\ngpu = { features = ["test", "cuda"] }',
+            [DECLARE.format("--feature cuda "), "add --feature cuda"],
+        ),
+        (
+            "gpu",
+            CUDA_FEATURE
+            + '[feature.ml.target.linux-64.dependencies]\npytorch = "*"\n[environments]\ngpu = ["cuda", "ml"]',
+            ["add --feature ml --platform linux-64"],
+        ),
+    ],
+)
+def test_one_of_several_pixi_environments_gets_the_requirement_and_is_installed(site, environment, tables, expected):
+    prefix = with_condas_cpu_pytorch(
+        site, "pixi.toml", f'[workspace]\nplatforms = ["linux-64"]\n{tables}\n', environment
+    )
+    write(prefix / "conda-meta/pixi", json.dumps({"pixi_version": "0.69.0"}))
+    (line,) = advice(site, "cpu-only-build")
+    line = line.replace(f" -m {site.root}/work/pixi.toml", "").replace(" pytorch * cuda12* cuda-version=12", "")
+    assert line.split(" && ") == [f"pixi {command}" for command in [*expected, f"install -e {environment}"]]
 
 
 EDIT = "platform edit -m MANIFEST {} --no-install --cuda 12"

@@ -5,6 +5,7 @@ PyTorch's real index also has old copies of ordinary packages. The one here has 
 
 import re
 import shutil
+import sys
 
 import pytest
 import tomllib
@@ -17,6 +18,7 @@ from sim.machine import A100, Machine
 
 STANDARD = '[project]\nname = "w"\nversion = "0"\nrequires-python = ">=3.9"\ndependencies = {}\n'
 CURED = "12.6 2.11.0+cu126"
+PYTHON = f"3.{sys.version_info.minor}"
 LINUX, MAC = "sys_platform == 'linux'", "sys_platform == 'darwin'"
 
 
@@ -288,3 +290,91 @@ def test_a_cached_environment_is_known_from_anywhere_once_the_project_is_install
     work.declare(STANDARD.format(["torch"]) + "[tool.poetry]\npackage-mode = true\n")
     report = work.site.doctor("--python", work.shell("poetry env info --executable"), cwd="/")
     assert f"poetry -C {work.project} add" in str(report["findings"])
+
+
+@tools("poetry")
+@pytest.mark.parametrize("setting", [None, "variable", "file"])
+def test_a_projects_directory_stands_for_its_environment_in_poetrys_cache(work, setting):
+    work.offer_too_new_pytorch()
+    shutil.rmtree(work.site.env.prefix)
+    if setting == "variable":
+        work.site.variables["POETRY_CACHE_DIR"] = work.site.root / "elsewhere"
+    elif setting == "file":
+        work.shell("poetry config virtualenvs.path '{cache-dir}/mine'")
+    work.with_dependencies("torch", "torchvision")
+    python = work.shell("poetry env info --executable")
+    (work.project / "src").mkdir()
+    for directory, *target in [(work.project / "src",), (work.project, "."), ("/", work.project)]:
+        report = work.site.doctor(*target, cwd=directory)
+        assert report["python"] == python
+        assert f"poetry -C {work.project} add" in str(report["findings"])
+    other = write(work.site.root / "other/poetry.lock", "").parent
+    shutil.copy(work.manifest, other)
+    assert work.site.doctor(cwd=other)["python"] != python
+    if setting is None:
+        assert work.fix("--yes")["outcome"] == "changed"
+        assert work.after_sync(TORCH) == CURED
+
+
+@tools("project")
+@pytest.mark.parametrize("also_in_gpu", [False, True])
+def test_an_extra_that_only_offers_the_cpu_build_is_not_edited(work, also_in_gpu):
+    work.offer_tensorflow("tensorflow-cpu", "2.18.0", cuda=False)
+    work.offer_tensorflow()
+    cpu = ["tensorflow-cpu"]
+    extras = f"[project.optional-dependencies]\ncpu = {cpu}\ndev = {cpu}\ngpu = {['tensorflow'] + cpu * also_in_gpu}\n"
+    work.declare(STANDARD.format([]) + extras, "--extra gpu --extra dev")
+    work.shell("uv pip install --force-reinstall tensorflow-cpu")
+    assert work.fix("--yes")["outcome"] == "changed"
+    assert work.shell(f'python -c "{COUNT}"') == work.after_sync(COUNT, "--extra gpu") == "2"
+    project = work.document()["project"]
+    assert project["dependencies"] == []
+    assert project["optional-dependencies"] == {"cpu": cpu, "dev": cpu, "gpu": ["tensorflow[and-cuda]==2.19.1"]}
+
+
+@tools("project", "poetry")
+def test_a_cpu_distribution_is_swapped_within_its_group(work):
+    work.offer_tensorflow("tensorflow-cpu", "2.18.0", cuda=False)
+    work.offer_tensorflow()
+    work.declare(STANDARD.format([]) + '[dependency-groups]\ndev = ["tensorflow-cpu"]\n')
+    work.shell(work.commands()[0])
+    assert work.after_sync(COUNT) == "2"
+    assert work.document()["project"]["dependencies"] == []
+    assert [re.sub(r"[ ()]", "", one) for one in work.document()["dependency-groups"]["dev"]] == [
+        "tensorflow[and-cuda]==2.19.1"
+    ]
+
+
+def with_a_release_for_newer_pythons(work):
+    work.offer_pytorch("2.10.0", "12.8", "0.25.0", python=f">={PYTHON}")
+    work.offer_pytorch("2.11.0", "13.0", "0.26.0")
+    work.site.machine = Machine([A100], driver_version="535.104.05")
+
+
+@tools("project", "poetry")
+@pytest.mark.parametrize("least, expected", [("3.9", "2.9.0"), (PYTHON, "2.10.0")])
+def test_the_nearest_release_for_all_of_the_projects_pythons_wins(work, least, expected):
+    with_a_release_for_newer_pythons(work)
+    work.offer_pytorch("2.9.0", "12.8", "0.24.0", python=">=3.9")
+    work.declare(STANDARD.format(["torch"]).replace("3.9", least))
+    work.shell(work.commands()[0])
+    assert work.after_sync("import torch.version as v; print(v.__version__)") == expected
+
+
+@pytest.mark.parametrize(
+    "work, own_table", [("project", False), ("poetry", False), ("poetry", True)], indirect=["work"]
+)
+def test_a_release_for_only_some_of_the_projects_pythons_gets_a_marker(work, own_table):
+    with_a_release_for_newer_pythons(work)
+    work.declare(legacy('torch = "*"') if own_table else STANDARD.format(["torch"]))
+    assert "torch==2.10.0; python_version >= " in work.commands()[0]
+    assert work.fix("--yes")["outcome"] == "changed"
+    assert work.after_sync("import torch.version as v; print(v.__version__)") == "2.10.0"
+
+
+@tools("project")
+def test_a_bound_that_uv_would_keep_beside_the_marker_is_left_to_the_user(work):
+    with_a_release_for_newer_pythons(work)
+    work.with_dependencies("torch>=2.11")
+    assert work.commands() == []
+    assert "allows Pythons that the new release of torch does not support" in work.helps()[1]

@@ -136,6 +136,41 @@ def test_a_conda_package_is_installed_by_the_environments_own_tool(stage, tool):
     assert subprocess.run([scene.program, "-c", "import numpy; assert numpy.__version__ < '2'"]).returncode == 0
 
 
+WORKSPACE = """[workspace]
+channels = ["conda-forge"]
+platforms = ["linux-64"]
+conda-pypi-map = { conda-forge = "map.json" }
+[dependencies]
+python = "3.11.*"
+[feature.model.target.linux-64.dependencies]
+numpy = ">=2"
+[feature.model.pypi-dependencies]
+onnxruntime = "==1.18.0"
+[environments]
+work = ["model"]
+"""
+
+
+@pytest.mark.large
+def test_one_of_a_pixi_workspaces_environments_is_cured(stage):
+    scene = stage(Environment("empty", "uv", ("numpy",), ("onnxruntime",), cuda=13), whole=True)
+    home = scene.folder("home")
+    scene.variables["PATH"] = f"{scene.held.enter_context(store.use('conda-runners'))}/bin:/usr/bin:/bin"
+    scene.variables["PIXI_HOME"] = str(scene.root / "pixi")
+    write(home / "map.json", '{"numpy": "numpy"}')
+    write(home / "pixi.toml", WORKSPACE)
+    output(scene, "pixi", "install", "-e", "work")
+    scene.prefix = home / ".pixi/envs/work"
+    scene.machine = scene.machine.but(gpus=[], driver=None)
+    scene.kernel_driver, scene._namespace = False, None
+    scene.mounts.clear()
+    shutil.rmtree(scene.root / "stage")
+    done = fixing.fix(scene, "--yes")
+    assert (done["status"], done["outcome"]) == (0, "changed"), done["log"]
+    output(scene, "pixi", "run", "--locked", "-e", "work", "python", "-c", "import onnxruntime")
+    assert (home / "pixi.toml").read_text() == WORKSPACE.replace(">=2", "<2")
+
+
 @pytest.mark.large
 @pytest.mark.parametrize("version, startup_file", [("315", "gpuprep-fix.pth"), ("318", "gpuprep-fix.start")])
 def test_each_kind_of_start_up_file_is_run_by_a_python_that_has_both(stage, version, startup_file):

@@ -10,12 +10,13 @@ import zipfile
 from pathlib import Path
 
 
-def wheel(directory, name, version, files, requires=()):
+def wheel(directory, name, version, files, requires=(), python=None):
     stem = f"{name.replace('-', '_')}-{version}"
     record = f"{stem}.dist-info"
     extras = {line.split("'")[-2] for line in requires if "extra ==" in line}
     lines = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
     lines += [*(f"Provides-Extra: {extra}" for extra in extras), *(f"Requires-Dist: {line}" for line in requires)]
+    lines += [f"Requires-Python: {python}"] if python else []
     files = files | {
         f"{record}/METADATA": "\n".join([*lines, ""]).encode(),
         f"{record}/WHEEL": b"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",

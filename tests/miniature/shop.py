@@ -73,10 +73,11 @@ class Shop:
             source = f'[[tool.poetry.source]]\nname = "default"\nurl = "{address}/default"\npriority = "primary"\n'
             write(self.manifest, f"{PROJECT}dependencies = []\n\n[tool.poetry]\npackage-mode = false\n\n{source}")
 
-    def offer(self, name, version, files, requires=(), row=None):
+    def offer(self, name, version, files, requires=(), row=None, python=None):
         index = version.partition("+")[2] or "default"
-        wheel(self.site.root / "indexes" / index / name, name, version, files, requires)
+        wheel(self.site.root / "indexes" / index / name, name, version, files, requires, python)
         if row is not None:
+            row += f'python = "{python}", ' if python else ""
             place = f', index = "{self.address}/{index}"' * (index != "default")
             listed = [line.partition(";")[0] for line in requires]
             rows = self.tables.setdefault(name, {})
@@ -94,13 +95,13 @@ class Shop:
         files = files_of(self.model.package, self.model.site) | {f"tensorflow/only_{version[:4]}.txt": b""}
         self.offer(name, version, files, pins * cuda, 'extras = ["and-cuda"], cuda = "12.5", ' if cuda else None)
 
-    def offer_pytorch(self, version, cuda, vision, code=b""):
+    def offer_pytorch(self, version, cuda, vision, code=b"", python=None):
         self.model.with_pytorch(cuda="12.8", search="$ORIGIN")
         files = files_of(self.model.site / "torch", self.model.site)
         files["torch/__init__.py"] = code
         files["torch/version.py"] = f"__version__ = {version!r}\ncuda = {cuda!r}\nhip = None\n".encode()
         files["torch/lib/libcudart.so.12"] = self.model.wheel_file("libcudart.so.12").read_bytes()
-        self.offer("torch", version, files, row=f'cuda = "{cuda}", ')
+        self.offer("torch", version, files, row=f'cuda = "{cuda}", ', python=python)
         files = {"torchvision/__init__.py": f"built_for = {version!r}".encode()}
         files["torchvision/_C.so"] = library(self.site.root / "_C.so", gpu_code("sm_80")).read_bytes()
         self.offer("torchvision", vision, files, [f"torch=={version.partition('+')[0]}"], f'cuda = "{cuda}", ')
