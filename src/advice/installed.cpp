@@ -73,6 +73,8 @@ Strings InstalledWheels::unmet_requirements() const {
   for (const auto& [name, wheel] : by_name) {
     for (const Requirement& one : active_requirements(wheel.declared, platform)) {
       const InstalledWheel* target = find(one.name);
+      // Between conda's packages the recipe's bounds count, and those often differ from the wheel's metadata.
+      if (wheel.from_conda && (target == nullptr || target->from_conda)) continue;
       if (target == nullptr || !one.allows(target->version())) unmet.push_back(name + " requires " + one.str());
     }
   }

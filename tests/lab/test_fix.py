@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from lab import fixing, judge, product, store
+from lab import changes, fixing, judge, product, store
 from lab.environments import Environment
 from lab.test_library import lend_jupyter
 from miniature.index import contents
@@ -134,6 +134,23 @@ def test_a_conda_package_is_installed_by_the_environments_own_tool(stage, tool):
     fixing.fix(scene, "--yes")
     output(scene, *["pixi", "run"] * (tool == "pixi"), scene.program, "-c", "import onnxruntime")
     assert subprocess.run([scene.program, "-c", "import numpy; assert numpy.__version__ < '2'"]).returncode == 0
+
+
+@pytest.mark.large
+def test_condas_cupy_for_a_cuda_that_is_too_new_is_replaced(stage):
+    """The metadata of CuPy 13.4 forbids the NumPy that its conda recipe allows."""
+    scene = stage(
+        Environment("empty", "uv", ("numpy",), ("onnxruntime",), cuda=13), [changes.driver("535.104.05")], whole=True
+    )
+    scene.variables["PATH"] = f"{scene.held.enter_context(store.use('conda-runners'))}/bin:/usr/bin:/bin"
+    scene.prefix = scene.folder("home") / "conda"
+    packages = ["python=3.11", "cupy-core", "cuda-nvrtc", "cuda-version=13"]
+    create = ["micromamba", "create", "-y", "-p", scene.prefix, "-c", "conda-forge", *packages]
+    output(scene, "env", "CONDA_OVERRIDE_CUDA=13.0", *create)
+    done = fixing.fix(scene, "--yes")
+    assert (done["status"], done["outcome"]) == (0, "changed"), done["log"]
+    (cuda,) = [one for one in done["steps"][0]["packages"] if one["name"] == "cuda-version"]
+    assert (cuda["from"][:3], cuda["to"][:3]) == ("13.", "12.")
 
 
 WORKSPACE = """[workspace]
