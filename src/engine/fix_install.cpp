@@ -114,7 +114,7 @@ Result<void> StepInstaller::run(const FixStep& step, const Journal& journal) con
   if (!ran || !finished) return ran ? finished : ran;
   for (const KeptItem& item : entry->kept) {
     if (item.reason == KeptItem::Reason::not_planned)
-      context_.progress(item.what + " was installed meanwhile; it is no part of the fix, and an undo will leave it");
+      context_.progress(item.what + " was changed meanwhile; that is no part of the fix, and an undo will leave it");
   }
   if (const PackageChange* stray = unplanned_change(entry->packages, plan)) {
     return fail("the installer {} {} {}, which the plan did not show", stray->to.empty() ? "removed" : "installed",

@@ -219,6 +219,9 @@ Result<JournalStep> Journal::begin_install(const PlannedInstall& install) const 
     };
     add_if_present(prefix + conda_history, FileRole::generated);
     for (const char* note : pixi_notes) add_if_present(prefix + note, FileRole::cache);
+    // mamba leaves its lock file if it is killed.
+    if (const std::string lock = prefix + "/conda-meta/conda-meta.lock"; entry_status(prefix + conda_history))
+      step.files.push_back({lock, FileRole::cache, save_copy(lock, copies)});
     // uv leaves an empty lock file in the environment.
     if (const std::string lock = prefix + "/.lock"; install.runs_uv && !entry_status(lock))
       step.files.push_back({lock, FileRole::generated, "", {fingerprint_of_text("")}});

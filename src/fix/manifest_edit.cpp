@@ -42,7 +42,7 @@ LinePlaces places_of_lines(const Strings& lines, const Strings& other) {
 }
 
 /// Deletes the lines that the edit added, and inserts those that it removed.
-std::string merge_lines(const Strings& current, const Strings& before, const Strings& after) {
+std::string merge_lines(Strings current, const Strings& before, const Strings& after) {
   const LinePlaces after_in_before = places_of_lines(after, before);
   const LinePlaces after_in_current = places_of_lines(after, current);
   const LinePlaces before_in_current = places_of_lines(before, current);
@@ -62,6 +62,8 @@ std::string merge_lines(const Strings& current, const Strings& before, const Str
     }
     if (!in_current) continue;
     if (was_added) deleted.insert(*in_current);
+    // The tool may have changed the endings of lines that it otherwise kept.
+    if (!was_added && current[*in_current] == after[i]) current[*in_current] = before[*after_in_before[i]];
     place = *in_current + 1;
   }
   // A table that the edit opened stays if someone has added a key of their own to it.

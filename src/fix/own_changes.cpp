@@ -1,5 +1,6 @@
 #include "fix/own_changes.h"
 
+#include "fs/real.h"
 #include "python/distributions.h"
 
 namespace gpuprep {
@@ -48,12 +49,16 @@ class ChangeFinder {
     for (const auto& [path, time] : listed_until_) add_file(path, time);
     for (const ChangedRecord& one : removed_) add_files_of_removed(one);
     add_bytecode_of_sources();
-    if (const Strings unfinished = unfinished_wheels(); !unfinished.empty()) {
+    if (const Strings wheels = unfinished(false); !wheels.empty()) {
       for (const std::string& site : step_.sites) {
-        add_leftovers(site, unfinished);
-        add_overwritten(site, unfinished);
+        add_leftovers(site, [&](const std::string& path, const struct stat& status) {
+          return lies_in_package_of(site, path, wheels) && is_new_directory_or_library(path, status);
+        });
+        add_overwritten(site, wheels);
       }
     }
+    if (!unfinished(true).empty() && !step_.sites.empty()) add_conda_leftovers(prefix_of_site(step_.sites.front()));
+    note_unplanned_removals();
     describe_packages();
     for (auto& [path, change] : changes_) {
       add_directories_above(path);
@@ -131,9 +136,19 @@ class ChangeFinder {
     }
     for (const ChangedRecord& one : added_) step_.records.push_back(one.record.list);
     for (ChangedRecord& one : unclaimed) {
+      if (is_part_of_unfinished_conda_package(one.record)) {
+        step_.records.push_back(one.record.list);
+        continue;
+      }
       step_.kept.push_back({KeptItem::Reason::not_planned, one.record.name});
       foreign_.push_back(std::move(one));
     }
+  }
+
+  /// conda was cut off after it had linked a wheel's record, and before it wrote its own.
+  bool is_part_of_unfinished_conda_package(const InstalledRecord& record) const {
+    const auto installer = real_filesystem().read(view_(paths::parent(record.list) + "/INSTALLER"));
+    return !record.conda && installer.value_or("conda").starts_with("conda") && !unfinished(true).empty();
   }
 
   /// Whether one of the step's commands, or a requirement of what it added, asks for an extra of that name.
@@ -203,24 +218,44 @@ class ChangeFinder {
     }
   }
 
-  /// The names of the planned wheels that the installer has not finished.
-  Strings unfinished_wheels() const {
+  /// The names of the planned wheels, or conda packages, that the installer has not finished.
+  Strings unfinished(bool conda) const {
     Strings names;
     for (const PackageChange& change : planned_) {
-      const auto is_done = [&](const ChangedRecord& one) { return one.record.name == change.name && one.is_complete; };
-      if (!change.conda && !change.to.empty() && std::none_of(added_.begin(), added_.end(), is_done) &&
+      const auto is_done = [&](const ChangedRecord& one) {
+        return one.record.name == change.name && one.record.conda == conda && one.is_complete;
+      };
+      if (change.conda == conda && !change.to.empty() && std::none_of(added_.begin(), added_.end(), is_done) &&
           std::none_of(foreign_.begin(), foreign_.end(), is_done))
         names.push_back(change.name);
     }
     return names;
   }
 
-  /// Whether a new file that no record lists has every sign of being part of an unfinished wheel: it lies in that
-  /// wheel's package, and either its directory is new too, or it is a library, which would crash whoever loads half of
-  /// it.
-  bool is_half_written(const std::string& site, const std::string& path, const Strings& unfinished) const {
-    return lies_in_package_of(site, path, unfinished) &&
-           (!snapshot_.directories.contains(paths::parent(path)) || is_library(path));
+  /// In an unfinished wheel's package, these are the signs that the installer wrote something. A library counts even
+  /// in an old directory, since it would crash whoever loads half of it.
+  bool is_new_directory_or_library(const std::string& path, const struct stat& status) const {
+    return S_ISDIR(status.st_mode) || !snapshot_.directories.contains(paths::parent(path)) ||
+           (S_ISREG(status.st_mode) && is_library(path));
+  }
+
+  /// conda writes a package's record last, and its files may lie anywhere. Most are hard links from its cache.
+  void add_conda_leftovers(const std::string& prefix) {
+    const bool has_begun = !changes_.empty();
+    const auto is_condas = [&](const std::string& path, const struct stat& status) {
+      return S_ISDIR(status.st_mode) || status.st_nlink > 1 || !source_of_bytecode(path).empty() ||
+             (has_begun && (is_library(path) || contains(path, ".dist-info/")));
+    };
+    for (const char* name : conda_directories) add_leftovers(prefix + name, is_condas);
+  }
+
+  /// Someone has removed such a distribution, during the step or since it was cut off.
+  void note_unplanned_removals() {
+    for (const std::string& list : step_.records) {
+      const auto record = InstalledRecord::with_list(list);
+      if (saved(list) != nullptr && !changes_.contains(list) && !entry_status(view_(list)))
+        add_once(step_.kept, {KeptItem::Reason::not_planned, record->name});
+    }
   }
 
   /// An unfinished wheel may have overwritten the files of another, as the GPU build does those of its CPU twin. A file
@@ -252,21 +287,22 @@ class ChangeFinder {
     }
   }
 
-  /// Looks for what an installer that was cut off has left outside any record.
-  void add_leftovers(const std::string& site, const Strings& unfinished) {
+  /// Looks below `top` for what appeared while the installer ran, and is in no record. What has the signs that
+  /// `is_half_written` knows is set aside, and the rest is only named.
+  void add_leftovers(const std::string& top,
+                     const std::function<bool(const std::string&, const struct stat&)>& is_half_written) {
     std::set<std::pair<uint64_t, int64_t>> restored;
     for (const auto& [path, change] : changes_) {
       if (const SavedFile* before = saved(path)) restored.emplace(before->size_bytes, before->modified_nanoseconds);
     }
-    walk_below(site, [&](const std::string& path, const struct stat& status) {
+    walk_below(top, [&](const std::string& path, const struct stat& status) {
       if (view_(path) != path || saved(path) != nullptr || changes_.contains(path) ||
           listed_by_others_.contains(path) || !snapshot_.covers(path) || snapshot_.directories.contains(path) ||
           modified_at(status) > snapshot_.ended_nanoseconds)
         return;
       // Until the new release is in, pip keeps the old one's files under directories whose names start with a tilde.
-      const bool in_pips_stash = contains(path.substr(site.size()), "/~");
-      const bool is_installers = in_pips_stash || is_half_written(site, path, unfinished) ||
-                                 (S_ISDIR(status.st_mode) && is_half_written(site, path + "/", unfinished));
+      const bool in_pips_stash = contains(path.substr(top.size()), "/~");
+      const bool is_installers = in_pips_stash || is_half_written(path, status);
       if (S_ISDIR(status.st_mode)) {
         if (is_installers) step_.directories[path] = std::nullopt;
       } else if (in_pips_stash && restored.contains({status.st_size, modified_at(status)})) {

@@ -65,6 +65,9 @@ class EnvironmentView {
 
 /// The files of a prefix in which pixi notes that the environment is up to date. No record lists them.
 inline constexpr std::array pixi_notes{"/conda-meta/pixi", "/conda-meta/.pixi-environment-fingerprint"};
+/// The directories of a prefix that wheels write into, beside their site, and those that conda's packages write into.
+inline constexpr std::array wheel_directories{"/bin", "/etc", "/include", "/share"};
+inline constexpr std::array conda_directories{"/bin", "/etc", "/include", "/share", "/lib", "/targets", "/nvvm"};
 inline constexpr const char* conda_history = "/conda-meta/history";
 
 /// The directory that holds a site's scripts and data: PREFIX for PREFIX/lib/python3.12/site-packages.

@@ -112,8 +112,10 @@ Snapshot take_snapshot(const Strings& sites, const PackageChanges& planned, cons
     // Other prefixes, such as /usr/local and ~/.local, hold far more than an installer could touch.
     if (!real_filesystem().exists(prefix + "/pyvenv.cfg") && !real_filesystem().exists(prefix + "/conda-meta"))
       continue;
-    for (const char* name : {"/etc", "/include", "/share"}) taker.add_tree(prefix + name);
-    if (real_filesystem().exists(prefix + "/conda-meta")) taker.add_tree(prefix + "/lib");
+    for (const char* name : wheel_directories) taker.add_tree(prefix + name);
+    if (real_filesystem().exists(prefix + "/conda-meta")) {
+      for (const char* name : conda_directories) taker.add_tree(prefix + name);
+    }
     for (const std::string& name : real_filesystem().names_in(prefix)) taker.add_directory(prefix + "/" + name);
   }
   return std::move(taker.snapshot);

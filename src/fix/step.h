@@ -31,7 +31,7 @@ struct Snapshot {
 /// What a file is to its step. That decides what an undo does if the file has changed since.
 enum class FileRole {
   installed,  ///< A distribution's record lists it. The undo is refused.
-  cache,      ///< Bytecode, or a note by which pixi skips an install. It is restored even so.
+  cache,      ///< Bytecode, or an installer's note to itself. It is restored even so.
   generated,  ///< A lock file, conda's history, or a file of the fix itself. It is left as it is.
   manifest,   ///< A project's manifest. The step's own edit is taken out of it.
 };

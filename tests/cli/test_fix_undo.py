@@ -273,3 +273,12 @@ def test_a_manifest_keeps_its_mode_although_the_tool_changes_it(shop, end):
     assert shop.manifest.stat().st_mode & 0o777 == (0o600 if end else 0o644)
     shop.fix("--undo")
     assert shop.state() == before
+
+
+def test_a_package_that_was_removed_meanwhile_is_named_and_not_brought_back(shop):
+    without_cuda_wheels(shop)
+    shop.offer("other", "1", {"other.py": b""})
+    shop.install("other")
+    shop.hooked_fix(before=f"{UV} pip uninstall other")
+    assert shop.fix("--undo")["undone"][0]["kept"] == [{"reason": "not-planned", "what": "other"}]
+    assert list(shop.site.env.site.glob("other*")) == []

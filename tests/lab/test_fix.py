@@ -131,6 +131,15 @@ def test_a_conda_package_is_installed_by_the_environments_own_tool(stage, tool):
     assert kept <= {f"{scene.prefix}/conda-meta/history"}
     assert {path for path, _ in contents(scene.prefix).items() ^ before[0].items()} == {str(mine), *kept}
     assert project_files(home) == before[1]
+    if tool == "micromamba":
+        # It is killed in the middle of linking the new NumPy, when no record lists those files yet.
+        midway = "strace -f -o /dev/null -e trace=link -e inject=link:signal=KILL:when=400"
+        dying = f'#!/bin/sh\ncase "$*" in *--dry-run*) exec {real} "$@";; esac\nexec {midway} {real} "$@"\n'
+        write(scene.root / "dying" / tool, dying, 0o755)
+        whole = contents(scene.prefix)
+        assert "apart from what is listed" in fixing.with_installers(scene, ["sh", "-c", script]).stderr
+        left = {path for path, _ in contents(scene.prefix).items() ^ whole.items() if "/.gpuprep" not in path}
+        assert left == set()
     fixing.fix(scene, "--yes")
     output(scene, *["pixi", "run"] * (tool == "pixi"), scene.program, "-c", "import onnxruntime")
     assert subprocess.run([scene.program, "-c", "import numpy; assert numpy.__version__ < '2'"]).returncode == 0

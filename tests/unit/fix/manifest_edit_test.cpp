@@ -39,6 +39,7 @@ TEST(ManifestEdit, KeepsWindowsLineEndings) {
   const auto windows = [](const std::string& text) { return replace_all(text, "\n", "\r\n"); };
   EXPECT_EQ(without_edit(windows(spread + "x = 'y'\n"), windows(one_line), windows(spread)),
             windows(one_line + "x = 'y'\n"));
+  EXPECT_EQ(without_edit(spread + "x = 'y'\n", windows(one_line), spread), windows(one_line) + "x = 'y'\n");
 }
 
 TEST(ManifestEdit, KeepsATableThatTheUserHasAddedTo) {
