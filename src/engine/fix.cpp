@@ -111,7 +111,8 @@ class Fixer {
       }
       request_.show(*step);
       result_.steps.push_back(*step);
-      if (!resolved && request_.agrees) return resolved;
+      if (!resolved && request_.agrees)
+        return fail("{}; `gpuprep doctor` shows any other cure", resolved.error().message);
       if (!resolved) context_.progress(resolved.error().message);
       if (!request_.agrees || ((!has_changed() || !step->paths) && !request_.agrees())) {
         result_.outcome = FixOutcome::planned;

@@ -219,9 +219,11 @@ Result<JournalStep> Journal::begin_install(const PlannedInstall& install) const 
     };
     add_if_present(prefix + conda_history, FileRole::generated);
     for (const char* note : pixi_notes) add_if_present(prefix + note, FileRole::cache);
-    // mamba leaves its lock file if it is killed.
-    if (const std::string lock = prefix + "/conda-meta/conda-meta.lock"; entry_status(prefix + conda_history))
-      step.files.push_back({lock, FileRole::cache, save_copy(lock, copies)});
+    // mamba leaves the messages of link scripts, and its lock file if it is killed.
+    for (const char* name : {"/.messages.txt", "/conda-meta/conda-meta.lock"}) {
+      if (entry_status(prefix + conda_history))
+        step.files.push_back({prefix + name, FileRole::cache, save_copy(prefix + name, copies)});
+    }
     // uv leaves an empty lock file in the environment.
     if (const std::string lock = prefix + "/.lock"; install.runs_uv && !entry_status(lock))
       step.files.push_back({lock, FileRole::generated, "", {fingerprint_of_text("")}});

@@ -119,9 +119,12 @@ class ChangeFinder {
       (is_users ? foreign_ : is_planned(record) ? added_ : unclaimed).push_back(std::move(one));
     }
     for (size_t i = 0; i < added_.size() && !unclaimed.empty(); ++i) {
-      // A conda package brings a wheel's record among its files.
+      // A conda package brings a wheel's dist-info directory among its files, though not always with a RECORD.
       std::erase_if(unclaimed, [&](const ChangedRecord& one) {
-        const bool is_part = added_[i].record.conda && has(added_[i].files, one.record.list);
+        const std::string directory = paths::parent(one.record.list) + "/";
+        const auto is_in_it = [&](const std::string& path) { return path.starts_with(directory); };
+        const bool is_part = added_[i].record.conda && !one.record.conda &&
+                             std::any_of(added_[i].files.begin(), added_[i].files.end(), is_in_it);
         if (is_part) step_.records.push_back(one.record.list);
         return is_part;
       });

@@ -104,9 +104,18 @@ class Resolver {
       case Installer::conda:
         break;
     }
-    return output_of(with_options(command, {"--dry-run", "--json"}))
-        .and_then([](const Finished& answer) { return read_conda_dry_run(answer.output); })
-        .map(note_all);
+    return ask_conda(command).map(note_all);
+  }
+
+  Result<PackageChanges> ask_conda(const Strings& command) const {
+    const Strings dry_run = with_options(command, {"--dry-run"});
+    const auto answer = finish(with_options(dry_run, {"--json"}));
+    if (!answer) return failure_of(answer);
+    if (answer->exit_status == 0) return read_conda_dry_run(answer->output);
+    // Without --json, the solver explains a failure in words.
+    return output_of(dry_run).and_then([&](const Finished&) -> Result<PackageChanges> {
+      return fail("`{} --json` {}", shell_command(dry_run), answer->describe());
+    });
   }
 
   /// Such a command names each release, and installs nothing else.
@@ -190,19 +199,20 @@ class Resolver {
 
   Result<Finished> run_on_copy(const Strings& command) const { return output_of(copy_->redirected(command), command); }
 
-  /// `shown` is the command as an error is to name it.
-  Result<Finished> output_of(Strings command, const Strings& shown = {}) const {
-    const std::string line = shell_command(shown.empty() ? command : shown);
+  Result<Finished> finish(Strings command) const {
     const auto program = real_filesystem().find_program(command.front(), variables_);
     if (!program) return failure_of(program);
     command.front() = *program;
-    const auto child = spawn_(command, variables_, resolving_time);
-    if (!child) return failure_of(child);
-    Finished finished = (*child)("");
-    if (finished.exit_status == 0) return finished;
-    const std::string said = replace_all(finished.errors + finished.output, scratch_, "");
+    return spawn_(command, variables_, resolving_time).map([](const Child& child) { return child(""); });
+  }
+
+  /// If the command fails, the user sees what it said. `shown` is the command as the error is to name it.
+  Result<Finished> output_of(const Strings& command, const Strings& shown = {}) const {
+    auto finished = finish(command);
+    if (!finished || finished->exit_status == 0) return finished;
+    const std::string said = replace_all(finished->errors + finished->output, scratch_, "");
     std::ignore = write_all(STDERR_FILENO, without_credentials(said));
-    return fail("`{}` {}", without_credentials(line), finished.describe());
+    return fail("`{}` {}", without_credentials(shell_command(shown.empty() ? command : shown)), finished->describe());
   }
 
   void note(const PackageChanges& changes) {

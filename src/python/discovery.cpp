@@ -150,7 +150,10 @@ Result<std::string> python_named(const Filesystem& files, const std::string& nam
       if (inside) return *inside;
     }
     if (hides_command(files, name) || !files.find_program(name, environment))
-      return fail("the directory {} holds no working bin/python, and no .venv or venv of this user's", name);
+      return fail(
+          "the directory {} holds no working bin/python, and no .venv or venv of this user's; to use another user's, "
+          "name that environment itself",
+          name);
   }
   const auto found = files.find_program(files.is_file(name) ? files.absolute(name) : name, environment);
   if (!found) return fail_system("run the interpreter", name, found.error().system_code);

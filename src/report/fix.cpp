@@ -53,8 +53,9 @@ std::string kept_sentence(const KeptItem& item) {
   switch (item.reason) {
     case KeptItem::Reason::changed_since:
       if (const std::string name = paths::name(item.what); matches_any({"uv.lock", "poetry.lock", "pixi.lock"}, name)) {
-        return formatted("kept {}, which has changed since the fix; run `{}` to bring it in line with the manifest",
-                         item.what, replace_all(name, ".", " "));
+        return formatted(
+            "kept {}, which has changed since the fix; it may still hold the fix's versions, so check those after `{}`",
+            item.what, replace_all(name, ".", " "));
       }
       return formatted("kept {}, which has changed since the fix", item.what);
     case KeptItem::Reason::not_planned:
