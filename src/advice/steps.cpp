@@ -1,5 +1,6 @@
 #include "advice/steps.h"
 
+#include "advice/manifest.h"
 #include "advice/pixi.h"
 #include "advice/project_steps.h"
 
@@ -146,6 +147,19 @@ class StepWriter {
     return std::nullopt;
   }
 
+  /// A project may pin a part of a framework beside the framework itself. Its tool then moves neither without the
+  /// other.
+  bool is_held_by_project(const std::string& name, const Move& move) const {
+    const InstalledWheel* wheel = installed_.find(name);
+    const auto has_it_as_a_part = [&](const auto& entry) {
+      const PackageData* framework = knowledge_.framework_in(entry.first);
+      return framework != nullptr && (has(framework->distributions, name) || matches_any(framework->parts, name));
+    };
+    return !manager_.project.empty() && wheel != nullptr && wheel->version() != move.version &&
+           std::any_of(solution_.moves.begin(), solution_.moves.end(), has_it_as_a_part) &&
+           !Manifest(manager_, files_).declarations(name).empty();
+  }
+
   Strings requirements() const {
     Strings first;
     std::map<std::string, Requirement> rest;
@@ -167,7 +181,7 @@ class StepWriter {
       }
     }
     for (const auto& [name, move] : solution_.moves) {
-      if (!move.named) continue;
+      if (!move.named && !is_held_by_project(name, move)) continue;
       const InstalledWheel* wheel = installed_.find(name);
       // An installed 2.7.1+cpu meets ==2.7.1. Poetry has no ===, and installs the locked version in any case.
       const bool strict = manager_.installer != Installer::poetry && wheel != nullptr &&

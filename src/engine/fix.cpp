@@ -203,6 +203,18 @@ Result<FixResult> with_report(FixResult result, const DoctorRequest& request, co
   });
 }
 
+/// With no target, the Python is chosen by its frameworks, and an install that was cut off may have left it none.
+std::optional<std::string> nearby_journal(const Target& target, const Context& context) {
+  if (target.python || !target.command.empty()) return std::nullopt;
+  const Environment& variables = context.environment;
+  for (const std::string& place : Strings{variables.text("VIRTUAL_ENV"), variables.text("CONDA_PREFIX"), ".venv",
+                                          "venv", ".pixi/envs/default", "."}) {
+    if (!place.empty() && context.files->exists(formatted("{}/{}/lock", place, journal_names::directory)))
+      return context.files->normalized(place);
+  }
+  return std::nullopt;
+}
+
 std::string undo_problem(const Error& error, const std::string& root) {
   if (error.system_code != ECANCELED) return error.message;
   return formatted("the fix cannot be undone, since {}, or remove {}/{} to keep the fix for good; nothing was changed",
@@ -235,6 +247,11 @@ Result<FixResult> undo_fixes(const DoctorRequest& request, const Context& contex
   if (roots.empty() && !report->python)
     return examine_python(request, context).map([](const Report&) { return FixResult(); });
   FixResult result;
+  if (const auto nearby = roots.empty() ? nearby_journal(request.target, context) : std::nullopt) {
+    result.outcome = FixOutcome::failed;
+    result.problem = formatted("{} has no fix to undo, but {} has; name it: `{}`", report->python->executable, *nearby,
+                               shell_command({"gpuprep", "fix", "--undo", *nearby}));
+  }
   for (const std::string& root : roots) {
     const auto undone = Journal::open(root, wheel_platform_of(*report, context)).and_then([&](const Journal& journal) {
       if (journal.next_step() == 1) return Result<void>();

@@ -112,6 +112,19 @@ Strings with_arrays_spread(const Strings& lines, const std::set<std::string>& ke
   return spread;
 }
 
+/// Puts a comma after each string that stands alone on a line, unless `current` has that very line.
+Strings with_final_commas(Strings lines, const Strings& current) {
+  for (std::string& line : lines) {
+    const size_t opening = line.find_first_not_of(" \t");
+    if (opening == std::string::npos || !has(std::array{'"', '\''}, line[opening]) || has(current, line)) continue;
+    const size_t closing = line.find(line[opening], opening + 1);
+    if (closing == std::string::npos) continue;
+    const std::string_view rest = trim(std::string_view(line).substr(closing + 1));
+    if (rest.empty() || rest.starts_with('#')) line.insert(closing + 1, ",");
+  }
+  return lines;
+}
+
 /// Each value of a document, after the keys that lead to it. The order within an array does not count.
 using TomlValues = std::set<std::string>;
 
@@ -165,13 +178,13 @@ std::optional<std::string> without_edit(const std::string& current, const std::s
   const Strings old = split(before, "\n");
   const Strings edited = split(after, "\n");
   if (std::string merged = merge_lines(now, old, edited); values_of(merged) == expected) return merged;
-  // Both edits are in one array, which some of the three texts have on a single line.
+  // Both edits are in one array, which some of the three texts have on a single line, or with no final comma.
   std::set<std::string> keys;
   for (const std::string& line : old) {
     if (!has(edited, line) && !key_of_array(line).empty()) keys.insert(key_of_array(line));
   }
-  std::string merged =
-      merge_lines(with_arrays_spread(now, keys), with_arrays_spread(old, keys), with_arrays_spread(edited, keys));
+  const auto tidied = [&](const Strings& lines) { return with_arrays_spread(with_final_commas(lines, now), keys); };
+  std::string merged = merge_lines(tidied(now), tidied(old), tidied(edited));
   return values_of(merged) == expected ? std::optional(std::move(merged)) : std::nullopt;
 }
 

@@ -116,6 +116,7 @@ class ChangeFinder {
       ChangedRecord one = describe_new(record);
       const bool is_users =
           one.written_nanoseconds > snapshot_.ended_nanoseconds || snapshot_.users_records.contains(record.list);
+      if (is_users && is_planned(record)) add_once(step_.kept, {KeptItem::Reason::not_planned, record.name});
       (is_users ? foreign_ : is_planned(record) ? added_ : unclaimed).push_back(std::move(one));
     }
     for (size_t i = 0; i < added_.size() && !unclaimed.empty(); ++i) {

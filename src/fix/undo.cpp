@@ -105,9 +105,13 @@ class UndoPlanner {
     const auto after = files.read(change.written);
     if (!before || !after) return failure_of(before ? after : before);
     const auto merged = without_edit(*current, *before, *after);
-    if (!merged)
+    if (!merged) {
+      // The step's last edit of the file comes first.
+      const auto last = std::find_if(undo.step->files.begin(), undo.step->files.end(),
+                                     [&](const FileChange& one) { return one.path == change.path; });
       return fail("what the fix wrote in {} has been edited since; first put those lines back as they are in {}",
-                  change.path, change.written);
+                  change.path, last->written);
+    }
     if (*merged != *current) manifests_[change.path] = undo.merged[change.path] = *merged;
     return {};
   }

@@ -382,3 +382,19 @@ def test_pixi_is_told_of_cuda_with_the_command_that_its_version_has(site, versio
     *before, add = line.replace(str(site.root / "work/pixi.toml"), "MANIFEST").split(" && ")
     assert before == ([f"pixi workspace {expected}"] if expected else [])
     assert add.startswith("pixi add -m MANIFEST")
+
+
+@pytest.mark.parametrize("pinned", [True, False])
+def test_a_part_of_the_framework_that_a_project_pins_moves_with_it(site, pinned):
+    shutil.rmtree(site.env.site)
+    for name in ("jax", "jaxlib"):
+        write(site.env.site / name / "__init__.py", "")
+        write(site.env.site / name / "version.py", '_version = "0.4.20"\n')
+        site.env.record(f"{name}-0.4.20")
+    prefix = site.env.prefix.rename(site.root / ".venv")
+    write(site.root / "poetry.lock", "")
+    write(site.root / "pyproject.toml", '[tool.poetry.dependencies]\njax = "0.4.20"\n' + 'jaxlib = "0.4.20"\n' * pinned)
+    (finding,) = site.doctor(prefix)["findings"]
+    (command,) = [line for line in finding["help"] if "poetry" in line]
+    (version,) = re.findall(r"jax\[cuda12\]==([\d.]+)", command)
+    assert (f"jaxlib=={version}" in command, "jaxlib" in command) == (pinned, pinned)

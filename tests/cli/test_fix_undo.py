@@ -59,7 +59,7 @@ def test_after_a_cut_off_fix_later_work_stays_even_if_the_plan_had_the_same_rele
     shop.install(CUFFT)
     expected = {path: state for path, state in shop.state().items() if "/.gpuprep" not in path}
     assert "fix-interrupted" in shop.site.ids()
-    shop.fix("--undo")
+    assert shop.fix("--undo")["undone"][0]["kept"] == [{"reason": "not-planned", "what": CUFFT}]
     assert shop.state() == expected
 
 
@@ -282,3 +282,11 @@ def test_a_package_that_was_removed_meanwhile_is_named_and_not_brought_back(shop
     shop.hooked_fix(before=f"{UV} pip uninstall other")
     assert shop.fix("--undo")["undone"][0]["kept"] == [{"reason": "not-planned", "what": "other"}]
     assert list(shop.site.env.site.glob("other*")) == []
+
+
+def test_an_environment_that_has_lost_its_framework_is_not_passed_over_in_silence(shop):
+    without_cuda_wheels(shop)
+    shop.fix("--yes")
+    shop.shell(f"{UV} pip uninstall tensorflow")
+    shop.site.variables["PATH"] = f"{shop.model.python.parent}:/usr/bin:/bin"
+    assert refusal(shop).endswith(f"name it: `gpuprep fix --undo {shop.site.env.prefix}`")

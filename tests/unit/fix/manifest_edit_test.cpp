@@ -35,6 +35,15 @@ TEST(ManifestEdit, KeepsALaterItemOfAnArrayOnOneLine) {
             "[project]\ndependencies = [\n    \"a\",\n    \"gpu\",\n    \"z\",\n]\n");
 }
 
+TEST(ManifestEdit, KeepsALaterItemOfAnArrayThatHadNoFinalComma) {
+  const auto array = [](const std::string& items) { return "needs = [\n" + items + "]\n"; };
+  EXPECT_EQ(
+      without_edit(array("  'gpu==2',\n  'p',\n  'z',\n"), array("  'gpu',\n  'p'\n"), array("  'gpu==2',\n  'p',\n")),
+      array("  'gpu',\n  'p',\n  'z',\n"));
+  EXPECT_EQ(without_edit(array("  'gpu==2',\n  'z',\n"), array("  'gpu'  # Mine.\n"), array("  'gpu==2',\n")),
+            array("  'gpu',  # Mine.\n  'z',\n"));
+}
+
 TEST(ManifestEdit, KeepsWindowsLineEndings) {
   const auto windows = [](const std::string& text) { return replace_all(text, "\n", "\r\n"); };
   EXPECT_EQ(without_edit(windows(spread + "x = 'y'\n"), windows(one_line), windows(spread)),
