@@ -224,11 +224,11 @@ bool carry_out(const StepUndo& undo, const std::string& set_aside) {
                    [](const FileChange* one, const FileChange* other) { return order_of(*one) < order_of(*other); });
   // All that has to go goes first, which makes room on a full disk.
   for (const std::string& directory : step.downloads) remove_downloads(directory);
+  remove_bytecode(files);
   for (const FileChange* change : files) {
     if (change->before.empty()) disk::remove(change->path);
   }
   for (const FileChange& change : step.files) disk::remove(draft_of(change.path));
-  remove_bytecode(files);
   const bool has_moved = move_aside(undo.half_written, set_aside);
   remove_made_directories(step);
   restore_directories(step);
