@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import recording
 from miniature.fixtures import bare_steps, site  # noqa: F401
 from miniature.shop import shop  # noqa: F401
 from supervision.commands import Runs
@@ -26,7 +27,11 @@ class Gpuprep:
 
     def __call__(self, *arguments, env=None, prefix=(), **options):
         options = {"capture_output": True, "text": True, "errors": "surrogateescape", "timeout": 120} | options
-        return subprocess.run([*prefix, self.path, *map(str, arguments)], env=self.env(env), **options)
+        command = [*prefix, self.path, *map(str, arguments)]
+        done = subprocess.run(command, env=self.env(env), **options)
+        if options["capture_output"] and options["text"]:
+            recording.record(command, self.path, lambda other: subprocess.run(other, env=self.env(env), **options))
+        return done
 
     def json(self, command, *arguments, **options):
         done = self(command, "--json", *arguments, **options)

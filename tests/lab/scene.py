@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import recording
 from lab import store
 from lab.copies import link_copy
 from lab.environments import Environment
@@ -116,9 +117,15 @@ class Scene:
 
     def run(self, command: Sequence[str | Path], **variables: str) -> subprocess.CompletedProcess[str]:
         self.record.unlink(missing_ok=True)
+        done = self._run(command, {"SIM_RECORD": str(self.record)} | variables)
+        if Path(command[0]).name == "gpuprep" and "--verify" not in command:
+            recording.record(command, command[0], lambda other: self._run(other, variables))
+        return done
+
+    def _run(self, command: Sequence[str | Path], variables: dict[str, str]) -> subprocess.CompletedProcess[str]:
         return subprocess.run(
             self.wrap(command),
-            env=self.process_environment() | {"SIM_RECORD": str(self.record)} | variables,
+            env=self.process_environment() | variables,
             cwd=self.folder("home"),
             stdin=subprocess.DEVNULL,
             capture_output=True,
