@@ -33,7 +33,7 @@ add_custom_command(
 
 add_library(gpuprep_engine STATIC preloader.inc fix_module.inc hooks.inc knowledge.inc vendors/amd/zstd_decoder.c)
 set_source_files_properties(vendors/amd/zstd_decoder.c PROPERTIES COMPILE_OPTIONS "-O2;-w")
-gpuprep_add_folders(gpuprep_engine base fs model knowledge loader python vendors vendors/amd vendors/nvidia packages packages/hooks diagnosis advice remedy logs sharing preload launch fix engine report compare)
+gpuprep_add_folders(gpuprep_engine base fs model cache knowledge loader python vendors vendors/amd vendors/nvidia packages packages/hooks rules repair advice logs sharing preload launch fix engine report compare)
 set_source_files_properties(base/format.cpp knowledge/files.cpp knowledge/row.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(gpuprep_engine PUBLIC . PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(gpuprep_engine PUBLIC GPUPREP_VERSION="${PROJECT_VERSION}")

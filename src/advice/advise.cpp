@@ -1,7 +1,7 @@
 #include "advice/advise.h"
 
 #include "advice/steps.h"
-#include "diagnosis/install_advice.h"
+#include "rules/install_advice.h"
 
 namespace gpuprep {
 namespace {

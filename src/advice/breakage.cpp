@@ -5,10 +5,10 @@ namespace gpuprep {
 namespace {
 
 bool uses_wheel(const InstalledWheel& user, const Distribution& wheel, const NvidiaData& nvidia) {
-  const auto names_it = [&](const Demand& demand) { return demand.requirement.name == wheel.name; };
+  const auto names_it = [&](const Constraint& constraint) { return constraint.requirement.name == wheel.name; };
   const int major = *wheel.cuda_major();
   if (user.gpu == nullptr || user.gpu->build.kind != BuildKind::cuda) return false;
-  if (std::any_of(user.demands.begin(), user.demands.end(), names_it)) return true;
+  if (std::any_of(user.constraints.begin(), user.constraints.end(), names_it)) return true;
   if (user.gpu->build.cuda.value_or(Version{0}).part(0) != major) return false;
   const auto is_its = [&](const Library& library) {
     const NvidiaLibrary* row = nvidia.library(library.soname);
@@ -53,8 +53,8 @@ bool overwrite_each_other(const Distribution& one, const Distribution& other, co
 std::optional<Obstacle> Solver::broken_dependent(const Solution& solution) const {
   for (const auto& [name, wheel] : installed_.by_name) {
     if (!stays(solution, name)) continue;
-    for (const Demand& demand : wheel.demands) {
-      const Requirement& required = demand.requirement;
+    for (const Constraint& constraint : wheel.constraints) {
+      const Requirement& required = constraint.requirement;
       const auto move = solution.moves.find(required.name);
       bool broken = move != solution.moves.end() && !required.allows(move->second.version);
       if (solution.left_to_installer.contains(required.name)) {
@@ -65,7 +65,7 @@ std::optional<Obstacle> Solver::broken_dependent(const Solution& solution) const
       // The table does not have the versions of NVIDIA's wheels that another index's builds ask for.
       broken = broken || (!solution.index.empty() && wheel.gpu != nullptr && !wheel.gpu->build.is_package() &&
                           Distribution{required.name, "", ""}.cuda_major() && required.pinned());
-      if (broken && binds(solution, demand)) return Obstacle{Obstacle::Kind::requirement, name, required.str()};
+      if (broken && binds(solution, constraint)) return Obstacle{Obstacle::Kind::requirement, name, required.str()};
     }
   }
   return std::nullopt;

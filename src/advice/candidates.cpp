@@ -1,6 +1,6 @@
 // Which releases may take a distribution's place, and in what order.
 #include "advice/solver.h"
-#include "diagnosis/install_advice.h"
+#include "rules/install_advice.h"
 
 namespace gpuprep {
 namespace {

@@ -7,12 +7,12 @@ namespace {
 
 constexpr size_t metadata_header_bytes = size_t{256} << 10U;
 
-void add_build_demands(InstalledWheel& wheel, const NvidiaData& nvidia) {
+void add_build_constraints(InstalledWheel& wheel, const NvidiaData& nvidia) {
   const Build& build = wheel.gpu->build;
   const auto& binaries = wheel.gpu->binaries;
   if (build.quirks.lost_to_numpy_2 ||
       std::any_of(binaries.begin(), binaries.end(), [](const Binary* binary) { return binary->for_numpy_1; }))
-    wheel.demands.push_back({{"numpy", {}, {"<2"}}});
+    wheel.constraints.push_back({{"numpy", {}, {"<2"}}});
   if (build.kind != BuildKind::cuda || !build.cuda) return;
   for (const Library& library : wheel.gpu->libraries) {
     const NvidiaLibrary* row = nvidia.library(library.soname);
@@ -23,7 +23,7 @@ void add_build_demands(InstalledWheel& wheel, const NvidiaData& nvidia) {
       if (rule.stem != row->stem) continue;
       same_major.specifiers.push_back(rule.refused ? "!=" + rule.refused->str() + ".*" : ">=" + rule.least.str());
     }
-    wheel.demands.push_back({same_major});
+    wheel.constraints.push_back({same_major});
   }
 }
 
@@ -59,12 +59,12 @@ InstalledWheels::InstalledWheels(const Report& report, const Filesystem& files, 
     for (const Requirement& one : wheel.declared) {
       const InstalledWheel* target = find(one.name);
       if (one.applies(platform)) {
-        wheel.demands.push_back({one});
+        wheel.constraints.push_back({one});
       } else if (one.name.starts_with("nvidia-") && target != nullptr && one.allows(target->version())) {
-        wheel.demands.push_back({one, true});
+        wheel.constraints.push_back({one, true});
       }
     }
-    if (wheel.gpu != nullptr) add_build_demands(wheel, report.knowledge->nvidia);
+    if (wheel.gpu != nullptr) add_build_constraints(wheel, report.knowledge->nvidia);
   }
 }
 

@@ -7,7 +7,7 @@
 namespace gpuprep {
 
 /// What one distribution asks of another.
-struct Demand {
+struct Constraint {
   Requirement requirement;
   bool of_extra = false;  ///< Nothing records whether that extra was asked for, but the installed version meets it.
 };
@@ -17,7 +17,7 @@ struct InstalledWheel {
   const Distribution* distribution = nullptr;
   std::vector<Requirement> declared{};
   /// Those that hold here, and what its GPU build needs and does not declare.
-  std::vector<Demand> demands{};
+  std::vector<Constraint> constraints{};
   const FrameworkReport* gpu = nullptr;  ///< If it is a framework or a GPU package.
   bool from_conda = false;               ///< conda has installed it, so pip must leave it alone.
   bool from_index = true;

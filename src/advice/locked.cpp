@@ -1,8 +1,8 @@
 #include "advice/locked.h"
 
 #include "advice/installed.h"
-#include "diagnosis/diagnose.h"
-#include "diagnosis/install_advice.h"
+#include "rules/diagnose.h"
+#include "rules/install_advice.h"
 
 namespace gpuprep {
 namespace {

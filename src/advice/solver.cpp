@@ -59,21 +59,21 @@ bool Solver::stays(const Solution& solution, const std::string& name) const {
   });
 }
 
-bool Solver::binds(const Solution& solution, const Demand& demand) const {
-  const InstalledWheel* target = installed_.find(demand.requirement.name);
-  if (target != nullptr && !demand.requirement.allows(target->version())) return false;
+bool Solver::binds(const Solution& solution, const Constraint& constraint) const {
+  const InstalledWheel* target = installed_.find(constraint.requirement.name);
+  if (target != nullptr && !constraint.requirement.allows(target->version())) return false;
   // Only a project's tool remembers which extras were asked for.
-  const auto same = [&](const Requirement& wanted) { return wanted.name == demand.requirement.name; };
-  return !demand.of_extra || !report_.python->project.empty() ||
+  const auto same = [&](const Requirement& wanted) { return wanted.name == constraint.requirement.name; };
+  return !constraint.of_extra || !report_.python->project.empty() ||
          std::none_of(solution.wanted.begin(), solution.wanted.end(), same);
 }
 
 Requirement Solver::bounds_on(const Solution& solution, const std::string& name) const {
   Requirement bounds{name};
   for (const auto& [dependent, wheel] : installed_.by_name) {
-    for (const Demand& demand : wheel.demands) {
-      if (demand.requirement.name != name || !binds(solution, demand) || !stays(solution, dependent)) continue;
-      for (const std::string& specifier : demand.requirement.specifiers) add_once(bounds.specifiers, specifier);
+    for (const Constraint& constraint : wheel.constraints) {
+      if (constraint.requirement.name != name || !binds(solution, constraint) || !stays(solution, dependent)) continue;
+      for (const std::string& specifier : constraint.requirement.specifiers) add_once(bounds.specifiers, specifier);
     }
   }
   return bounds;

@@ -74,7 +74,7 @@ class Solver {
   Outcome fail_at(Obstacle found);
   void keep(Solution& solution, const std::string& name, const Strings& extras) const;
   bool stays(const Solution& solution, const std::string& name) const;
-  bool binds(const Solution& solution, const Demand& demand) const;
+  bool binds(const Solution& solution, const Constraint& constraint) const;
   std::shared_ptr<const std::vector<Requirement>> needs_of(const Release& release, const Build& build);
   bool serves_cards(const std::string& name, const std::string& version) const;
   bool suits_projects_pythons(const std::string& name, const Release& release) const;

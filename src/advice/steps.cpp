@@ -79,9 +79,9 @@ class StepWriter {
   bool is_required(const std::string& name) const {
     for (const auto& [dependent, wheel] : installed_.by_name) {
       const auto move = solution_.moves.find(dependent);
-      const auto names_it = [&](const Demand& demand) { return demand.requirement.name == name; };
+      const auto names_it = [&](const Constraint& constraint) { return constraint.requirement.name == name; };
       if (move == solution_.moves.end() && !has(removed_, dependent) && wheel.gpu == nullptr &&
-          std::any_of(wheel.demands.begin(), wheel.demands.end(), names_it))
+          std::any_of(wheel.constraints.begin(), wheel.constraints.end(), names_it))
         return true;
     }
     return false;

@@ -97,7 +97,7 @@ class ChildProcess {
   ChildProcess& operator=(const ChildProcess&) = delete;
   ~ChildProcess() { stop(); }
 
-  Finished finish(std::string_view last_words);
+  Finished finish(std::string_view sentinel);
 
  private:
   bool reap(Finished& finished);
@@ -154,7 +154,7 @@ Result<Child> spawn_child(const Strings& command, const Environment& environment
 
   const auto child = std::make_shared<ChildProcess>(*pid, std::move(output->reader), std::move(errors->reader),
                                                     std::move(lifeline->writer), allowed);
-  return [child](std::string_view last_words) { return child->finish(last_words); };
+  return [child](std::string_view sentinel) { return child->finish(sentinel); };
 }
 
 bool ChildProcess::reap(Finished& finished) {
@@ -172,17 +172,17 @@ void ChildProcess::stop() {
   if (reap(ignored)) return;
   kill(-pid_, SIGKILL);
   // A process stuck inside a kernel driver outlives SIGKILL, so it is given up on rather than awaited.
-  const auto patience = Clock::now() + std::chrono::seconds(2);
-  for (useconds_t pause = 50; !reap(ignored) && Clock::now() < patience; pause = std::min(pause * 2, 5000U)) {
+  const auto timeout = Clock::now() + std::chrono::seconds(2);
+  for (useconds_t pause = 50; !reap(ignored) && Clock::now() < timeout; pause = std::min(pause * 2, 5000U)) {
     usleep(pause);
   }
   pid_ = -1;
 }
 
-Finished ChildProcess::finish(std::string_view last_words) {
+Finished ChildProcess::finish(std::string_view sentinel) {
   Finished finished;
   useconds_t pause = 50;
-  while (last_words.empty() || !finished.output.ends_with(last_words)) {
+  while (sentinel.empty() || !finished.output.ends_with(sentinel)) {
     const bool late = Clock::now() >= deadline_;
     std::array<pollfd, 2> sources{{{output_.get(), POLLIN, 0}, {errors_.get(), POLLIN, 0}}};
     // The pipes may stay open in a grandchild, so silence is the cue to look whether the child has ended.

@@ -24,9 +24,9 @@ struct Finished {
   std::string describe() const;
 };
 
-/// Waits until a child ends, its time is up, or its output ends with `last_words`, unless that is empty. When the last
+/// Waits until a child ends, its time is up, or its output ends with `sentinel`, unless that is empty. When the last
 /// copy is dropped, the child is killed with its process group.
-using Child = std::function<Finished(std::string_view last_words)>;
+using Child = std::function<Finished(std::string_view sentinel)>;
 
 /// Starts a helper process with no input and captured output. `command[0]` is a path. The time allowed counts from now.
 using Spawn =

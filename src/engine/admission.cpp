@@ -1,7 +1,7 @@
 #include "engine/admission.h"
 
-#include "diagnosis/diagnose.h"
-#include "diagnosis/faults.h"
+#include "rules/diagnose.h"
+#include "rules/faults.h"
 #include "vendors/vendors.h"
 
 namespace gpuprep {

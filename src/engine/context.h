@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "fs/real.h"
-#include "launch/user_cache.h"
+#include "cache/user_cache.h"
 #include "loader/platform.h"
 #include "vendors/vendors.h"
 

@@ -1,7 +1,7 @@
 #include "engine/examination.h"
 
-#include "diagnosis/diagnose.h"
-#include "diagnosis/rules.h"
+#include "rules/diagnose.h"
+#include "rules/rules.h"
 #include "knowledge/clusters.h"
 #include "loader/live.h"
 #include "packages/replay.h"
@@ -249,7 +249,7 @@ void Examination::add_candidates(FrameworkReport& framework, const LoaderModel& 
     if (!suspects.contains(&library) && !in_doubt && framework.build.traced.empty()) continue;
     toolkits_.find_candidates(library, framework, model, program_->start.library_path);
     if (request_->own_files_only)
-      std::erase_if(library.elsewhere, [&](const Candidate& candidate) { return !own_path(candidate.file.path); });
+      std::erase_if(library.candidates, [&](const Candidate& candidate) { return !own_path(candidate.file.path); });
   }
 }
 

@@ -10,7 +10,7 @@
 #include "packages/loading.h"
 #include "packages/toolkit.h"
 #include "packages/xla_toolchain.h"
-#include "remedy/repair.h"
+#include "repair/repair.h"
 
 namespace gpuprep {
 

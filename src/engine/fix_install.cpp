@@ -7,7 +7,7 @@
 #include "engine/fix_plan.h"
 #include "fix/heartbeat.h"
 #include "fix/installer.h"
-#include "remedy/help.h"
+#include "advice/help.h"
 
 namespace gpuprep {
 namespace {

@@ -1,6 +1,6 @@
 #include "engine/injected_driver.h"
 
-#include "diagnosis/container.h"
+#include "rules/container.h"
 #include "loader/model.h"
 
 namespace gpuprep {

@@ -1,6 +1,6 @@
 #include "advice/advise.h"
 #include "base/secrets.h"
-#include "diagnosis/diagnose.h"
+#include "rules/diagnose.h"
 #include "engine/admission.h"
 #include "engine/assign.h"
 #include "engine/engine.h"
@@ -172,7 +172,7 @@ void note_pinned_driver(Report& report) {
 }
 
 /// What a process in which CUDA has started would have to do again; empty if nothing.
-std::string overtaken_part(const Plan& plan, const std::vector<Build>& builds, const Strings& imported,
+std::string late_setting(const Plan& plan, const std::vector<Build>& builds, const Strings& imported,
                            const SetupRequest& request, const Environment& environment) {
   if (!request.target.live || !request.target.live->cuda_started) return "";
   if (!plan.load_now.empty()) return "loading " + paths::name(plan.load_now.back());
@@ -316,7 +316,7 @@ Result<SetupResult> prepare(const SetupRequest& request, const Launch& launch, c
     limit_memory(setup, builds, frameworks_guessed(program), {request.growth, plan.devices}, environment);
     suit_rank_packages(setup, assignment, builds, program, launch);
   }
-  if (const std::string part = overtaken_part(plan, builds, program.imported, request, environment);
+  if (const std::string part = late_setting(plan, builds, program.imported, request, environment);
       !part.empty() && request.check) {
     advise(report, *context.files, context.platform);
     return too_late(std::move(report), part);

@@ -1,7 +1,7 @@
 #include "engine/program.h"
 
-#include "engine/inventory_memory.h"
-#include "engine/memory.h"
+#include "packages/inventory_cache.h"
+#include "cache/cached_answer.h"
 #include "loader/live.h"
 #include "packages/gpu_packages.h"
 #include "packages/hooks/hooks.h"
@@ -129,7 +129,7 @@ class ProgramFinder {
       if (auto build = describe_package(data, installation())) program_.builds.push_back(std::move(*build));
     }
     program_.packages =
-        describe_gpu_packages(remembered_inventory(installation(), context_.outer_cache.value_or(context_.cache)),
+        describe_gpu_packages(cached_inventory(installation(), context_.outer_cache.value_or(context_.cache)),
                               program_.builds, installation());
   }
 
@@ -191,8 +191,8 @@ class ProgramFinder {
     Environment variables = context_.environment;
     for (const char* name : {"_", "OLDPWD", "SHLVL"}) variables.set(name, std::nullopt);
     variables.set("PWD", files_.working_directory());
-    const Memory memory(context_.cache, files_, "python", subject, variables.entries());
-    if (const auto text = memory.recall()) return take_answer(read_python_answer(files_, call, *text));
+    const CachedAnswer cached_answer(context_.cache, files_, "python", subject, variables.entries());
+    if (const auto text = cached_answer.recall()) return take_answer(read_python_answer(files_, call, *text));
 
     const auto asked = std::chrono::system_clock::now();
     const auto text = ask_python(files_, context_.spawn, call, modules_, context_.environment, [&] {
@@ -211,7 +211,7 @@ class ProgramFinder {
     // What a shim or a wrapper script starts, and what would mend a broken install, depends on files that are unknown.
     if (answer.binary == files_.real_path(call.executable) &&
         std::none_of(program_.builds.begin(), program_.builds.end(), broken) && !changed_since(files_, inputs, asked)) {
-      memory.keep(inputs, *text);
+      cached_answer.keep(inputs, *text);
     }
   }
 

@@ -1,7 +1,7 @@
 #include "engine/repair_loop.h"
 
 #include "base/secrets.h"
-#include "diagnosis/diagnose.h"
+#include "rules/diagnose.h"
 #include "launch/link_directory.h"
 
 namespace gpuprep {

@@ -171,8 +171,8 @@ Result<GivenDevices> queue_for_gpus(PendingRequest& pending, const Context& cont
     pending.ledger.beat(blocked);
     Blockers blockers = pending.acquisition.blockers();
     const Clock::time_point now = Clock::now();
-    if (blocked && pending.options.patience && now - start >= *pending.options.patience) {
-      return fail_as(ETIMEDOUT, "timed out after {} waiting for {}: {}", format_duration(*pending.options.patience),
+    if (blocked && pending.options.timeout && now - start >= *pending.options.timeout) {
+      return fail_as(ETIMEDOUT, "timed out after {} waiting for {}: {}", format_duration(*pending.options.timeout),
                      pending.wish, pending.acquisition.obstacles());
     }
     if (blocked && now >= next_report) {
@@ -181,8 +181,8 @@ Result<GivenDevices> queue_for_gpus(PendingRequest& pending, const Context& cont
       if (obstacles != reported) context.progress(formatted("waiting for {}: {}", pending.wish, obstacles));
       reported = obstacles;
     }
-    if (blocked && pending.options.patience)
-      blockers.until = std::min(blockers.until, start + *pending.options.patience);
+    if (blocked && pending.options.timeout)
+      blockers.until = std::min(blockers.until, start + *pending.options.timeout);
     if (sleep_while_blocked(pending.ledger, blockers, context.interrupted, context.interrupt_period))
       return fail_as(EINTR, "interrupted while waiting for {}", pending.wish);
   }

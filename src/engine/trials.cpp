@@ -1,7 +1,7 @@
 #include "engine/trials.h"
 
-#include "diagnosis/faults.h"
-#include "engine/trial_memory.h"
+#include "rules/faults.h"
+#include "engine/trial_cache.h"
 
 namespace gpuprep {
 namespace {
@@ -29,7 +29,7 @@ class FrameworkTrial {
       trials.repaired = std::move(cured);
     } else if (planned && planned->failed()) {
       // A failure that nothing explains may have passed since.
-      if (planned->remembered && planned->verdict != predicted_.verdict) return run(false);
+      if (planned->cached && planned->verdict != predicted_.verdict) return run(false);
       if (purpose_ == TrialPurpose::decide && !planned->lasting && planned->stage != Stage::importing &&
           planned->verdict == Verdict::fails) {
         // The job may be about to wait for those very GPUs.
@@ -75,8 +75,8 @@ class FrameworkTrial {
     const Context& context = loop_.context();
     const Build& build = predicted_.build;
     const Stage stage = purpose_ == TrialPurpose::verify ? Stage::computing : predicted_.doubtful_stage;
-    const TrialMemory memory(context, loop_.program, prediction, index_, driver_of(predicted_, report_.host));
-    if (auto known = recalls_ ? memory.recall(stage) : std::nullopt; known || purpose_ == TrialPurpose::recall)
+    const TrialCache cache(context, loop_.program, prediction, index_, driver_of(predicted_, report_.host));
+    if (auto known = recalls_ ? cache.recall(stage) : std::nullopt; known || purpose_ == TrialPurpose::recall)
       return known;
 
     Trial untried;
@@ -96,7 +96,7 @@ class FrameworkTrial {
         belongs_to_another_user(loop_.program.python->prefix) || belongs_to_another_user(build.path);
     if (purpose_ == TrialPurpose::verify || is_anothers) call.python.options.emplace_back("-B");
     keep_out_of_anothers_home(call.environment, context.cache);
-    return memory.share(stage, prediction.report, [&] {
+    return cache.share(stage, prediction.report, [&] {
       context.progress(formatted("trying {}{}", build.title, repairs->empty() ? "" : " with the repairs"));
       return run_trial(build, call, *loop_.program.knowledge, context.spawn);
     });

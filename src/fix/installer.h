@@ -2,7 +2,7 @@
 
 #include "base/environment.h"
 #include "base/result.h"
-#include "model/package.h"
+#include "model/component.h"
 #include "model/package_change.h"
 
 namespace gpuprep {

@@ -9,7 +9,7 @@
 #include "fix/records.h"
 #include "fs/real.h"
 #include "python/distributions.h"
-#include "remedy/help.h"
+#include "advice/help.h"
 
 namespace gpuprep {
 namespace {

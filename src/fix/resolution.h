@@ -2,7 +2,7 @@
 
 #include "base/process.h"
 #include "fix/project_copy.h"
-#include "model/package.h"
+#include "model/component.h"
 #include "model/package_change.h"
 
 namespace gpuprep {

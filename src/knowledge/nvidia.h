@@ -3,7 +3,7 @@
 #include <map>
 
 #include "knowledge/row.h"
-#include "model/package.h"
+#include "model/component.h"
 
 // The rows of knowledge/vendors/nvidia.toml. docs/knowledge.md describes each key.
 namespace gpuprep {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "knowledge/row.h"
-#include "model/package.h"
+#include "model/component.h"
 
 // The files in knowledge/releases. docs/knowledge.md describes each key.
 namespace gpuprep {

@@ -9,7 +9,7 @@
 #include <ctime>
 
 #include "fs/real.h"
-#include "launch/user_cache.h"
+#include "cache/user_cache.h"
 #include "model/preloader.h"
 
 namespace gpuprep {

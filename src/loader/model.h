@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "loader/object_cache.h"
-#include "model/package.h"
+#include "model/component.h"
 #include "model/plan.h"
 
 namespace gpuprep {

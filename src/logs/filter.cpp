@@ -112,19 +112,19 @@ size_t LogFilter::header_candidate(std::string_view line) const {
   return last;
 }
 
-bool LogFilter::continues(std::string_view line, Sequel& sequel) const {
-  const Sequel last = std::exchange(sequel, Sequel::none);
-  if (last == Sequel::none) return false;
-  if (last >= Sequel::first_pattern) {
+bool LogFilter::continues(std::string_view line, Continuation& continuation) const {
+  const Continuation last = std::exchange(continuation, Continuation::none);
+  if (last == Continuation::none) return false;
+  if (last >= Continuation::first_pattern) {
     std::string_view pattern = rules_.substr(std::min<size_t>(static_cast<size_t>(last), rules_.size()));
     return matches_whole(without_labels(line), take_until_nul(pattern));
   }
-  if (last == Sequel::trace ? line.starts_with("=== Source Location Trace: ===") : is_source_location(line))
-    sequel = Sequel::location;
-  return sequel == Sequel::location || (last == Sequel::location && line.empty());
+  if (last == Continuation::trace ? line.starts_with("=== Source Location Trace: ===") : is_source_location(line))
+    continuation = Continuation::location;
+  return continuation == Continuation::location || (last == Continuation::location && line.empty());
 }
 
-size_t LogFilter::trailing_notice(std::string_view line, Sequel& sequel, Kept& kept) const {
+size_t LogFilter::trailing_notice(std::string_view line, Continuation& continuation, Kept& kept) const {
   const size_t bracket = header_candidate(line);
   const bool maybe_bare = line.size() >= prefix_bytes && hashes_[prefix_hash(&line[line.size() - prefix_bytes])];
   if (bracket == nowhere && !maybe_bare && !has_expected_) return nowhere;
@@ -133,31 +133,31 @@ size_t LogFilter::trailing_notice(std::string_view line, Sequel& sequel, Kept& k
   for (std::string_view rest = rules_; !rest.empty();) {
     const Rule rule = next_rule(rest);
     if (rule.kind == Kind::expected && line.find(rule.text) != nowhere) {
-      sequel = Sequel::trace;
+      continuation = Continuation::trace;
       return 0;
     }
     const bool bare = rule.kind == Kind::bare && line.ends_with(rule.text);
     if (!bare && !(rule.kind == Kind::headed && headed && matches_whole(line.substr(bracket + 2), rule.text))) continue;
     if (kept.dropped_count < kept.dropped.size()) kept.dropped[kept.dropped_count++] = rule.id;
-    if (!rule.next_line.empty()) sequel = static_cast<Sequel>(rule.next_line.data() - rules_.data());
+    if (!rule.next_line.empty()) continuation = static_cast<Continuation>(rule.next_line.data() - rules_.data());
     return bare ? line.size() - rule.text.size() : header->begin;
   }
   return nowhere;
 }
 
-void LogFilter::apply(std::string_view bytes, bool all_lines, Sequel& sequel, Kept& kept) const {
+void LogFilter::apply(std::string_view bytes, bool all_lines, Continuation& continuation, Kept& kept) const {
   size_t passed = 0;
   for (size_t begin = 0; begin < bytes.size();) {
     const size_t length = bytes.substr(begin, all_lines ? nowhere : first_line_limit_bytes).find('\n');
     if (length == nowhere || kept.part_count + 1 == kept.parts.size()) {
-      sequel = Sequel::none;
+      continuation = Continuation::none;
       break;
     }
     const size_t end = begin + length + 1;
     const size_t text_end = end - (length > 0 && bytes[end - 2] == '\r' ? 2 : 1);
     const size_t examined = std::max(begin, text_end - std::min(text_end, line_limit_bytes));
     const std::string_view line = bytes.substr(examined, text_end - examined);
-    const size_t notice = continues(line, sequel) ? 0 : trailing_notice(line, sequel, kept);
+    const size_t notice = continues(line, continuation) ? 0 : trailing_notice(line, continuation, kept);
     if (notice != nowhere) {
       const bool alone = without_labels(bytes.substr(begin, examined - begin + notice)).empty();
       const size_t cut = alone ? begin : examined + notice;

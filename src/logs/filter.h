@@ -31,7 +31,7 @@ class LogFilter {
   };
 
   /// What the last line allows to be dropped next. The caller keeps it from one write to the next; it starts as 0.
-  enum class Sequel : uint32_t { none, trace, location, first_pattern };
+  enum class Continuation : uint32_t { none, trace, location, first_pattern };
 
   /// What is left of a write. The arrays are left uninitialised, since this is made for every write.
   struct Kept {
@@ -54,7 +54,7 @@ class LogFilter {
   /// A quick test for a flood, which misses a notice whose header is unusually long or behind an unusual label.
   bool may_start_with_noise(std::string_view bytes) const;
   /// Without `all_lines` it stops at the first line that is kept, and so takes bounded time for any other output.
-  void apply(std::string_view bytes, bool all_lines, Sequel& sequel, Kept& kept) const;
+  void apply(std::string_view bytes, bool all_lines, Continuation& continuation, Kept& kept) const;
 
  private:
   struct Rule {
@@ -71,9 +71,9 @@ class LogFilter {
   static Rule next_rule(std::string_view& rules);
   /// The last `]` that may end the header of a notice.
   size_t header_candidate(std::string_view line) const;
-  bool continues(std::string_view line, Sequel& sequel) const;
+  bool continues(std::string_view line, Continuation& continuation) const;
   /// Where the notice that ends a line begins; `npos` if there is none.
-  size_t trailing_notice(std::string_view line, Sequel& sequel, Kept& kept) const;
+  size_t trailing_notice(std::string_view line, Continuation& continuation, Kept& kept) const;
 
   std::string_view rules_;
   std::bitset<size_t{1} << prefix_hash_bits> hashes_;  ///< Of the starts of headed notices, and the ends of bare ones.

@@ -6,7 +6,7 @@
 #include "base/environment.h"
 #include "model/finding.h"
 #include "model/machine.h"
-#include "model/package.h"
+#include "model/component.h"
 #include "model/path_fix.h"
 #include "model/request.h"
 
@@ -38,7 +38,7 @@ struct Trial {
   std::vector<TracedLoad> loads;  ///< Unless it got a GPU: those that have to do with NVIDIA's libraries.
   Strings unloaded;               ///< Those of NVIDIA's libraries that it then asked for in vain.
   bool lasting = false;           ///< It ended by itself, and not because a GPU was full or taken.
-  bool remembered = false;        ///< An earlier run made it.
+  bool cached = false;        ///< An earlier run made it.
   std::optional<bool> held;       ///< Whether the prediction did. Unknown where there was none, or no answer.
 
   /// A package that has no use for a GPU of its own is tried no further.

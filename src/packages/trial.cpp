@@ -127,7 +127,7 @@ TrialRun run_trial(const Build& build, const TrialCall& call, const Knowledge& k
   append(command, {"-c", trial_frame, trial_source(build),
                    std::string(names_of_values(call.last_stage).at(static_cast<size_t>(call.last_stage)))});
   append(command, call.first_paths);
-  const auto child = spawn(command, environment, time_allowed(environment, trial_patience));
+  const auto child = spawn(command, environment, time_allowed(environment, trial_timeout));
   if (!child) {
     trial.detail = child.error().message;
     return run;

@@ -7,7 +7,7 @@
 namespace gpuprep {
 
 /// A first import from a cold shared disk, and the driver's compiling of PTX, can take this long.
-constexpr Milliseconds trial_patience = std::chrono::minutes(3);
+constexpr Milliseconds trial_timeout = std::chrono::minutes(3);
 /// Set in a trial, so that a `setup()` which runs at the interpreter's start makes no trial of its own.
 constexpr const char* trial_variable = "GPUPREP_TRIAL";
 

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "fs/cached.h"
-#include "model/package.h"
+#include "model/component.h"
 
 namespace gpuprep {
 

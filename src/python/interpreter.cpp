@@ -1,7 +1,7 @@
 #include "python/interpreter.h"
 
 #include "base/secrets.h"
-#include "python/unrun_answer.h"
+#include "python/static_sys_path.h"
 
 namespace gpuprep {
 namespace {
@@ -77,7 +77,7 @@ Result<std::string> ask_python(const Filesystem& files, const Spawn& spawn, cons
   // Long enough for a cold start from a busy shared disk.
   const auto child = spawn(command, environment, time_allowed(environment, std::chrono::seconds(20)));
   if (!child && child.error().system_code == runs_nothing) {
-    return unrun_answer(files, call, script_directory(files, call, environment), modules, environment)
+    return static_sys_path(files, call, script_directory(files, call, environment), modules, environment)
         .map([](const Strings& fields) {
           return join(fields, {"\0", 1});
         });

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "fs/cached.h"
-#include "model/package.h"
+#include "model/component.h"
 #include "model/request.h"
 #include "python/discovery.h"
 

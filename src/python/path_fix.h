@@ -1,7 +1,7 @@
 #pragma once
 
 #include "fs/filesystem.h"
-#include "model/package.h"
+#include "model/component.h"
 #include "model/path_fix.h"
 
 // Reads what `fix` has left in an environment, and gives the form in which it writes that.

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "fs/filesystem.h"
-#include "model/package.h"
+#include "model/component.h"
 
 // Finds the project that an environment is made from. Each function returns the path of the project's manifest, or an
 // empty string if the environment belongs to no project of that tool.

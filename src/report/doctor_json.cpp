@@ -28,7 +28,7 @@ Json trial_json(const std::optional<Trial>& trial) {
   return {{"verdict", name_of(trial->verdict)},
           {"gpu_count", or_null(trial->gpu_count)},
           {"stage", names_of_values(trial->stage).at(static_cast<size_t>(trial->stage))},
-          {"remembered", trial->remembered},
+          {"remembered", trial->cached},
           {"held", or_null(trial->held)},
           {"detail", or_null(trial->detail)}};
 }

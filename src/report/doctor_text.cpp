@@ -84,7 +84,7 @@ std::string trial_line(const char* when, const std::optional<Trial>& trial, cons
                                                                  : "gave no answer";
   const std::string held = !trial->held ? "" : *trial->held ? ", as predicted" : ", against the prediction";
   return style.paragraph("  ",
-                         formatted("tried {}{}: it {}{}{}", trial->remembered ? "earlier " : "", when, outcome, held,
+                         formatted("tried {}{}: it {}{}{}", trial->cached ? "earlier " : "", when, outcome, held,
                                    trial->detail.empty() ? "" : " (" + trial->detail + ")"),
                          4);
 }

@@ -1,6 +1,6 @@
 #include "report/explanation.h"
 
-#include "remedy/help.h"
+#include "advice/help.h"
 
 namespace gpuprep {
 namespace {

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "base/format.h"
-#include "remedy/help.h"
+#include "advice/help.h"
 
 namespace gpuprep {
 namespace {

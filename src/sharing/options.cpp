@@ -67,12 +67,12 @@ Result<void> read_portion(const std::string& text, SharingOptions& options) {
   return {};
 }
 
-Result<void> read_patience(const std::string& text, SharingOptions& options) {
+Result<void> read_timeout(const std::string& text, SharingOptions& options) {
   options.waits = true;
   if (text.empty()) return {};
   const auto duration = parse_duration(text);
   if (!duration) return fail("--wait: {}", duration.error().message);
-  options.patience = *duration;
+  options.timeout = *duration;
   return {};
 }
 
@@ -93,7 +93,7 @@ Result<SharingOptions> read_sharing(const Sharing& sharing) {
   for (const auto& [text, read] :
        {std::pair{&sharing.devices, &read_device_list}, std::pair{&sharing.rank, &read_rank_text},
         std::pair{&sharing.tf_config, &read_first_port}, std::pair{&sharing.gpus, &read_gpu_count},
-        std::pair{&sharing.memory, &read_portion}, std::pair{&sharing.wait, &read_patience}}) {
+        std::pair{&sharing.memory, &read_portion}, std::pair{&sharing.wait, &read_timeout}}) {
     if (!*text) continue;
     if (const auto done = read(**text, options); !done) return fail_as(EINVAL, "{}", done.error().message);
   }

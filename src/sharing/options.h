@@ -25,7 +25,7 @@ struct SharingOptions {
   std::optional<size_t> gpu_count;  ///< To reserve; none for all.
   Portion portion;
   bool waits = false;
-  std::optional<Milliseconds> patience;
+  std::optional<Milliseconds> timeout;
 };
 
 /// Fails with `EINVAL` on a bad text or combination.

@@ -10,7 +10,7 @@ namespace {
 constexpr uint64_t driver_allowance_bytes = gibibyte;
 
 /// The processor's own graphics are a worse choice than the card that draws the display.
-int reluctance(const PickCandidate& candidate) {
+int penalty(const PickCandidate& candidate) {
   if (candidate.gpu == nullptr) return 0;
   return candidate.gpu->is_integrated() ? 2 : int{candidate.gpu->drives_display == true};
 }
@@ -35,7 +35,7 @@ using PickCost = std::tuple<int, int, int, int64_t, size_t>;
 PickCost cost_beside(const std::vector<PickCandidate>& candidates, size_t seed, size_t place) {
   const PickCandidate& candidate = candidates[place];
   const auto fullness = static_cast<int64_t>(candidate.holdings.empty() ? 0 : candidate.taken_bytes() / mebibyte);
-  return {reluctance(candidate), unlike_cards(candidates[seed], candidate), card_distance(candidates[seed], candidate),
+  return {penalty(candidate), unlike_cards(candidates[seed], candidate), card_distance(candidates[seed], candidate),
           -fullness, place};
 }
 

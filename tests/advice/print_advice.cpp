@@ -5,7 +5,7 @@
 
 #include "advice/advise.h"
 #include "advice/fit.h"
-#include "diagnosis/install_advice.h"
+#include "rules/install_advice.h"
 #include "memory_filesystem.h"
 #include "packages/hooks/hooks.h"
 #include "python/distributions.h"

@@ -32,11 +32,11 @@ def test_shared_code_does_not_tell_the_vendors_apart():
     own = r"src/(model|knowledge|vendors|packages/hooks)/|/(cuda|rocm|hip_runtimes|toolkit|toolkit_rules)\.\w+$"
     shared = [path for path in SOURCES if not re.search(own, str(path.relative_to(ROOT)))]
     found = matching(r"Vendor::(amd|nvidia)|BuildKind::rocm|vendors/amd/|[.>](amd|kfd|gfx|hip|rocm)\b", shared)
-    assert found == {"src/engine/inventory_memory.cpp", "src/report/doctor_json.cpp"}  # They only write fields out.
+    assert found == {"src/packages/inventory_cache.cpp", "src/report/doctor_json.cpp"}  # They only write fields out.
 
 
 def test_what_observes_a_program_looks_at_files_only_through_the_filesystem_it_is_given():
-    observers = ("model", "knowledge", "loader", "python", "vendors", "packages", "diagnosis", "remedy", "engine")
+    observers = ("model", "knowledge", "loader", "python", "vendors", "packages", "rules", "repair", "engine")
     sources = [path for path in SOURCES if path.relative_to(ROOT).parts[1] in observers]
     direct = r"real_filesystem|(?<![\w.>:])(l?stat|fopen|opendir|readlink|realpath|mmap)\(|O_RDONLY|fstream"
     assert matching(direct, sources) == {"src/engine/context.h", "src/vendors/driver_library.h"}

@@ -166,10 +166,10 @@ void fuzz_log(std::string_view bytes) {
 void fuzz_filter(std::string_view bytes) {
   static const std::string rules = filter_rules(read_notices(KnowledgeFiles()).value(), {"no device"});
   static const LogFilter filter(rules);
-  LogFilter::Sequel sequel{};
+  LogFilter::Continuation continuation{};
   const auto write = [&](std::string_view piece) {
     LogFilter::Kept kept;
-    filter.apply(piece, piece.size() % 4 != 0 || filter.may_start_with_noise(piece), sequel, kept);
+    filter.apply(piece, piece.size() % 4 != 0 || filter.may_start_with_noise(piece), continuation, kept);
     size_t passed = 0;
     size_t size = 0;
     for (size_t i = 0; i < kept.part_count; ++i) {

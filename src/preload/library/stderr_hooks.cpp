@@ -34,7 +34,7 @@ struct Relaxed {
 constinit Relaxed<int64_t> allowance_bytes{full_allowance_bytes};
 constinit Relaxed<int64_t> refilled_ms{};
 constinit Relaxed<unsigned> writes{};
-constinit Relaxed<LogFilter::Sequel> last_sequel{};
+constinit Relaxed<LogFilter::Continuation> last_continuation{};
 /// A flood cannot afford a system call for each write, so it relies on earlier answers: whether descriptor 2 was
 /// standard error, and which pages could be read. Each page is kept as its number plus 1.
 constinit Relaxed<bool> was_standard_error{};
@@ -79,13 +79,13 @@ void record(SharedLog& log, std::string_view bytes, const LogFilter::Kept& kept,
 
 __attribute__((noinline)) bool apply_filter(const LogFilter& filter, SharedLog* log, std::string_view bytes, bool whole,
                                             LogFilter::Kept& kept) {
-  LogFilter::Sequel sequel = last_sequel.get();
-  filter.apply(bytes, whole, sequel, kept);
+  LogFilter::Continuation continuation = last_continuation.get();
+  filter.apply(bytes, whole, continuation, kept);
   // After `fstat` the next write to a file must update its timestamps, so a flood asks only before it drops a line.
   if (!kept.whole || !was_standard_error.get() || allowance_bytes.get() > full_allowance_bytes / 2)
     was_standard_error.set(has_standard_error());
   if (!was_standard_error.get()) return false;
-  last_sequel.set(sequel);
+  last_continuation.set(continuation);
   if (log != nullptr) record(*log, bytes, kept, whole);
   return !kept.whole;
 }
@@ -102,7 +102,7 @@ inline __attribute__((always_inline)) bool examine(std::string_view bytes, LogFi
   }
   if (whole ? !is_readable(bytes.data(), bytes.size()) : !was_readable(&bytes.front()) || !was_readable(&bytes.back()))
     return false;
-  if (!whole && last_sequel.get() == LogFilter::Sequel::none && !filter->may_start_with_noise(bytes)) {
+  if (!whole && last_continuation.get() == LogFilter::Continuation::none && !filter->may_start_with_noise(bytes)) {
     if (self.log != nullptr && was_standard_error.get()) self.log->add_from_flood(bytes);
     return false;
   }

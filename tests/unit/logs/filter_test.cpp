@@ -23,7 +23,7 @@ class Writer {
 
   std::string write(std::string_view bytes, bool all_lines = true) {
     LogFilter::Kept kept;
-    LogFilter(rules_).apply(bytes, all_lines, sequel_, kept);
+    LogFilter(rules_).apply(bytes, all_lines, continuation_, kept);
     std::string output;
     for (size_t i = 0; i < kept.part_count; ++i)
       output += bytes.substr(kept.parts[i].begin, kept.parts[i].end - kept.parts[i].begin);
@@ -36,7 +36,7 @@ class Writer {
 
  private:
   std::string rules_;
-  LogFilter::Sequel sequel_{};
+  LogFilter::Continuation continuation_{};
 };
 
 std::string filtered(std::string_view input) { return Writer().write(input); }

@@ -1,0 +1,314 @@
+#pragma once
+
+#include <map>
+
+#include "base/version.h"
+#include "fs/filesystem.h"
+#include "model/contents.h"
+#include "model/found_by.h"
+#include "model/machine.h"
+#include "model/remedy.h"
+#include "model/soname.h"
+
+namespace gpuprep {
+
+struct PackageData;
+
+/// What is lost when a library does not load, the least first.
+enum class Need {
+  optional,  ///< A feature that few programs use.
+  feature,   ///< Common operations, such as convolutions, although the GPU is listed.
+  gpu,       ///< The GPU: the framework falls back to the CPU.
+  start,     ///< Everything: the import or the program fails.
+};
+
+enum class LibraryState {
+  found,
+  missing,
+  corrupt,       ///< The loader refuses the file.
+  fatal,         ///< The loader crashes or hangs on the file.
+  incompatible,  ///< It lacks a symbol or version that `needed_by` imports.
+  unreadable,    ///< The search met a file or directory that could not be opened, and found no other.
+  refused,       ///< It asks for an executable stack, which the loader no longer gives to a `dlopen`.
+};
+
+/// How far a failed load counts against a package of which no data says what its Python code does.
+enum class Doubt {
+  none,
+  if_installed,  ///< If the environment has the library, the package may find it by means of its own.
+  always,        ///< It may also never ask for it.
+};
+
+/// A library's file, and what can be read from it.
+struct LibraryFile {
+  std::string path;
+  Soname soname{};  ///< The file's own, which a wrong symlink does not change.
+  std::optional<Version> version{};
+  std::optional<Version> cuda{};  ///< The CUDA that it was built for; perhaps the major alone.
+  FileIdentity identity{};
+};
+
+/// A file that a repair could use instead.
+struct Candidate {
+  LibraryFile file;
+  std::string install;  ///< The installation that holds it: "the NVIDIA wheels in …", "$CUDA_HOME".
+  LibraryFile head{};   ///< The head of its family, which comes along.
+  std::map<Soname, std::string> family{};        ///< The files that must come from the same release.
+  std::map<Soname, std::string> dependencies{};  ///< What it needs, as its own installation has them.
+};
+
+/// One name that the program asks the loader for, and the outcome.
+struct Library {
+  Soname soname;
+  Need need = Need::gpu;
+  LibraryState state = LibraryState::missing;
+  std::optional<LibraryFile> file{};  ///< The one that wins the search.
+  FoundBy found_by{};
+  std::string needed_by{};  ///< A path.
+  std::string problem{};
+  Strings lacking{};  ///< The symbols or versions that make it `incompatible`.
+  Doubt doubt = Doubt::none;
+  bool by_path = false;           ///< It is opened by its path, with no search.
+  bool crashes_with_gpu = false;  ///< The loader crashes on it, but is asked for it only if the driver shows a GPU.
+  bool resident = false;          ///< A live process has loaded it already.
+  bool mixed_release = false;     ///< It is of another release than the head of its family.
+  std::vector<Candidate> candidates{};  ///< Where it is at fault: other files of this soname, the best first,
+  Strings other_majors{};              ///< and the paths of other major versions.
+};
+
+/// Compiled GPU code: `sm_80` (a cubin) or `compute_90` (PTX).
+struct Architecture {
+  Version capability{0};
+  bool ptx = false;
+  char suffix = 0;  ///< 'a' for that exact card, 'f' for its family.
+
+  static std::optional<Architecture> parse(std::string_view name);
+  std::string str() const;
+  bool runs_on(const Version& card) const;
+  bool operator==(const Architecture&) const = default;
+};
+
+/// The best that some code offers a card.
+enum class CardCode { cubin, ptx, none };
+/// Code whose architectures are unknown is taken to have a cubin.
+CardCode code_for(const Version& card, const std::vector<Architecture>& architectures);
+
+/// What a framework refuses in a library: a version below `least`, or exactly `refused`.
+struct VersionRule {
+  std::string stem;  ///< "libcudnn".
+  Version least{0};
+  Need lost = Need::gpu;
+  std::optional<Version> refused{};
+  std::optional<Version> beside_cublas{};  ///< If set, it holds only with several GPUs and a cuBLAS this new.
+};
+
+/// Which UUIDs a program can read in `CUDA_VISIBLE_DEVICES`.
+enum class UuidSupport { any, whole, none };
+
+/// How a framework or a package behaves where they differ. docs/knowledge.md describes each.
+struct Quirks {
+  std::optional<Version> least_capability;
+  std::optional<Version> most_capability;
+  std::optional<Version> least_ptxas;
+  bool prefers_ptxas_on_path = false;
+  int least_multiprocessors = 0;
+  std::string multiprocessors_variable;
+  std::string xla_data_variable;
+  std::string tries_once;
+  bool lists_with_old_driver = false;
+  bool raises_with_old_driver = false;
+  bool raises_without_gpu = false;
+  bool lists_with_cudnn = false;
+  bool counts_by_nvml = false;
+  bool needs_device_node = false;
+  bool compiles_for_card = false;
+  bool compiles_without_ptxas = false;
+  bool survives_old_ptxas = false;
+  bool noisy = false;
+  bool misses_own_wheels = false;
+  bool uses_shared_memory = false;
+  std::optional<Need> lost_to_numpy_2;
+  int same_cuda_parts = 0;
+  UuidSupport uuids = UuidSupport::any;
+  Strings gfx_targets;
+};
+
+enum class BuildKind {
+  cuda,
+  cpu,
+  rocm,
+  unknown,     ///< Its files are in a form that gpuprep does not know.
+  broken,      ///< Half-installed.
+  unreadable,  ///< This user may not read its files.
+};
+
+/// A package of the framework's that is of another release than the rest.
+struct MismatchedPart {
+  std::string package;  ///< With its version, as is `other`.
+  std::string other;
+};
+
+/// A value of one of the framework's variables on which it raises.
+struct BadSetting {
+  std::string name;
+  std::string value;
+  std::string better;
+  std::string why;
+};
+
+/// A `dlopen` that a trial saw.
+struct TracedLoad {
+  std::string name;
+  std::string caller;  ///< A file name.
+};
+
+/// The framework that a package loads into.
+struct Parent {
+  const PackageData* data = nullptr;
+  std::string package{};  ///< Empty if it is not installed.
+  std::optional<std::string> version{};
+  std::optional<Version> cuda{};  ///< None for a build without.
+};
+
+/// An installed framework or GPU package, or a native program, as its files and its data describe it.
+struct Build {
+  const PackageData* data = nullptr;  ///< Owned by the `Knowledge` that it was described with.
+  std::string name;                   ///< That of its data.
+  std::string title;
+  std::optional<std::string> version;
+  std::string path;  ///< The package's directory, or the program.
+  BuildKind kind = BuildKind::broken;
+  std::string remark;   ///< Why it is of that kind, if not CUDA.
+  std::string lacking;  ///< A file that its data or hooks expect, and that is not there.
+  std::optional<Version> cuda;
+  std::optional<Version> ptx_cuda;  ///< The first CUDA whose driver reads its PTX, where the code says.
+  std::vector<Architecture> architectures;
+  std::optional<Version> rocm;  ///< Perhaps the major version alone.
+  std::vector<GpuCode> code;    ///< For AMD's GPUs. Each must have some for the card.
+  std::vector<VersionRule> version_rules;
+  Quirks quirks;
+  std::map<std::string, Soname> sonames;  ///< By stem, where its files say which it opens.
+  Strings preloads;                       ///< The stems of the wheels' libraries that it loads by full path.
+  Strings constant_preloads;              ///< Those that it loads so even if the search has not failed.
+  bool skips_absent_preloads = false;     ///< One of those that is absent does not end them.
+  std::vector<TracedLoad> traced;         ///< If there are any, they take the place of the loads in its data.
+
+  std::string plugin;         ///< What `{plugin}` stands for in its data.
+  std::string xla_directory;  ///< Of the library that holds XLA.
+  std::string toolkit;        ///< The toolkit that it was built with, which XLA looks in.
+  Strings xla_roots;          ///< Where XLA looks for `ptxas` and `libdevice` by itself. None without XLA.
+  std::optional<std::string> xla_data_dir;  ///< What it tells XLA to use, whatever `XLA_FLAGS` says.
+
+  bool has_checks = true;  ///< Those of its data's rows that are `checked`.
+  std::optional<MismatchedPart> mismatched_part;
+  std::optional<BadSetting> bad_setting;
+  bool insists = false;                                            ///< It is told to raise rather than use the CPU.
+  std::optional<std::pair<std::string, std::string>> cpu_setting;  ///< A variable that tells it to use the CPU.
+
+  bool native = false;                      ///< A program or library rather than a Python package.
+  bool conda = false;                       ///< Installed by conda rather than from a wheel.
+  std::string package;                      ///< The wheel or conda package that holds it.
+  std::map<std::string, std::string> pins;  ///< The versions that it asks of other packages, such as "==9.3.0.75".
+
+  bool side_dependency = false;  ///< Another distribution requires it.
+
+  // Only for a GPU package other than a framework.
+  std::shared_ptr<const Contents> contents;
+  std::optional<Parent> parent;
+  Strings modules;          ///< What a trial imports,
+  Strings files;            ///< and then loads by path.
+  bool standalone = false;  ///< Programs compute on the GPU with it, and need no framework.
+  bool described = false;   ///< Its data says what it loads, and its files are where that says.
+  std::optional<std::pair<std::string, std::string>> choosing_variable;  ///< It is set, and chooses among its files.
+  std::vector<Version> cards;  ///< The capabilities of the GPUs, for the conditions in its data.
+
+  /// Whose GPUs it was built for.
+  std::optional<Vendor> vendor() const {
+    if (kind == BuildKind::cuda) return Vendor::nvidia;
+    return kind == BuildKind::rocm ? std::optional(Vendor::amd) : std::nullopt;
+  }
+  /// Those of the usual vendor, for a build that is for none.
+  VendorTraits traits() const { return traits_of(vendor().value_or(Vendor())); }
+  bool is_package() const { return contents != nullptr; }
+  /// Whether it loads into a framework that was built for another major version of CUDA, or for none.
+  bool differs_in_cuda() const { return parent && cuda && (!parent->cuda || parent->cuda->part(0) != cuda->part(0)); }
+  std::optional<Version> release() const { return Version::parse(version.value_or("")); }
+  /// Gives it a kind other than CUDA.
+  void set_kind(BuildKind other, std::string why) {
+    kind = other;
+    remark = std::move(why);
+  }
+};
+
+struct Tool {
+  std::string path;
+  FoundBy found_by;
+  std::optional<Version> version;
+};
+
+/// What XLA will compile with, and what else the CUDA installations hold.
+struct Toolchain {
+  std::optional<Tool> ptxas;
+  std::optional<Tool> libdevice;
+  std::vector<Tool> other_ptxas;
+  std::vector<Tool> other_libdevice;
+};
+
+enum class CompilerKind { c, nvcc, ptxas };
+
+/// A compiler that a package starts while it runs.
+struct Compiler {
+  CompilerKind kind = CompilerKind::c;
+  Need need = Need::feature;
+  std::optional<Tool> tool{};
+  std::string variable{};  ///< The one that can name it.
+  Strings looked_for{};
+  std::string lacking_header{};  ///< Where `Python.h` should be, if it is needed and not there.
+};
+
+/// A wheel or a conda package.
+struct Distribution {
+  std::string name;  ///< Lower case, with hyphens.
+  std::string version;
+  std::string record;  ///< Its `dist-info` directory or `conda-meta` file.
+  bool conda = false;
+  /// For one of several wheels of a library that differ only in their CUDA: its files are known to be its own.
+  bool intact = false;
+
+  /// Its name without a suffix such as "-cu12".
+  std::string_view stem() const { return std::string_view(name).substr(0, name.rfind("-cu1")); }
+  /// The number in that suffix, for a wheel of NVIDIA's.
+  std::optional<int> cuda_major() const;
+};
+
+/// A Python interpreter's installation.
+struct Python {
+  std::string executable;  ///< As the user would type it.
+  std::string prefix;
+  std::string base_prefix;
+  Strings path;                                ///< `sys.path`.
+  std::map<std::string, std::string> modules;  ///< Where each framework's top-level module is.
+  std::vector<Distribution> packages;
+  Installer installer = Installer::pip;
+  std::string conda_program;  ///< "conda", "mamba", "micromamba" or "pixi".
+  std::string project;        ///< The manifest of the uv, Poetry or pixi project that the environment is made from.
+
+  /// The entry of `sys.path` for the zipped standard library, whose name has the version: PREFIX/lib/python313t.zip.
+  std::string zipped_library() const;
+  /// The version as the names of extension modules have it, such as "313t". Empty if unknown.
+  std::string tag() const;
+  /// Whether a file is part of the environment: of its wheels, or of its conda prefix.
+  bool holds(const std::string& file) const;
+  /// The entries of `sys.path` that installers write into.
+  Strings sites() const;
+  /// As `holds`, but not through `PYTHONPATH` or the script's directory.
+  bool has_installed(const std::string& file) const;
+  /// The directory that all of the environment lies in; for an interpreter that is no environment, `site` itself.
+  std::string root_of(const std::string& site) const;
+  /// NumPy's version, if it is installed.
+  std::optional<Version> numpy() const;
+  /// The first of that name on `sys.path`, or in the conda prefix.
+  const Distribution* package(std::string_view name, bool conda = false) const;
+};
+
+}  // namespace gpuprep

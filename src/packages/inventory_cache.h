@@ -1,0 +1,12 @@
+#pragma once
+
+#include "cache/user_cache.h"
+#include "packages/installation.h"
+
+namespace gpuprep {
+
+/// The environment's GPU packages. They are read again only after a distribution, its list of files or one of its
+/// binaries has changed.
+std::shared_ptr<const Inventory> cached_inventory(const Installation& installation, const UserCache& cache);
+
+}  // namespace gpuprep

@@ -1,0 +1,195 @@
+#include "rules/install_advice.h"
+
+#include "knowledge/knowledge.h"
+
+namespace gpuprep {
+namespace {
+
+Remedies goal_of(Remedy::Goal goal, std::string purpose) { return {{std::move(goal), std::move(purpose)}}; }
+
+/// What the build asks of a package, else a range from `least` within its major version.
+std::string requirement_for(const std::string& name, const std::optional<Version>& least, const Build& build) {
+  const auto pin = build.pins.find(name);
+  if (pin != build.pins.end() && !pin->second.empty())
+    return name + (std::isdigit(pin->second[0]) != 0 ? "=" : "") + pin->second;
+  return least >= Version{1} ? formatted("{}>={},<{}", name, least->str(), least->part(0) + 1) : name;
+}
+
+/// NVIDIA's packages share the major version of their library's soname.
+std::optional<Version> least_release(const NvidiaLibrary& row, const Soname& soname, const Build& build) {
+  if (!soname.major()) return std::nullopt;
+  Version least{*soname.major()};
+  for (const VersionRule& rule : build.version_rules) {
+    if (rule.stem == row.head) least = std::max(least, rule.least);
+  }
+  return least;
+}
+
+bool is_new_enough(const Distribution& package, const NvidiaLibrary& row, const Soname& soname, const Build& build) {
+  const auto version = Version::parse(package.version);
+  if (version && soname.major() && row.separate && version->part(0) != soname.major()) return false;
+  const auto pin = build.pins.find(package.name);
+  if (pin != build.pins.end() && pin->second.starts_with("==") && version < Version::parse(pin->second.substr(2)))
+    return false;
+  return std::none_of(build.version_rules.begin(), build.version_rules.end(), [&](const VersionRule& rule) {
+    return rule.stem == row.head && (version < rule.least || (rule.refused && version->starts_with(*rule.refused)));
+  });
+}
+
+}  // namespace
+
+std::string advised_distribution(const Build& build, const Knowledge& knowledge) {
+  for (const std::string& name : build.is_package() ? Strings{build.package} : build.data->distributions) {
+    if (!knowledge.releases.of(name).releases.empty()) return name;
+  }
+  return "";
+}
+
+Remedies install_libraries(const Report& report, const Build& build, const std::vector<Soname>& sonames) {
+  Strings names;
+  for (const Soname& soname : sonames) names.push_back(soname.str());
+  if (!report.python || build.native || !build.cuda) {
+    return {manual(formatted("install {}, and name {} in CUDA_HOME or LD_LIBRARY_PATH", listing(names),
+                             build.cuda ? formatted("that CUDA {} toolkit", build.cuda->part(0)) : "its folder"))};
+  }
+  const NvidiaData& nvidia = report.knowledge->nvidia;
+  const int major = build.cuda->part(0);
+  const std::string conda_toolkit = nvidia.release(major).conda_toolkit;
+  Remedy::Goal goal{build.name, build.conda};
+  bool any_installed = false;
+  for (const Soname& soname : sonames) {
+    const NvidiaLibrary* row = nvidia.library(soname);
+    if (row == nullptr) continue;
+    const bool in_toolkit = build.conda && !conda_toolkit.empty() && !row->separate;
+    const std::string name = in_toolkit ? conda_toolkit : build.conda ? row->conda : nvidia.wheel_for(*row, major);
+    const Distribution* installed = report.python->package(name, build.conda);
+    any_installed = any_installed || installed != nullptr;
+    if (installed != nullptr && is_new_enough(*installed, *row, soname, build)) {
+      add_once(goal.afresh, name);
+    } else if (!name.empty()) {
+      add_once(goal.requirements,
+               requirement_for(name, in_toolkit ? Version{major} : least_release(*row, soname, build), build));
+    }
+  }
+  if (goal.requirements.empty() && goal.afresh.empty())
+    return {manual("install the package that provides " + listing(names))};
+  goal.with_cuda = !build.conda && !any_installed && goal.requirements.size() > 1;
+  if (build.conda && conda_toolkit.empty() && !goal.requirements.empty())
+    goal.requirements.push_back(formatted("cuda-version={}", major));
+  return goal_of(goal, sonames.size() == 1 ? "install it" : "install them");
+}
+
+Remedies install_toolchain(const Report& report, const Build& build) {
+  const CudaRelease release = report.knowledge->nvidia.release(build.cuda->part(0));
+  if (!report.python || build.native) {
+    return {
+        manual(formatted("install the CUDA {} toolkit's compiler, and name the toolkit in CUDA_HOME", release.major))};
+  }
+  const bool conda = build.conda && !release.compiler_conda.empty();
+  Version least = build.cuda->release();
+  for (const RuntimeDevice& device : report.host.cuda.devices) {
+    for (const auto& [capability, first] : report.knowledge->nvidia.least_ptxas) {
+      if (device.capability >= capability && first.part(0) == release.major) least = std::max(least, first);
+    }
+  }
+  Remedy::Goal goal{build.name, conda};
+  for (const std::string& name : conda ? release.compiler_conda : release.compiler_wheels) {
+    const Distribution* installed = report.python->package(name, conda);
+    if (installed != nullptr && Version::parse(installed->version) >= least) {
+      goal.afresh.push_back(name);
+    } else if (least > build.cuda->release()) {  // The card needs a newer one than the build may ask for.
+      goal.requirements.push_back(formatted("{}>={},<{}", name, least.str(), release.major + 1));
+    } else {
+      goal.requirements.push_back(requirement_for(name, build.cuda->release(), build));
+    }
+  }
+  return goal_of(goal, "install them");
+}
+
+Remedies install_older_cudnn(const Report& report, const Build& build, const Version& first_unfit) {
+  if (!report.python || build.native || !build.cuda)
+    return {manual(formatted("install the last cuDNN before {}", first_unfit.str()))};
+  const NvidiaData& nvidia = report.knowledge->nvidia;
+  const NvidiaLibrary& row = nvidia.at("libcudnn");
+  const std::string name = build.conda ? row.conda : nvidia.wheel_for(row, build.cuda->part(0));
+  Remedy::Goal goal{build.name, build.conda, {formatted("{}>={},<{}", name, first_unfit.part(0), first_unfit.str())}};
+  if (build.conda) goal.requirements.push_back(formatted("cuda-version={}", build.cuda->part(0)));
+  return goal_of(goal, "install the last one that does");
+}
+
+Remedies reinstall_framework(const Report& report, const Build& build) {
+  // The default index would bring another vendor's build in its place.
+  if (!build.traits().on_default_index) return {manual("install " + build.title + " again, from where it came")};
+  if (!report.python || build.native || report.python->package(build.package, build.conda) == nullptr)
+    return {manual("install or build " + build.title + " again")};
+  Remedy::Goal goal{build.name, build.conda, {}, {build.package}};
+  for (const std::string& part : build.data->parts) {
+    // Installing the package brings a part that is absent altogether.
+    if (!contains(part, "*") && report.python->package(part, build.conda) == nullptr) {
+      goal = {build.name, build.conda, {build.package + "==" + build.version.value_or("")}};
+      break;
+    }
+    for (const Distribution& package : report.python->packages) {
+      if (package.conda == build.conda && matches(part, package.name)) goal.afresh.push_back(package.name);
+    }
+  }
+  return goal_of(goal, "install it afresh");
+}
+
+Remedies install_with_cuda(const Build& build) {
+  if (build.conda || !build.traits().on_default_index) return {manual("install all its parts in one command")};
+  return goal_of({.build = build.name, .with_cuda = true}, "install parts that match");
+}
+
+std::optional<int> older_cuda_that_suits(const Report& report, const Build& build) {
+  if (build.kind != BuildKind::cuda || !build.cuda) return std::nullopt;
+  const NvidiaData& nvidia = report.knowledge->nvidia;
+  const GpuRuntime& driver = report.host.cuda;
+  const auto suits = [&](int major) {
+    const auto supports = [&](const RuntimeDevice& device) {
+      const auto came_later = [&](const auto& first) {
+        return device.capability >= first.first && first.second.part(0) > major;
+      };
+      return !device.capability || (*device.capability >= nvidia.release(major).least_capability &&
+                                    std::none_of(nvidia.least_ptxas.begin(), nvidia.least_ptxas.end(), came_later));
+    };
+    return (!driver.version || driver.version->part(0) >= major) &&
+           std::all_of(driver.devices.begin(), driver.devices.end(), supports);
+  };
+  if (suits(build.cuda->part(0))) return std::nullopt;
+  constexpr int oldest_in_conda_forge = 11;
+  for (int major = build.cuda->part(0) - 1; major >= oldest_in_conda_forge; --major) {
+    if (suits(major)) return major;
+  }
+  return std::nullopt;
+}
+
+Remedies install_other_build(const Report& report, const Build& build) {
+  if (!traits_of(report.vendor).on_default_index || !build.traits().on_default_index || !report.python) return {};
+  if (build.conda && build.data->conda_gpu_build.empty()) {
+    if (!older_cuda_that_suits(report, build)) return {};
+  } else if (build.native || advised_distribution(build, *report.knowledge).empty()) {
+    return {};
+  }
+  return goal_of({.build = build.name, .conda = build.conda, .other_build = true}, "install another build");
+}
+
+Remedies rewrite_wheels(const Strings& names) {
+  return goal_of({.build = "", .afresh = names}, "write the files of those in use again");
+}
+
+Remedies install_numpy_1(const Python& python) {
+  return goal_of({"", python.package("numpy", true) != nullptr, {"numpy<2"}}, "go back to NumPy 1");
+}
+
+Remedies install_libstdcxx(const Report& report) {
+  if (report.python && report.python->installer == Installer::conda) {
+    const Distribution* installed = report.python->package("libstdcxx", true);
+    if (installed == nullptr) installed = report.python->package("libstdcxx-ng", true);
+    const int major = Version::parse(installed != nullptr ? installed->version : "").value_or(Version{0}).part(0);
+    return goal_of({"", true, {formatted("libstdcxx-ng>={}", std::max(major + 1, 13))}}, "install a newer one");
+  }
+  return {manual("load a newer GCC's module, or put the folder of a newer libstdc++.so.6 first on LD_LIBRARY_PATH")};
+}
+
+}  // namespace gpuprep
