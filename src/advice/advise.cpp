@@ -89,17 +89,18 @@ class Adviser {
     return wheel_steps(solution, solver, installed_, report_, files_);
   }
 
-  const Build& build_for(const Goal& goal) const { return report_.named(goal.build)->build; }
+  const Component& component_for(const Goal& goal) const { return *report_.named(goal.component); }
 
   /// Those of the nearest release that has some for the build's CUDA. None if its CUDA wheels must be named.
-  std::optional<Strings> cuda_extras(const Build& build) const {
+  std::optional<Strings> cuda_extras(const Component& component) const {
     std::optional<Strings> extras;
-    for (const Release& release : knowledge_.releases.of(advised_distribution(build, knowledge_)).releases) {
-      if (release.cuda.empty() || !build.cuda || release.cuda.front().part(0) != build.cuda->part(0) ||
-          Version::parse(release.version) > build.release())
+    for (const Release& release : knowledge_.releases.of(advised_distribution(component, knowledge_)).releases) {
+      if (release.cuda.empty() || !component.code.cuda ||
+          release.cuda.front().part(0) != component.code.cuda->part(0) ||
+          Version::parse(release.version) > component.release())
         continue;
       extras = release.adds.empty() ? std::optional(release.extras) : std::nullopt;
-      if (release.version == build.version) break;
+      if (release.version == component.version) break;
     }
     return extras;
   }
@@ -107,28 +108,29 @@ class Adviser {
   std::optional<Solution> solve(Solver& solver, const Goal& goal, Solution solution) const {
     for (const std::string& name : goal.afresh) add_once(solution.afresh, name);
     if (goal.other_build) {
-      const Build& build = build_for(goal);
-      auto found = solver.replace(solution, build, advised_distribution(build, knowledge_));
+      const Component& component = component_for(goal);
+      auto found = solver.replace(solution, component, advised_distribution(component, knowledge_));
       // `poetry add` has one source for all its packages, and these must move in one command.
       const auto mixes = [](const auto& entry) { return entry.second.named && entry.second.release->index.empty(); };
       if (!found || found->index.empty() || report_.python->installer != Installer::poetry ||
           std::none_of(found->moves.begin(), found->moves.end(), mixes))
         return found;
       solver.uses_other_indexes = false;
-      return solver.replace(std::move(solution), build, advised_distribution(build, knowledge_));
+      return solver.replace(std::move(solution), component, advised_distribution(component, knowledge_));
     }
-    if (!goal.build.empty()) {
-      const Build& build = build_for(goal);
-      const auto move = solution.moves.find(advised_distribution(build, knowledge_));
+    if (!goal.component.empty()) {
+      const Component& component = component_for(goal);
+      const auto move = solution.moves.find(advised_distribution(component, knowledge_));
       if (move != solution.moves.end() && move->second.release != nullptr) return solution;
-      const auto extras =
-          goal.with_cuda && installed_.find(build.package) != nullptr ? cuda_extras(build) : std::nullopt;
+      const auto extras = goal.with_cuda && installed_.find(component.origin.distribution) != nullptr
+                              ? cuda_extras(component)
+                              : std::nullopt;
       solver.moves_dependents = goal.requirements.empty();
-      auto whole = extras ? solver.complete(solution, build.package, *extras) : std::nullopt;
+      auto whole = extras ? solver.complete(solution, component.origin.distribution, *extras) : std::nullopt;
       if (whole) return whole;
       // Its own release may have come out without all its parts.
       if (goal.with_cuda && goal.requirements.empty())
-        return extras ? solver.replace(std::move(solution), build, advised_distribution(build, knowledge_))
+        return extras ? solver.replace(std::move(solution), component, advised_distribution(component, knowledge_))
                       : std::nullopt;
       solver.moves_dependents = true;
       solver.obstacle.reset();
@@ -138,14 +140,14 @@ class Adviser {
   }
 
   /// The wheel that would serve the machine on any Python, the nearest in age to the installed one.
-  const Release* nearest_fitting(const Build& build, const GpuTarget& target) const {
-    const std::string name = advised_distribution(build, knowledge_);
+  const Release* nearest_fitting(const Component& component, const GpuTarget& target) const {
+    const std::string name = advised_distribution(component, knowledge_);
     const Release* nearest = nullptr;
     for (const Release& release : knowledge_.releases.of(name).releases) {
       if (release.cuda.empty() || !has(release.cpus, installed_.platform.cpu) ||
-          card_fit(build_of(name, release, knowledge_), target, knowledge_.nvidia) == CardFit::none)
+          card_fit(component_of(name, release, knowledge_), target, knowledge_.nvidia) == CardFit::none)
         continue;
-      if (nearest == nullptr || Version::parse(release.version) <= build.release()) nearest = &release;
+      if (nearest == nullptr || Version::parse(release.version) <= component.release()) nearest = &release;
     }
     return nearest;
   }
@@ -154,17 +156,18 @@ class Adviser {
   Remedies conda_remedies(const Goal& goal) const {
     const std::string& cpu = installed_.platform.cpu;
     if (!goal.other_build) return conda_steps(goal.requirements, goal.afresh, std::nullopt, report_, cpu, files_);
-    const Build& build = build_for(goal);
-    if (build.data->conda_gpu_build.empty()) return conda_remedies_by_cuda(build);
-    const Release* like = nearest_fitting(build, target_);
+    const Component& component = component_for(goal);
+    if (component.data->conda_gpu_build.empty()) return conda_remedies_by_cuda(component);
+    const Release* like = nearest_fitting(component, target_);
     if (like == nullptr) return {};
     const int major = like->cuda.front().part(0);
-    const bool same_cuda = build.kind == BuildKind::cuda && build.cuda && build.cuda->part(0) == major;
+    const bool same_cuda =
+        component.kind == BuildKind::cuda && component.code.cuda && component.code.cuda->part(0) == major;
     const Version release = Version::parse(like->version)->release();
-    if (same_cuda && build.release() >= release) return {};
-    const auto fallback = build.kind == BuildKind::cuda ? std::nullopt : fallback_cuda(build, major);
+    if (same_cuda && component.release() >= release) return {};
+    const auto fallback = component.kind == BuildKind::cuda ? std::nullopt : fallback_cuda(component, major);
     const std::string spec =
-        replace_all(replace_all(build.data->conda_gpu_build, "{cuda}", fallback ? "" : std::to_string(major)),
+        replace_all(replace_all(component.data->conda_gpu_build, "{cuda}", fallback ? "" : std::to_string(major)),
                     "{versions}", same_cuda ? ">=" + release.str() : "*");
     const std::string cuda = fallback ? formatted(">={},<{}", fallback->str(), major + 1) : formatted("={}", major);
     return conda_steps({spec, "cuda-version" + cuda}, {}, major, report_, cpu, files_);
@@ -172,13 +175,13 @@ class Adviser {
 
   /// conda-forge's builds for a new CUDA come later than the wheels, so its solver may also take the CUDA before it.
   /// This is the first version of that CUDA with which a wheel serves the cards.
-  std::optional<Version> fallback_cuda(const Build& build, int major) const {
+  std::optional<Version> fallback_cuda(const Component& component, int major) const {
     if (!knowledge_.nvidia.release(major - 1).conda_toolkit.empty()) return std::nullopt;
-    const std::string name = advised_distribution(build, knowledge_);
+    const std::string name = advised_distribution(component, knowledge_);
     std::optional<Version> least;
     for (const Release& release : knowledge_.releases.of(name).releases) {
       if (release.cuda.empty() || release.cuda.front().part(0) != major - 1 ||
-          card_fit(build_of(name, release, knowledge_), target_, knowledge_.nvidia) != CardFit::ready)
+          card_fit(component_of(name, release, knowledge_), target_, knowledge_.nvidia) != CardFit::ready)
         continue;
       if (!least || release.cuda.front() < *least) least = release.cuda.front().release();
     }
@@ -186,12 +189,13 @@ class Adviser {
   }
 
   /// Every CUDA build of conda-forge's constrains `cuda-version`, so that alone selects another build of any package.
-  Remedies conda_remedies_by_cuda(const Build& build) const {
-    const auto major = older_cuda_that_suits(report_, build);
+  Remedies conda_remedies_by_cuda(const Component& component) const {
+    const auto major = older_cuda_that_suits(report_, component);
     if (!major) return {};
     Strings specs;
     for (const Distribution& package : report_.python->packages) {
-      if (package.conda && (package.name == build.package || matches_any(build.data->distributions, package.name)))
+      if (package.conda &&
+          (package.name == component.origin.distribution || matches_any(component.data->distributions, package.name)))
         add_once(specs, package.name);
     }
     specs.push_back(formatted("cuda-version={}", *major));
@@ -200,10 +204,10 @@ class Adviser {
 
   Remedies described(Remedies steps, const Goal& goal, std::string purpose, const std::optional<Solution>& solution,
                      Strings* notes) const {
-    if (steps.empty()) return goal.other_build ? Remedies{manual(why_no_build(build_for(goal)))} : steps;
+    if (steps.empty()) return goal.other_build ? Remedies{manual(why_no_build(component_for(goal)))} : steps;
     if (is_manual(steps)) return steps;
     if (goal.other_build && solution) {
-      const std::string name = advised_distribution(build_for(goal), knowledge_);
+      const std::string name = advised_distribution(component_for(goal), knowledge_);
       const Release& release = *solution->moves.at(name).release;
       purpose = release.cuda.size() == 1 ? formatted("install a CUDA {} build", release.cuda.front().part(0)) : purpose;
       if (!release.index.empty()) purpose += " from its maker's index";
@@ -216,12 +220,12 @@ class Adviser {
   }
 
   /// The oldest driver with which some build would serve both the cards and this Python.
-  std::optional<std::string> driver_with_a_build(const Build& build) const {
-    const std::string name = advised_distribution(build, knowledge_);
+  std::optional<std::string> driver_with_a_build(const Component& component) const {
+    const std::string name = advised_distribution(component, knowledge_);
     std::optional<Version> least;
     for (const Release& release : knowledge_.releases.of(name).releases) {
       if (release.cuda.empty() || !has_wheel(release, installed_.platform)) continue;
-      const Build other = build_of(name, release, knowledge_);
+      const Component other = component_of(name, release, knowledge_);
       // Compiled code runs on any driver of its major version, while PTX needs the minor version too.
       const Version& cuda = release.cuda.front();
       for (const Version& driver : {Version{cuda.part(0), 0}, cuda.release()}) {
@@ -234,14 +238,14 @@ class Adviser {
     return least->part(1) == 0 && !number.empty() ? "driver " + number : "a driver for CUDA " + least->str();
   }
 
-  std::string why_no_build(const Build& build) const {
-    const std::string name = advised_distribution(build, knowledge_);
+  std::string why_no_build(const Component& component) const {
+    const std::string name = advised_distribution(component, knowledge_);
     const std::string start =
-        formatted("no build of {} that was out on {} suits ", build.title, knowledge_.releases.of(name).generated);
-    if (const Release* other = nearest_fitting(build, target_)) {
+        formatted("no build of {} that was out on {} suits ", component.title, knowledge_.releases.of(name).generated);
+    if (const Release* other = nearest_fitting(component, target_)) {
       const WheelPlatform& platform = installed_.platform;
       if (has_wheel(*other, platform))
-        return start + (build.parent ? "this " + build.parent->data->title : "this machine and environment");
+        return start + (component.parent ? "this " + component.parent->data->title : "this machine and environment");
       Strings pythons;
       for (int minor = 9; minor < 20; ++minor) {
         if (has_wheel(*other, {platform.cpu, platform.glibc, formatted("3{}", minor)}))
@@ -251,7 +255,7 @@ class Adviser {
           pythons.empty() ? "glibc " + other->glibc.value_or(Version{0}).str() : "Python " + listing(pythons, 8, "or");
       return formatted("{}both this machine and this Python; {} would, with {}", start, other->version, needs);
     }
-    if (const auto driver = driver_with_a_build(build))
+    if (const auto driver = driver_with_a_build(component))
       return formatted("{}this driver; one would with {} or later", start, *driver);
     return formatted("{}this Python and these GPUs on {}", start, installed_.platform.cpu);
   }
@@ -261,7 +265,7 @@ class Adviser {
       return formatted("no install in this environment would help, since {}; use a new one",
                        obstacle_words(*solver.obstacle, installed_.platform));
     }
-    return goal.other_build ? why_no_build(build_for(goal)) : "install all its parts in one command";
+    return goal.other_build ? why_no_build(component_for(goal)) : "install all its parts in one command";
   }
 
   const Report& report_;

@@ -7,9 +7,9 @@ namespace {
 bool uses_wheel(const InstalledWheel& user, const Distribution& wheel, const NvidiaData& nvidia) {
   const auto names_it = [&](const Constraint& constraint) { return constraint.requirement.name == wheel.name; };
   const int major = *wheel.cuda_major();
-  if (user.gpu == nullptr || user.gpu->build.kind != BuildKind::cuda) return false;
+  if (user.gpu == nullptr || user.gpu->kind != BuildKind::cuda) return false;
   if (std::any_of(user.constraints.begin(), user.constraints.end(), names_it)) return true;
-  if (user.gpu->build.cuda.value_or(Version{0}).part(0) != major) return false;
+  if (user.gpu->code.cuda.value_or(Version{0}).part(0) != major) return false;
   const auto is_its = [&](const Library& library) {
     const NvidiaLibrary* row = nvidia.library(library.soname);
     return row != nullptr && nvidia.wheel_for(*row, major) == wheel.name;
@@ -19,10 +19,10 @@ bool uses_wheel(const InstalledWheel& user, const Distribution& wheel, const Nvi
 }
 
 /// Whether a GPU package can stay as it is beside another build of its parent. `row` is its own, if the table has it.
-bool survives(const Build& package, const Release* row, const std::string& parent_name, const Release& parent) {
+bool survives(const Component& package, const Release* row, const std::string& parent_name, const Release& parent) {
   const auto cuda = parent.cuda.empty() ? std::nullopt : std::optional(parent.cuda.front());
   std::vector<Version> built_for;
-  if (package.cuda) built_for = {*package.cuda};
+  if (package.code.cuda) built_for = {*package.code.cuda};
   if (row != nullptr && row->cuda.size() > 1) built_for = row->cuda;
   if (!suits_parents_cuda(package, built_for, cuda)) return false;
   const std::vector<Binary>& binaries = package.contents->binaries;
@@ -63,7 +63,7 @@ std::optional<Obstacle> Solver::broken_dependent(const Solution& solution) const
         broken = !is_satisfiable(both);
       }
       // The table does not have the versions of NVIDIA's wheels that another index's builds ask for.
-      broken = broken || (!solution.index.empty() && wheel.gpu != nullptr && !wheel.gpu->build.is_package() &&
+      broken = broken || (!solution.index.empty() && wheel.gpu != nullptr && !wheel.gpu->is_package() &&
                           Distribution{required.name, "", ""}.cuda_major() && required.pinned());
       if (broken && binds(solution, constraint)) return Obstacle{Obstacle::Kind::requirement, name, required.str()};
     }
@@ -74,21 +74,22 @@ std::optional<Obstacle> Solver::broken_dependent(const Solution& solution) const
 std::optional<Obstacle> Solver::broken_extension(const Solution& solution) const {
   for (const auto& [name, move] : solution.moves) {
     const auto cuda = move.release != nullptr ? parents_cuda(solution, data_of(name, knowledge_)) : std::nullopt;
-    if (cuda && !suits_parents_cuda(build_of(name, *move.release, knowledge_), move.release->cuda, *cuda))
+    if (cuda && !suits_parents_cuda(component_of(name, *move.release, knowledge_), move.release->cuda, *cuda))
       return Obstacle{Obstacle::Kind::no_release, name};
     const PackageData* framework = move.release != nullptr ? knowledge_.framework_in(name) : nullptr;
-    for (const FrameworkReport& package : report_.packages) {
-      const Build& build = package.build;
-      if (framework == nullptr || !build.parent || build.parent->data != framework || !stays(solution, build.package))
+    for (const Observed& package : report_.packages) {
+      const Component& component = package;
+      if (framework == nullptr || !component.parent || component.parent->data != framework ||
+          !stays(solution, component.origin.distribution))
         continue;
       const Release* own = nullptr;
-      for (const Release& row : knowledge_.releases.of(build.package).releases) {
-        if (row.version == build.version && has(row.cpus, installed_.platform.cpu)) own = &row;
+      for (const Release& row : knowledge_.releases.of(component.origin.distribution).releases) {
+        if (row.version == component.version && has(row.cpus, installed_.platform.cpu)) own = &row;
       }
       const bool lost_already = package.verdict == Verdict::fails && package.doubtful_stage == Stage::importing &&
-                                knowledge_.releases.of(build.package).releases.empty();
-      if (!lost_already && !survives(build, own, name, *move.release))
-        return Obstacle{Obstacle::Kind::built_for, build.package, framework->title};
+                                knowledge_.releases.of(component.origin.distribution).releases.empty();
+      if (!lost_already && !survives(component, own, name, *move.release))
+        return Obstacle{Obstacle::Kind::built_for, component.origin.distribution, framework->title};
     }
   }
   return std::nullopt;
@@ -110,7 +111,7 @@ std::optional<Obstacle> Solver::overwritten_wheel(const Solution& solution) cons
     if (std::none_of(solution.moves.begin(), solution.moves.end(), overwrites)) continue;
     for (const auto& [user_name, user] : installed_.by_name) {
       const bool follows_parent =
-          user.gpu != nullptr && user.gpu->build.parent && !stays(solution, user.gpu->build.parent->package);
+          user.gpu != nullptr && user.gpu->parent && !stays(solution, user.gpu->parent->package);
       if (stays(solution, user_name) && !follows_parent && uses_wheel(user, old, nvidia))
         return Obstacle{Obstacle::Kind::shared_file, user_name, name};
     }

@@ -29,14 +29,14 @@ std::map<std::string, std::pair<int, int>> distances_from(const std::string& ins
 
 /// None if it has no parent, or that is not installed.
 std::optional<std::optional<Version>> Solver::parents_cuda(const Solution& solution, const PackageData& data) const {
-  const PackageData* parent = data.parent.empty() ? nullptr : knowledge_.framework(data.parent);
+  const PackageData* parent = data.package.parent.empty() ? nullptr : knowledge_.framework(data.package.parent);
   if (parent == nullptr) return std::nullopt;
   for (const auto& [name, move] : solution.moves) {
     if (move.release != nullptr && has(parent->distributions, name))
       return std::optional(move.release->cuda.empty() ? std::nullopt : std::optional(move.release->cuda.front()));
   }
-  const FrameworkReport* installed = report_.named(parent->name);
-  return installed != nullptr ? std::optional(installed->build.cuda) : std::nullopt;
+  const Observed* installed = report_.named(parent->name);
+  return installed != nullptr ? std::optional(installed->code.cuda) : std::nullopt;
 }
 
 bool Solver::serves_cards(const std::string& name, const std::string& version) const {
@@ -54,22 +54,22 @@ bool Solver::suits_projects_pythons(const std::string& name, const Release& rele
                              manifest_.unmet_python_bounds(name, release.python, here).empty());
 }
 
-bool Solver::is_candidate(const Solution& solution, const Build& build, const Release& release,
+bool Solver::is_candidate(const Solution& solution, const Component& component, const Release& release,
                           const Choice& choice) const {
   if (!release.index.empty() && (!uses_other_indexes || (!solution.index.empty() && solution.index != release.index)))
     return false;
-  if (build.data == &knowledge_.undescribed) return serves_cards(build.package, release.version);
-  const Build* old = choice.replaced;
+  if (component.data == &knowledge_.undescribed) return serves_cards(component.origin.distribution, release.version);
+  const Component* old = choice.replaced;
   if (choice.must_be_cuda && old->kind == BuildKind::cuda && old->version == release.version &&
-      (!old->cuda || !build.cuda || old->cuda->part(0) == build.cuda->part(0)))
+      (!old->code.cuda || !component.code.cuda || old->code.cuda->part(0) == component.code.cuda->part(0)))
     return false;
-  if (build.data->is_framework) {
+  if (component.data->is_framework) {
     const bool cuda = choice.must_be_cuda || (old != nullptr && old->kind == BuildKind::cuda);
     if (cuda ? release.cuda.empty() : !release.extras.empty() && !release.cuda.empty()) return false;
   }
-  const auto parent = parents_cuda(solution, *build.data);
-  if (parent && !suits_parents_cuda(build, release.cuda, *parent)) return false;
-  return release.cuda.empty() || card_fit(build, target_, knowledge_.nvidia) != CardFit::none;
+  const auto parent = parents_cuda(solution, *component.data);
+  if (parent && !suits_parents_cuda(component, release.cuda, *parent)) return false;
+  return release.cuda.empty() || card_fit(component, target_, knowledge_.nvidia) != CardFit::none;
 }
 
 std::vector<const Release*> Solver::candidates(const Solution& solution, const std::string& name,
@@ -87,18 +87,18 @@ std::vector<const Release*> Solver::candidates(const Solution& solution, const s
   for (const auto& [other, wheel] : installed_.by_name) {
     if (const auto major = wheel.distribution->cuda_major()) majors_in_use.insert(*major);
   }
-  if (choice.replaced != nullptr && choice.replaced->cuda) majors_in_use = {choice.replaced->cuda->part(0)};
+  if (choice.replaced != nullptr && choice.replaced->code.cuda) majors_in_use = {choice.replaced->code.cuda->part(0)};
 
   std::vector<std::pair<std::array<int, 10>, const Release*>> ranked;
   for (const Release& release : table.releases) {
     if (!asked.allows(release.version) || !has_wheel(release, installed_.platform)) continue;
-    const Build build = build_of(name, release, knowledge_);
-    if (!is_candidate(solution, build, release, choice)) continue;
+    const Component component = component_of(name, release, knowledge_);
+    if (!is_candidate(solution, component, release, choice)) continue;
     const auto [series, place] = distances.at(public_version(release.version));
-    const Version cuda = build.cuda.value_or(Version{0});
-    const auto parent = parents_cuda(solution, *build.data).value_or(std::nullopt);
+    const Version cuda = component.code.cuda.value_or(Version{0});
+    const auto parent = parents_cuda(solution, *component.data).value_or(std::nullopt);
     ranked.push_back({{int{!choice.named && !bounds.allows(release.version)},
-                       build.cuda ? static_cast<int>(card_fit(build, target_, knowledge_.nvidia)) : 0,
+                       component.code.cuda ? static_cast<int>(card_fit(component, target_, knowledge_.nvidia)) : 0,
                        int{choice.named && !suits_projects_pythons(name, release)}, series, place,
                        int{parent && cuda.release() != parent->release()}, int{!release.index.empty()},
                        int{!majors_in_use.contains(cuda.part(0))}, -cuda.part(0), cuda.part(1)},

@@ -34,37 +34,40 @@ const PackageData& data_of(const std::string& distribution, const Knowledge& kno
   return framework != nullptr ? *framework : knowledge.package(distribution);
 }
 
-Build build_of(const std::string& distribution, const Release& release, const Knowledge& knowledge) {
-  Build build;
-  build.data = &data_of(distribution, knowledge);
-  build.name = build.data->is_framework ? build.data->name : distribution;
-  build.title = build.data->title.empty() ? distribution : build.data->title;
-  build.package = distribution;
-  build.version = release.version;
-  build.kind = release.cuda.empty() ? BuildKind::cpu : BuildKind::cuda;
-  if (release.cuda.size() == 1) build.cuda = release.cuda.front();
-  for (const auto& set : rows_for(build, build.data->rows().quirks)) set(build.quirks);
-  build.architectures = release.architectures;
-  if (build.architectures.empty()) build.architectures = rows_for(build, build.data->rows().architectures);
-  return build;
+Component component_of(const std::string& distribution, const Release& release, const Knowledge& knowledge) {
+  Component component;
+  component.data = &data_of(distribution, knowledge);
+  component.name = component.data->is_framework ? component.data->name : distribution;
+  component.title = component.data->title.empty() ? distribution : component.data->title;
+  component.origin.distribution = distribution;
+  component.version = release.version;
+  component.kind = release.cuda.empty() ? BuildKind::cpu : BuildKind::cuda;
+  if (release.cuda.size() == 1) component.code.cuda = release.cuda.front();
+  for (const auto& set : rows_for(component, component.data->rows().quirks)) set(component.quirks);
+  component.code.architectures = release.architectures;
+  if (component.code.architectures.empty())
+    component.code.architectures = rows_for(component, component.data->rows().architectures);
+  return component;
 }
 
-CardFit card_fit(const Build& build, const GpuTarget& target, const NvidiaData& nvidia) {
-  const Quirks& quirks = build.quirks;
-  if (build.cuda && target.driver_cuda && target.driver_cuda->part(0) < build.cuda->part(0)) return CardFit::none;
+CardFit card_fit(const Component& component, const GpuTarget& target, const NvidiaData& nvidia) {
+  const Quirks& quirks = component.quirks;
+  if (component.code.cuda && target.driver_cuda && target.driver_cuda->part(0) < component.code.cuda->part(0))
+    return CardFit::none;
   CardFit fit = CardFit::ready;
   for (const Version& card : target.cards) {
-    if (card < quirks.least_capability || (quirks.most_capability && card > quirks.most_capability) ||
-        (build.cuda && card < nvidia.release(build.cuda->part(0)).least_capability))
+    if (card < quirks.cards.least_capability || (quirks.cards.most_capability && card > quirks.cards.most_capability) ||
+        (component.code.cuda && card < nvidia.release(component.code.cuda->part(0)).least_capability))
       return CardFit::none;
-    const CardCode code = code_for(card, build.architectures);
+    const CardCode code = code_for(card, component.code.architectures);
     if (code == CardCode::cubin || (code == CardCode::ptx && quirks.compiles_for_card)) continue;
-    const auto reported = rows_for(build, build.data->rows().reported);
+    const auto reported = rows_for(component, component.data->rows().reported);
     const auto on_this_card = [&](const ReportedFault& fault) { return fault.capability.contains(card); };
     const auto needs_later_cuda = [&](const auto& first) {
-      return build.cuda && card >= first.first && build.cuda < first.second;
+      return component.code.cuda && card >= first.first && component.code.cuda < first.second;
     };
-    if (code == CardCode::none || (build.cuda && target.driver_cuda && target.driver_cuda < build.cuda->release()) ||
+    if (code == CardCode::none ||
+        (component.code.cuda && target.driver_cuda && target.driver_cuda < component.code.cuda->release()) ||
         std::any_of(reported.begin(), reported.end(), on_this_card) ||
         std::any_of(nvidia.least_ptxas.begin(), nvidia.least_ptxas.end(), needs_later_cuda))
       return CardFit::none;
@@ -73,9 +76,9 @@ CardFit card_fit(const Build& build, const GpuTarget& target, const NvidiaData& 
   return fit;
 }
 
-bool suits_parents_cuda(const Build& extension, const std::vector<Version>& built_for,
+bool suits_parents_cuda(const Component& extension, const std::vector<Version>& built_for,
                         const std::optional<Version>& parent) {
-  if (built_for.empty()) return !parent || !extension.data->has_kernels;
+  if (built_for.empty()) return !parent || !extension.data->package.has_kernels;
   if (!parent) return built_for.size() > 1;
   const bool minor = built_for.size() > 1 || extension.quirks.same_cuda_parts > 1;
   return std::any_of(built_for.begin(), built_for.end(), [&](const Version& cuda) {

@@ -23,11 +23,11 @@ std::vector<Requirement> needs_on(const Release& release, const WheelPlatform& p
 /// The data of the framework or package that a distribution holds.
 const PackageData& data_of(const std::string& distribution, const Knowledge& knowledge);
 /// A release as its row and its data describe it.
-Build build_of(const std::string& distribution, const Release& release, const Knowledge& knowledge);
+Component component_of(const std::string& distribution, const Release& release, const Knowledge& knowledge);
 /// For a CUDA build.
-CardFit card_fit(const Build& build, const GpuTarget& target, const NvidiaData& nvidia);
+CardFit card_fit(const Component& component, const GpuTarget& target, const NvidiaData& nvidia);
 /// Whether an extension that was built for one of `built_for` loads beside a parent of that CUDA, or of none.
-bool suits_parents_cuda(const Build& extension, const std::vector<Version>& built_for,
+bool suits_parents_cuda(const Component& extension, const std::vector<Version>& built_for,
                         const std::optional<Version>& parent);
 
 }  // namespace gpuprep

@@ -8,18 +8,18 @@ namespace {
 constexpr size_t metadata_header_bytes = size_t{256} << 10U;
 
 void add_build_constraints(InstalledWheel& wheel, const NvidiaData& nvidia) {
-  const Build& build = wheel.gpu->build;
+  const Component& component = *wheel.gpu;
   const auto& binaries = wheel.gpu->binaries;
-  if (build.quirks.lost_to_numpy_2 ||
+  if (component.quirks.lost_to_numpy_2 ||
       std::any_of(binaries.begin(), binaries.end(), [](const Binary* binary) { return binary->for_numpy_1; }))
     wheel.constraints.push_back({{"numpy", {}, {"<2"}}});
-  if (build.kind != BuildKind::cuda || !build.cuda) return;
+  if (component.kind != BuildKind::cuda || !component.code.cuda) return;
   for (const Library& library : wheel.gpu->libraries) {
     const NvidiaLibrary* row = nvidia.library(library.soname);
     const auto major = library.soname.major();
     if (row == nullptr || !row->separate || row->stem != library.soname.stem() || major < 1) continue;
-    Requirement same_major{nvidia.wheel_for(*row, build.cuda->part(0)), {}, {formatted("=={}.*", *major)}};
-    for (const VersionRule& rule : build.version_rules) {
+    Requirement same_major{nvidia.wheel_for(*row, component.code.cuda->part(0)), {}, {formatted("=={}.*", *major)}};
+    for (const VersionRule& rule : component.loads.version_rules) {
       if (rule.stem != row->stem) continue;
       same_major.specifiers.push_back(rule.refused ? "!=" + rule.refused->str() + ".*" : ">=" + rule.least.str());
     }
@@ -51,9 +51,9 @@ InstalledWheels::InstalledWheels(const Report& report, const Filesystem& files, 
     wheel.from_conda =
         python.installer == Installer::conda && files.read(one.record + "/INSTALLER").value_or("").starts_with("conda");
   }
-  for (const FrameworkReport* one : report.all()) {
-    const auto wheel = by_name.find(one->build.package);
-    if (wheel != by_name.end() && !one->build.native) wheel->second.gpu = one;
+  for (const Observed* one : report.all()) {
+    const auto wheel = by_name.find(one->origin.distribution);
+    if (wheel != by_name.end() && !one->is_native()) wheel->second.gpu = one;
   }
   for (auto& [name, wheel] : by_name) {
     for (const Requirement& one : wheel.declared) {

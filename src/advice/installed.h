@@ -18,8 +18,8 @@ struct InstalledWheel {
   std::vector<Requirement> declared{};
   /// Those that hold here, and what its GPU build needs and does not declare.
   std::vector<Constraint> constraints{};
-  const FrameworkReport* gpu = nullptr;  ///< If it is a framework or a GPU package.
-  bool from_conda = false;               ///< conda has installed it, so pip must leave it alone.
+  const Observed* gpu = nullptr;  ///< If it is a framework or a GPU package.
+  bool from_conda = false;        ///< conda has installed it, so pip must leave it alone.
   bool from_index = true;
 
   const std::string& version() const { return distribution->version; }

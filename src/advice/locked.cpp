@@ -38,7 +38,7 @@ class LockJudge {
     report_.python = std::make_shared<const Python>(std::move(python));
     for (const PackageData& data : knowledge_.frameworks) add_framework(data);
     diagnose(report_);
-    for (FrameworkReport& framework : report_.frameworks) judge_libraries(framework);
+    for (Observed& framework : report_.frameworks) judge_libraries(framework);
     for (const LockedPackage& one : packages_) add_package(one);
     if (!report_.packages.empty())
       std::erase_if(report_.findings, [](const Finding& one) { return one.id == FindingId::no_framework; });
@@ -81,10 +81,10 @@ class LockJudge {
   }
 
   /// With those that its parts require.
-  std::vector<Requirement> all_needs(const Build& build, const Release& release) const {
+  std::vector<Requirement> all_needs(const Component& component, const Release& release) const {
     std::vector<Requirement> needs = needs_on(release, platform_);
     for (const LockedPackage& part : packages_) {
-      const Release* row = matches_any(build.data->parts, part.name) ? rows_.at(&part) : nullptr;
+      const Release* row = matches_any(component.data->parts, part.name) ? rows_.at(&part) : nullptr;
       if (row != nullptr) append(needs, needs_on(*row, platform_));
     }
     return needs;
@@ -98,32 +98,34 @@ class LockJudge {
     if (held.empty()) return;
     const LockedPackage& package = *held.front();
     const Release* release = held.size() == 1 ? rows_.at(&package) : nullptr;
-    FrameworkReport& framework = report_.frameworks.emplace_back();
-    Build& build = framework.build = build_of(package.name, release != nullptr ? *release : Release(), knowledge_);
-    build.version = release != nullptr ? release->version : package.version;
+    Observed& framework = report_.frameworks.emplace_back();
+    Component& component = framework =
+        Observed(component_of(package.name, release != nullptr ? *release : Release(), knowledge_));
+    component.version = release != nullptr ? release->version : package.version;
     for (const LockedPackage& other : packages_) {
       const Release* row = knowledge_.framework_in(other.name) != nullptr ? rows_.at(&other) : nullptr;
       for (const Requirement& need : row != nullptr ? needs_on(*row, platform_) : std::vector<Requirement>())
-        build.side_dependency = build.side_dependency || need.name == package.name;
+        component.origin.transitive = component.origin.transitive || need.name == package.name;
     }
     if (release == nullptr) {
       const bool for_cpu =
           held.size() == 1 && (package.name.ends_with("-cpu") || package.version.value_or("").ends_with("+cpu"));
-      return build.set_kind(for_cpu ? BuildKind::cpu : BuildKind::unknown,
-                            for_cpu           ? "its name says so"
-                            : held.size() > 1 ? "two of its distributions write the same files"
-                                              : why_unknown(package));
+      return component.set_kind(for_cpu ? BuildKind::cpu : BuildKind::unknown,
+                                for_cpu           ? "its name says so"
+                                : held.size() > 1 ? "two of its distributions write the same files"
+                                                  : why_unknown(package));
     }
-    if (build.kind == BuildKind::cpu)
-      return build.set_kind(BuildKind::cpu, "the lock file has no CUDA build of it for " + platform_.cpu);
-    needs_[build.name] = all_needs(build, *release);
+    if (component.kind == BuildKind::cpu)
+      return component.set_kind(BuildKind::cpu, "the lock file has no CUDA build of it for " + platform_.cpu);
+    needs_[component.name] = all_needs(component, *release);
     add_cudnn(framework);
   }
 
-  void add_cudnn(FrameworkReport& framework) {
-    Build& build = framework.build;
+  void add_cudnn(Observed& framework) {
+    Component& component = framework;
     const NvidiaData& nvidia = knowledge_.nvidia;
-    const Distribution* wheel = report_.python->package(nvidia.wheel_for(nvidia.at("libcudnn"), build.cuda->part(0)));
+    const Distribution* wheel =
+        report_.python->package(nvidia.wheel_for(nvidia.at("libcudnn"), component.code.cuda->part(0)));
     const auto version = wheel != nullptr ? Version::parse(wheel->version) : std::nullopt;
     if (!version) return;
     Library& library = framework.libraries.emplace_back();
@@ -131,8 +133,8 @@ class LockJudge {
     library.need = Need::feature;
     library.state = LibraryState::found;
     library.file = {wheel->name, library.soname, Version{version->part(0), version->part(1), version->part(2)},
-                    Version{build.cuda->part(0)}};
-    for (const Requirement& need : needs_[build.name]) {
+                    Version{component.code.cuda->part(0)}};
+    for (const Requirement& need : needs_[component.name]) {
       const auto range = need.name == wheel->name ? VersionRange::parse(join(need.specifiers, ",")) : std::nullopt;
       const auto least = range ? range->least() : std::nullopt;
       if (!least) continue;
@@ -140,21 +142,22 @@ class LockJudge {
         library = {Soname("libcudnn", std::to_string(least->part(0))), Need::gpu};
         library.other_majors = {wheel->name + " " + wheel->version};
       }
-      for (const VersionLimit& limit : rows_for(build, build.data->rows().limits)) {
-        if (limit.from_pin) build.version_rules.push_back({limit.rule.stem, least->release(), limit.rule.lost});
+      for (const VersionLimit& limit : rows_for(component, component.data->rows().limits)) {
+        if (limit.from_pin)
+          component.loads.version_rules.push_back({limit.rule.stem, least->release(), limit.rule.lost});
       }
     }
   }
 
   /// That a build gets as far as the GPU needs every library that it opens to be locked too.
-  void judge_libraries(FrameworkReport& framework) {
-    const Build& build = framework.build;
+  void judge_libraries(Observed& framework) {
+    const Component& component = framework;
     if (framework.verdict != Verdict::gpu && (framework.verdict != Verdict::fails || framework.gpu_count <= 0)) return;
     const NvidiaData& nvidia = knowledge_.nvidia;
-    const std::vector<Requirement>& needs = needs_[build.name];
+    const std::vector<Requirement>& needs = needs_[component.name];
     Strings open;
     for (const char* stem : {"libcudart", "libcublas", "libcufft", "libcudnn"}) {
-      const std::string wheel = nvidia.wheel_for(nvidia.at(stem), build.cuda->part(0));
+      const std::string wheel = nvidia.wheel_for(nvidia.at(stem), component.code.cuda->part(0));
       // The table lacks some builds' pins, and another release's do not stand for them.
       const auto names_it = [&](const Requirement& need) { return need.name == wheel; };
       const bool is_its_own = std::any_of(needs.begin(), needs.end(), names_it);
@@ -163,7 +166,7 @@ class LockJudge {
     }
     for (const Requirement& need : needs) {
       const Distribution* locked = report_.python->package(need.name);
-      const bool is_part = matches_any(build.data->parts, need.name);
+      const bool is_part = matches_any(component.data->parts, need.name);
       const bool differs = locked != nullptr && !need.allows(locked->version);
       if ((is_part && (locked == nullptr || differs)) ||
           (need.name.starts_with("nvidia-cusolver") && locked == nullptr))
@@ -171,74 +174,78 @@ class LockJudge {
     }
     const auto is_mixture = [](const Finding& one) { return one.id == FindingId::mixed_cuda_packages; };
     Finding finding = unjudged_pin(
-        build.title, open.empty() ? "it depends on which of those wheels is installed last"
-                                  : formatted("the lock file does not pin {} to suit it", listing(open, 4)));
+        component.title, open.empty() ? "it depends on which of those wheels is installed last"
+                                      : formatted("the lock file does not pin {} to suit it", listing(open, 4)));
     if (const auto collision = colliding_pins()) {
       finding.notes = {*collision};
       finding.remedies = {manual("choose releases whose pins agree, or give each its own environment")};
     } else if (open.empty() && std::none_of(report_.findings.begin(), report_.findings.end(), is_mixture)) {
-      if (!build.quirks.misses_own_wheels) return;
+      if (!component.quirks.misses_own_wheels) return;
       finding = {FindingId::library_not_on_path,
                  Severity::error,
-                 formatted("this release of {} does not look in all of NVIDIA's wheels", build.title),
+                 formatted("this release of {} does not look in all of NVIDIA's wheels", component.title),
                  {},
                  {{Remedy::Command{{"gpuprep", "fix", "--yes"}}, "once it is installed, repair that"}}};
       finding.repairable = true;
     }
     framework.verdict = !finding.repairable ? Verdict::unknown : Verdict::cpu;
     framework.gpu_count = finding.repairable ? std::optional(0) : std::nullopt;
-    finding.framework = build.name;
+    finding.framework = component.name;
     report_.findings.push_back(std::move(finding));
   }
 
   void add_package(const LockedPackage& package) {
     const PackageData& data = knowledge_.package(package.name);
     const Release* release = rows_.at(&package);
-    if (&data == &knowledge_.undescribed || (release == nullptr && !data.standalone && data.parent.empty())) return;
-    FrameworkReport& entry = report_.packages.emplace_back();
-    Build& build = entry.build = build_of(package.name, release != nullptr ? *release : Release(), knowledge_);
-    build.version = release != nullptr ? release->version : package.version;
-    build.contents = std::make_shared<const Contents>();
-    const FrameworkReport* parent =
-        data.parent.empty() ? nullptr : report_.named(knowledge_.framework(data.parent)->name);
+    if (&data == &knowledge_.undescribed ||
+        (release == nullptr && !data.package.standalone && data.package.parent.empty()))
+      return;
+    Observed& entry = report_.packages.emplace_back();
+    Component& component = entry =
+        Observed(component_of(package.name, release != nullptr ? *release : Release(), knowledge_));
+    component.version = release != nullptr ? release->version : package.version;
+    component.role = Role::package;
+    component.contents = std::make_shared<const Contents>();
+    const Observed* parent =
+        data.package.parent.empty() ? nullptr : report_.named(knowledge_.framework(data.package.parent)->name);
     if (parent != nullptr)
-      build.parent = {parent->build.data, parent->build.package, parent->build.version, parent->build.cuda};
+      component.parent = {parent->data, parent->origin.distribution, parent->version, parent->code.cuda};
     std::optional<Finding> finding;
-    if (release == nullptr || parent == nullptr || parent->build.kind == BuildKind::unknown) {
-      build.kind = BuildKind::unknown;
-      finding = unjudged_pin(build.title,
+    if (release == nullptr || parent == nullptr || parent->kind == BuildKind::unknown) {
+      component.kind = BuildKind::unknown;
+      finding = unjudged_pin(component.title,
                              release == nullptr ? why_unknown(package) : "nor was the framework that it loads into");
     } else {
-      finding = package_fault(build, *release, *parent);
+      finding = package_fault(component, *release, *parent);
       entry.verdict = finding ? Verdict::fails : parent->verdict;
       entry.gpu_count = finding ? 0 : parent->gpu_count;
     }
-    if (finding) report_.findings.emplace_back(*finding).package = build.name;
+    if (finding) report_.findings.emplace_back(*finding).package = component.name;
   }
 
-  std::optional<Finding> package_fault(const Build& build, const Release& release,
-                                       const FrameworkReport& parent) const {
+  std::optional<Finding> package_fault(const Component& component, const Release& release,
+                                       const Observed& parent) const {
     const auto built_for_another = [&](std::string_view what, Strings notes) {
       return Finding{FindingId::extension_mismatch, Severity::error,
-                     formatted("{} {} was built for another {} than {} {}", build.title, release.version, what,
-                               parent.build.title, parent.build.version.value_or("")),
-                     std::move(notes), install_other_build(report_, build)};
+                     formatted("{} {} was built for another {} than {} {}", component.title, release.version, what,
+                               parent.title, parent.version.value_or("")),
+                     std::move(notes), install_other_build(report_, component)};
     };
     for (const Requirement& need : needs_on(release, platform_)) {
-      if (need.name == parent.build.package && !need.allows(parent.build.version.value_or("")))
+      if (need.name == parent.origin.distribution && !need.allows(parent.version.value_or("")))
         return built_for_another("release", {"it requires " + need.str()});
     }
-    if (!release.cuda.empty() && !suits_parents_cuda(build, release.cuda, parent.build.cuda))
+    if (!release.cuda.empty() && !suits_parents_cuda(component, release.cuda, parent.code.cuda))
       return built_for_another("CUDA", {});
     const std::vector<Version> cards = gpu_target_of(report_.host).cards;
     if (parent.verdict != Verdict::gpu || cards.empty() ||
-        code_for(cards.front(), build.architectures) != CardCode::none)
+        code_for(cards.front(), component.code.architectures) != CardCode::none)
       return std::nullopt;
     return Finding{FindingId::gpu_arch_unsupported,
                    Severity::error,
-                   formatted("this build of {} has no code for a GPU", build.title),
+                   formatted("this build of {} has no code for a GPU", component.title),
                    {},
-                   install_other_build(report_, build)};
+                   install_other_build(report_, component)};
   }
 
   Report& report_;

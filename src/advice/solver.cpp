@@ -79,11 +79,11 @@ Requirement Solver::bounds_on(const Solution& solution, const std::string& name)
   return bounds;
 }
 
-std::shared_ptr<const std::vector<Requirement>> Solver::needs_of(const Release& release, const Build& build) {
+std::shared_ptr<const std::vector<Requirement>> Solver::needs_of(const Release& release, const Component& component) {
   auto& known = needs_[&release];
   if (known) return known;
   std::vector<Requirement> needs = needs_on(release, installed_.platform);
-  if (const auto lost = build.quirks.lost_to_numpy_2;
+  if (const auto lost = component.quirks.lost_to_numpy_2;
       lost == Need::start || (lost && installed_.find("numpy") != nullptr))
     needs.push_back({"numpy", {}, {"<2"}});
   return known = std::make_shared<const std::vector<Requirement>>(std::move(needs));
@@ -104,8 +104,8 @@ Solver::Outcome Solver::choose(const Solution& solution, const std::string& name
       installers_choice = &release;
   }
   for (const Release* release : candidates(solution, name, choice)) {
-    const Build build = build_of(name, *release, knowledge_);
-    const auto needs = needs_of(*release, build);
+    const Component component = component_of(name, *release, knowledge_);
+    const auto needs = needs_of(*release, component);
     const auto conflicts = [&](const Requirement& one) {
       const auto move = solution.moves.find(one.name);
       return move != solution.moves.end() && !has(solution.libraries, one.name) && !one.allows(move->second.version);
@@ -123,7 +123,7 @@ Solver::Outcome Solver::choose(const Solution& solution, const std::string& name
 Solver::Outcome Solver::move_dependent(const Solution& solution, const std::string& name, Obstacle otherwise) {
   const InstalledWheel* wheel = installed_.find(name);
   if (moves_dependents && wheel != nullptr && stays(solution, name) && wheel->from_index && !wheel->from_conda) {
-    const Choice choice{.replaced = wheel->gpu != nullptr ? &wheel->gpu->build : nullptr, .named = true};
+    const Choice choice{.replaced = wheel->gpu != nullptr ? &*wheel->gpu : nullptr, .named = true};
     if (Outcome outcome = choose(solution, name, choice)) return outcome;
   }
   return fail_at(std::move(otherwise));
@@ -196,8 +196,7 @@ Solver::Outcome Solver::settle(Solution solution) {
   if (conflict) return std::nullopt;
   if (open) {
     const InstalledWheel* wheel = installed_.find(*open);
-    Outcome outcome =
-        choose(solution, *open, {wheel != nullptr && wheel->gpu != nullptr ? &wheel->gpu->build : nullptr});
+    Outcome outcome = choose(solution, *open, {wheel != nullptr && wheel->gpu != nullptr ? &*wheel->gpu : nullptr});
     return outcome ? outcome : fail_at({Obstacle::Kind::no_release, *open, asked_of(solution, *open).str()});
   }
   for (const std::string& name : solution.left_to_installer) {
@@ -211,14 +210,15 @@ Solver::Outcome Solver::settle(Solution solution) {
   return solution;
 }
 
-Solver::Outcome Solver::replace(Solution solution, const Build& build, const std::string& name) {
+Solver::Outcome Solver::replace(Solution solution, const Component& component, const std::string& name) {
   if (const auto move = solution.moves.find(name); move != solution.moves.end() && move->second.release != nullptr)
     return solution;
-  if (build.parent && installed_.find(build.parent->package) != nullptr && stays(solution, build.parent->package)) {
-    keep(solution, build.parent->package, {});
-    solution.moves[build.parent->package].needs = std::make_shared<const std::vector<Requirement>>();
+  if (component.parent && installed_.find(component.parent->package) != nullptr &&
+      stays(solution, component.parent->package)) {
+    keep(solution, component.parent->package, {});
+    solution.moves[component.parent->package].needs = std::make_shared<const std::vector<Requirement>>();
   }
-  return choose(solution, name, {&build, true, true});
+  return choose(solution, name, {&component, true, true});
 }
 
 Solver::Outcome Solver::complete(Solution solution, const std::string& name, const Strings& extras) {

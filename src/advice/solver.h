@@ -54,7 +54,7 @@ class Solver {
   /// Adds what else has to move.
   std::optional<Solution> settle(Solution solution);
   /// The same, with a GPU build of `name` in the place of an installed build.
-  std::optional<Solution> replace(Solution solution, const Build& build, const std::string& name);
+  std::optional<Solution> replace(Solution solution, const Component& component, const std::string& name);
   /// The same, with the installed release of `name` and all that it requires with these extras.
   std::optional<Solution> complete(Solution solution, const std::string& name, const Strings& extras);
 
@@ -66,7 +66,7 @@ class Solver {
  private:
   using Outcome = std::optional<Solution>;
   struct Choice {
-    const Build* replaced = nullptr;  ///< The installed framework or package, if it is one.
+    const Component* replaced = nullptr;  ///< The installed framework or package, if it is one.
     bool must_be_cuda = false;
     bool named = false;
   };
@@ -75,10 +75,11 @@ class Solver {
   void keep(Solution& solution, const std::string& name, const Strings& extras) const;
   bool stays(const Solution& solution, const std::string& name) const;
   bool binds(const Solution& solution, const Constraint& constraint) const;
-  std::shared_ptr<const std::vector<Requirement>> needs_of(const Release& release, const Build& build);
+  std::shared_ptr<const std::vector<Requirement>> needs_of(const Release& release, const Component& component);
   bool serves_cards(const std::string& name, const std::string& version) const;
   bool suits_projects_pythons(const std::string& name, const Release& release) const;
-  bool is_candidate(const Solution& solution, const Build& build, const Release& release, const Choice& choice) const;
+  bool is_candidate(const Solution& solution, const Component& component, const Release& release,
+                    const Choice& choice) const;
   std::vector<const Release*> candidates(const Solution& solution, const std::string& name, const Choice& choice) const;
   Outcome choose(const Solution& solution, const std::string& name, const Choice& choice);
   Outcome move_dependent(const Solution& solution, const std::string& name, Obstacle otherwise);

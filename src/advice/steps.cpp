@@ -168,7 +168,7 @@ class StepWriter {
     for (const auto& [name, move] : solution_.moves) {
       for (const Requirement& added : parse_each(move.release != nullptr ? move.release->adds : Strings()))
         rest.emplace(added.name, added);
-      if (move.release != nullptr && build_of(name, *move.release, knowledge_).quirks.lost_to_numpy_2 &&
+      if (move.release != nullptr && component_of(name, *move.release, knowledge_).quirks.lost_to_numpy_2 &&
           is_needed("numpy"))
         rest.emplace("numpy", Requirement{"numpy", {}, {"<2"}});
     }
@@ -256,7 +256,7 @@ PackageManager manager_of(const Report& report, bool conda) {
   if (python.installer == Installer::uv) return {Installer::uv, "uv", python.executable, python.project};
   const auto all = report.all();
   const bool user = python.prefix == python.base_prefix && std::any_of(all.begin(), all.end(), [&](const auto* one) {
-                      return contains(one->build.path, "/.local/lib/") && !one->build.path.starts_with(python.prefix);
+                      return contains(one->path, "/.local/lib/") && !one->path.starts_with(python.prefix);
                     });
   return {Installer::pip, "pip", python.executable, "", user};
 }

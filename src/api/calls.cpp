@@ -67,7 +67,7 @@ Result<VariableChanges> unchecked_mask(const Sharing& sharing, const Environment
 bool cpu_is_expected(const Report& report) {
   return !admit(report, false).refusal &&
          std::none_of(report.frameworks.begin(), report.frameworks.end(),
-                      [](const FrameworkReport& framework) { return framework.verdict == Verdict::gpu; });
+                      [](const Observed& framework) { return framework.verdict == Verdict::gpu; });
 }
 
 }  // namespace
@@ -144,7 +144,7 @@ Result<void> answer_check_gpu_count(const ApiRequest& call, gpuprep_reply& reply
   if (!has_gpu(report->host, report->vendor)) {
     reply.refuse("no-gpu", "this machine has no GPU", causes);
   } else {
-    const std::string title = report->frameworks.size() == 1 ? report->frameworks[0].build.title : "the framework";
+    const std::string title = report->frameworks.size() == 1 ? report->frameworks[0].title : "the framework";
     const std::string hint =
         has_error(causes) ? "" : "; gpuprep finds no fault, so look at " + title + "'s configuration and its log";
     reply.refuse("unusable", formatted("the machine has a GPU, but {} does not see it{}", title, hint), causes);

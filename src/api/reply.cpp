@@ -1,7 +1,7 @@
 #include "api/reply.h"
 
-#include "base/secrets.h"
 #include "advice/help.h"
+#include "base/secrets.h"
 #include "report/doctor.h"
 #include "report/json.h"
 #include "report/terminal.h"

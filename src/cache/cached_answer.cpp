@@ -12,8 +12,8 @@ std::string digest(std::string_view bytes) { return formatted("{:016x}", fnv1a(b
 
 }  // namespace
 
-CachedAnswer::CachedAnswer(const UserCache& cache, const Filesystem& files, std::string_view kind, const Strings& subject,
-               const Strings& conditions)
+CachedAnswer::CachedAnswer(const UserCache& cache, const Filesystem& files, std::string_view kind,
+                           const Strings& subject, const Strings& conditions)
     : cache_(&cache),
       files_(&files),
       name_(formatted("{}-{}", kind, digest(GPUPREP_VERSION + join(subject, zero_byte)))),

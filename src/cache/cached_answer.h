@@ -1,7 +1,7 @@
 #pragma once
 
-#include "fs/filesystem.h"
 #include "cache/user_cache.h"
+#include "fs/filesystem.h"
 
 namespace gpuprep {
 
@@ -10,7 +10,7 @@ class CachedAnswer {
  public:
   /// There is one file for each `kind` and `subject`. `cache` and `files` must outlive it.
   CachedAnswer(const UserCache& cache, const Filesystem& files, std::string_view kind, const Strings& subject,
-         const Strings& conditions = {});
+               const Strings& conditions = {});
 
   const std::string& name() const { return name_; }
   /// None if it is absent, stale or damaged.

@@ -96,7 +96,7 @@ std::optional<JobLog> hook_command(Start& start, const Launch& launch, const Pla
 
 bool is_noisy(const Report& report) {
   return std::any_of(report.frameworks.begin(), report.frameworks.end(),
-                     [](const FrameworkReport& framework) { return framework.build.quirks.noisy; });
+                     [](const Observed& framework) { return framework.quirks.noisy; });
 }
 
 /// Lets the runner make its environment first, as the user asked, and then start gpuprep inside it.

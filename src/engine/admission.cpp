@@ -8,10 +8,10 @@ namespace gpuprep {
 namespace {
 
 /// The gravest finding on a framework, or else on the host.
-std::string reason_for(const FrameworkReport& framework, const Report& report) {
+std::string reason_for(const Observed& framework, const Report& report) {
   for (const Severity least : {Severity::error, Severity::warning, Severity::info}) {
     for (const Finding& finding : report.findings) {
-      if (finding.severity >= least && has(Strings{"", framework.build.name}, finding.owner())) {
+      if (finding.severity >= least && has(Strings{"", framework.name}, finding.owner())) {
         return finding.message;
       }
     }
@@ -31,12 +31,12 @@ const Finding* absence_of_gpus(const Report& report) {
   return nullptr;
 }
 
-bool wants_no_gpu(const FrameworkReport& framework) {
-  return framework.verdict == Verdict::cpu && (framework.build.kind == BuildKind::cpu || framework.build.cpu_setting);
+bool wants_no_gpu(const Observed& framework) {
+  return framework.verdict == Verdict::cpu && (framework.kind == BuildKind::cpu || framework.settings.selects_cpu);
 }
 
-std::string framework_notice(const FrameworkReport& framework, const Report& report, bool only_a_guess) {
-  const std::string title = framework.build.title + (only_a_guess ? " in " + report.python->executable : "");
+std::string framework_notice(const Observed& framework, const Report& report, bool only_a_guess) {
+  const std::string title = framework.title + (only_a_guess ? " in " + report.python->executable : "");
   const std::string reason = reason_for(framework, report);
   if (wants_no_gpu(framework)) return reason + "; it will use the CPU";
   if (framework.verdict == Verdict::unknown)
@@ -45,19 +45,19 @@ std::string framework_notice(const FrameworkReport& framework, const Report& rep
                    framework.verdict == Verdict::cpu ? "use the CPU" : "fail", reason);
 }
 
-bool is_at_fault(const FrameworkReport& framework, const Report& report) {
+bool is_at_fault(const Observed& framework, const Report& report) {
   return std::any_of(report.findings.begin(), report.findings.end(), [&](const Finding& finding) {
-    return finding.severity == Severity::error && finding.owner() == framework.build.name;
+    return finding.severity == Severity::error && finding.owner() == framework.name;
   });
 }
 
-bool may_get_gpu(const FrameworkReport& engine, const Report& report) {
+bool may_get_gpu(const Observed& engine, const Report& report) {
   const GpuRuntime& driver = driver_of(engine, report.host);
-  const bool may_have_gpu = !driver.devices.empty() || may_have_unseen_gpu(engine.build, driver, report.host);
+  const bool may_have_gpu = !driver.devices.empty() || may_have_unseen_gpu(engine, driver, report.host);
   if (engine.verdict == Verdict::gpu || (engine.verdict == Verdict::unknown && may_have_gpu)) return true;
   // No trial of a package computes, so none could confirm what comes after the listing.
-  const auto uses_gpu = [](const FrameworkReport& framework) { return framework.build.vendor().has_value(); };
-  return engine.build.is_package() && engine.doubtful_stage == Stage::computing && engine.gpu_count > 0 &&
+  const auto uses_gpu = [](const Observed& framework) { return framework.vendor().has_value(); };
+  return engine.is_package() && engine.doubtful_stage == Stage::computing && engine.gpu_count > 0 &&
          std::none_of(report.frameworks.begin(), report.frameworks.end(), uses_gpu);
 }
 
@@ -65,26 +65,26 @@ bool may_get_gpu(const FrameworkReport& engine, const Report& report) {
 
 bool is_about_a_trial(const Finding& finding, const Report& report) {
   const auto all = report.all();
-  const auto tried = [&](const FrameworkReport* one) { return one->trial && one->build.name == finding.owner(); };
+  const auto tried = [&](const Observed* one) { return one->trial && one->name == finding.owner(); };
   return finding.severity == Severity::warning &&
          (finding.id == FindingId::prediction_wrong ||
           (finding.id == FindingId::not_checked && std::any_of(all.begin(), all.end(), tried)));
 }
 
-bool needs_trial(const FrameworkReport& framework, const Report& report, const Admission& admission) {
+bool needs_trial(const Observed& framework, const Report& report, const Admission& admission) {
   const auto blames_it = [&](const Finding& finding) {
     return finding.severity == Severity::error &&
-           (finding.owner() == framework.build.name || finding.id == FindingId::mixed_cuda_packages);
+           (finding.owner() == framework.name || finding.id == FindingId::mixed_cuda_packages);
   };
   if (!report.absent_frameworks.empty()) return false;
-  if (framework.build.is_package() && !(framework.build.standalone && admission.refusal)) return false;
+  if (framework.is_package() && !(framework.standalone && admission.refusal)) return false;
   if (admission.refusal) return std::any_of(report.findings.begin(), report.findings.end(), blames_it);
   return framework.verdict == Verdict::unknown ||
          (framework.basis == Basis::untested && report.backend == Backend::gpu);
 }
 
 Admission admit(const Report& report, bool only_a_guess) {
-  const std::vector<const FrameworkReport*> frameworks = report.engines();
+  const std::vector<const Observed*> frameworks = report.engines();
   const Finding* absence = absence_of_gpus(report);
   const bool needs_gpu = report.backend == Backend::gpu;
   const bool on_cpu = report.backend == Backend::cpu || absence != nullptr;
@@ -101,11 +101,11 @@ Admission admit(const Report& report, bool only_a_guess) {
     if (is_about_a_trial(finding, report))
       admission.notices.push_back(formatted("warning: {} ({})", finding.message, join(finding.notes, "; ")));
   }
-  for (const FrameworkReport& package : report.packages) {
+  for (const Observed& package : report.packages) {
     if (is_at_fault(package, report)) admission.notices.push_back(framework_notice(package, report, only_a_guess));
   }
-  for (const FrameworkReport& framework : report.frameworks) {
-    if (is_cpu_side_dependency(framework.build, report)) continue;
+  for (const Observed& framework : report.frameworks) {
+    if (is_cpu_side_dependency(framework, report)) continue;
     if (framework.verdict == Verdict::gpu || (on_cpu && framework.verdict == Verdict::cpu)) continue;
     admission.notices.push_back(framework_notice(framework, report, only_a_guess));
   }

@@ -13,7 +13,7 @@ struct Admission {
 /// The backend's policy. `only_a_guess` says that the report's frameworks may not be the program's.
 Admission admit(const Report& report, bool only_a_guess);
 /// Whether the admission must wait for the framework's own word.
-bool needs_trial(const FrameworkReport& framework, const Report& report, const Admission& admission);
+bool needs_trial(const Observed& framework, const Report& report, const Admission& admission);
 /// Whether a finding warns that a trial refuted the prediction, or gave no answer.
 bool is_about_a_trial(const Finding& finding, const Report& report);
 

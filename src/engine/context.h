@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "fs/real.h"
 #include "cache/user_cache.h"
+#include "fs/real.h"
 #include "loader/platform.h"
 #include "vendors/vendors.h"
 

@@ -10,7 +10,7 @@ namespace {
 
 Lookup driver_lookup(LoaderModel process) { return process.open(std::string(driver_soname)).lookups.front(); }
 
-std::optional<Lookup> driver_lookup(const FrameworkReport& framework) {
+std::optional<Lookup> driver_lookup(const Observed& framework) {
   for (const Library& library : framework.libraries) {
     if (library.soname.str() != driver_soname) continue;
     return Lookup{library.soname.str(), "", library.state, library.file ? library.file->path : "", library.found_by,
@@ -32,7 +32,7 @@ bool another_may_work(const GpuRuntime& driver) {
          failed_with(probe, cuda_error::mismatch) || failed_with(probe, cuda_error::compat_unsupported);
 }
 
-bool lacks_plain_name(const FrameworkReport& framework) {
+bool lacks_plain_name(const Observed& framework) {
   return std::any_of(framework.libraries.begin(), framework.libraries.end(), [](const Library& library) {
     return is_driver(library.soname) && library.soname.suffix().empty() && library.state != LibraryState::found;
   });
@@ -112,7 +112,7 @@ void Drivers::settle(Report& report, const LoaderModel& process, bool repaired) 
   // Where every framework loads one file, that file is the host's driver as far as this program goes.
   const Lookup bare = driver_lookup(process);
   std::optional<Lookup> common;
-  for (const FrameworkReport& framework : report.frameworks) {
+  for (const Observed& framework : report.frameworks) {
     if (const auto own = driver_lookup(framework)) common = !common || same(*common, *own) ? *own : bare;
   }
   const Lookup shared = common.value_or(bare);
@@ -120,7 +120,7 @@ void Drivers::settle(Report& report, const LoaderModel& process, bool repaired) 
   if (another_may_work(report.host.cuda)) find_working_driver(report, shared, process);
   report.host.cuda.plain_name_missing =
       std::any_of(report.frameworks.begin(), report.frameworks.end(), lacks_plain_name);
-  for (FrameworkReport& framework : report.frameworks) {
+  for (Observed& framework : report.frameworks) {
     const auto own = driver_lookup(framework);
     if (!own || same(*own, shared)) continue;
     framework.own_driver = answer(*own);
@@ -129,7 +129,7 @@ void Drivers::settle(Report& report, const LoaderModel& process, bool repaired) 
 }
 
 void Drivers::note_stubs(Report& report) {
-  for (FrameworkReport& framework : report.frameworks) {
+  for (Observed& framework : report.frameworks) {
     const auto own = driver_lookup(framework);
     // The other machine has system directories of its own.
     if (!own || own->state != LibraryState::found || own->found_by.is_system()) continue;

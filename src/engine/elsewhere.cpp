@@ -1,13 +1,13 @@
 #include "engine/elsewhere.h"
 
 #include "advice/advise.h"
-#include "rules/container.h"
+#include "advice/help.h"
 #include "engine/injected_driver.h"
 #include "engine/trials.h"
 #include "fs/rooted.h"
 #include "launch/image.h"
 #include "packages/hooks/hooks.h"
-#include "advice/help.h"
+#include "rules/container.h"
 
 namespace gpuprep {
 namespace {

@@ -1,11 +1,11 @@
 #include "engine/examination.h"
 
-#include "rules/diagnose.h"
-#include "rules/rules.h"
 #include "knowledge/clusters.h"
 #include "loader/live.h"
 #include "packages/replay.h"
 #include "packages/run_time.h"
+#include "rules/diagnose.h"
+#include "rules/rules.h"
 
 namespace gpuprep {
 namespace {
@@ -14,9 +14,9 @@ namespace {
 constexpr const char* planned_path = "/proc/self/links";
 
 /// A library that is tried only during the import can no longer be given to a process that has imported the framework.
-void pin_library_tried_once(FrameworkReport& framework) {
+void pin_library_tried_once(Observed& framework) {
   for (Library& library : framework.libraries) {
-    if (library.soname.stem() == framework.build.quirks.tries_once) library.resident = true;
+    if (library.soname.stem() == framework.quirks.tries_once) library.resident = true;
   }
 }
 
@@ -41,9 +41,9 @@ Findings host_findings_of(const SavedReport& saved) {
 }
 
 /// Whether its process is modelled, so that a package can be loaded into it.
-bool is_importable(const FrameworkReport& framework) {
+bool is_importable(const Observed& framework) {
   const auto stops = [](const Library& one) { return one.state != LibraryState::found && one.need == Need::start; };
-  return (framework.build.vendor() || framework.build.kind == BuildKind::cpu) &&
+  return (framework.vendor() || framework.kind == BuildKind::cpu) &&
          std::none_of(framework.libraries.begin(), framework.libraries.end(), stops);
 }
 
@@ -96,15 +96,16 @@ Report Examination::blank_report() const {
     report.variables.set(name, here.get(name));
   }
   for (const PackageData& data : report.knowledge->frameworks) {
-    for (const std::string& name : data.variables) report.variables.set(name, here.get(name));
+    for (const std::string& name : data.variables.reported) report.variables.set(name, here.get(name));
   }
-  for (const Build& build : program_->builds) {
-    for (const std::string& name : {build.quirks.multiprocessors_variable, build.quirks.xla_data_variable}) {
+  for (const Component& component : program_->frameworks) {
+    for (const std::string& name :
+         {component.quirks.cards.multiprocessors_variable, component.quirks.ptxas.directory_variable}) {
       report.variables.set(name, here.get(name));
     }
   }
-  for (const Build& package : program_->packages) {
-    for (const std::string& name : package.data->variables) report.variables.set(name, here.get(name));
+  for (const Component& package : program_->packages) {
+    for (const std::string& name : package.data->variables.reported) report.variables.set(name, here.get(name));
   }
   const auto& saved = request_->saved;
   report.host = saved ? saved->host : drivers_->host();
@@ -188,57 +189,56 @@ std::optional<std::string> Examination::own_path(const std::string& path) const 
   return std::nullopt;
 }
 
-void Examination::apply_fix(const Build& build, Loading& loading) const {
-  const FixEntry* entry = build.native ? nullptr : program_->fix.entry_for(build.name);
+void Examination::apply_fix(const Component& component, Loading& loading) const {
+  const FixEntry* entry = component.is_native() ? nullptr : program_->fix.entry_for(component.name);
   for (const std::string& path : entry != nullptr ? entry->preload : Strings()) loading.attempt(path);
 }
 
-FrameworkReport Examination::replay(const Build& build, Loading& loading, const Machine& host) {
-  apply_fix(build, loading);
-  replay_loads(build, installation(), loading);
+Observed Examination::replay(const Component& component, Loading& loading, const Machine& host) {
+  apply_fix(component, loading);
+  replay_loads(component, installation(), loading);
   if (host.system.wsl && request_->scope == Scope::here && loading.has_loaded("libcudnn.so")) {
     loading.open("libcuda.so", "libcudnn.so", Need::optional);
   }
-  FrameworkReport framework;
-  framework.build = build;
+  Observed framework(component);
   framework.libraries = loading.libraries();
   identifier_.describe(framework.libraries);
-  toolkit_of(build).describe_libraries(framework, installation());
+  toolkit_of(component).describe_libraries(framework, installation());
   return framework;
 }
 
-void Examination::add_package(const Build& build, const Machine& host, Replay& replay) {
-  const std::vector<FrameworkReport>& frameworks = replay.frameworks;
+void Examination::add_package(const Component& component, const Machine& host, Replay& replay) {
+  const std::vector<Observed>& frameworks = replay.frameworks;
   // What another package has brought along, and has Python code that may look for libraries, runs after a framework.
-  const bool follows = !build.parent && !build.described && build.side_dependency && build.contents->loads_libraries;
-  const auto comes_first = [&](const FrameworkReport& one) {
-    return !one.build.native && is_importable(one) &&
-           (build.parent ? one.build.data == build.parent->data : follows && one.build.kind == build.kind);
+  const bool follows =
+      !component.parent && !component.described && component.origin.transitive && component.contents->loads_libraries;
+  const auto comes_first = [&](const Observed& one) {
+    return !one.is_native() && is_importable(one) &&
+           (component.parent ? one.data == component.parent->data : follows && one.kind == component.kind);
   };
   const auto first =
       static_cast<size_t>(std::find_if(frameworks.begin(), frameworks.end(), comes_first) - frameworks.begin());
   const bool after_framework = first < frameworks.size();
   Loading& loading = replay.loadings.emplace_back(Loading(after_framework ? replay.loadings[first] : replay.process));
-  FrameworkReport& package = replay.packages.emplace_back();
-  package.build = build;
+  Observed& package = replay.packages.emplace_back(component);
   for (const RuntimeDevice& device : host.cuda.devices) {
-    if (device.capability) add_once(package.build.cards, *device.capability);
+    if (device.capability) add_once(package.loads.cards, *device.capability);
   }
-  if (build.kind == BuildKind::unknown || (build.parent && !after_framework)) return;
-  apply_fix(build, loading);
+  if (component.kind == BuildKind::unknown || (component.parent && !after_framework)) return;
+  apply_fix(component, loading);
   loading.begin_package(request_->scope != Scope::here);
   replay_package(package, installation(), loading);
   package.replayed = true;
   package.libraries = loading.libraries();
   identifier_.describe(package.libraries);
-  toolkit_of(build).describe_libraries(package, installation());
-  if (build.parent && !build.described)
-    package.moved_assertion = find_moved_assertion(package, frameworks[first].build, cache_->files());
-  package.compilers = find_compilers(package.build, installation(), toolchains_);
-  package.symbol_clashes = find_symbol_clashes(package, program_->builds, installation());
+  toolkit_of(component).describe_libraries(package, installation());
+  if (component.parent && !component.described)
+    package.moved_assertion = find_moved_assertion(package, frameworks[first], cache_->files());
+  package.compilers = find_compilers(package, installation(), toolchains_);
+  package.symbol_clashes = find_symbol_clashes(package, program_->frameworks, installation());
 }
 
-void Examination::add_candidates(FrameworkReport& framework, const LoaderModel& model, const Report& report) {
+void Examination::add_candidates(Observed& framework, const LoaderModel& model, const Report& report) {
   std::set<const Library*> suspects;
   for (const Fault& fault : library_faults(framework, report)) {
     suspects.insert({fault.library, requester_of(*fault.library, framework, report)});
@@ -246,21 +246,21 @@ void Examination::add_candidates(FrameworkReport& framework, const LoaderModel& 
   for (Library& library : framework.libraries) {
     const bool in_doubt = library.doubt != Doubt::none && library.state != LibraryState::found &&
                           program_->knowledge->is_gpu_library(library.soname);
-    if (!suspects.contains(&library) && !in_doubt && framework.build.traced.empty()) continue;
+    if (!suspects.contains(&library) && !in_doubt && framework.loads.traced.empty()) continue;
     toolkits_.find_candidates(library, framework, model, program_->start.library_path);
     if (request_->own_files_only)
       std::erase_if(library.candidates, [&](const Candidate& candidate) { return !own_path(candidate.file.path); });
   }
 }
 
-void Examination::add_toolchain(FrameworkReport& framework, const LinkDirectory& directory, const Report& report) {
-  const Build& build = framework.build;
-  if (build.kind != BuildKind::cuda || build.xla_roots.empty()) return;
+void Examination::add_toolchain(Observed& framework, const LinkDirectory& directory, const Report& report) {
+  const Component& component = framework;
+  if (component.kind != BuildKind::cuda || component.xla.roots.empty()) return;
   const Environment& environment = context_->environment;
   const Environment repaired = changed(environment, directory_changes(directory, environment));
   Toolchain toolchain =
-      toolchains_.find(build, changed(repaired, fix_changes(program_->fix, build, repaired)), directory);
-  if (!toolchain.libdevice || !has_fit_ptxas(toolchain, build, report)) {
+      toolchains_.find(component, changed(repaired, fix_changes(program_->fix, component, repaired)), directory);
+  if (!toolchain.libdevice || !has_fit_ptxas(toolchain, component, report)) {
     toolchains_.add_candidates(toolchain, toolkits_.cuda(), environment);
   }
   for (auto* tools : {&toolchain.other_ptxas, &toolchain.other_libdevice}) {
@@ -271,19 +271,19 @@ void Examination::add_toolchain(FrameworkReport& framework, const LinkDirectory&
 
 void Examination::add_clashes(Report& report, const std::vector<Loading>& loadings) {
   for (size_t second = 0; second < report.frameworks.size(); ++second) {
-    FrameworkReport& framework = report.frameworks[second];
+    Observed& framework = report.frameworks[second];
     for (size_t first = 0; first < report.frameworks.size(); ++first) {
-      if (first == second || framework.build.kind != BuildKind::cuda ||
+      if (first == second || framework.kind != BuildKind::cuda ||
           !loads_other_files(loadings[first], loadings[second], *cache_) ||
           !library_faults(framework, report).empty()) {
         continue;
       }
       Loading both = loadings[first];
       both.forget();
-      const FrameworkReport after = replay(framework.build, both, report.host);
+      const Observed after = replay(framework, both, report.host);
       for (const Fault& fault : library_faults(after, report)) {
         if (fault.lost == Need::optional) continue;
-        framework.clashes.push_back({report.frameworks[first].build.name, fault.detail});
+        framework.clashes.push_back({report.frameworks[first].name, fault.detail});
         break;
       }
     }
@@ -297,21 +297,21 @@ const Examination::Replay& Examination::replay_all(const Repair& repair, bool ru
   for (const auto& [name, link] : repair.links) {
     if (!contains(name, "/")) append(choice, {name, link.target, repair.by_full_path.contains(name) ? "full" : ""});
   }
-  for (const auto* group : {&program_->builds, &program_->packages}) {
-    for (const Build& build : *group) {
-      for (const TracedLoad& load : build.traced) append(choice, {build.name, load.name, load.caller});
+  for (const auto* group : {&program_->frameworks, &program_->packages}) {
+    for (const Component& component : *group) {
+      for (const TracedLoad& load : component.loads.traced) append(choice, {component.name, load.name, load.caller});
     }
   }
   if (last_ && last_->choice == choice) return *last_;
   LinkDirectory directory;
   Loading process = start_process(repair, running, directory);
   Replay& fresh = last_.emplace(Replay{std::move(choice), std::move(directory), std::move(process)});
-  for (const Build& build : program_->builds) {
+  for (const Component& component : program_->frameworks) {
     Loading& loading = fresh.loadings.emplace_back(fresh.process);
-    FrameworkReport& framework = fresh.frameworks.emplace_back(replay(build, loading, host));
-    if (running && has(program_->imported, build.name)) pin_library_tried_once(framework);
+    Observed& framework = fresh.frameworks.emplace_back(replay(component, loading, host));
+    if (running && has(program_->imported, component.name)) pin_library_tried_once(framework);
   }
-  for (const Build& build : program_->packages) add_package(build, host, fresh);
+  for (const Component& component : program_->packages) add_package(component, host, fresh);
   for (const Loading& loading : fresh.loadings) {
     if (repair.links.empty()) usual_paths_.insert(loading.paths().begin(), loading.paths().end());
   }
@@ -337,9 +337,9 @@ Prediction Examination::evaluate(const Repair& repair, bool running) {
   }
   hip_runtimes_.settle(report, loadings, repair.variables);
   report.vendor = vendor_in_use(report);
-  const std::vector<FrameworkReport*> all = report.all();
+  const std::vector<Observed*> all = report.all();
   for (size_t i = 0; i < all.size(); ++i) {
-    if (const FrameworkReport* parent = report.parent_of(all[i]->build)) all[i]->own_driver = parent->own_driver;
+    if (const Observed* parent = report.parent_of(*all[i])) all[i]->own_driver = parent->own_driver;
     add_candidates(*all[i], loadings[i].model(), report);
     add_toolchain(*all[i], prediction.directory, report);
   }

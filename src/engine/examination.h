@@ -40,8 +40,8 @@ class Examination {
     LinkDirectory directory;
     Loading process;                  ///< Before any import.
     std::vector<Loading> loadings{};  ///< Of the frameworks, and then of the packages.
-    std::vector<FrameworkReport> frameworks{};
-    std::vector<FrameworkReport> packages{};
+    std::vector<Observed> frameworks{};
+    std::vector<Observed> packages{};
   };
 
   Report blank_report() const;
@@ -49,12 +49,12 @@ class Examination {
   Strings load_order(const Repair& repair, bool everything) const;
   std::string tunables_under(const Repair& repair) const;
   Loading start_process(const Repair& repair, bool running, LinkDirectory& directory);
-  void apply_fix(const Build& build, Loading& loading) const;
-  FrameworkReport replay(const Build& build, Loading& loading, const Machine& host);
-  void add_package(const Build& build, const Machine& host, Replay& replay);
+  void apply_fix(const Component& component, Loading& loading) const;
+  Observed replay(const Component& component, Loading& loading, const Machine& host);
+  void add_package(const Component& component, const Machine& host, Replay& replay);
   Installation installation() const;
-  void add_candidates(FrameworkReport& framework, const LoaderModel& model, const Report& report);
-  void add_toolchain(FrameworkReport& framework, const LinkDirectory& directory, const Report& report);
+  void add_candidates(Observed& framework, const LoaderModel& model, const Report& report);
+  void add_toolchain(Observed& framework, const LinkDirectory& directory, const Report& report);
   void add_clashes(Report& report, const std::vector<Loading>& loadings);
 
   const DoctorRequest* request_;

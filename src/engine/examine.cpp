@@ -9,7 +9,7 @@ namespace gpuprep {
 namespace {
 
 /// A parent that cannot be imported would only fail again.
-bool is_worth_trying(const Build& package, const RepairLoop& loop) {
+bool is_worth_trying(const Component& package, const RepairLoop& loop) {
   if (!has_trial(package) || (package.parent && package.parent->package.empty())) return false;
   const auto tried = package.parent ? loop.trials.find(package.parent->data->name) : loop.trials.end();
   if (tried == loop.trials.end()) return true;
@@ -36,15 +36,15 @@ Result<Report> report_of(RepairLoop& loop) {
   const auto before = proven.before.all();
   const auto after = proven.after.all();
   for (size_t i = 0; i < after.size(); ++i) {
-    const FrameworkReport& framework = *after[i];
-    if (framework.build.is_package() && !is_worth_trying(framework.build, loop)) continue;
-    if (request.verify && framework.build.native) {
+    const Observed& framework = *after[i];
+    if (framework.is_package() && !is_worth_trying(framework, loop)) continue;
+    if (request.verify && framework.is_native()) {
       untried.push_back({FindingId::not_checked,
                          Severity::warning,
-                         formatted("{} was not tried", framework.build.title),
+                         formatted("{} was not tried", framework.title),
                          {"--verify tries Python frameworks, and never starts your own program"},
                          {},
-                         framework.build.name});
+                         framework.name});
     } else if (request.verify || is_in_doubt(framework, proven.after) || is_in_doubt(*before[i], proven.before)) {
       const TrialPurpose purpose = request.verify ? TrialPurpose::verify : TrialPurpose::recall;
       if (auto tried = try_framework(loop, framework, proven.after, changes, purpose); !tried) return failure_of(tried);

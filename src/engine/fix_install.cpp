@@ -2,12 +2,12 @@
 
 #include <unistd.h>
 
+#include "advice/help.h"
 #include "advice/solver.h"
 #include "base/secrets.h"
 #include "engine/fix_plan.h"
 #include "fix/heartbeat.h"
 #include "fix/installer.h"
-#include "advice/help.h"
 
 namespace gpuprep {
 namespace {

@@ -21,7 +21,7 @@ Result<std::unique_ptr<RepairLoop>> start_fix_loop(DoctorRequest request, const 
   auto loop = start_loop(request, context);
   if (!loop) return loop;
   const Report after = (*loop)->result().after;
-  for (const FrameworkReport& framework : after.frameworks) {
+  for (const Observed& framework : after.frameworks) {
     if (framework.basis == Basis::tested || !is_in_doubt(framework, after)) continue;
     if (auto tried = try_framework(**loop, framework, after, {}, TrialPurpose::decide); !tried)
       return failure_of(tried);
@@ -40,7 +40,7 @@ std::string site_to_fix(const Report& report) {
     if (python.prefix != python.base_prefix && python.root_of(site) == python.prefix) return site;
   }
   for (const std::string& site : sites) {
-    if (!all.empty() && all.front()->build.path.starts_with(site + "/")) return site;
+    if (!all.empty() && all.front()->path.starts_with(site + "/")) return site;
   }
   return sites.empty() ? "" : sites.front();
 }
@@ -118,13 +118,13 @@ Result<Health> examine_health(const DoctorRequest& request, const Context& conte
   const Program& program = (*loop)->program;
   if (!program.python) return health;
   health.unmet_requirements = InstalledWheels(health.report, *context.files, context.platform).unmet_requirements();
-  for (const FrameworkReport* one : health.report.all()) {
-    const Build& build = one->build;
-    if (build.native || !has_trial(build) || (only && !has(*only, build.name))) continue;
-    context.progress("importing " + build.title);
+  for (const Observed* one : health.report.all()) {
+    const Component& component = *one;
+    if (component.is_native() || !has_trial(component) || (only && !has(*only, component.name))) continue;
+    context.progress("importing " + component.title);
     TrialCall call{*program.call, {}, (*loop)->context().environment, Stage::importing};
     keep_out_of_anothers_home(call.environment, context.cache);
-    health.imports[build.name] = run_trial(build, call, *program.knowledge, context.spawn).trial;
+    health.imports[component.name] = run_trial(component, call, *program.knowledge, context.spawn).trial;
   }
   return health;
 }
@@ -132,21 +132,21 @@ Result<Health> examine_health(const DoctorRequest& request, const Context& conte
 Strings what_is_worse(const Health& before, const Health& after) {
   if (!after.report.python) return {"the interpreter no longer works"};
   Strings worse;
-  for (const FrameworkReport* was : before.report.all()) {
-    const std::string& name = was->build.name;
-    const FrameworkReport* is = after.report.named(name);
+  for (const Observed* was : before.report.all()) {
+    const std::string& name = was->name;
+    const Observed* is = after.report.named(name);
     const auto earlier = before.imports.find(name);
     const auto later = after.imports.find(name);
     if (is == nullptr) {
-      worse.push_back(was->build.title + " is gone");
+      worse.push_back(was->title + " is gone");
     } else if (earlier != before.imports.end() && !earlier->second.failed() && later != after.imports.end() &&
                later->second.failed()) {
-      worse.push_back(formatted("{} can no longer be imported ({})", was->build.title, later->second.detail));
+      worse.push_back(formatted("{} can no longer be imported ({})", was->title, later->second.detail));
     } else if (was->verdict == Verdict::gpu && is->verdict == Verdict::cpu) {
-      worse.push_back(was->build.title + " has lost its GPU");
+      worse.push_back(was->title + " has lost its GPU");
     } else if (is->verdict == Verdict::fails &&
-               (was->verdict == Verdict::gpu || (was->verdict == Verdict::cpu && !was->build.is_package()))) {
-      worse.push_back(was->build.title + " would fail");
+               (was->verdict == Verdict::gpu || (was->verdict == Verdict::cpu && !was->is_package()))) {
+      worse.push_back(was->title + " would fail");
     }
   }
   for (const std::string& unmet : after.unmet_requirements) {

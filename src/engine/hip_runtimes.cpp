@@ -24,7 +24,7 @@ void add_with_dependencies(Strings& order, const std::string& path, const Loadin
 
 }  // namespace
 
-GpuRuntime HipRuntimes::answer(const FrameworkReport& framework, const Loading& loading, const Report& report,
+GpuRuntime HipRuntimes::answer(const Observed& framework, const Loading& loading, const Report& report,
                                const VariableChanges& changes) {
   const AmdStack& stack = report.host.amd;
   const AmdData& amd = report.knowledge->amd;
@@ -53,13 +53,13 @@ GpuRuntime HipRuntimes::answer(const FrameworkReport& framework, const Loading& 
 void HipRuntimes::settle(Report& report, const std::vector<Loading>& loadings, const VariableChanges& changes) {
   if (report.backend == Backend::cpu || report.scope == Scope::build_only) return;
   report.host.amd.hip = model_hip(report.host.amd, report.variables);
-  const std::vector<FrameworkReport*> all = report.all();
+  const std::vector<Observed*> all = report.all();
   bool first = true;
   for (size_t i = 0; i < all.size(); ++i) {
-    const Build& build = all[i]->build;
-    if (build.kind != BuildKind::rocm || build.parent) continue;
+    const Component& component = *all[i];
+    if (component.kind != BuildKind::rocm || component.parent) continue;
     all[i]->own_driver = answer(*all[i], loadings[i], report, changes);
-    if ((!build.is_package() || build.standalone) && std::exchange(first, false))
+    if ((!component.is_package() || component.standalone) && std::exchange(first, false))
       report.host.amd.hip = *all[i]->own_driver;
   }
 }

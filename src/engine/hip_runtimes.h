@@ -19,7 +19,7 @@ class HipRuntimes {
   void settle(Report& report, const std::vector<Loading>& loadings, const VariableChanges& changes);
 
  private:
-  GpuRuntime answer(const FrameworkReport& framework, const Loading& loading, const Report& report,
+  GpuRuntime answer(const Observed& framework, const Loading& loading, const Report& report,
                     const VariableChanges& changes);
 
   const Context* context_;

@@ -1,7 +1,7 @@
 #include "engine/injected_driver.h"
 
-#include "rules/container.h"
 #include "loader/model.h"
+#include "rules/container.h"
 
 namespace gpuprep {
 namespace {
@@ -20,9 +20,9 @@ std::optional<BakedDriver> baked_driver(const std::optional<LibraryFile>& file, 
   return driver;
 }
 
-void lose_driver(FrameworkReport& one) {
+void lose_driver(Observed& one) {
   const Library* driver = one.library("libcuda");
-  const bool raises = one.build.quirks.raises_without_gpu || one.build.insists;
+  const bool raises = one.quirks.raises_without_gpu || one.settings.requires_gpu;
   one.verdict = raises || (driver != nullptr && driver->need == Need::start) ? Verdict::fails : Verdict::cpu;
   one.gpu_count = 0;
 }
@@ -53,12 +53,12 @@ void use_compatible_driver(SavedReport& node, const Context& inside, const CardD
 }
 
 void add_baked_drivers(Report& report, const Context& inside, const CardData& cards) {
-  for (FrameworkReport* one : report.all()) {
+  for (Observed* one : report.all()) {
     const Library* library = one->library("libcuda");
     const auto driver = library != nullptr ? baked_driver(library->file, library->found_by, inside) : std::nullopt;
     const auto finding = driver ? baked_driver_finding(*driver, report.host, cards) : std::nullopt;
-    const bool follows = one->build.parent && report.parent_of(one->build) != nullptr &&
-                         report.parent_of(one->build)->verdict != Verdict::gpu;
+    const bool follows =
+        one->parent && report.parent_of(*one) != nullptr && report.parent_of(*one)->verdict != Verdict::gpu;
     const auto same = [&](const Finding& other) { return other.id == finding->id; };
     if (finding && std::none_of(report.findings.begin(), report.findings.end(), same))
       report.findings.insert(report.findings.begin(), *finding);
@@ -76,8 +76,8 @@ void add_glibc_faults(Report& report, const Platform& inside, bool is_sif, const
   const auto fatal = old_glibc_finding(glibc_needs({report.host.cuda.probe.path}, cache), *inside.glibc, true);
   const auto finding = fatal ? fatal : old_glibc_finding(glibc_needs(others, cache), *inside.glibc, false);
   if (finding) report.findings.insert(report.findings.begin(), *finding);
-  for (FrameworkReport* one : report.all()) {
-    if (fatal && one->verdict == Verdict::gpu && one->build.kind == BuildKind::cuda) lose_driver(*one);
+  for (Observed* one : report.all()) {
+    if (fatal && one->verdict == Verdict::gpu && one->kind == BuildKind::cuda) lose_driver(*one);
   }
 }
 

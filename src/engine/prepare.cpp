@@ -1,6 +1,5 @@
 #include "advice/advise.h"
 #include "base/secrets.h"
-#include "rules/diagnose.h"
 #include "engine/admission.h"
 #include "engine/assign.h"
 #include "engine/engine.h"
@@ -8,6 +7,7 @@
 #include "engine/trials.h"
 #include "packages/memory.h"
 #include "python/discovery.h"
+#include "rules/diagnose.h"
 #include "sharing/grant.h"
 #include "vendors/nvidia/mask.h"
 
@@ -53,9 +53,8 @@ Report shown_only(Report report, const Assignment& assignment, bool reserving) {
     runtime.devices = owner == vendor ? shown : std::vector<RuntimeDevice>();
     runtime.dropped.clear();
   };
-  for (FrameworkReport* one : report.all()) {
-    if (one->own_driver && !one->own_driver->devices.empty())
-      show(*one->own_driver, one->build.vendor().value_or(Vendor()));
+  for (Observed* one : report.all()) {
+    if (one->own_driver && !one->own_driver->devices.empty()) show(*one->own_driver, one->vendor().value_or(Vendor()));
   }
   for (const char* name : mask_variables) report.variables.set(name, std::nullopt);
   if (devices.empty()) report.variables.set(mask_variable, "");
@@ -74,7 +73,7 @@ Report shown_only(Report report, const Assignment& assignment, bool reserving) {
 
 /// Leaves out the cards that a framework cannot compute on, unless that is all of them.
 void keep_usable(std::vector<GivenDevice>& devices, const Report& report) {
-  for (const FrameworkReport* engine : report.engines()) {
+  for (const Observed* engine : report.engines()) {
     const auto unusable = [&](const GivenDevice& device) { return !has(engine->usable, device.uuid); };
     if (!std::all_of(devices.begin(), devices.end(), unusable)) std::erase_if(devices, unusable);
   }
@@ -94,42 +93,42 @@ std::string guess_words(const Program& program, const Launch& launch) {
 }
 
 /// The builds whose variables to set. An unknown program may start any framework that takes a whole GPU unasked.
-std::vector<Build> steered_builds(const RepairResult& proven, const Program& program) {
-  std::vector<Build> builds;
-  for (const FrameworkReport& framework : proven.after.frameworks) builds.push_back(framework.build);
+std::vector<Component> steered_components(const RepairResult& proven, const Program& program) {
+  std::vector<Component> components;
+  for (const Observed& framework : proven.after.frameworks) components.push_back(framework);
   if (frameworks_guessed(program)) {
     for (const PackageData& data : program.knowledge->frameworks) {
-      const auto same = [&](const Build& one) { return one.data == &data; };
-      if (data.growth_variables.empty() || std::any_of(builds.begin(), builds.end(), same)) continue;
-      Build& build = builds.emplace_back();
-      build.data = &data;
-      build.name = data.name;
-      build.title = data.title;
-      build.kind = BuildKind::cuda;
+      const auto same = [&](const Component& one) { return one.data == &data; };
+      if (data.variables.growth.empty() || std::any_of(components.begin(), components.end(), same)) continue;
+      Component& component = components.emplace_back();
+      component.data = &data;
+      component.name = data.name;
+      component.title = data.title;
+      component.kind = BuildKind::cuda;
     }
   }
-  std::erase_if(builds, [](const Build& build) { return build.kind == BuildKind::cpu; });
-  return builds;
+  std::erase_if(components, [](const Component& component) { return component.kind == BuildKind::cpu; });
+  return components;
 }
 
-void hide_gpus(VariableChanges& changes, const std::vector<Build>& builds, const Context& context) {
+void hide_gpus(VariableChanges& changes, const std::vector<Component>& components, const Context& context) {
   append(changes, hiding_changes(context, "the backend is the CPU"));
-  for (const Build& build : builds) {
-    for (const auto& [name, value] : build.data->cpu_variables) {
-      changes.push_back({name, value, build.title + " complains of a GPU that it cannot see"});
+  for (const Component& component : components) {
+    for (const auto& [name, value] : component.data->variables.cpu) {
+      changes.push_back({name, value, component.title + " complains of a GPU that it cannot see"});
     }
   }
 }
 
 /// `guessed` says that the program may use none of the builds.
-void limit_memory(SetupResult& setup, const std::vector<Build>& builds, bool guessed, const MemoryPolicy& policy,
-                  const Environment& environment) {
+void limit_memory(SetupResult& setup, const std::vector<Component>& components, bool guessed,
+                  const MemoryPolicy& policy, const Environment& environment) {
   Strings held;
-  Strings unheld = builds.empty() ? Strings{"this program"} : Strings();
-  for (const Build& build : builds) {
-    const MemorySettings settings = memory_settings(build, policy, environment);
+  Strings unheld = components.empty() ? Strings{"this program"} : Strings();
+  for (const Component& component : components) {
+    const MemorySettings settings = memory_settings(component, policy, environment);
     append(setup.plan.changes, settings.changes);
-    (settings.enforced ? held : unheld).push_back(build.title);
+    (settings.enforced ? held : unheld).push_back(component.title);
   }
   if (!policy.share_bytes() || (unheld.empty() && !guessed)) return;
   const std::string why =
@@ -172,8 +171,8 @@ void note_pinned_driver(Report& report) {
 }
 
 /// What a process in which CUDA has started would have to do again; empty if nothing.
-std::string late_setting(const Plan& plan, const std::vector<Build>& builds, const Strings& imported,
-                           const SetupRequest& request, const Environment& environment) {
+std::string late_setting(const Plan& plan, const std::vector<Component>& components, const Strings& imported,
+                         const SetupRequest& request, const Environment& environment) {
   if (!request.target.live || !request.target.live->cuda_started) return "";
   if (!plan.load_now.empty()) return "loading " + paths::name(plan.load_now.back());
   const Environment planned = changed(changed(environment, plan.directory.variables), plan.changes);
@@ -183,9 +182,10 @@ std::string late_setting(const Plan& plan, const std::vector<Build>& builds, con
   for (const VariableChange& change : plan.directory.variables) {
     if (environment.get(change.name) != change.value) return change.name;
   }
-  for (const Build& build : builds) {
-    if (!build.native && !has(imported, build.name)) continue;
-    for (const VariableChange& change : memory_settings(build, {request.growth, plan.devices}, environment).changes) {
+  for (const Component& component : components) {
+    if (!component.is_native() && !has(imported, component.name)) continue;
+    for (const VariableChange& change :
+         memory_settings(component, {request.growth, plan.devices}, environment).changes) {
       if (environment.get(change.name) != change.value) return change.name;
     }
   }
@@ -234,8 +234,8 @@ Result<Decision> decide_with_trials(const SetupRequest& request, RepairLoop& loo
   auto decision = decide(request, loop, probing);
   if (!decision) return decision;
   const Report& report = decision->report;
-  for (const FrameworkReport* engine : report.engines()) {
-    const FrameworkReport& framework = *engine;
+  for (const Observed* engine : report.engines()) {
+    const Observed& framework = *engine;
     if (!is_in_doubt(framework, report)) continue;
     const bool imports = request.check && !request.dry_run && needs_trial(framework, report, decision->admission);
     const auto tried = try_framework(loop, framework, report, decision->assignment.changes,
@@ -309,14 +309,14 @@ Result<SetupResult> prepare(const SetupRequest& request, const Launch& launch, c
     setup.guess = guess_words(program, launch);
   if (!changes_mask(plan.changes) && !changes_mask(plan.directory.variables)) append(plan.changes, inherited);
   announce_overrides(setup);
-  const std::vector<Build> builds = steered_builds(proven, program);
+  const std::vector<Component> components = steered_components(proven, program);
   if (request.backend == Backend::cpu) {
-    hide_gpus(plan.changes, builds, loop.context());
+    hide_gpus(plan.changes, components, loop.context());
   } else {
-    limit_memory(setup, builds, frameworks_guessed(program), {request.growth, plan.devices}, environment);
-    suit_rank_packages(setup, assignment, builds, program, launch);
+    limit_memory(setup, components, frameworks_guessed(program), {request.growth, plan.devices}, environment);
+    suit_rank_packages(setup, assignment, components, program, launch);
   }
-  if (const std::string part = late_setting(plan, builds, program.imported, request, environment);
+  if (const std::string part = late_setting(plan, components, program.imported, request, environment);
       !part.empty() && request.check) {
     advise(report, *context.files, context.platform);
     return too_late(std::move(report), part);

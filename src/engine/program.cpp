@@ -1,10 +1,10 @@
 #include "engine/program.h"
 
-#include "packages/inventory_cache.h"
 #include "cache/cached_answer.h"
 #include "loader/live.h"
 #include "packages/gpu_packages.h"
 #include "packages/hooks/hooks.h"
+#include "packages/inventory_cache.h"
 #include "packages/replay.h"
 #include "python/distributions.h"
 #include "python/path_fix.h"
@@ -29,7 +29,7 @@ class ProgramFinder {
     program_.start.executable = running.executable;
     for (const PackageData& data : knowledge_.frameworks) {
       // To load a framework's native library is as good as to import it: either way it has looked for the CUDA runtime.
-      const auto is_core = [&](const std::string& path) { return Soname(path).stem() == data.core_library; };
+      const auto is_core = [&](const std::string& path) { return Soname(path).stem() == data.libraries.core; };
       if (has(live.imported, data.module) || std::any_of(running.resident.begin(), running.resident.end(), is_core)) {
         program_.imported.push_back(data.name);
       }
@@ -96,11 +96,11 @@ class ProgramFinder {
   void add_editable_installs(const LiveProcess& live, Python python) {
     program_.call = PythonCall{live.python_executable};
     // An editable install is not on `sys.path`. Only the interpreter's finders know where it is.
-    const auto unplaced = [&](const Build& build) { return !python.modules.contains(build.data->module); };
-    if (std::none_of(program_.builds.begin(), program_.builds.end(), unplaced)) return;
+    const auto unplaced = [&](const Component& component) { return !python.modules.contains(component.data->module); };
+    if (std::none_of(program_.frameworks.begin(), program_.frameworks.end(), unplaced)) return;
     if (const auto text = ask_python(files_, context_.spawn, *program_.call, modules_, context_.environment)) {
       python.modules.merge(read_python_answer(files_, *program_.call, *text).python.modules);
-      program_.builds.clear();
+      program_.frameworks.clear();
       add_python(std::move(python));
     }
   }
@@ -126,11 +126,11 @@ class ProgramFinder {
     program_.interrupted_fix = unfinished_step(files_, python);
     program_.python = std::make_shared<const Python>(std::move(python));
     for (const PackageData& data : knowledge_.frameworks) {
-      if (auto build = describe_package(data, installation())) program_.builds.push_back(std::move(*build));
+      if (auto component = describe_package(data, installation())) program_.frameworks.push_back(std::move(*component));
     }
     program_.packages =
         describe_gpu_packages(cached_inventory(installation(), context_.outer_cache.value_or(context_.cache)),
-                              program_.builds, installation());
+                              program_.frameworks, installation());
   }
 
   /// A library that does not find a framework's by its own search is meant for a Python that has imported that.
@@ -153,7 +153,7 @@ class ProgramFinder {
       }
       program_.packages.clear();
     }
-    auto extension = program_.python ? describe_extension(path, program_.builds, installation()) : std::nullopt;
+    auto extension = program_.python ? describe_extension(path, program_.frameworks, installation()) : std::nullopt;
     if (!extension) program_ = before;
     if (extension) program_.packages.push_back(std::move(*extension));
     return extension.has_value();
@@ -161,9 +161,9 @@ class ProgramFinder {
 
   bool add_native(const std::string& path, const ProcessStart& start) {
     if (!cache_.file(path).fits()) return false;
-    auto build = describe_native(path, Loading(cache_, knowledge_, start), installation());
-    if (build) program_.builds.push_back(std::move(*build));
-    return build.has_value();
+    auto component = describe_native(path, Loading(cache_, knowledge_, start), installation());
+    if (component) program_.frameworks.push_back(std::move(*component));
+    return component.has_value();
   }
 
   /// The first that has a framework or a package that needs none, or else the first.
@@ -207,10 +207,11 @@ class ProgramFinder {
     const PythonAnswer answer = read_python_answer(files_, call, *text);
     take_answer(answer);
     const Strings inputs = answer_inputs(files_, call, answer);
-    const auto broken = [](const Build& build) { return build.kind == BuildKind::broken; };
+    const auto broken = [](const Component& component) { return component.kind == BuildKind::broken; };
     // What a shim or a wrapper script starts, and what would mend a broken install, depends on files that are unknown.
     if (answer.binary == files_.real_path(call.executable) &&
-        std::none_of(program_.builds.begin(), program_.builds.end(), broken) && !changed_since(files_, inputs, asked)) {
+        std::none_of(program_.frameworks.begin(), program_.frameworks.end(), broken) &&
+        !changed_since(files_, inputs, asked)) {
       cached_answer.keep(inputs, *text);
     }
   }

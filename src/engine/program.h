@@ -20,8 +20,8 @@ struct Program {
   std::string interrupted_fix;
   std::string python_problem;
   std::string pending_runner;
-  std::vector<Build> builds;  ///< The frameworks, and native programs.
-  std::vector<Build> packages;
+  std::vector<Component> frameworks;  ///< The frameworks, and native programs.
+  std::vector<Component> packages;
   Strings asked;       ///< The names of the frameworks that were asked about; none for all.
   Strings imported;    ///< The names of those that a live process has imported or loaded already.
   ProcessStart start;  ///< Of a new process of the program.
@@ -31,14 +31,16 @@ struct Program {
   bool only_a_guess = false;  ///< The command is something else, which may or may not start this interpreter.
 
   /// By its place in `Report::all`.
-  Build& build_at(size_t index) { return index < builds.size() ? builds[index] : packages[index - builds.size()]; }
-  bool is_asked_about(const Build& build) const {
-    return asked.empty() || has(asked, build.parent ? build.parent->data->name : build.name);
+  Component& component_at(size_t index) {
+    return index < frameworks.size() ? frameworks[index] : packages[index - frameworks.size()];
+  }
+  bool is_asked_about(const Component& component) const {
+    return asked.empty() || has(asked, component.parent ? component.parent->data->name : component.name);
   }
   /// Whether it has anything to compute on a GPU with.
   bool has_engine() const {
-    return !builds.empty() ||
-           std::any_of(packages.begin(), packages.end(), [](const Build& one) { return one.standalone; });
+    return !frameworks.empty() ||
+           std::any_of(packages.begin(), packages.end(), [](const Component& one) { return one.standalone; });
   }
 };
 

@@ -31,7 +31,7 @@ void warn_of_spawners(SetupResult& setup, const Strings& command) {
 
 }  // namespace
 
-void suit_rank_packages(SetupResult& setup, const Assignment& assignment, const std::vector<Build>& builds,
+void suit_rank_packages(SetupResult& setup, const Assignment& assignment, const std::vector<Component>& components,
                         const Program& program, const Launch& launch) {
   if (setup.plan.devices.empty()) return;
   warn_of_spawners(setup, launch.program);
@@ -39,10 +39,11 @@ void suit_rank_packages(SetupResult& setup, const Assignment& assignment, const 
   if (!rank) return;
   Strings ordinals;
   while (ordinals.size() < setup.plan.devices.size()) ordinals.push_back(std::to_string(ordinals.size()));
-  for (const Build& build : builds) {
-    const std::string& name = build.data->rank_devices_variable;
+  for (const Component& component : components) {
+    const std::string& name = component.data->variables.rank_devices;
     if (!name.empty())
-      setup.plan.changes.push_back({name, join(ordinals, ","), "gives " + build.title + " all of this rank's GPUs"});
+      setup.plan.changes.push_back(
+          {name, join(ordinals, ","), "gives " + component.title + " all of this rank's GPUs"});
   }
   // The second rank is the first that fails, and the only one to say so.
   if (rank->index != 1 || rank->launcher.empty() || !program.python) return;

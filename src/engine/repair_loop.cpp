@@ -1,8 +1,8 @@
 #include "engine/repair_loop.h"
 
 #include "base/secrets.h"
-#include "rules/diagnose.h"
 #include "launch/link_directory.h"
+#include "rules/diagnose.h"
 
 namespace gpuprep {
 namespace {
@@ -39,14 +39,14 @@ Remedies repair_remedies(const LinkDirectory& directory) {
   return remedies;
 }
 
-FixEntry blank_fix_entry(const Build& build, const Python& python) {
-  FixEntry entry{build.name};
-  for (const std::string& module : build.is_package() ? build.modules : Strings{build.data->module})
+FixEntry blank_fix_entry(const Component& component, const Python& python) {
+  FixEntry entry{component.name};
+  for (const std::string& module : component.is_package() ? component.loads.modules : Strings{component.data->module})
     add_once(entry.modules, module.substr(0, module.find('.')));
-  if (build.parent) entry.parent_module = build.parent->data->module;
+  if (component.parent) entry.parent_module = component.parent->data->module;
   for (const Distribution& one : python.packages) {
-    if (one.name == build.package || matches_any(build.data->parts, one.name) ||
-        (build.parent && one.name == build.parent->package))
+    if (one.name == component.origin.distribution || matches_any(component.data->parts, one.name) ||
+        (component.parent && one.name == component.parent->package))
       entry.records.push_back(one.record);
   }
   return entry;
@@ -145,17 +145,17 @@ void RepairLoop::keep_improvements(const std::function<bool(Repair&, const Repor
 PathFix RepairLoop::prove_fix(PathFix fix) {
   program.fix = std::move(fix);
   std::vector<FixEntry>& entries = program.fix.entries;
-  for (size_t i = 0; i < program.builds.size() + program.packages.size(); ++i) {
-    const Build& build = program.build_at(i);
-    if (build.native || !program.is_asked_about(build)) continue;
+  for (size_t i = 0; i < program.frameworks.size() + program.packages.size(); ++i) {
+    const Component& component = program.component_at(i);
+    if (component.is_native() || !program.is_asked_about(component)) continue;
     Repair repair;
     repair.preloads_all = true;
     Prediction best = examination_->evaluate(repair, false);
     for (const auto& step : {repair_libraries, repair_toolchain})
       keep_improvements([&](Repair& grown, const Report& now) { return step(grown, now, i); }, false, repair, best);
 
-    const FixEntry* earlier = program.fix.entry_for(build.name);
-    FixEntry entry = earlier != nullptr ? *earlier : blank_fix_entry(build, *program.python);
+    const FixEntry* earlier = program.fix.entry_for(component.name);
+    FixEntry entry = earlier != nullptr ? *earlier : blank_fix_entry(component, *program.python);
     for (const std::string& path : best.directory.preload) {
       if (const auto own = examination_->own_path(path)) add_once(entry.preload, *own);
     }
@@ -185,8 +185,8 @@ Prediction RepairLoop::grow(Prediction best, Repair& repair, bool running) {
   std::vector steps{repair_libraries, repair_toolchain};
   if (sets_variables) steps = {repair_stack, repair_libraries, repair_stack, repair_toolchain, repair_target};
   for (const auto& step : steps) {
-    for (size_t i = 0; i < program.builds.size() + program.packages.size(); ++i) {
-      if (!program.is_asked_about(program.build_at(i))) continue;
+    for (size_t i = 0; i < program.frameworks.size() + program.packages.size(); ++i) {
+      if (!program.is_asked_about(program.component_at(i))) continue;
       attempt([&](Repair& grown, const Report& now) { return step(grown, now, i); });
     }
   }
@@ -207,18 +207,18 @@ Report RepairLoop::asked_part(Report report, bool repaired) const {
   const bool too_late = std::any_of(report.findings.begin(), report.findings.end(), [](const Finding& finding) {
     return finding.id == FindingId::library_already_loaded;
   });
-  const std::vector<FrameworkReport*> all = report.all();
+  const std::vector<Observed*> all = report.all();
   for (size_t i = 0; i < all.size() && !too_late; ++i) {
-    FrameworkReport& framework = *all[i];
-    const auto tried = trials.find(framework.build.name);
+    Observed& framework = *all[i];
+    const auto tried = trials.find(framework.name);
     if (tried == trials.end() || framework.verdict != of_new.all()[i]->verdict) continue;
     framework.trial = repaired && tried->second.repaired ? tried->second.repaired : tried->second.as_is;
     if (repaired && !tried->second.repaired && !proof.after.directory.empty()) framework.trial.reset();
   }
   for (auto* group : {&report.frameworks, &report.packages})
-    std::erase_if(*group, [&](const FrameworkReport& one) { return !program.is_asked_about(one.build); });
+    std::erase_if(*group, [&](const Observed& one) { return !program.is_asked_about(one); });
   for (const std::string& name : program.asked) {
-    const auto named = [&](const FrameworkReport& one) { return one.build.name == name; };
+    const auto named = [&](const Observed& one) { return one.name == name; };
     if (std::none_of(report.frameworks.begin(), report.frameworks.end(), named))
       report.absent_frameworks.push_back(name);
   }
@@ -243,8 +243,8 @@ RepairResult RepairLoop::result() {
   }
   proven.before = asked_part(std::move(before.report), false);
   proven.after = asked_part(std::move(after.report), true);
-  const std::vector<FrameworkReport*> unrepaired = proven.before.all();
-  const std::vector<FrameworkReport*> repaired = proven.after.all();
+  const std::vector<Observed*> unrepaired = proven.before.all();
+  const std::vector<Observed*> repaired = proven.after.all();
   for (size_t i = 0; i < unrepaired.size() && !proven.directory.empty(); ++i)
     unrepaired[i]->repaired_trial = repaired[i]->trial;
   compare_findings(proven.before, proven.after, after.directory,
@@ -252,11 +252,11 @@ RepairResult RepairLoop::result() {
   const auto is_own = [&](const Symlink& link) { return program.python && examination_->own_path(link.target); };
   const bool lasts = std::all_of(proven.directory.links.begin(), proven.directory.links.end(), is_own);
   for (Finding& finding : proven.before.findings) {
-    const FrameworkReport* owner = proven.before.named(finding.owner());
+    const Observed* owner = proven.before.named(finding.owner());
     const auto is_for_it = [&](const VariableChange& change) { return finding_cured_by(change) == finding.id; };
     const bool by_variable =
         std::any_of(proven.directory.variables.begin(), proven.directory.variables.end(), is_for_it);
-    finding.fixable = finding.repairable && lasts && !by_variable && owner != nullptr && !owner->build.native;
+    finding.fixable = finding.repairable && lasts && !by_variable && owner != nullptr && !owner->is_native();
     if (finding.repairable && has(program.late_fixes, finding.owner())) {
       finding.fixable = false;
       finding.remedies = {manual("restart this process, or the notebook's kernel: it started before the fix was made")};

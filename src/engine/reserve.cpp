@@ -181,8 +181,7 @@ Result<GivenDevices> queue_for_gpus(PendingRequest& pending, const Context& cont
       if (obstacles != reported) context.progress(formatted("waiting for {}: {}", pending.wish, obstacles));
       reported = obstacles;
     }
-    if (blocked && pending.options.timeout)
-      blockers.until = std::min(blockers.until, start + *pending.options.timeout);
+    if (blocked && pending.options.timeout) blockers.until = std::min(blockers.until, start + *pending.options.timeout);
     if (sleep_while_blocked(pending.ledger, blockers, context.interrupted, context.interrupt_period))
       return fail_as(EINTR, "interrupted while waiting for {}", pending.wish);
   }

@@ -48,10 +48,10 @@ std::optional<KeptTrial> read_kept(const std::optional<std::string>& text, Stage
 Strings trial_subject(const Program& program, const Prediction& prediction, size_t framework,
                       const GpuRuntime& driver) {
   const Report& report = prediction.report;
-  const FrameworkReport& one = *report.all()[framework];
-  Strings parts{one.build.path,
-                one.build.name,
-                one.build.data->trial,
+  const Observed& one = *report.all()[framework];
+  Strings parts{one.path,
+                one.name,
+                one.data->trial,
                 program.python->prefix,
                 directory_name(prediction.directory),
                 report.host.driver_version.value_or(""),
@@ -66,7 +66,7 @@ Strings trial_subject(const Program& program, const Prediction& prediction, size
   return parts;
 }
 
-Strings trial_conditions(const Program& program, const FrameworkReport& framework) {
+Strings trial_conditions(const Program& program, const Observed& framework) {
   Strings parts;
   for (const Distribution& package : program.python->packages) parts.push_back(package.record);
   for (const Library& library : framework.libraries) parts.push_back(library.file ? library.file->path : "");
@@ -96,10 +96,10 @@ bool is_transient(const TrialRun& run, const Report& report, const Context& cont
 }  // namespace
 
 TrialCache::TrialCache(const Context& context, const Program& program, const Prediction& prediction, size_t framework,
-                         const GpuRuntime& driver)
+                       const GpuRuntime& driver)
     : context_(&context),
       program_(&program),
-      package_(prediction.report.all()[framework]->build.path),
+      package_(prediction.report.all()[framework]->path),
       answer_(context.cache, *context.files, "trial", trial_subject(program, prediction, framework, driver),
               trial_conditions(program, *prediction.report.all()[framework])) {}
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "engine/examination.h"
 #include "cache/cached_answer.h"
+#include "engine/examination.h"
 #include "packages/trial.h"
 
 namespace gpuprep {
@@ -12,7 +12,7 @@ class TrialCache {
  public:
   /// It is of the `framework`-th build under the prediction's repair. `context` and `program` must outlive it.
   TrialCache(const Context& context, const Program& program, const Prediction& prediction, size_t framework,
-              const GpuRuntime& driver);
+             const GpuRuntime& driver);
 
   /// A trial that failed by `stage`, or passed it, and whose result will last.
   std::optional<Trial> recall(Stage stage) const;

@@ -1,7 +1,7 @@
 #include "engine/trials.h"
 
-#include "rules/faults.h"
 #include "engine/trial_cache.h"
+#include "rules/faults.h"
 
 namespace gpuprep {
 namespace {
@@ -11,10 +11,10 @@ constexpr int retrial_limit = 4;
 
 class FrameworkTrial {
  public:
-  FrameworkTrial(RepairLoop& loop, const FrameworkReport& predicted, const Report& report,
-                 const VariableChanges& changes, TrialPurpose purpose)
+  FrameworkTrial(RepairLoop& loop, const Observed& predicted, const Report& report, const VariableChanges& changes,
+                 TrialPurpose purpose)
       : loop_(loop), predicted_(predicted), report_(report), changes_(changes), purpose_(purpose) {
-    while (loop.program.build_at(index_).name != predicted.build.name) ++index_;
+    while (loop.program.component_at(index_).name != predicted.name) ++index_;
   }
 
   /// `recalls` lets a remembered trial take the place of a new one.
@@ -51,7 +51,7 @@ class FrameworkTrial {
  private:
   /// Returns the trial that passed, if one did. The loop then has its repair.
   std::optional<Trial> repair_from_trace(std::optional<Trial> trial) {
-    std::vector<TracedLoad>& traced = loop_.program.build_at(index_).traced;
+    std::vector<TracedLoad>& traced = loop_.program.component_at(index_).loads.traced;
     Repair repair = loop_.proof.repair;
     std::string directory = directory_name(loop_.proof.after.directory);
     const bool has_devices = !driver_of(predicted_, report_.host).devices.empty();
@@ -73,7 +73,7 @@ class FrameworkTrial {
   /// None if there is nothing to recall, and no import is wanted.
   std::optional<Trial> attempt(const Prediction& prediction) {
     const Context& context = loop_.context();
-    const Build& build = predicted_.build;
+    const Component& component = predicted_;
     const Stage stage = purpose_ == TrialPurpose::verify ? Stage::computing : predicted_.doubtful_stage;
     const TrialCache cache(context, loop_.program, prediction, index_, driver_of(predicted_, report_.host));
     if (auto known = recalls_ ? cache.recall(stage) : std::nullopt; known || purpose_ == TrialPurpose::recall)
@@ -81,7 +81,7 @@ class FrameworkTrial {
 
     Trial untried;
     untried.detail = loop_.program.call ? "its data file has no `trial`" : "an embedded interpreter cannot be started";
-    if (!loop_.program.call || !has_trial(build)) return untried;
+    if (!loop_.program.call || !has_trial(component)) return untried;
     LinkDirectory directory = prediction.directory;
     const auto repairs = place_directory(directory, context, false);
     if (!repairs) {
@@ -93,12 +93,12 @@ class FrameworkTrial {
     // The program would write bytecode in a moment. `doctor` leaves the environment as it is, and nobody
     // leaves files of their own in another user's.
     const bool is_anothers =
-        belongs_to_another_user(loop_.program.python->prefix) || belongs_to_another_user(build.path);
+        belongs_to_another_user(loop_.program.python->prefix) || belongs_to_another_user(component.path);
     if (purpose_ == TrialPurpose::verify || is_anothers) call.python.options.emplace_back("-B");
     keep_out_of_anothers_home(call.environment, context.cache);
     return cache.share(stage, prediction.report, [&] {
-      context.progress(formatted("trying {}{}", build.title, repairs->empty() ? "" : " with the repairs"));
-      return run_trial(build, call, *loop_.program.knowledge, context.spawn);
+      context.progress(formatted("trying {}{}", component.title, repairs->empty() ? "" : " with the repairs"));
+      return run_trial(component, call, *loop_.program.knowledge, context.spawn);
     });
   }
 
@@ -110,7 +110,7 @@ class FrameworkTrial {
   }
 
   RepairLoop& loop_;
-  const FrameworkReport& predicted_;
+  const Observed& predicted_;
   const Report& report_;
   const VariableChanges& changes_;
   TrialPurpose purpose_;
@@ -121,11 +121,11 @@ class FrameworkTrial {
 
 }  // namespace
 
-bool is_in_doubt(const FrameworkReport& framework, const Report& report) {
+bool is_in_doubt(const Observed& framework, const Report& report) {
   // No program is refused for a package that loads into a framework, so only `--verify` tries a sound one.
-  if (framework.build.is_package() && (framework.verdict == Verdict::gpu || !has_trial(framework.build))) return false;
-  return report.scope == Scope::here && report.backend != Backend::cpu && !framework.build.native &&
-         !framework.build.cpu_setting && !driver_of(framework, report.host).devices.empty() &&
+  if (framework.is_package() && (framework.verdict == Verdict::gpu || !has_trial(framework))) return false;
+  return report.scope == Scope::here && report.backend != Backend::cpu && !framework.is_native() &&
+         !framework.settings.selects_cpu && !driver_of(framework, report.host).devices.empty() &&
          (framework.verdict != Verdict::gpu || framework.basis != Basis::tested);
 }
 
@@ -142,13 +142,13 @@ void keep_out_of_anothers_home(Environment& environment, const UserCache& cache)
   environment.set("XDG_CACHE_HOME", own_home + "/.cache");
 }
 
-Result<void> try_framework(RepairLoop& loop, const FrameworkReport& predicted, const Report& report,
+Result<void> try_framework(RepairLoop& loop, const Observed& predicted, const Report& report,
                            const VariableChanges& changes, TrialPurpose purpose) {
   if (loop.context().environment.get(trial_variable)) return {};
   return FrameworkTrial(loop, predicted, report, changes, purpose)
       .run(purpose != TrialPurpose::verify)
       .map([&](Trials trials) {
-        if (trials.as_is || trials.repaired) loop.trials[predicted.build.name] = std::move(trials);
+        if (trials.as_is || trials.repaired) loop.trials[predicted.name] = std::move(trials);
       });
 }
 

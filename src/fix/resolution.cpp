@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "advice/help.h"
 #include "base/secrets.h"
 #include "fix/dry_runs.h"
 #include "fix/files.h"
@@ -9,7 +10,6 @@
 #include "fix/records.h"
 #include "fs/real.h"
 #include "python/distributions.h"
-#include "advice/help.h"
 
 namespace gpuprep {
 namespace {

@@ -9,7 +9,7 @@ Result<std::shared_ptr<const Knowledge>> Knowledge::read(const KnowledgeFiles& f
   const auto add_package = [&](Row& file, const KnowledgeFile& rest) {
     PackageData data = read_package(file, nvidia, hook_names);
     if (!rest.text.empty()) {
-      data.read_later = [rest, &nvidia, callers = data.callers](PackageRows& rows) {
+      data.read_later = [rest, &nvidia, callers = data.libraries.callers](PackageRows& rows) {
         // A test reads every built-in file whole.
         std::ignore = read_rows({rest}, [&](Row& row) { read_package_rows(row, rows, nvidia, callers); });
       };
@@ -31,11 +31,11 @@ Result<std::shared_ptr<const Knowledge>> Knowledge::read(const KnowledgeFiles& f
     }
     // A parent may be in a later file.
     for (const PackageData& data : knowledge->packages) {
-      if (data.parent.empty() || knowledge->framework(data.parent) != nullptr) continue;
+      if (data.package.parent.empty() || knowledge->framework(data.package.parent) != nullptr) continue;
       return read_rows(package_files, [&](Row& row) {
-        if (row.text_or("parent", "") == data.parent)
-          row.reject("parent",
-                     formatted("`{}` is not one of {}", data.parent, join(knowledge->all(&PackageData::name), ", ")));
+        if (row.text_or("parent", "") == data.package.parent)
+          row.reject("parent", formatted("`{}` is not one of {}", data.package.parent,
+                                         join(knowledge->all(&PackageData::name), ", ")));
         read_package(row, nvidia, hook_names);
       });
     }
@@ -81,7 +81,7 @@ const PackageData& Knowledge::package(const std::string& distribution) const {
 
 const PackageData* Knowledge::extended_by(const Soname& soname) const {
   const auto found = std::find_if(frameworks.begin(), frameworks.end(), [&](const PackageData& data) {
-    return has(data.extension_libraries, soname.stem());
+    return has(data.extensions.libraries, soname.stem());
   });
   return found == frameworks.end() ? nullptr : &*found;
 }

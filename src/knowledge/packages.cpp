@@ -74,14 +74,17 @@ void read_quirks(Row& row, PackageRows& rows) {
   const auto set = [&](auto member, const auto& value) {
     if (value) rows.quirks.push_back({when, [member, value](Quirks& quirks) { quirks.*member = *value; }});
   };
-  set(&Quirks::least_capability, row.version("least_capability"));
-  set(&Quirks::most_capability, row.version("most_capability"));
-  set(&Quirks::least_ptxas, row.version("least_ptxas"));
-  set(&Quirks::prefers_ptxas_on_path, row.optional_flag("prefers_ptxas_on_path"));
+  const auto set_in = [&](auto group, auto member, const auto& value) {
+    if (value) rows.quirks.push_back({when, [=](Quirks& quirks) { quirks.*group.*member = *value; }});
+  };
+  set_in(&Quirks::cards, &CardQuirks::least_capability, row.version("least_capability"));
+  set_in(&Quirks::cards, &CardQuirks::most_capability, row.version("most_capability"));
+  set_in(&Quirks::ptxas, &PtxasQuirks::least, row.version("least_ptxas"));
+  set_in(&Quirks::ptxas, &PtxasQuirks::prefers_path, row.optional_flag("prefers_ptxas_on_path"));
   set(&Quirks::raises_without_gpu, row.optional_flag("raises_without_gpu"));
-  set(&Quirks::least_multiprocessors, row.integer("least_multiprocessors"));
-  set(&Quirks::multiprocessors_variable, row.optional_text("multiprocessors_variable"));
-  set(&Quirks::xla_data_variable, row.optional_text("xla_data_variable"));
+  set_in(&Quirks::cards, &CardQuirks::least_multiprocessors, row.integer("least_multiprocessors"));
+  set_in(&Quirks::cards, &CardQuirks::multiprocessors_variable, row.optional_text("multiprocessors_variable"));
+  set_in(&Quirks::ptxas, &PtxasQuirks::directory_variable, row.optional_text("xla_data_variable"));
   set(&Quirks::tries_once, row.optional_text("tries_once"));
   set(&Quirks::lists_with_old_driver, row.optional_flag("lists_with_old_driver"));
   set(&Quirks::raises_with_old_driver, row.optional_flag("raises_with_old_driver"));
@@ -89,10 +92,10 @@ void read_quirks(Row& row, PackageRows& rows) {
   set(&Quirks::counts_by_nvml, row.optional_flag("counts_by_nvml"));
   set(&Quirks::needs_device_node, row.optional_flag("needs_device_node"));
   set(&Quirks::compiles_for_card, row.optional_flag("compiles_for_card"));
-  set(&Quirks::compiles_without_ptxas, row.optional_flag("compiles_without_ptxas"));
-  set(&Quirks::survives_old_ptxas, row.optional_flag("survives_old_ptxas"));
+  set_in(&Quirks::ptxas, &PtxasQuirks::is_optional, row.optional_flag("compiles_without_ptxas"));
+  set_in(&Quirks::ptxas, &PtxasQuirks::may_be_old, row.optional_flag("survives_old_ptxas"));
   if (const Strings targets = row.texts("gfx_targets"); !targets.empty())
-    set(&Quirks::gfx_targets, std::optional(targets));
+    set_in(&Quirks::cards, &CardQuirks::gfx_targets, std::optional(targets));
   set(&Quirks::noisy, row.optional_flag("noisy"));
   set(&Quirks::misses_own_wheels, row.optional_flag("misses_own_wheels"));
   set(&Quirks::uses_shared_memory, row.optional_flag("uses_shared_memory"));
@@ -145,15 +148,17 @@ void read_package_rows(Row& file, PackageRows& rows, const NvidiaData& nvidia, c
   });
 }
 
-bool Condition::holds_for(const Build& build) const {
+bool Condition::holds_for(const Component& component) const {
   const Version newest{INT32_MAX};
-  const bool is_cpu = build.kind == BuildKind::cpu;
+  const bool is_cpu = component.kind == BuildKind::cpu;
   const auto runs_it = [&](const Version& card) { return architecture->runs_on(card); };
-  if (architecture && std::none_of(build.cards.begin(), build.cards.end(), runs_it)) return false;
-  if (vendor && vendor != build.vendor().value_or(Vendor::nvidia)) return false;
-  return rocm.contains(build.rocm.value_or(newest)) && version.contains(build.release().value_or(newest)) &&
-         cuda.contains(build.cuda.value_or(newest)) && distribution.value_or(build.package) == build.package &&
-         cpu_build.value_or(is_cpu) == is_cpu && wheel != build.conda;
+  if (architecture && std::none_of(component.loads.cards.begin(), component.loads.cards.end(), runs_it)) return false;
+  if (vendor && vendor != component.vendor().value_or(Vendor::nvidia)) return false;
+  return rocm.contains(component.code.rocm.value_or(newest)) &&
+         version.contains(component.release().value_or(newest)) &&
+         cuda.contains(component.code.cuda.value_or(newest)) &&
+         distribution.value_or(component.origin.distribution) == component.origin.distribution &&
+         cpu_build.value_or(is_cpu) == is_cpu && wheel != component.origin.conda;
 }
 
 PackageData read_package(Row& file, const NvidiaData& nvidia, const Strings& hook_names) {
@@ -163,24 +168,24 @@ PackageData read_package(Row& file, const NvidiaData& nvidia, const Strings& hoo
   if (data.is_framework) {
     data.name = file.text("name");
     data.module = file.text("module");
-    data.extension_libraries = file.texts("extension_libraries");
-    data.extension_symbols = file.texts("extension_symbols");
+    data.extensions.libraries = file.texts("extension_libraries");
+    data.extensions.symbols = file.texts("extension_symbols");
   } else {
     if (data.distributions.empty())
       file.reject("distributions", "it is required, unless `name` makes this a framework");
     data.name = data.distributions.empty() ? "" : data.distributions.front();
     data.module = file.text_or("module", "");
-    data.parent = file.text_or("parent", "");
-    data.cuda_of = file.text_or("cuda_of", "");
-    data.standalone = file.flag("standalone");
-    data.has_kernels = file.flag("has_kernels");
+    data.package.parent = file.text_or("parent", "");
+    data.package.cuda_of = file.text_or("cuda_of", "");
+    data.package.standalone = file.flag("standalone");
+    data.package.has_kernels = file.flag("has_kernels");
   }
   data.title = file.text_or("title", data.is_framework ? data.name : "");
   file.text("source");
   if (data.module.find_first_of("./ ") != std::string::npos) file.reject("module", "it must be a top-level module");
   data.aliases = file.texts("aliases");
-  if (file.optional_text("tested")) data.tested = read_range(file, "tested");
-  if (file.optional_text("tested_rocm")) data.tested_rocm = read_range(file, "tested_rocm");
+  if (file.optional_text("tested")) data.tested.cuda = read_range(file, "tested");
+  if (file.optional_text("tested_rocm")) data.tested.rocm = read_range(file, "tested_rocm");
   data.order = file.integer("order").value_or(INT32_MAX);
   data.hooks = file.text_or("hooks", "");
   if (!data.hooks.empty() && !has(hook_names, data.hooks)) {
@@ -189,20 +194,20 @@ PackageData read_package(Row& file, const NvidiaData& nvidia, const Strings& hoo
   if (data.distributions.empty()) data.distributions = {replace_all(lower(data.module), "_", "-")};
   data.conda_gpu_build = file.text_or("conda_gpu_build", "");
   data.parts = file.texts("parts");
-  data.own_libraries = file.texts("own_libraries");
-  data.native_libraries = file.texts("native_libraries");
-  data.core_library = file.text_or("core_library", "");
-  data.preloads = file.texts("preloads");
-  for (const std::string& stem : data.preloads) check_stem(file, "preloads", stem, nvidia);
-  data.variables = file.texts("variables");
-  data.skip_checks_variable = file.text_or("skip_checks_variable", "");
-  data.growth_variables = read_variables(file, "growth_variables");
-  data.cpu_variables = read_variables(file, "cpu_variables");
-  data.rank_devices_variable = file.text_or("rank_devices_variable", "");
+  data.libraries.own = file.texts("own_libraries");
+  data.libraries.native = file.texts("native_libraries");
+  data.libraries.core = file.text_or("core_library", "");
+  data.libraries.preloads = file.texts("preloads");
+  for (const std::string& stem : data.libraries.preloads) check_stem(file, "preloads", stem, nvidia);
+  data.variables.reported = file.texts("variables");
+  data.variables.skip_checks = file.text_or("skip_checks_variable", "");
+  data.variables.growth = read_variables(file, "growth_variables");
+  data.variables.cpu = read_variables(file, "cpu_variables");
+  data.variables.rank_devices = file.text_or("rank_devices_variable", "");
   data.xla_note = file.text_or("xla_note", "");
   data.trial = file.text_or("trial", "");
-  data.callers = file.texts("callers");
-  read_package_rows(file, data.known_rows, nvidia, data.callers);
+  data.libraries.callers = file.texts("callers");
+  read_package_rows(file, data.known_rows, nvidia, data.libraries.callers);
   return data;
 }
 

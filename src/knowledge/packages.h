@@ -20,7 +20,7 @@ struct Condition {
   std::optional<Vendor> vendor;  ///< NVIDIA's rows are for CPU builds too.
 
   /// A version that is unknown counts as the newest.
-  bool holds_for(const Build& build) const;
+  bool holds_for(const Component& component) const;
 };
 
 template <typename Value>
@@ -89,42 +89,61 @@ struct PackageRows {
 };
 
 struct PackageData {
+  /// The releases that have been compared with the real program, for each vendor.
+  struct Tested {
+    std::optional<VersionRange> cuda;
+    std::optional<VersionRange> rocm;
+  };
+  struct Libraries {
+    Strings own;
+    Strings native;
+    std::string core;
+    Strings preloads;
+    Strings callers;
+  };
+  /// What a framework's extensions link and import.
+  struct Extensions {
+    Strings libraries;
+    Strings symbols;
+  };
+  struct Variables {
+    Strings reported;
+    std::string skip_checks;
+    std::map<std::string, std::string> growth;
+    std::map<std::string, std::string> cpu;
+    std::string rank_devices;
+  };
+  /// The keys that only a package other than a framework has.
+  struct Package {
+    std::string parent;
+    std::string cuda_of;
+    bool standalone = false;
+    bool has_kernels = false;
+  };
+
   bool is_framework = false;
   std::string name;
   std::string title;
   std::string module;
   Strings aliases;
-  std::optional<VersionRange> tested;
-  std::optional<VersionRange> tested_rocm;
-  /// Whether it was written for that vendor's builds too.
-  bool speaks_of(const Build& build) const { return build.kind != BuildKind::rocm || tested_rocm; }
+  Tested tested;
   int order = 0;
   std::string hooks;
   Strings distributions;
   std::string conda_gpu_build;
   Strings parts;
-  Strings own_libraries;
-  Strings native_libraries;
-  std::string core_library;
-  Strings preloads;
-  Strings variables;
-  std::string skip_checks_variable;
-  std::map<std::string, std::string> growth_variables;
-  std::map<std::string, std::string> cpu_variables;
-  std::string rank_devices_variable;
+  Libraries libraries;
+  Extensions extensions;
+  Variables variables;
+  Package package;
   std::string xla_note;
   std::string trial;
-  Strings callers;
-  Strings extension_libraries;
-  Strings extension_symbols;
-  std::string parent;
-  std::string cuda_of;
-  bool standalone = false;
-  bool has_kernels = false;
 
-  bool has_tested(const Build& build) const {
-    const auto& range = build.kind == BuildKind::rocm ? tested_rocm : tested;
-    return range && build.release() && range->contains(*build.release());
+  /// Whether it was written for the builds of that component's vendor.
+  bool speaks_of(const Component& component) const { return component.kind != BuildKind::rocm || tested.rocm; }
+  bool has_tested(const Component& component) const {
+    const auto& range = component.kind == BuildKind::rocm ? tested.rocm : tested.cuda;
+    return range && component.release() && range->contains(*component.release());
   }
   /// Those of a built-in file are parsed at the first call, since most packages are not installed.
   const PackageRows& rows() const {
@@ -142,10 +161,10 @@ PackageData read_package(Row& file, const NvidiaData& nvidia, const Strings& hoo
 
 /// The values of the rows that are for this build.
 template <typename Value>
-std::vector<Value> rows_for(const Build& build, const std::vector<Conditional<Value>>& rows) {
+std::vector<Value> rows_for(const Component& component, const std::vector<Conditional<Value>>& rows) {
   std::vector<Value> values;
   for (const auto& row : rows) {
-    if (row.when.holds_for(build)) values.push_back(row.value);
+    if (row.when.holds_for(component)) values.push_back(row.value);
   }
   return values;
 }

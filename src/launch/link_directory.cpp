@@ -8,8 +8,8 @@
 #include <cstdlib>
 #include <ctime>
 
-#include "fs/real.h"
 #include "cache/user_cache.h"
+#include "fs/real.h"
 #include "model/preloader.h"
 
 namespace gpuprep {

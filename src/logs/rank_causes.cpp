@@ -27,7 +27,7 @@ bool ruled_out(FindingId id, const Report& report) {
   if (id == exclusive_mode) return !any_gpu([](const Gpu& gpu) { return gpu.compute_mode != ComputeMode::shared; });
   if (has(of_the_driver, id)) return true;
   const auto all = report.all();
-  const auto sound = [](const FrameworkReport* one) { return one->verdict == Verdict::gpu; };
+  const auto sound = [](const Observed* one) { return one->verdict == Verdict::gpu; };
   return has(of_the_build, id) && !all.empty() && std::all_of(all.begin(), all.end(), sound);
 }
 

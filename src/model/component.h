@@ -73,7 +73,7 @@ struct Library {
   bool resident = false;          ///< A live process has loaded it already.
   bool mixed_release = false;     ///< It is of another release than the head of its family.
   std::vector<Candidate> candidates{};  ///< Where it is at fault: other files of this soname, the best first,
-  Strings other_majors{};              ///< and the paths of other major versions.
+  Strings other_majors{};               ///< and the paths of other major versions.
 };
 
 /// Compiled GPU code: `sm_80` (a cubin) or `compute_90` (PTX).
@@ -105,15 +105,28 @@ struct VersionRule {
 /// Which UUIDs a program can read in `CUDA_VISIBLE_DEVICES`.
 enum class UuidSupport { any, whole, none };
 
-/// How a framework or a package behaves where they differ. docs/knowledge.md describes each.
-struct Quirks {
+/// Which cards a build accepts.
+struct CardQuirks {
   std::optional<Version> least_capability;
   std::optional<Version> most_capability;
-  std::optional<Version> least_ptxas;
-  bool prefers_ptxas_on_path = false;
   int least_multiprocessors = 0;
   std::string multiprocessors_variable;
-  std::string xla_data_variable;
+  Strings gfx_targets;
+};
+
+/// How a build finds and uses `ptxas`.
+struct PtxasQuirks {
+  std::optional<Version> least;
+  bool prefers_path = false;
+  bool is_optional = false;
+  bool may_be_old = false;
+  std::string directory_variable;
+};
+
+/// How a framework or a package behaves where they differ. docs/knowledge.md describes each.
+struct Quirks {
+  CardQuirks cards;
+  PtxasQuirks ptxas;
   std::string tries_once;
   bool lists_with_old_driver = false;
   bool raises_with_old_driver = false;
@@ -122,15 +135,12 @@ struct Quirks {
   bool counts_by_nvml = false;
   bool needs_device_node = false;
   bool compiles_for_card = false;
-  bool compiles_without_ptxas = false;
-  bool survives_old_ptxas = false;
   bool noisy = false;
   bool misses_own_wheels = false;
   bool uses_shared_memory = false;
   std::optional<Need> lost_to_numpy_2;
   int same_cuda_parts = 0;
   UuidSupport uuids = UuidSupport::any;
-  Strings gfx_targets;
 };
 
 enum class BuildKind {
@@ -170,57 +180,86 @@ struct Parent {
   std::optional<Version> cuda{};  ///< None for a build without.
 };
 
-/// An installed framework or GPU package, or a native program, as its files and its data describe it.
-struct Build {
-  const PackageData* data = nullptr;  ///< Owned by the `Knowledge` that it was described with.
-  std::string name;                   ///< That of its data.
-  std::string title;
-  std::optional<std::string> version;
-  std::string path;  ///< The package's directory, or the program.
-  BuildKind kind = BuildKind::broken;
-  std::string remark;   ///< Why it is of that kind, if not CUDA.
-  std::string lacking;  ///< A file that its data or hooks expect, and that is not there.
+enum class Role {
+  framework,
+  package,  ///< A GPU package other than a framework.
+  native,   ///< A program or a library rather than a Python package.
+};
+
+/// Where a component comes from.
+struct Origin {
+  std::string distribution;                 ///< The wheel or conda package that holds it.
+  bool conda = false;                       ///< It was installed by conda rather than from a wheel.
+  std::map<std::string, std::string> pins;  ///< The versions that it asks of other packages, such as "==9.3.0.75".
+  bool transitive = false;                  ///< Another distribution requires it.
+  std::optional<MismatchedPart> mismatched_part;
+};
+
+/// The toolkit that a component was built with, and the GPUs that it was compiled for.
+struct DeviceCode {
   std::optional<Version> cuda;
   std::optional<Version> ptx_cuda;  ///< The first CUDA whose driver reads its PTX, where the code says.
   std::vector<Architecture> architectures;
   std::optional<Version> rocm;  ///< Perhaps the major version alone.
-  std::vector<GpuCode> code;    ///< For AMD's GPUs. Each must have some for the card.
+  std::vector<GpuCode> hip;     ///< Each of these must have code for the card.
+};
+
+/// What decides which files a component loads, beside the `[[load]]` rows of its data.
+struct Loads {
   std::vector<VersionRule> version_rules;
-  Quirks quirks;
   std::map<std::string, Soname> sonames;  ///< By stem, where its files say which it opens.
   Strings preloads;                       ///< The stems of the wheels' libraries that it loads by full path.
-  Strings constant_preloads;              ///< Those that it loads so even if the search has not failed.
-  bool skips_absent_preloads = false;     ///< One of those that is absent does not end them.
-  std::vector<TracedLoad> traced;         ///< If there are any, they take the place of the loads in its data.
+  Strings constant_preloads;              ///< It loads these so even if the search has not failed.
+  bool skips_absent_preloads = false;     ///< It goes on after one of those that is absent.
+  bool has_checks = true;                 ///< It makes the checks of the rows that are `checked`.
+  std::string plugin;                     ///< What `{plugin}` stands for in its data.
+  std::vector<Version> cards;             ///< The capabilities of the GPUs, for the conditions in its data.
+  std::string lacking;                    ///< A file that its data or hooks expect, and that is not there.
+  std::vector<TracedLoad> traced;         ///< If there are any, they take the place of the rows.
+  Strings modules;                        ///< What the trial of a package imports.
+  Strings files;                          ///< What that trial then loads by path.
+};
 
-  std::string plugin;         ///< What `{plugin}` stands for in its data.
-  std::string xla_directory;  ///< Of the library that holds XLA.
-  std::string toolkit;        ///< The toolkit that it was built with, which XLA looks in.
-  Strings xla_roots;          ///< Where XLA looks for `ptxas` and `libdevice` by itself. None without XLA.
-  std::optional<std::string> xla_data_dir;  ///< What it tells XLA to use, whatever `XLA_FLAGS` says.
+/// Where XLA looks for its compiler.
+struct XlaPaths {
+  std::string directory;                      ///< That of the library which holds XLA.
+  std::string toolkit;                        ///< The toolkit that it was built with.
+  Strings roots;                              ///< Where it looks by itself. A component without XLA has none.
+  std::optional<std::string> data_directory;  ///< What the framework tells it to use, whatever `XLA_FLAGS` says.
+};
 
-  bool has_checks = true;  ///< Those of its data's rows that are `checked`.
-  std::optional<MismatchedPart> mismatched_part;
-  std::optional<BadSetting> bad_setting;
-  bool insists = false;                                            ///< It is told to raise rather than use the CPU.
-  std::optional<std::pair<std::string, std::string>> cpu_setting;  ///< A variable that tells it to use the CPU.
+/// What the user's variables tell a component.
+struct Settings {
+  using Assignment = std::pair<std::string, std::string>;  ///< A variable's name and value.
 
-  bool native = false;                      ///< A program or library rather than a Python package.
-  bool conda = false;                       ///< Installed by conda rather than from a wheel.
-  std::string package;                      ///< The wheel or conda package that holds it.
-  std::map<std::string, std::string> pins;  ///< The versions that it asks of other packages, such as "==9.3.0.75".
+  std::optional<BadSetting> invalid;
+  bool requires_gpu = false;               ///< It is told to raise rather than use the CPU.
+  std::optional<Assignment> selects_cpu;   ///< This tells it to use the CPU.
+  std::optional<Assignment> selects_file;  ///< This chooses among its builds for several toolkits.
+};
 
-  bool side_dependency = false;  ///< Another distribution requires it.
-
-  // Only for a GPU package other than a framework.
-  std::shared_ptr<const Contents> contents;
+/// A framework, a GPU package, a native program or a release from the table, as its files and its data describe it.
+struct Component {
+  const PackageData* data = nullptr;  ///< It is owned by the `Knowledge` that the component was described with.
+  std::string name;
+  std::string title;
+  std::optional<std::string> version;
+  std::string path;  ///< The package's directory, or the program.
+  Role role = Role::framework;
   std::optional<Parent> parent;
-  Strings modules;          ///< What a trial imports,
-  Strings files;            ///< and then loads by path.
+  BuildKind kind = BuildKind::broken;
+  std::string remark;  ///< Why it is of that kind, unless it is a GPU build.
+  Origin origin;
+  DeviceCode code;
+  Loads loads;
+  XlaPaths xla;
+  Settings settings;
+  Quirks quirks;
+
+  // Only a package has these.
+  std::shared_ptr<const Contents> contents;
   bool standalone = false;  ///< Programs compute on the GPU with it, and need no framework.
   bool described = false;   ///< Its data says what it loads, and its files are where that says.
-  std::optional<std::pair<std::string, std::string>> choosing_variable;  ///< It is set, and chooses among its files.
-  std::vector<Version> cards;  ///< The capabilities of the GPUs, for the conditions in its data.
 
   /// Whose GPUs it was built for.
   std::optional<Vendor> vendor() const {
@@ -229,9 +268,12 @@ struct Build {
   }
   /// Those of the usual vendor, for a build that is for none.
   VendorTraits traits() const { return traits_of(vendor().value_or(Vendor())); }
-  bool is_package() const { return contents != nullptr; }
+  bool is_package() const { return role == Role::package; }
+  bool is_native() const { return role == Role::native; }
   /// Whether it loads into a framework that was built for another major version of CUDA, or for none.
-  bool differs_in_cuda() const { return parent && cuda && (!parent->cuda || parent->cuda->part(0) != cuda->part(0)); }
+  bool differs_in_cuda() const {
+    return parent && code.cuda && (!parent->cuda || parent->cuda->part(0) != code.cuda->part(0));
+  }
   std::optional<Version> release() const { return Version::parse(version.value_or("")); }
   /// Gives it a kind other than CUDA.
   void set_kind(BuildKind other, std::string why) {

@@ -63,7 +63,7 @@ struct Remedy {
   };
   /// What an install must bring about. A diagnosis gives these, and `advise` puts the commands in their place.
   struct Goal {
-    std::string build;  ///< The name of the framework or package that it is for.
+    std::string component;  ///< The name of the framework or package that it is for.
     bool conda = false;
     Strings requirements{};
     Strings afresh{};        ///< The names of installed packages whose files are to be written again.

@@ -4,9 +4,9 @@
 #include <memory>
 
 #include "base/environment.h"
+#include "model/component.h"
 #include "model/finding.h"
 #include "model/machine.h"
-#include "model/component.h"
 #include "model/path_fix.h"
 #include "model/request.h"
 
@@ -38,7 +38,7 @@ struct Trial {
   std::vector<TracedLoad> loads;  ///< Unless it got a GPU: those that have to do with NVIDIA's libraries.
   Strings unloaded;               ///< Those of NVIDIA's libraries that it then asked for in vain.
   bool lasting = false;           ///< It ended by itself, and not because a GPU was full or taken.
-  bool cached = false;        ///< An earlier run made it.
+  bool cached = false;            ///< An earlier run made it.
   std::optional<bool> held;       ///< Whether the prediction did. Unknown where there was none, or no answer.
 
   /// A package that has no use for a GPU of its own is tried no further.
@@ -61,8 +61,8 @@ struct SymbolClash {
 };
 
 /// One framework or GPU package: what was observed, and what follows.
-struct FrameworkReport {
-  Build build;
+struct Observed : Component {
+  explicit Observed(Component component = {}) : Component(std::move(component)) {}
   std::vector<Library> libraries;
   std::optional<Toolchain> toolchain;
   std::optional<GpuRuntime>
@@ -110,18 +110,18 @@ struct Report {
   /// What a saved node found of itself, where its report is too old to hold the facts behind that.
   std::optional<Findings> saved_host_findings;
   Environment variables;  ///< Only those that bear on the GPU: reports get pasted in public.
-  std::vector<FrameworkReport> frameworks;
-  std::vector<FrameworkReport> packages;
+  std::vector<Observed> frameworks;
+  std::vector<Observed> packages;
   Findings findings;
 
   /// The frameworks, and then the packages.
-  std::vector<const FrameworkReport*> all() const;
-  std::vector<FrameworkReport*> all();
+  std::vector<const Observed*> all() const;
+  std::vector<Observed*> all();
   /// Those that a program computes with: the frameworks, and the packages that need none.
-  std::vector<const FrameworkReport*> engines() const;
-  const FrameworkReport* parent_of(const Build& package) const;
+  std::vector<const Observed*> engines() const;
+  const Observed* parent_of(const Component& package) const;
   /// The framework or package of that name, if there is one.
-  const FrameworkReport* named(const std::string& name) const;
+  const Observed* named(const std::string& name) const;
   /// The doctor's exit status: 0 sound, 1 an error finding, 3 could not tell.
   int exit_status() const;
 };

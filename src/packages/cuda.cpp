@@ -21,45 +21,46 @@ void read_cuda_binary(BinaryFacts& facts, const ElfFile& elf, const PartReader& 
   binary.uses_gpu |= !binary.architectures.empty();
 }
 
-bool describe_cuda_program(Build& build, const Loaded& loaded, const Installation& installation) {
+bool describe_cuda_program(Component& component, const Loaded& loaded, const Installation& installation) {
   const NvidiaData& nvidia = installation.knowledge.nvidia;
   for (const Lookup& lookup : loaded.lookups) {
     const Soname soname(lookup.name);
     const NvidiaLibrary* row = nvidia.library(soname);
-    if (row != nullptr && row->names_cuda && soname.major() && (!build.cuda || row->stem == "libcudart"))
-      build.cuda = Version{*soname.major()};
+    if (row != nullptr && row->names_cuda && soname.major() && (!component.code.cuda || row->stem == "libcudart"))
+      component.code.cuda = Version{*soname.major()};
   }
   // nvcc links the runtime statically, so GPU code may be the only sign. It may also be in a library of the program's.
-  read_architectures(build, build.path, installation.cache);
+  read_architectures(component, component.path, installation.cache);
   for (const Lookup& lookup : loaded.lookups) {
     const bool system = lookup.found_by.is_system() || nvidia.library(Soname(lookup.name)) != nullptr;
-    if (build.architectures.empty() && !system) read_architectures(build, lookup.path, installation.cache);
+    if (component.code.architectures.empty() && !system) read_architectures(component, lookup.path, installation.cache);
   }
-  return build.cuda || !build.architectures.empty();
+  return component.code.cuda || !component.code.architectures.empty();
 }
 
-void open_cuda_parts(const Build& build, const Installation&, Loading& loading) {
-  loading.open_cudnn_parts(build.quirks.lists_with_cudnn);
+void open_cuda_parts(const Component& component, const Installation&, Loading& loading) {
+  loading.open_cudnn_parts(component.quirks.lists_with_cudnn);
 }
 
-void take_cuda_code(FrameworkReport& package, const Installation&, Loading&) {
-  Build& build = package.build;
+void take_cuda_code(Observed& package, const Installation&, Loading&) {
+  Component& component = package;
   std::optional<Version> cuda;
   for (const Binary* binary : package.binaries) {
     for (const std::string& name : binary->architectures) {
-      if (const auto architecture = Architecture::parse(name)) add_once(build.architectures, *architecture);
+      if (const auto architecture = Architecture::parse(name)) add_once(component.code.architectures, *architecture);
     }
     if (binary->cuda && (!cuda || binary->cuda < cuda)) cuda = binary->cuda;
-    if (binary->ptx_cuda && (!build.ptx_cuda || binary->ptx_cuda < build.ptx_cuda)) build.ptx_cuda = binary->ptx_cuda;
+    if (binary->ptx_cuda && (!component.code.ptx_cuda || binary->ptx_cuda < component.code.ptx_cuda))
+      component.code.ptx_cuda = binary->ptx_cuda;
   }
-  if (!build.cuda) build.cuda = cuda;
-  sort_architectures(build.architectures);
+  if (!component.code.cuda) component.code.cuda = cuda;
+  sort_architectures(component.code.architectures);
 }
 
 }  // namespace
 
 // NVIDIA's libraries are identified in every build.
 const Toolkit cuda_toolkit{read_cuda_binary, describe_cuda_program, open_cuda_parts, take_cuda_code,
-                           [](FrameworkReport&, const Installation&) {}};
+                           [](Observed&, const Installation&) {}};
 
 }  // namespace gpuprep

@@ -13,23 +13,24 @@ std::string relative_path(const Binary& binary, const Contents& contents) {
 }
 
 /// The one that its data names, or else the first that it links, preferring those that are installed.
-std::optional<Parent> find_parent(const Build& package, const std::vector<Build>& frameworks,
+std::optional<Parent> find_parent(const Component& package, const std::vector<Component>& frameworks,
                                   const Knowledge& knowledge) {
-  Strings names{package.data->parent};
+  Strings names{package.data->package.parent};
   for (const Binary& binary : package.contents->binaries) {
     if (package.data == &knowledge.undescribed) add_once(names, binary.framework);
   }
   std::erase(names, "");
   for (const std::string& name : names) {
-    for (const Build& framework : frameworks) {
-      if (framework.data != knowledge.framework(name) || framework.native) continue;
-      return Parent{framework.data, framework.package, framework.version, framework.cuda};
+    for (const Component& framework : frameworks) {
+      if (framework.data != knowledge.framework(name) || framework.is_native()) continue;
+      return Parent{framework.data, framework.origin.distribution, framework.version, framework.code.cuda};
     }
   }
   for (const std::string& name : names) {
     const PackageData* data = knowledge.framework(name);
-    const auto pinned = [&](const std::string& distribution) { return package.pins.contains(distribution); };
-    if (name == package.data->parent || std::any_of(data->distributions.begin(), data->distributions.end(), pinned))
+    const auto pinned = [&](const std::string& distribution) { return package.origin.pins.contains(distribution); };
+    if (name == package.data->package.parent ||
+        std::any_of(data->distributions.begin(), data->distributions.end(), pinned))
       return Parent{data};
   }
   return std::nullopt;
@@ -42,9 +43,9 @@ std::optional<Version> cuda_in_version(std::string_view version) {
 }
 
 /// Unknown where its binaries are for several.
-std::optional<Version> find_cuda(const Build& package, const Installation& installation) {
-  if (!package.data->cuda_of.empty()) {
-    const Distribution* other = installation.python->package(package.data->cuda_of);
+std::optional<Version> find_cuda(const Component& package, const Installation& installation) {
+  if (!package.data->package.cuda_of.empty()) {
+    const Distribution* other = installation.python->package(package.data->package.cuda_of);
     const auto version = Version::parse(other != nullptr ? other->version : "");
     return version ? std::optional(Version{version->part(0)}) : std::nullopt;
   }
@@ -61,7 +62,7 @@ std::optional<Version> find_cuda(const Build& package, const Installation& insta
   return cuda;
 }
 
-bool has_described_layout(const Build& package) {
+bool has_described_layout(const Component& package) {
   const std::vector<Load> loads = rows_for(package, package.data->rows().loads);
   return std::none_of(loads.begin(), loads.end(), [&](const Load& load) {
     return !load.file.empty() && !load.if_present && load.need != Need::optional &&
@@ -70,9 +71,9 @@ bool has_described_layout(const Build& package) {
 }
 
 /// The top-level package of each root, and the roots themselves where no others could take their place.
-void choose_imports(Build& package, const Installation& installation) {
+void choose_imports(Component& package, const Installation& installation) {
   const Contents& contents = *package.contents;
-  if (!package.data->module.empty()) package.modules = {package.data->module};
+  if (!package.data->module.empty()) package.loads.modules = {package.data->module};
   const auto families = package.described ? std::vector<std::vector<const Binary*>>() : gpu_roots(package);
   for (const auto& family : families) {
     const Binary& root = *family.front();
@@ -80,20 +81,20 @@ void choose_imports(Build& package, const Installation& installation) {
     for (size_t depth = 1; depth < parts.size(); ++depth) {
       const Strings outer(parts.begin(), parts.begin() + static_cast<std::ptrdiff_t>(depth));
       if (!installation.files().exists(contents.site + "/" + join(outer, "/") + "/__init__.py")) continue;
-      add_once(package.modules, join(outer, "."));
+      add_once(package.loads.modules, join(outer, "."));
       break;
     }
     if (family.size() > 1 || (root.framework.empty() && families.size() > 1)) continue;
     parts.back() = parts.back().substr(0, parts.back().find('.'));
     if (root.is_module) {
-      add_once(package.modules, join(parts, "."));
+      add_once(package.loads.modules, join(parts, "."));
     } else if (!root.framework.empty()) {
-      package.files.push_back(root.path);
+      package.loads.files.push_back(root.path);
     }
   }
 }
 
-void describe_contents(Build& package, const std::vector<Build>& frameworks, const Installation& installation) {
+void describe_contents(Component& package, const std::vector<Component>& frameworks, const Installation& installation) {
   const Contents& contents = *package.contents;
   const PackageData& data = *package.data;
   const auto any = [&](auto test) { return std::any_of(contents.binaries.begin(), contents.binaries.end(), test); };
@@ -108,22 +109,22 @@ void describe_contents(Build& package, const std::vector<Build>& frameworks, con
     const std::string inside = roots.empty() ? "" : relative_path(*roots.front().front(), contents);
     package.path = inside.empty() ? contents.record : contents.site + "/" + inside.substr(0, inside.find('/'));
   }
-  package.cuda = find_cuda(package, installation);
+  package.code.cuda = find_cuda(package, installation);
   choose_imports(package, installation);
   const bool has_kernels = any([](const Binary& binary) { return binary.has_gpu_code(); });
   const bool links_framework = any([](const Binary& binary) { return !binary.framework.empty(); });
-  package.standalone = data.standalone || (&data == &installation.knowledge.undescribed && has_kernels &&
-                                           !links_framework && !package.side_dependency);
+  package.standalone = data.package.standalone || (&data == &installation.knowledge.undescribed && has_kernels &&
+                                                   !links_framework && !package.origin.transitive);
   if (!contents.problem.empty()) {
     package.set_kind(BuildKind::unknown, contents.problem);
-  } else if (data.has_kernels && !has_kernels && !any([](const Binary& binary) { return binary.damaged; })) {
+  } else if (data.package.has_kernels && !has_kernels && !any([](const Binary& binary) { return binary.damaged; })) {
     package.set_kind(BuildKind::cpu, "its files hold no code for a GPU");
   }
 }
 
 }  // namespace
 
-std::vector<const Binary*> binaries_named(const Build& package, const std::string& pattern) {
+std::vector<const Binary*> binaries_named(const Component& package, const std::string& pattern) {
   std::vector<const Binary*> found;
   for (const Binary& binary : package.contents->binaries) {
     if (matches(pattern, relative_path(binary, *package.contents))) found.push_back(&binary);
@@ -131,7 +132,7 @@ std::vector<const Binary*> binaries_named(const Build& package, const std::strin
   return found;
 }
 
-std::vector<std::vector<const Binary*>> gpu_roots(const Build& package) {
+std::vector<std::vector<const Binary*>> gpu_roots(const Component& package) {
   std::map<std::string, std::vector<const Binary*>> families;
   for (const Binary& binary : package.contents->binaries) {
     const bool fits_parent =
@@ -145,23 +146,25 @@ std::vector<std::vector<const Binary*>> gpu_roots(const Build& package) {
   return roots;
 }
 
-std::vector<Build> describe_gpu_packages(const std::shared_ptr<const Inventory>& inventory,
-                                         std::vector<Build>& frameworks, const Installation& installation) {
-  for (Build& framework : frameworks) framework.side_dependency = has(inventory->required, framework.package);
+std::vector<Component> describe_gpu_packages(const std::shared_ptr<const Inventory>& inventory,
+                                             std::vector<Component>& frameworks, const Installation& installation) {
+  for (Component& framework : frameworks)
+    framework.origin.transitive = has(inventory->required, framework.origin.distribution);
   std::map<std::string_view, const Distribution*> by_record;
   for (const Distribution& distribution : installation.python->packages) by_record[distribution.record] = &distribution;
-  std::vector<Build> packages;
+  std::vector<Component> packages;
   for (const Contents& contents : inventory->packages) {
     const Distribution& distribution = *by_record.at(contents.record);
-    Build package;
+    Component package;
+    package.role = Role::package;
     package.contents = {inventory, &contents};
     package.data = &installation.knowledge.package(distribution.name);
-    package.name = package.package = distribution.name;
+    package.name = package.origin.distribution = distribution.name;
     package.title = package.data->title.empty() ? distribution.name : package.data->title;
     package.version = distribution.version;
-    package.conda = distribution.conda;
-    package.side_dependency = has(inventory->required, distribution.name);
-    package.pins = read_pins(installation.files(), distribution, Requirements::unconditional);
+    package.origin.conda = distribution.conda;
+    package.origin.transitive = has(inventory->required, distribution.name);
+    package.origin.pins = read_pins(installation.files(), distribution, Requirements::unconditional);
     if (!package.data->module.empty()) package.path = contents.site + "/" + package.data->module;
     describe_contents(package, frameworks, installation);
     // What only adds to a framework that it does not require is of no concern without that.
@@ -169,20 +172,22 @@ std::vector<Build> describe_gpu_packages(const std::shared_ptr<const Inventory>&
                       gpu_roots(package).empty();
     if (!idle) packages.push_back(std::move(package));
   }
-  std::stable_sort(packages.begin(), packages.end(), [](const Build& a, const Build& b) { return a.name < b.name; });
+  std::stable_sort(packages.begin(), packages.end(),
+                   [](const Component& a, const Component& b) { return a.name < b.name; });
   return packages;
 }
 
-std::optional<Build> describe_extension(const std::string& path, const std::vector<Build>& frameworks,
-                                        const Installation& installation) {
-  Build package;
+std::optional<Component> describe_extension(const std::string& path, const std::vector<Component>& frameworks,
+                                            const Installation& installation) {
+  Component package;
+  package.role = Role::package;
   package.contents = std::make_shared<const Contents>(contents_of_library(path, installation));
   package.data = &installation.knowledge.undescribed;
   package.name = package.title = paths::name(path);
   package.path = path;
   describe_contents(package, frameworks, installation);
-  package.modules.clear();
-  package.files = {path};
+  package.loads.modules.clear();
+  package.loads.files = {path};
   return package.parent ? std::optional(package) : std::nullopt;
 }
 

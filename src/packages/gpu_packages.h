@@ -6,17 +6,17 @@
 namespace gpuprep {
 
 /// `frameworks` are those that are installed. Those that another distribution requires are marked so.
-std::vector<Build> describe_gpu_packages(const std::shared_ptr<const Inventory>& inventory,
-                                         std::vector<Build>& frameworks, const Installation& installation);
+std::vector<Component> describe_gpu_packages(const std::shared_ptr<const Inventory>& inventory,
+                                             std::vector<Component>& frameworks, const Installation& installation);
 
 /// A library that is an extension of one of `frameworks`. None if it is not.
-std::optional<Build> describe_extension(const std::string& path, const std::vector<Build>& frameworks,
-                                        const Installation& installation);
+std::optional<Component> describe_extension(const std::string& path, const std::vector<Component>& frameworks,
+                                            const Installation& installation);
 
 /// The binaries that the `file` of a `[[load]]` row means.
-std::vector<const Binary*> binaries_named(const Build& package, const std::string& pattern);
+std::vector<const Binary*> binaries_named(const Component& package, const std::string& pattern);
 /// The roots that have to do with the GPU. Those whose paths differ only in numbers are builds of one thing for several
 /// releases or cards, and stand together.
-std::vector<std::vector<const Binary*>> gpu_roots(const Build& package);
+std::vector<std::vector<const Binary*>> gpu_roots(const Component& package);
 
 }  // namespace gpuprep

@@ -61,7 +61,7 @@ class InventoryReader {
       if (!contents) continue;
       const std::string& name = listing.distribution->name;
       const auto extends = [](const Binary& binary) { return !binary.framework.empty(); };
-      const bool is_extension = !knowledge_.package(name).parent.empty() ||
+      const bool is_extension = !knowledge_.package(name).package.parent.empty() ||
                                 std::any_of(contents->binaries.begin(), contents->binaries.end(), extends);
       (is_extension ? extensions : engines).push_back(name);
       if (required_.contains(name)) inventory.required.push_back(name);
@@ -292,7 +292,7 @@ Strings inventory_conditions(const Installation& installation) {
   for (const auto* group : {&knowledge.frameworks, &knowledge.packages}) {
     for (const PackageData& data : *group) {
       parts.push_back(data.module);
-      for (const Strings* names : {&data.distributions, &data.parts, &data.extension_libraries}) append(parts, *names);
+      for (const Strings* names : {&data.distributions, &data.parts, &data.extensions.libraries}) append(parts, *names);
     }
   }
   return parts;

@@ -23,12 +23,12 @@ std::optional<std::string> MemoryPolicy::fraction() const {
   return formatted("{}.{:04}", *least / 10000, std::max<uint64_t>(*least, 1) % 10000);
 }
 
-MemorySettings memory_settings(const Build& build, const MemoryPolicy& policy, const Environment& environment) {
-  const auto limit = hooks_of(*build.data).limit_memory;
-  MemorySettings settings = limit != nullptr ? limit(build, policy, environment) : MemorySettings();
-  for (const auto& [name, value] : build.data->growth_variables) {
+MemorySettings memory_settings(const Component& component, const MemoryPolicy& policy, const Environment& environment) {
+  const auto limit = hooks_of(*component.data).limit_memory;
+  MemorySettings settings = limit != nullptr ? limit(component, policy, environment) : MemorySettings();
+  for (const auto& [name, value] : component.data->variables.growth) {
     if (!policy.growth || environment.get(name)) continue;
-    settings.changes.insert(settings.changes.begin(), {name, value, build.title + " takes GPU memory on demand"});
+    settings.changes.insert(settings.changes.begin(), {name, value, component.title + " takes GPU memory on demand"});
   }
   return settings;
 }

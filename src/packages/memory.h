@@ -21,6 +21,6 @@ struct MemorySettings {
   bool enforced = false;  ///< The changes hold the framework to its share.
 };
 
-MemorySettings memory_settings(const Build& build, const MemoryPolicy& policy, const Environment& environment);
+MemorySettings memory_settings(const Component& component, const MemoryPolicy& policy, const Environment& environment);
 
 }  // namespace gpuprep

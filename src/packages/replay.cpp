@@ -7,19 +7,20 @@
 namespace gpuprep {
 namespace {
 
-bool replay_row(const Load& load, Need need, const Build& build, const Installation& installation, Loading& loading) {
+bool replay_row(const Load& load, Need need, const Component& component, const Installation& installation,
+                Loading& loading) {
   const auto loaded = [&](const std::string& name) { return loading.has_loaded(name); };
   const auto first = std::find_if(load.callers.begin(), load.callers.end(), loaded);
   const std::string caller = first != load.callers.end() ? *first : "";
   if (load.hook) {
-    if (hooks_of(*build.data).load != nullptr) hooks_of(*build.data).load(build, installation, loading);
+    if (hooks_of(*component.data).load != nullptr) hooks_of(*component.data).load(component, installation, loading);
     return true;
   }
   if (!load.file.empty()) {
-    const std::string path = file_loaded(build, load.file, installation);
+    const std::string path = file_loaded(component, load.file, installation);
     return (load.if_present && !installation.files().exists(path)) || loading.open(path, caller, need, load.global);
   }
-  const Soname soname = soname_opened(build, load.library, installation.knowledge.nvidia);
+  const Soname soname = soname_opened(component, load.library, installation.knowledge.nvidia);
   const auto same_stem = [&](const Library& library) { return library.soname.stem() == soname.stem(); };
   if (load.unless_linked && std::any_of(loading.libraries().begin(), loading.libraries().end(), same_stem)) return true;
   return load.function.empty() ? loading.open(soname.str(), caller, need, load.global)
@@ -27,8 +28,8 @@ bool replay_row(const Load& load, Need need, const Build& build, const Installat
 }
 
 /// The trace does not say which loads matter, nor which were global.
-void replay_trace(const Build& build, const Installation& installation, Loading& loading) {
-  for (const auto& [name, caller] : build.traced) {
+void replay_trace(const Component& component, const Installation& installation, Loading& loading) {
+  for (const auto& [name, caller] : component.loads.traced) {
     if (!contains(name, "/") || installation.files().exists(name)) loading.open(name, caller, Need::gpu, true);
   }
   loading.open_cudnn_parts();
@@ -43,25 +44,27 @@ Loaded load_native(const std::string& path, ObjectCache& cache, Loading& loading
   return loaded;
 }
 
-void replay_loads(const Build& build, const Installation& installation, Loading& loading) {
-  if (!build.traced.empty()) return replay_trace(build, installation, loading);
-  if (!build.vendor() && build.kind != BuildKind::cpu) return;
-  if (build.native && !load_native(build.path, installation.cache, loading).ok()) return;
-  if (build.data == &installation.knowledge.native && build.kind == BuildKind::cuda) {
-    const std::string own_name = paths::name(installation.files().real_path(build.path));
+void replay_loads(const Component& component, const Installation& installation, Loading& loading) {
+  if (!component.loads.traced.empty()) return replay_trace(component, installation, loading);
+  if (!component.vendor() && component.kind != BuildKind::cpu) return;
+  if (component.is_native() && !load_native(component.path, installation.cache, loading).ok()) return;
+  if (component.data == &installation.knowledge.native && component.kind == BuildKind::cuda) {
+    const std::string own_name = paths::name(installation.files().real_path(component.path));
     loading.open(std::string(driver_soname), loading.has_loaded("libcudart") ? "libcudart" : own_name, Need::gpu);
   }
-  const bool checks = checks_libraries(build, installation.environment);
+  const bool checks = checks_libraries(component, installation.environment);
   bool check_failed = false;  // A framework's checks end at the first failure.
-  for (const Load& load : loads_of(build)) {
-    if ((build.native && load.library.empty()) || (build.kind == BuildKind::cpu && load.need != Need::start)) continue;
+  for (const Load& load : loads_of(component)) {
+    if ((component.is_native() && load.library.empty()) ||
+        (component.kind == BuildKind::cpu && load.need != Need::start))
+      continue;
     loading.reached(check_failed ? Reach::never : load.with_gpu ? Reach::with_gpu : Reach::always);
     const Need need = load.checked && checks ? std::max(load.need, Need::gpu) : load.need;
-    if (replay_row(load, need, build, installation, loading)) continue;
+    if (replay_row(load, need, component, installation, loading)) continue;
     if (load.stops) return;
     check_failed = check_failed || load.checked;
   }
-  if (build.vendor()) toolkit_of(build).open_parts(build, installation, loading);
+  if (component.vendor()) toolkit_of(component).open_parts(component, installation, loading);
 }
 
 }  // namespace gpuprep

@@ -11,24 +11,25 @@ namespace {
 
 class PackageReplay {
  public:
-  PackageReplay(FrameworkReport& package, const Installation& installation, Loading& loading)
+  PackageReplay(Observed& package, const Installation& installation, Loading& loading)
       : package_(package),
-        build_(package.build),
-        contents_(*package.build.contents),
+        component_(package),
+        contents_(*package.contents),
         installation_(installation),
         nvidia_(installation.knowledge.nvidia),
         loading_(loading) {}
 
   void follow_data() {
-    for (const Load& load : rows_for(build_, build_.data->rows().loads)) {
+    for (const Load& load : rows_for(component_, component_.data->rows().loads)) {
       if (!load.library.empty()) open_library(load);
-      const auto choose = hooks_of(*build_.data).choose_file;
-      if (const std::string path = load.hook && choose != nullptr ? choose(build_, installation_) : ""; !path.empty())
+      const auto choose = hooks_of(*component_.data).choose_file;
+      if (const std::string path = load.hook && choose != nullptr ? choose(component_, installation_) : "";
+          !path.empty())
         open_file(path, load);
       if (load.file.empty()) continue;
-      for (const Binary* binary : binaries_named(build_, load.file)) open_file(binary->path, load);
+      for (const Binary* binary : binaries_named(component_, load.file)) open_file(binary->path, load);
     }
-    if (!build_.parent) loading_.open_cudnn_parts();
+    if (!component_.parent) loading_.open_cudnn_parts();
     take_gpu_code();
   }
 
@@ -40,7 +41,7 @@ class PackageReplay {
       bool has_variants;
     };
     std::vector<Failure> failures;
-    for (const auto& family : gpu_roots(build_)) {
+    for (const auto& family : gpu_roots(component_)) {
       std::vector<Failure> failed;
       for (const Binary* root : family) {
         Loaded loaded = open_with_providers(root->path);
@@ -79,8 +80,8 @@ class PackageReplay {
   }
 
   void open_library(const Load& load) {
-    if (!build_.cuda && nvidia_.libraries.contains(load.library)) return;
-    const Soname soname = soname_opened(build_, load.library, nvidia_);
+    if (!component_.code.cuda && nvidia_.libraries.contains(load.library)) return;
+    const Soname soname = soname_opened(component_, load.library, nvidia_);
     const auto loaded = [&](const std::string& name) { return loading_.has_loaded(name); };
     const auto first = std::find_if(load.callers.begin(), load.callers.end(), loaded);
     const std::string caller = first != load.callers.end() ? *first : "";
@@ -150,18 +151,18 @@ class PackageReplay {
   }
 
   bool is_parents(const std::string& symbol) const {
-    return build_.parent && matches_any(build_.parent->data->extension_symbols, symbol);
+    return component_.parent && matches_any(component_.parent->data->extensions.symbols, symbol);
   }
 
   /// Whether the file wants something of its parent, or of the parent's CUDA, that is not there.
   bool misfits_parent(const Binary& root, const Loaded& loaded) const {
-    const auto& cuda = build_.parent->cuda;
+    const auto& cuda = component_.parent->cuda;
     const bool other_cuda = root.cuda && (!cuda || cuda->part(0) != root.cuda->part(0));
     return std::any_of(loaded.lookups.begin(), loaded.lookups.end(), [&](const Lookup& lookup) {
       const Soname soname(lookup.name);
       if (lookup.state != LibraryState::missing)
         return std::any_of(lookup.lacking.begin(), lookup.lacking.end(), [&](const auto& s) { return is_parents(s); });
-      return has(build_.parent->data->extension_libraries, soname.stem()) ||
+      return has(component_.parent->data->extensions.libraries, soname.stem()) ||
              (other_cuda && nvidia_.library(soname) != nullptr);
     });
   }
@@ -171,14 +172,14 @@ class PackageReplay {
     if (root.damaged || (extension && misfits_parent(root, loaded))) return Doubt::none;
     if (!contents_.loads_libraries && (extension || root.is_module)) return Doubt::none;
     const auto works_without = [](const Binary& other) { return other.is_module && !other.uses_gpu; };
-    const bool may_be_optional = any_loads || build_.side_dependency ||
+    const bool may_be_optional = any_loads || component_.origin.transitive ||
                                  std::any_of(contents_.binaries.begin(), contents_.binaries.end(), works_without);
     return may_be_optional ? Doubt::always : Doubt::if_installed;
   }
 
   /// A binary may name several versions of a library, and be content with any.
   void open_named_libraries() {
-    const auto required = [&](const std::string& name) { return build_.pins.contains(name); };
+    const auto required = [&](const std::string& name) { return component_.origin.pins.contains(name); };
     if (std::any_of(nvidia_.library_finders.begin(), nvidia_.library_finders.end(), required)) return;
     for (const Binary* binary : package_.binaries) {
       std::vector<Loaded> failed;
@@ -198,11 +199,11 @@ class PackageReplay {
     for (const Binary& binary : contents_.binaries) {
       if (used_.contains(binary.path)) package_.binaries.push_back(&binary);
     }
-    toolkit_of(build_).take_code(package_, installation_, loading_);
+    toolkit_of(component_).take_code(package_, installation_, loading_);
   }
 
-  FrameworkReport& package_;
-  Build& build_;
+  Observed& package_;
+  Component& component_;
   const Contents& contents_;
   const Installation& installation_;
   const NvidiaData& nvidia_;
@@ -213,11 +214,11 @@ class PackageReplay {
 
 }  // namespace
 
-void replay_package(FrameworkReport& package, const Installation& installation, Loading& loading) {
+void replay_package(Observed& package, const Installation& installation, Loading& loading) {
   PackageReplay replay(package, installation, loading);
-  if (!package.build.traced.empty()) {
-    replay_loads(package.build, installation, loading);
-  } else if (package.build.described) {
+  if (!package.loads.traced.empty()) {
+    replay_loads(package, installation, loading);
+  } else if (package.described) {
     replay.follow_data();
   } else {
     replay.try_roots();

@@ -5,12 +5,12 @@
 
 namespace gpuprep {
 
-void describe_rocm(Build& build, const std::string& core, const Installation& installation) {
-  build.kind = BuildKind::rocm;
-  build.cuda.reset();
+void describe_rocm(Component& component, const std::string& core, const Installation& installation) {
+  component.kind = BuildKind::rocm;
+  component.code.cuda.reset();
   const ObjectFile& file = installation.cache.file(core);
-  if (file.fits() && !build.rocm) build.rocm = rocm_linked_by(*file.elf);
-  if (auto code = read_hip_code(core, installation.cache)) build.code.push_back(std::move(*code));
+  if (file.fits() && !component.code.rocm) component.code.rocm = rocm_linked_by(*file.elf);
+  if (auto code = read_hip_code(core, installation.cache)) component.code.hip.push_back(std::move(*code));
 }
 
 void preload_rocm_wheels(const std::string& path, const Installation& installation, Loading& loading) {
@@ -35,19 +35,19 @@ void read_rocm_binary(BinaryFacts& facts, const ElfFile& elf, const PartReader& 
 }
 
 /// Its kernels may be in a library of its own.
-bool describe_hip_program(Build& build, const Loaded& loaded, const Installation& installation) {
+bool describe_hip_program(Component& component, const Loaded& loaded, const Installation& installation) {
   const AmdData& amd = installation.knowledge.amd;
   const auto of_rocm = [&](const Lookup& lookup) { return amd.library(Soname(lookup.name)) != nullptr; };
   if (std::none_of(loaded.lookups.begin(), loaded.lookups.end(), of_rocm)) return false;
-  describe_rocm(build, build.path, installation);
+  describe_rocm(component, component.path, installation);
   for (const Lookup& lookup : loaded.lookups) {
-    if (build.code.empty() && !of_rocm(lookup) && !lookup.found_by.is_system())
-      describe_rocm(build, lookup.path, installation);
+    if (component.code.hip.empty() && !of_rocm(lookup) && !lookup.found_by.is_system())
+      describe_rocm(component, lookup.path, installation);
   }
   return true;
 }
 
-void open_hip_parts(const Build&, const Installation& installation, Loading& loading) {
+void open_hip_parts(const Component&, const Installation& installation, Loading& loading) {
   const auto hip = loading.model().loaded_path(hip_stem);
   const RocmLibrary* row = hip ? installation.knowledge.amd.library(Soname(*hip)) : nullptr;
   if (row == nullptr) return;
@@ -62,34 +62,36 @@ void open_hip_parts(const Build&, const Installation& installation, Loading& loa
 }
 
 /// As for CUDA, a card is served if any of its files has code for it.
-void take_hip_code(FrameworkReport& package, const Installation& installation, Loading& loading) {
-  Build& build = package.build;
-  GpuCode all{build.path};
+void take_hip_code(Observed& package, const Installation& installation, Loading& loading) {
+  Component& component = package;
+  GpuCode all{component.path};
   for (const Binary* binary : package.binaries) {
-    if (!build.rocm) build.rocm = binary->rocm;
+    if (!component.code.rocm) component.code.rocm = binary->rocm;
     if (!binary->hip_code) continue;
-    if (!binary->hip_code->problem.empty()) build.code.push_back(*binary->hip_code);
+    if (!binary->hip_code->problem.empty()) component.code.hip.push_back(*binary->hip_code);
     for (const std::string& target : binary->hip_code->targets) add_once(all.targets, target);
     all.compression = std::max(all.compression, binary->hip_code->compression);
   }
-  if (!all.targets.empty()) build.code.push_back(std::move(all));
-  if (!build.parent) open_hip_parts(build, installation, loading);
+  if (!all.targets.empty()) component.code.hip.push_back(std::move(all));
+  if (!component.parent) open_hip_parts(component, installation, loading);
 }
 
-void describe_rocm_libraries(FrameworkReport& framework, const Installation& installation) {
-  Build& build = framework.build;
+void describe_rocm_libraries(Observed& framework, const Installation& installation) {
+  Component& component = framework;
   for (Library& library : framework.libraries) {
     const RocmLibrary* row = installation.knowledge.amd.library(library.soname);
     if (row == nullptr || !library.file) continue;
     library.file = identify_rocm_library(library.file->path, installation.cache);
-    if (library.state != LibraryState::found || library.need == Need::optional || build.parent) continue;
+    if (library.state != LibraryState::found || library.need == Need::optional || component.parent) continue;
     const std::string& path = library.file->path;
     auto code = read_kernel_files(*row, path, installation.environment, installation.files());
     // A framework links many libraries that few programs call. A program links those that it does.
-    if (!code && build.native && &installation.cache.file(library.needed_by) == &installation.cache.file(build.path))
+    if (!code && component.is_native() &&
+        &installation.cache.file(library.needed_by) == &installation.cache.file(component.path))
       code = read_hip_code(path, installation.cache);
     const auto same = [&](const GpuCode& other) { return other.path == code->path; };
-    if (code && std::none_of(build.code.begin(), build.code.end(), same)) build.code.push_back(std::move(*code));
+    if (code && std::none_of(component.code.hip.begin(), component.code.hip.end(), same))
+      component.code.hip.push_back(std::move(*code));
   }
 }
 

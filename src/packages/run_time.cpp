@@ -21,7 +21,7 @@ std::string lacking_python_header(const Installation& installation) {
 }
 
 /// The file that an entry of `programs` stands for, and by which rule.
-Result<Tool> program_named(const std::string& entry, const Build& package, const Installation& installation) {
+Result<Tool> program_named(const std::string& entry, const Component& package, const Installation& installation) {
   std::string name = entry;
   FoundBy rule{FoundBy::Kind::full_path};
   if (entry.starts_with('$')) {
@@ -41,12 +41,13 @@ Result<Tool> program_named(const std::string& entry, const Build& package, const
 }
 
 /// A package's own `ptxas` serves the cards of its time, so only a recent card is worth starting it for.
-bool may_be_unfit(const Tool& tool, const Build& package, const NvidiaData& nvidia) {
+bool may_be_unfit(const Tool& tool, const Component& package, const NvidiaData& nvidia) {
   const auto is_recent = [&](const Version& card) {
     return std::any_of(nvidia.least_ptxas.begin(), nvidia.least_ptxas.end(),
                        [&](const auto& row) { return card >= row.first && row.second >= Version{12}; });
   };
-  return !tool.path.starts_with(package.path) || std::any_of(package.cards.begin(), package.cards.end(), is_recent);
+  return !tool.path.starts_with(package.path) ||
+         std::any_of(package.loads.cards.begin(), package.loads.cards.end(), is_recent);
 }
 
 /// Compilers differ in which line of a macro's call they give, so the whole statement counts.
@@ -60,7 +61,8 @@ bool has_assertion_at(std::string_view header, size_t line) {
 
 }  // namespace
 
-std::vector<Compiler> find_compilers(const Build& package, const Installation& installation, ToolchainFinder& finder) {
+std::vector<Compiler> find_compilers(const Component& package, const Installation& installation,
+                                     ToolchainFinder& finder) {
   std::map<CompilerKind, CompilerSearch> searches;
   for (const CompilerSearch& row : rows_for(package, package.data->rows().compilers)) searches[row.kind] = row;
   std::vector<Compiler> compilers;
@@ -80,11 +82,11 @@ std::vector<Compiler> find_compilers(const Build& package, const Installation& i
   return compilers;
 }
 
-std::vector<SymbolClash> find_symbol_clashes(const FrameworkReport& package, const std::vector<Build>& frameworks,
+std::vector<SymbolClash> find_symbol_clashes(const Observed& package, const std::vector<Component>& frameworks,
                                              const Installation& installation) {
   std::vector<SymbolClash> clashes;
-  for (const Build& framework : frameworks) {
-    if (framework.native || (package.build.parent && package.build.parent->data == framework.data)) continue;
+  for (const Component& framework : frameworks) {
+    if (framework.is_native() || (package.parent && package.parent->data == framework.data)) continue;
     for (const Exposure& exposure : rows_for(framework, framework.data->rows().exposures)) {
       const auto defines_it = [&](const std::string& path) {
         const ObjectFile& file = installation.cache.file(path);
@@ -102,7 +104,7 @@ std::vector<SymbolClash> find_symbol_clashes(const FrameworkReport& package, con
   return clashes;
 }
 
-std::string find_moved_assertion(const FrameworkReport& package, const Build& parent, const Filesystem& files) {
+std::string find_moved_assertion(const Observed& package, const Component& parent, const Filesystem& files) {
   std::map<std::string, std::string> headers;
   Strings seen;
   Strings moved;

@@ -8,14 +8,15 @@
 namespace gpuprep {
 
 /// The compilers that its data says it starts, as it would find them.
-std::vector<Compiler> find_compilers(const Build& package, const Installation& installation, ToolchainFinder& finder);
+std::vector<Compiler> find_compilers(const Component& package, const Installation& installation,
+                                     ToolchainFinder& finder);
 
 /// The frameworks whose import leaves symbols in the global scope that the package's binaries define too.
-std::vector<SymbolClash> find_symbol_clashes(const FrameworkReport& package, const std::vector<Build>& frameworks,
+std::vector<SymbolClash> find_symbol_clashes(const Observed& package, const std::vector<Component>& frameworks,
                                              const Installation& installation);
 
 /// A C++ interface can change its layouts and keep its symbols. So the assertions that a package's binaries took from
 /// its parent's headers are looked for there. Returns one that is not at its line, if most are not.
-std::string find_moved_assertion(const FrameworkReport& package, const Build& parent, const Filesystem& files);
+std::string find_moved_assertion(const Observed& package, const Component& parent, const Filesystem& files);
 
 }  // namespace gpuprep

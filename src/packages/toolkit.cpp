@@ -2,11 +2,13 @@
 
 namespace gpuprep {
 
-const Toolkit& toolkit_of(const Build& build) { return build.vendor() == Vendor::amd ? rocm_toolkit : cuda_toolkit; }
+const Toolkit& toolkit_of(const Component& component) {
+  return component.vendor() == Vendor::amd ? rocm_toolkit : cuda_toolkit;
+}
 
 /// One that loads into a framework follows that. Some others have files for both vendors, and count as CUDA's.
-BuildKind toolkit_kind(const Build& package, const std::vector<Build>& frameworks) {
-  const auto is_rocm_parent = [&](const Build& framework) {
+BuildKind toolkit_kind(const Component& package, const std::vector<Component>& frameworks) {
+  const auto is_rocm_parent = [&](const Component& framework) {
     return framework.data == package.parent->data && framework.kind == BuildKind::rocm;
   };
   const std::vector<Binary>& binaries = package.contents->binaries;
@@ -25,17 +27,17 @@ const std::vector<CudaInstall>& InstalledToolkits::cuda() {
   return *cuda_;
 }
 
-void InstalledToolkits::find_candidates(Library& library, const FrameworkReport& framework, const LoaderModel& model,
+void InstalledToolkits::find_candidates(Library& library, const Observed& framework, const LoaderModel& model,
                                         const std::string& library_path) {
   const auto& [python, environment, knowledge, cache] = installation_;
-  if (framework.build.kind != BuildKind::rocm || knowledge.nvidia.library(library.soname) != nullptr)
+  if (framework.kind != BuildKind::rocm || knowledge.nvidia.library(library.soname) != nullptr)
     return CandidateFinder{knowledge.nvidia, cache, *identifier_}.find(library, cuda(), model);
   if (!rocm_) rocm_ = find_rocm_installs(python, environment, knowledge.amd, cache.files());
   std::vector<RocmInstall> installs = *rocm_;
   if (const Library* hip = framework.library(hip_stem); hip != nullptr && hip->state == LibraryState::found)
     installs.insert(installs.begin(), {"the ROCm whose HIP it loads", {paths::parent(hip->file->path)}});
   for (const std::string& directory : words(library_path, ":")) installs.push_back({"the search path", {directory}});
-  find_rocm_candidates(library, framework.build.rocm, installs, knowledge.amd, cache);
+  find_rocm_candidates(library, framework.code.rocm, installs, knowledge.amd, cache);
 }
 
 }  // namespace gpuprep

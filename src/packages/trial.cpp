@@ -78,18 +78,19 @@ std::vector<TracedLoad> gpu_loads(const std::vector<TracedOpen>& opens, const Kn
 }
 
 /// A package's starts with the import of its parent, and is no more than imports unless its data says more.
-std::string trial_source(const Build& build) {
-  if (!build.is_package()) return build.data->trial;
+std::string trial_source(const Component& component) {
+  if (!component.is_package()) return component.data->trial;
   const auto quoted = [](const std::string& text) {
     std::string digits;
     for (const char c : text) digits += formatted("{:02x}", static_cast<unsigned char>(c));
     return formatted("os.fsdecode(bytes.fromhex('{}'))", digits);
   };
   std::string source = "import ctypes, importlib, os\n";
-  if (build.parent) source += formatted("import {}\n", build.parent->data->module);
-  for (const std::string& module : build.modules) source += formatted("importlib.import_module({})\n", quoted(module));
-  for (const std::string& path : build.files) source += formatted("ctypes.CDLL({})\n", quoted(path));
-  return source + (build.described ? build.data->trial : "");
+  if (component.parent) source += formatted("import {}\n", component.parent->data->module);
+  for (const std::string& module : component.loads.modules)
+    source += formatted("importlib.import_module({})\n", quoted(module));
+  for (const std::string& path : component.loads.files) source += formatted("ctypes.CDLL({})\n", quoted(path));
+  return source + (component.described ? component.data->trial : "");
 }
 
 Strings unloaded_libraries(const LoaderTrace& trace, const Knowledge& knowledge) {
@@ -109,22 +110,23 @@ Strings unloaded_libraries(const LoaderTrace& trace, const Knowledge& knowledge)
 
 }  // namespace
 
-bool has_trial(const Build& build) {
-  return build.is_package() ? !build.modules.empty() || !build.files.empty() : !build.data->trial.empty();
+bool has_trial(const Component& component) {
+  return component.is_package() ? !component.loads.modules.empty() || !component.loads.files.empty()
+                                : !component.data->trial.empty();
 }
 
-TrialRun run_trial(const Build& build, const TrialCall& call, const Knowledge& knowledge, const Spawn& spawn) {
+TrialRun run_trial(const Component& component, const TrialCall& call, const Knowledge& knowledge, const Spawn& spawn) {
   TrialRun run{.trial = {}, .ended_early = true};
   Trial& trial = run.trial;
   Environment environment = call.environment;
   // The GPUs may be someone else's too.
-  for (const auto& [name, value] : build.data->growth_variables) environment.set(name, value);
+  for (const auto& [name, value] : component.data->variables.growth) environment.set(name, value);
   environment.set(trial_variable, "1");
   environment.set("LD_DEBUG", "files");
   environment.set("LD_DEBUG_OUTPUT", std::nullopt);
   Strings command{call.python.executable};
   append(command, call.python.options);
-  append(command, {"-c", trial_frame, trial_source(build),
+  append(command, {"-c", trial_frame, trial_source(component),
                    std::string(names_of_values(call.last_stage).at(static_cast<size_t>(call.last_stage)))});
   append(command, call.first_paths);
   const auto child = spawn(command, environment, time_allowed(environment, trial_timeout));

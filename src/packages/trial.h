@@ -25,9 +25,9 @@ struct TrialRun {
   bool ended_early = false;  ///< It was not started, ran out of time, or was killed from outside.
 };
 
-bool has_trial(const Build& build);
+bool has_trial(const Component& component);
 /// Imports a framework or a package in a child with a deadline and the loader's trace on, and takes it through the
 /// stages.
-TrialRun run_trial(const Build& build, const TrialCall& call, const Knowledge& knowledge, const Spawn& spawn);
+TrialRun run_trial(const Component& component, const TrialCall& call, const Knowledge& knowledge, const Spawn& spawn);
 
 }  // namespace gpuprep

@@ -40,7 +40,8 @@ std::optional<Tool> ToolchainFinder::compiler_at(const std::string& path, const 
   return Tool{files_->normalized(path), rule, entry->second};
 }
 
-Toolchain ToolchainFinder::find(const Build& build, const Environment& environment, const LinkDirectory& planned) {
+Toolchain ToolchainFinder::find(const Component& component, const Environment& environment,
+                                const LinkDirectory& planned) {
   const auto followed = [&](const std::string& path) {
     for (const Symlink& link : planned.links) {
       if (path == planned.path + "/" + link.name) return link.target;
@@ -49,12 +50,12 @@ Toolchain ToolchainFinder::find(const Build& build, const Environment& environme
   };
   const auto flagged = flagged_data_dir(environment);
   using enum FoundBy::Kind;
-  auto own = environment.get(build.quirks.xla_data_variable);
-  if (!own) own = build.xla_data_dir;
+  auto own = environment.get(component.quirks.ptxas.directory_variable);
+  if (!own) own = component.xla.data_directory;
   const std::pair<std::string, FoundBy> by_flag{flagged.value_or("./cuda_sdk_lib"),
                                                 {flagged ? xla_flags : data_directory}};
   std::vector<std::pair<std::string, FoundBy>> roots{own ? std::pair(*own, FoundBy{data_directory}) : by_flag};
-  for (const std::string& root : build.xla_roots) roots.emplace_back(root, FoundBy{xla_root});
+  for (const std::string& root : component.xla.roots) roots.emplace_back(root, FoundBy{xla_root});
 
   std::vector<std::pair<std::string, FoundBy>> programs;
   for (const auto& [root, rule] : roots) {
@@ -63,7 +64,7 @@ Toolchain ToolchainFinder::find(const Build& build, const Environment& environme
       programs.emplace_back(directory + "/ptxas", FoundBy{path_variable});
     }
   }
-  if (build.quirks.prefers_ptxas_on_path) programs.front() = {by_flag.first + "/bin/ptxas", by_flag.second};
+  if (component.quirks.ptxas.prefers_path) programs.front() = {by_flag.first + "/bin/ptxas", by_flag.second};
   Toolchain toolchain;
   for (const auto& [path, rule] : programs) {
     if ((toolchain.ptxas = compiler_at(followed(path), rule, environment))) break;

@@ -17,7 +17,7 @@ class ToolchainFinder {
   ToolchainFinder(const CachedFilesystem& files, const Spawn& spawn) : files_(&files), spawn_(&spawn) {}
 
   /// `planned` is searched as if its links existed.
-  Toolchain find(const Build& build, const Environment& environment, const LinkDirectory& planned);
+  Toolchain find(const Component& component, const Environment& environment, const LinkDirectory& planned);
   void add_candidates(Toolchain& toolchain, const std::vector<CudaInstall>& installs, const Environment& environment);
 
   /// A `ptxas` or an `nvcc` with its version, if the file can be run.

@@ -30,7 +30,7 @@ void add_site(const CachedFilesystem& files, const std::string& site, Strings& p
 }  // namespace
 
 Result<Strings> static_sys_path(const Filesystem& inner, const PythonCall& call, const std::string& first_path,
-                             const Strings& modules, const Environment& environment) {
+                                const Strings& modules, const Environment& environment) {
   const CachedFilesystem files(inner);
   const std::string binary = files.real_path(call.executable);
   if (files.read_start(binary, 4).value_or("") != "\177ELF")

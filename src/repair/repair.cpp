@@ -1,8 +1,8 @@
 #include "repair/repair.h"
 
-#include "rules/rules.h"
 #include "loader/model.h"
 #include "packages/xla_toolchain.h"
+#include "rules/rules.h"
 
 namespace gpuprep {
 namespace {
@@ -20,7 +20,7 @@ void set_link(Repair& repair, const std::string& name, const std::string& target
   repair.links.insert_or_assign(name, Symlink{name, target, reason});
 }
 
-void link_candidate(Repair& repair, const Fault& fault, const Candidate& candidate, const FrameworkReport& framework,
+void link_candidate(Repair& repair, const Fault& fault, const Candidate& candidate, const Observed& framework,
                     const std::vector<Fault>& faults) {
   const std::string& soname = fault.library->soname.str();
   for (const auto& [member, path] : candidate.family) {
@@ -29,8 +29,8 @@ void link_candidate(Repair& repair, const Fault& fault, const Candidate& candida
     if (name != soname && !same) set_link(repair, name, path, "of one release with " + soname);
   }
   set_link(repair, soname, candidate.file.path,
-           fault.kind == FaultKind::absent ? "not on the search path of " + framework.build.title : fault.detail);
-  if (framework.build.traits().libraries_stay_in_place && !framework.build.native) repair.by_full_path.insert(soname);
+           fault.kind == FaultKind::absent ? "not on the search path of " + framework.title : fault.detail);
+  if (framework.traits().libraries_stay_in_place && !framework.is_native()) repair.by_full_path.insert(soname);
   for (const auto& [dependency, path] : candidate.dependencies) {
     const std::string& name = dependency.str();
     // A dependency that the framework already gets is kept, and linked so that the new library finds it too.
@@ -44,7 +44,7 @@ void link_candidate(Repair& repair, const Fault& fault, const Candidate& candida
 
 int verdict_rank(Verdict verdict) { return verdict == Verdict::gpu ? 2 : verdict == Verdict::unknown ? 1 : 0; }
 
-bool starts(const FrameworkReport& framework, const Report& report) {
+bool starts(const Observed& framework, const Report& report) {
   const auto faults = library_faults(framework, report);
   return std::none_of(faults.begin(), faults.end(),
                       [](const Fault& fault) { return fault.lost == Need::start && !fault.doubtful; });
@@ -69,7 +69,7 @@ bool repair_driver(Repair& repair, const Report& now) {
     return true;
   }
   if (!now.host.working_driver.empty()) return repair.by_full_path.insert(soname).second;
-  for (const FrameworkReport& framework : now.frameworks) {
+  for (const Observed& framework : now.frameworks) {
     const Library* driver = framework.library("libcuda");
     if (!driver_of(framework, now.host).plain_name_missing || driver == nullptr || !driver->file ||
         repair.links.contains("libcuda.so"))
@@ -81,16 +81,16 @@ bool repair_driver(Repair& repair, const Report& now) {
 }
 
 bool repair_libraries(Repair& repair, const Report& now, size_t framework) {
-  const FrameworkReport& subject = *now.all()[framework];
+  const Observed& subject = *now.all()[framework];
   const std::vector<Fault> faults = library_faults(subject, now);
   const Repair before = repair;
   bool grew = false;
   for (const Fault& fault : faults) {
     const Library& library = *fault.library;
     // A link to a library that is nowhere else hides nothing.
-    const bool only_copy = subject.build.traits().libraries_stay_in_place && fault.kind == FaultKind::absent;
+    const bool only_copy = subject.traits().libraries_stay_in_place && fault.kind == FaultKind::absent;
     if (library.resident || !(only_copy || may_link(library.soname, now)) ||
-        (fault.lost != Need::start && !gpu_matters(now, subject.build)))
+        (fault.lost != Need::start && !gpu_matters(now, subject)))
       continue;
     const auto link = repair.links.find(library.soname.str());
     if (link != repair.links.end()) {
@@ -114,18 +114,18 @@ bool repair_libraries(Repair& repair, const Report& now, size_t framework) {
 }
 
 bool repair_toolchain(Repair& repair, const Report& now, size_t framework) {
-  const FrameworkReport& subject = *now.all()[framework];
-  if (!subject.toolchain || !gpu_matters(now, subject.build) || repair.links.contains(ptxas_link) ||
+  const Observed& subject = *now.all()[framework];
+  if (!subject.toolchain || !gpu_matters(now, subject) || repair.links.contains(ptxas_link) ||
       repair.links.contains(libdevice_link))
     return false;
   const Toolchain& toolchain = *subject.toolchain;
-  const auto fits = [&](const Tool& tool) { return why_unfit(tool, subject.build, now).empty(); };
+  const auto fits = [&](const Tool& tool) { return why_unfit(tool, subject, now).empty(); };
   const auto other = std::find_if(toolchain.other_ptxas.begin(), toolchain.other_ptxas.end(), fits);
-  const bool new_ptxas = !has_fit_ptxas(toolchain, subject.build, now) && other != toolchain.other_ptxas.end();
+  const bool new_ptxas = !has_fit_ptxas(toolchain, subject, now) && other != toolchain.other_ptxas.end();
   const bool new_libdevice = !toolchain.libdevice && !toolchain.other_libdevice.empty();
   if (!new_ptxas && !new_libdevice) return false;
-  const std::string& variable = subject.build.quirks.xla_data_variable;
-  if (!variable.empty() && (subject.build.xla_data_dir || now.variables.get(variable)))
+  const std::string& variable = subject.quirks.ptxas.directory_variable;
+  if (!variable.empty() && (subject.xla.data_directory || now.variables.get(variable)))
     add_once(repair.toolchain_variables, variable);
   // The directory replaces any that XLA_FLAGS named, so it also holds whichever of the two was in order.
   if (new_ptxas || toolchain.ptxas)
@@ -155,10 +155,10 @@ bool repair_masks(Repair& repair, const Report& now) {
 }
 
 bool repair_target(Repair& repair, const Report& now, size_t framework) {
-  const FrameworkReport& subject = *now.all()[framework];
-  const bool is_engine = !subject.build.is_package() || subject.build.standalone;
-  if (!is_engine || !gpu_matters(now, subject.build)) return false;
-  const VariableChanges changes = target_overrides(subject.build, driver_of(subject, now.host), now);
+  const Observed& subject = *now.all()[framework];
+  const bool is_engine = !subject.is_package() || subject.standalone;
+  if (!is_engine || !gpu_matters(now, subject)) return false;
+  const VariableChanges changes = target_overrides(subject, driver_of(subject, now.host), now);
   append(repair.variables, changes);
   return !changes.empty();
 }
@@ -184,8 +184,8 @@ bool is_improvement(const Report& before, const Report& after) {
   const auto earlier = before.all();
   const auto later = after.all();
   for (size_t i = 0; i < earlier.size(); ++i) {
-    const FrameworkReport& was = *earlier[i];
-    const FrameworkReport& is = *later[i];
+    const Observed& was = *earlier[i];
+    const Observed& is = *later[i];
     const size_t faults_before = library_faults(was, before).size();
     const size_t faults_after = library_faults(is, after).size();
     if (verdict_rank(is.verdict) < verdict_rank(was.verdict) || (starts(was, before) && !starts(is, after)))
@@ -193,7 +193,7 @@ bool is_improvement(const Report& before, const Report& after) {
     if (was.verdict == Verdict::gpu && (is.gpu_count < was.gpu_count || faults_after > faults_before)) return false;
     // A package that fails all the same is no reason to change what every program loads.
     better = better || verdict_rank(is.verdict) > verdict_rank(was.verdict) ||
-             (was.build.is_package() && was.verdict == Verdict::fails && is.verdict == Verdict::cpu);
+             (was.is_package() && was.verdict == Verdict::fails && is.verdict == Verdict::cpu);
   }
   return better;
 }
@@ -209,8 +209,8 @@ std::string directory_name(const LinkDirectory& directory) {
   return formatted("links-{:016x}", fnv1a(join(content, {"\0", 1})));
 }
 
-VariableChanges fix_changes(const PathFix& fix, const Build& build, const Environment& environment) {
-  const FixEntry* entry = fix.entry_for(build.name);
+VariableChanges fix_changes(const PathFix& fix, const Component& component, const Environment& environment) {
+  const FixEntry* entry = fix.entry_for(component.name);
   if (entry == nullptr || entry->toolchain.empty()) return {};
   const LinkDirectory directory{
       fix.directory() + "/" + entry->name, entry->toolchain, {}, "", entry->toolchain_variables};

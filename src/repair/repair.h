@@ -41,7 +41,7 @@ bool cures(const Report& after, const Finding& finding);
 /// The name that a directory's content gives it.
 std::string directory_name(const LinkDirectory& directory);
 /// The variables that a fix sets when a build is imported. Those that are set already stay.
-VariableChanges fix_changes(const PathFix& fix, const Build& build, const Environment& environment);
+VariableChanges fix_changes(const PathFix& fix, const Component& component, const Environment& environment);
 /// The variables that bring a directory into effect.
 VariableChanges directory_changes(const LinkDirectory& directory, const Environment& environment);
 

@@ -33,23 +33,23 @@ Json trial_json(const std::optional<Trial>& trial) {
           {"detail", or_null(trial->detail)}};
 }
 
-Json framework_json(const FrameworkReport& framework) {
+Json framework_json(const Observed& framework) {
   constexpr std::array<std::string_view, 6> kinds{"cuda", "cpu", "rocm", "unknown", "broken", "broken"};
-  const Build& build = framework.build;
+  const Component& component = framework;
   Json json;
-  json["name"] = build.name;
-  json["version"] = or_null(build.version);
+  json["name"] = component.name;
+  json["version"] = or_null(component.version);
   json["verdict"] = name_of(framework.verdict);
   json["basis"] = name_of(framework.basis);
   json["gpu_count"] = or_null(framework.gpu_count);
-  json["path"] = build.path;
-  json["build"] = kinds.at(static_cast<size_t>(build.kind));
-  json["cuda_version"] = or_null(build.cuda);
-  json["rocm_version"] = or_null(build.rocm);
+  json["path"] = component.path;
+  json["build"] = kinds.at(static_cast<size_t>(component.kind));
+  json["cuda_version"] = or_null(component.code.cuda);
+  json["rocm_version"] = or_null(component.code.rocm);
   json["architectures"] = Json::array();
-  for (const std::string& target : build.code.empty() ? Strings() : build.code.front().targets)
+  for (const std::string& target : component.code.hip.empty() ? Strings() : component.code.hip.front().targets)
     json["architectures"].push_back(target);
-  for (const Architecture& code : build.architectures) json["architectures"].push_back(code.str());
+  for (const Architecture& code : component.code.architectures) json["architectures"].push_back(code.str());
   json["libraries"] = Json::array();
   for (const Library& library : framework.libraries) json["libraries"].push_back(library_json(library));
   json["ptxas"] = framework.toolchain ? tool_json(framework.toolchain->ptxas) : Json();
@@ -85,11 +85,11 @@ Json report_json(const Report& report) {
   json["variables"] = Json::object();
   for (const auto& [name, value] : report.variables.values()) json["variables"][name] = value;
   json["frameworks"] = Json::array();
-  for (const FrameworkReport& framework : report.frameworks) json["frameworks"].push_back(framework_json(framework));
+  for (const Observed& framework : report.frameworks) json["frameworks"].push_back(framework_json(framework));
   json["packages"] = Json::array();
-  for (const FrameworkReport& package : report.packages) {
+  for (const Observed& package : report.packages) {
     Json entry = framework_json(package);
-    entry["parent"] = package.build.parent ? Json(package.build.parent->data->name) : Json();
+    entry["parent"] = package.parent ? Json(package.parent->data->name) : Json();
     json["packages"].push_back(std::move(entry));
   }
   json["findings"] = Json::array();

@@ -39,12 +39,12 @@ std::string card_lines(const Machine& host, const Style& style) {
 
 std::string heading_lines(const Report& report, const Style& style) {
   std::string text = report.python ? labelled_line("python", report.python->executable, style) : "";
-  for (const FrameworkReport& framework : report.frameworks) {
-    if (framework.build.native) text += labelled_line("program", framework.build.path, style);
+  for (const Observed& framework : report.frameworks) {
+    if (framework.is_native()) text += labelled_line("program", framework.path, style);
   }
   Strings fixed;
-  for (const FrameworkReport* one : report.all()) {
-    if (report.fix.entry_for(one->build.name) != nullptr) fixed.push_back(one->build.title);
+  for (const Observed* one : report.all()) {
+    if (report.fix.entry_for(one->name) != nullptr) fixed.push_back(one->title);
   }
   if (!fixed.empty()) text += labelled_line("fix", "in effect for " + listing(fixed), style);
   if (report.scope == Scope::against) text += labelled_line("node", report.host.name, style);
@@ -57,20 +57,20 @@ std::string heading_lines(const Report& report, const Style& style) {
   return text + labelled_line("driver", join(drivers, "; "), style) + card_lines(report.host, style);
 }
 
-std::string verdict_words(const FrameworkReport& framework, const Report& report) {
+std::string verdict_words(const Observed& framework, const Report& report) {
   if (framework.verdict == Verdict::unknown) return "was not checked";
   if (framework.verdict == Verdict::cpu) return "will use the CPU";
   const auto count = static_cast<size_t>(framework.gpu_count.value_or(0));
   if (framework.verdict == Verdict::fails)
-    return count > 0 && framework.usable.empty() && !framework.build.quirks.counts_by_nvml && !framework.build.native
+    return count > 0 && framework.usable.empty() && !framework.quirks.counts_by_nvml && !framework.is_native()
                ? formatted("will list {}, and then fail", counted(count, "GPU"))
                : "will fail";
   return report.scope == Scope::build_only ? "is a GPU build, and its libraries resolve"
                                            : "will get " + counted(count, "GPU");
 }
 
-std::string version_words(const FrameworkReport& framework) {
-  const auto vendor = framework.build.vendor();
+std::string version_words(const Observed& framework) {
+  const auto vendor = framework.vendor();
   return vendor ? summary_of(*vendor).build_versions(framework) : "";
 }
 
@@ -89,7 +89,7 @@ std::string trial_line(const char* when, const std::optional<Trial>& trial, cons
                          4);
 }
 
-std::string file_lines(const FrameworkReport& framework, const Style& style) {
+std::string file_lines(const Observed& framework, const Style& style) {
   std::string text;
   const auto add = [&](const std::string& name, Tone tone, const std::string& state, const std::string& path) {
     const std::string padding(std::max<size_t>(name.size(), 24) - name.size() + 2, ' ');
@@ -120,17 +120,19 @@ std::string file_lines(const FrameworkReport& framework, const Style& style) {
   return text;
 }
 
-std::string framework_lines(const FrameworkReport& framework, const Report& report, const Style& style, bool verbose) {
-  const Build& build = framework.build;
+std::string framework_lines(const Observed& framework, const Report& report, const Style& style, bool verbose) {
+  const Component& component = framework;
   Tone tone = has_error(report.findings) ? Tone::error : Tone::strong;
   if (framework.verdict == Verdict::gpu) tone = Tone::good;
   if (framework.verdict == Verdict::unknown) tone = Tone::warning;
   std::string text = style.paragraph(
-      "", build.title + (build.version ? " " + *build.version : "") + " " + verdict_words(framework, report), 2, tone);
+      "",
+      component.title + (component.version ? " " + *component.version : "") + " " + verdict_words(framework, report), 2,
+      tone);
   if (const std::string versions = version_words(framework); !versions.empty())
     text += style.paragraph("  ", versions, 4);
-  if (framework.basis == Basis::untested && framework.verdict != Verdict::unknown && !build.native &&
-      !build.is_package())
+  if (framework.basis == Basis::untested && framework.verdict != Verdict::unknown && !component.is_native() &&
+      !component.is_package())
     text += style.paragraph("  ", "gpuprep has not been tested with this release; `--verify` tries it", 4);
   text +=
       trial_line("as it is", framework.trial, style) + trial_line("with the repairs", framework.repaired_trial, style);
@@ -142,14 +144,14 @@ std::string package_lines(const Report& report, const Style& style, bool verbose
   std::string text;
   Strings sound;
   Strings undecided;
-  for (const FrameworkReport& package : report.packages) {
+  for (const Observed& package : report.packages) {
     const auto blames_it = [&](const Finding& finding) {
-      return finding.package == package.build.name && finding.severity != Severity::info;
+      return finding.package == package.name && finding.severity != Severity::info;
     };
-    if (verbose || package.build.standalone || std::any_of(report.findings.begin(), report.findings.end(), blames_it)) {
+    if (verbose || package.standalone || std::any_of(report.findings.begin(), report.findings.end(), blames_it)) {
       text += framework_lines(package, report, style, verbose);
     } else {
-      (package.verdict == Verdict::unknown ? undecided : sound).push_back(package.build.name);
+      (package.verdict == Verdict::unknown ? undecided : sound).push_back(package.name);
     }
   }
   // Those that gpuprep has data on are the ones that users know.
@@ -169,7 +171,7 @@ std::string package_lines(const Report& report, const Style& style, bool verbose
 std::string render_report(const Report& report, const Style& style, bool verbose) {
   std::string text = heading_lines(report, style);
   if (!report.all().empty()) text += "\n";
-  for (const FrameworkReport& framework : report.frameworks) text += framework_lines(framework, report, style, verbose);
+  for (const Observed& framework : report.frameworks) text += framework_lines(framework, report, style, verbose);
   text += package_lines(report, style, verbose);
   for (const Finding& finding : report.findings) {
     if (verbose || !finding.package || finding.severity != Severity::info || finding.repairable)

@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "base/secrets.h"
 #include "advice/help.h"
+#include "base/secrets.h"
 
 namespace gpuprep {
 namespace {

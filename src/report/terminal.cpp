@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "base/format.h"
 #include "advice/help.h"
+#include "base/format.h"
 
 namespace gpuprep {
 namespace {

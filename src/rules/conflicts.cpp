@@ -27,9 +27,9 @@ std::map<int, const Distribution*> colliding_wheels(const NvidiaLibrary& row, co
 
 Findings wheel_findings(const Report& report) {
   std::map<int, std::string> users;
-  for (const FrameworkReport& framework : report.frameworks) {
-    if (framework.build.kind == BuildKind::cuda && framework.build.cuda)
-      users.emplace(framework.build.cuda->part(0), framework.build.title);
+  for (const Observed& framework : report.frameworks) {
+    if (framework.kind == BuildKind::cuda && framework.code.cuda)
+      users.emplace(framework.code.cuda->part(0), framework.title);
   }
   if (!report.python || users.empty()) return {};
   std::set<std::optional<int>> majors{std::nullopt};
@@ -77,11 +77,11 @@ Findings wheel_findings(const Report& report) {
 
 Findings conflict_findings(const Report& report) {
   Findings findings = wheel_findings(report);
-  for (const FrameworkReport& framework : report.frameworks) {
-    for (const FrameworkReport& other : report.frameworks) {
-      const auto with = [](const FrameworkReport& one, const FrameworkReport& first) {
+  for (const Observed& framework : report.frameworks) {
+    for (const Observed& other : report.frameworks) {
+      const auto with = [](const Observed& one, const Observed& first) {
         return std::find_if(one.clashes.begin(), one.clashes.end(),
-                            [&](const Clash& clash) { return clash.other == first.build.name; });
+                            [&](const Clash& clash) { return clash.other == first.name; });
       };
       const auto clash = with(framework, other);
       if (clash == framework.clashes.end()) continue;
@@ -89,11 +89,10 @@ Findings conflict_findings(const Report& report) {
       findings.push_back(
           {FindingId::frameworks_conflict,
            Severity::warning,
-           formatted("{} loses its GPU in a process that has used {} first", framework.build.title, other.build.title),
+           formatted("{} loses its GPU in a process that has used {} first", framework.title, other.title),
            {clash->detail},
-           {manual(either_order ? "use them in separate processes"
-                                : formatted("import {} first", framework.build.title))},
-           framework.build.name});
+           {manual(either_order ? "use them in separate processes" : formatted("import {} first", framework.title))},
+           framework.name});
     }
   }
   return findings;

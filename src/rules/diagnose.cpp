@@ -43,55 +43,59 @@ Findings target_findings(const Report& report) {
 
 bool has_gpu_engine(const Report& report) {
   const auto engines = report.engines();
-  return std::any_of(engines.begin(), engines.end(), [](const auto* one) { return one->build.vendor().has_value(); });
+  return std::any_of(engines.begin(), engines.end(), [](const auto* one) { return one->vendor().has_value(); });
 }
 
 /// For a build that is for no vendor's GPUs.
-Finding build_finding(const FrameworkReport& framework, const Report& report) {
-  const Build& build = framework.build;
-  if (build.kind == BuildKind::unreadable) {
+Finding build_finding(const Observed& framework, const Report& report) {
+  const Component& component = framework;
+  if (component.kind == BuildKind::unreadable) {
     return {FindingId::library_unreadable,
             Severity::error,
-            "this user may not read the files of " + build.title,
-            {build.remark},
-            {manual("ask their owner to make them readable: `chmod -R a+rX " + shell_quote(build.path) + "`")}};
+            "this user may not read the files of " + component.title,
+            {component.remark},
+            {manual("ask their owner to make them readable: `chmod -R a+rX " + shell_quote(component.path) + "`")}};
   }
-  if (build.kind == BuildKind::broken) {
+  if (component.kind == BuildKind::broken) {
     return {FindingId::installation_broken,
             Severity::error,
-            "the installation of " + build.title + " is incomplete",
-            {build.remark},
-            reinstall_framework(report, build)};
+            "the installation of " + component.title + " is incomplete",
+            {component.remark},
+            reinstall_framework(report, component)};
   }
-  if (build.kind != BuildKind::cpu) {
+  if (component.kind != BuildKind::cpu) {
     return {FindingId::not_checked,
             Severity::warning,
-            formatted("{} was not checked", build.title),
-            {build.remark},
+            formatted("{} was not checked", component.title),
+            {component.remark},
             {manual("ask the framework itself: `gpuprep doctor --verify`")}};
   }
   Severity severity = has_gpu_engine(report) ? Severity::warning : Severity::error;
   if (!gpu_matters(report)) severity = Severity::info;
-  Finding finding{
-      FindingId::cpu_only_build, severity, formatted("this build of {} cannot use a GPU", build.title), {build.remark}};
+  Finding finding{FindingId::cpu_only_build,
+                  severity,
+                  formatted("this build of {} cannot use a GPU", component.title),
+                  {component.remark}};
   if (!gpu_matters(report)) return finding;
-  finding.remedies = install_other_build(report, build);
+  finding.remedies = install_other_build(report, component);
   if (finding.remedies.empty())
-    finding.remedies = {manual(formatted("use a {} build of {}", traits_of(report.vendor).toolkit, build.title))};
+    finding.remedies = {manual(formatted("use a {} build of {}", traits_of(report.vendor).toolkit, component.title))};
   return finding;
 }
 
-Basis basis_of(const Build& build) {
-  const bool known_form = build.kind != BuildKind::unknown;
-  if (build.is_package()) return build.described && build.data->has_tested(build) ? Basis::tested : Basis::untested;
+Basis basis_of(const Component& component) {
+  const bool known_form = component.kind != BuildKind::unknown;
+  if (component.is_package())
+    return component.described && component.data->has_tested(component) ? Basis::tested : Basis::untested;
   // A program of no known framework has no releases.
-  return known_form && (build.data->has_tested(build) || build.data->module.empty()) ? Basis::tested : Basis::untested;
+  return known_form && (component.data->has_tested(component) || component.data->module.empty()) ? Basis::tested
+                                                                                                 : Basis::untested;
 }
 
-Findings framework_findings(FrameworkReport& framework, const Report& report) {
+Findings framework_findings(Observed& framework, const Report& report) {
   std::vector<Fault> faults = library_faults(framework, report);
   Findings findings = judge_framework(framework, faults, report);
-  if (!gpu_matters(report, framework.build))
+  if (!gpu_matters(report, framework))
     std::erase_if(faults, [](const Fault& fault) { return fault.lost != Need::start; });
   append(findings, library_findings(framework, faults, report));
   const Findings numpy = numpy_findings(framework, report);
@@ -101,19 +105,19 @@ Findings framework_findings(FrameworkReport& framework, const Report& report) {
     framework.gpu_count = 0;
     framework.usable.clear();
   }
-  const Findings misplaced = wrong_vendor_findings(framework.build, report);
+  const Findings misplaced = wrong_vendor_findings(framework, report);
   append(findings, misplaced);
-  if (!framework.build.vendor()) {
-    if (!is_cpu_side_dependency(framework.build, report)) findings.push_back(build_finding(framework, report));
-  } else if (gpu_matters(report, framework.build)) {
-    append(findings, rules_for(framework.build).further_findings(framework, report));
+  if (!framework.vendor()) {
+    if (!is_cpu_side_dependency(framework, report)) findings.push_back(build_finding(framework, report));
+  } else if (gpu_matters(report, framework)) {
+    append(findings, rules_for(framework).further_findings(framework, report));
   }
   return findings;
 }
 
 /// A file that gpuprep could not read may be sound, so no verdict rests on the others.
 Findings withhold_verdicts(Report& report) {
-  for (FrameworkReport* one : report.all()) {
+  for (Observed* one : report.all()) {
     one->verdict = Verdict::unknown;
     one->gpu_count.reset();
     one->usable.clear();
@@ -159,7 +163,7 @@ Findings fix_findings(const Report& report) {
 }
 
 bool loads_from_wheel(const Report& report, const Soname& soname) {
-  return std::all_of(report.frameworks.begin(), report.frameworks.end(), [&](const FrameworkReport& framework) {
+  return std::all_of(report.frameworks.begin(), report.frameworks.end(), [&](const Observed& framework) {
     const Library* library = framework.library(soname.stem());
     return library == nullptr || !library->file || contains(library->file->path, "-packages/nvidia/");
   });
@@ -191,27 +195,27 @@ void fold_into_wheels(Findings& findings, const Report& report) {
 
 }  // namespace
 
-bool is_cpu_side_dependency(const Build& build, const Report& report) {
-  return build.kind == BuildKind::cpu && build.side_dependency && has_gpu_engine(report);
+bool is_cpu_side_dependency(const Component& component, const Report& report) {
+  return component.kind == BuildKind::cpu && component.origin.transitive && has_gpu_engine(report);
 }
 
 void diagnose(Report& report) {
   Findings findings = report.unread.empty() ? target_findings(report) : withhold_verdicts(report);
   append(findings, fix_findings(report));
   append(findings, host_findings(report));
-  for (FrameworkReport& framework : report.frameworks) {
-    framework.basis = basis_of(framework.build);
+  for (Observed& framework : report.frameworks) {
+    framework.basis = basis_of(framework);
     Findings own = report.unread.empty() ? framework_findings(framework, report) : Findings();
     if (framework.trial) apply_trial(framework, own, report);
-    for (Finding& finding : own) finding.framework = framework.build.name;
+    for (Finding& finding : own) finding.framework = framework.name;
     append(findings, own);
   }
-  for (FrameworkReport& package : report.packages) {
-    package.basis = basis_of(package.build);
+  for (Observed& package : report.packages) {
+    package.basis = basis_of(package);
     Findings own = report.unread.empty() ? package_findings(package, false, report) : Findings();
     if (package.trial && report.unread.empty())
       (package.trial->only_imported() ? apply_import : apply_trial)(package, own, report);
-    for (Finding& finding : own) finding.package = package.build.name;
+    for (Finding& finding : own) finding.package = package.name;
     append(findings, own);
   }
   if (report.unread.empty() && gpu_matters(report)) {

@@ -34,11 +34,11 @@ struct Fault {
 
 /// The driver's own library is left to the driver's rules. Programs try many libraries that they can do without, so of
 /// a traced build's faults, and of those in doubt, only those count that another file could cure.
-std::vector<Fault> library_faults(const FrameworkReport& framework, const Report& report);
+std::vector<Fault> library_faults(const Observed& framework, const Report& report);
 /// The entry of the NVIDIA library that needs `library`, if it is one.
-const Library* requester_of(const Library& library, const FrameworkReport& framework, const Report& report);
+const Library* requester_of(const Library& library, const Observed& framework, const Report& report);
 
 /// The answer of the `libcuda.so.1` that this framework loads.
-const GpuRuntime& driver_of(const FrameworkReport& framework, const Machine& host);
+const GpuRuntime& driver_of(const Observed& framework, const Machine& host);
 
 }  // namespace gpuprep

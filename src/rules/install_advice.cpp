@@ -8,141 +8,154 @@ namespace {
 Remedies goal_of(Remedy::Goal goal, std::string purpose) { return {{std::move(goal), std::move(purpose)}}; }
 
 /// What the build asks of a package, else a range from `least` within its major version.
-std::string requirement_for(const std::string& name, const std::optional<Version>& least, const Build& build) {
-  const auto pin = build.pins.find(name);
-  if (pin != build.pins.end() && !pin->second.empty())
+std::string requirement_for(const std::string& name, const std::optional<Version>& least, const Component& component) {
+  const auto pin = component.origin.pins.find(name);
+  if (pin != component.origin.pins.end() && !pin->second.empty())
     return name + (std::isdigit(pin->second[0]) != 0 ? "=" : "") + pin->second;
   return least >= Version{1} ? formatted("{}>={},<{}", name, least->str(), least->part(0) + 1) : name;
 }
 
 /// NVIDIA's packages share the major version of their library's soname.
-std::optional<Version> least_release(const NvidiaLibrary& row, const Soname& soname, const Build& build) {
+std::optional<Version> least_release(const NvidiaLibrary& row, const Soname& soname, const Component& component) {
   if (!soname.major()) return std::nullopt;
   Version least{*soname.major()};
-  for (const VersionRule& rule : build.version_rules) {
+  for (const VersionRule& rule : component.loads.version_rules) {
     if (rule.stem == row.head) least = std::max(least, rule.least);
   }
   return least;
 }
 
-bool is_new_enough(const Distribution& package, const NvidiaLibrary& row, const Soname& soname, const Build& build) {
+bool is_new_enough(const Distribution& package, const NvidiaLibrary& row, const Soname& soname,
+                   const Component& component) {
   const auto version = Version::parse(package.version);
   if (version && soname.major() && row.separate && version->part(0) != soname.major()) return false;
-  const auto pin = build.pins.find(package.name);
-  if (pin != build.pins.end() && pin->second.starts_with("==") && version < Version::parse(pin->second.substr(2)))
+  const auto pin = component.origin.pins.find(package.name);
+  if (pin != component.origin.pins.end() && pin->second.starts_with("==") &&
+      version < Version::parse(pin->second.substr(2)))
     return false;
-  return std::none_of(build.version_rules.begin(), build.version_rules.end(), [&](const VersionRule& rule) {
-    return rule.stem == row.head && (version < rule.least || (rule.refused && version->starts_with(*rule.refused)));
-  });
+  return std::none_of(
+      component.loads.version_rules.begin(), component.loads.version_rules.end(), [&](const VersionRule& rule) {
+        return rule.stem == row.head && (version < rule.least || (rule.refused && version->starts_with(*rule.refused)));
+      });
 }
 
 }  // namespace
 
-std::string advised_distribution(const Build& build, const Knowledge& knowledge) {
-  for (const std::string& name : build.is_package() ? Strings{build.package} : build.data->distributions) {
+std::string advised_distribution(const Component& component, const Knowledge& knowledge) {
+  for (const std::string& name :
+       component.is_package() ? Strings{component.origin.distribution} : component.data->distributions) {
     if (!knowledge.releases.of(name).releases.empty()) return name;
   }
   return "";
 }
 
-Remedies install_libraries(const Report& report, const Build& build, const std::vector<Soname>& sonames) {
+Remedies install_libraries(const Report& report, const Component& component, const std::vector<Soname>& sonames) {
   Strings names;
   for (const Soname& soname : sonames) names.push_back(soname.str());
-  if (!report.python || build.native || !build.cuda) {
-    return {manual(formatted("install {}, and name {} in CUDA_HOME or LD_LIBRARY_PATH", listing(names),
-                             build.cuda ? formatted("that CUDA {} toolkit", build.cuda->part(0)) : "its folder"))};
+  if (!report.python || component.is_native() || !component.code.cuda) {
+    return {manual(formatted(
+        "install {}, and name {} in CUDA_HOME or LD_LIBRARY_PATH", listing(names),
+        component.code.cuda ? formatted("that CUDA {} toolkit", component.code.cuda->part(0)) : "its folder"))};
   }
   const NvidiaData& nvidia = report.knowledge->nvidia;
-  const int major = build.cuda->part(0);
+  const int major = component.code.cuda->part(0);
   const std::string conda_toolkit = nvidia.release(major).conda_toolkit;
-  Remedy::Goal goal{build.name, build.conda};
+  Remedy::Goal goal{component.name, component.origin.conda};
   bool any_installed = false;
   for (const Soname& soname : sonames) {
     const NvidiaLibrary* row = nvidia.library(soname);
     if (row == nullptr) continue;
-    const bool in_toolkit = build.conda && !conda_toolkit.empty() && !row->separate;
-    const std::string name = in_toolkit ? conda_toolkit : build.conda ? row->conda : nvidia.wheel_for(*row, major);
-    const Distribution* installed = report.python->package(name, build.conda);
+    const bool in_toolkit = component.origin.conda && !conda_toolkit.empty() && !row->separate;
+    const std::string name = in_toolkit               ? conda_toolkit
+                             : component.origin.conda ? row->conda
+                                                      : nvidia.wheel_for(*row, major);
+    const Distribution* installed = report.python->package(name, component.origin.conda);
     any_installed = any_installed || installed != nullptr;
-    if (installed != nullptr && is_new_enough(*installed, *row, soname, build)) {
+    if (installed != nullptr && is_new_enough(*installed, *row, soname, component)) {
       add_once(goal.afresh, name);
     } else if (!name.empty()) {
       add_once(goal.requirements,
-               requirement_for(name, in_toolkit ? Version{major} : least_release(*row, soname, build), build));
+               requirement_for(name, in_toolkit ? Version{major} : least_release(*row, soname, component), component));
     }
   }
   if (goal.requirements.empty() && goal.afresh.empty())
     return {manual("install the package that provides " + listing(names))};
-  goal.with_cuda = !build.conda && !any_installed && goal.requirements.size() > 1;
-  if (build.conda && conda_toolkit.empty() && !goal.requirements.empty())
+  goal.with_cuda = !component.origin.conda && !any_installed && goal.requirements.size() > 1;
+  if (component.origin.conda && conda_toolkit.empty() && !goal.requirements.empty())
     goal.requirements.push_back(formatted("cuda-version={}", major));
   return goal_of(goal, sonames.size() == 1 ? "install it" : "install them");
 }
 
-Remedies install_toolchain(const Report& report, const Build& build) {
-  const CudaRelease release = report.knowledge->nvidia.release(build.cuda->part(0));
-  if (!report.python || build.native) {
+Remedies install_toolchain(const Report& report, const Component& component) {
+  const CudaRelease release = report.knowledge->nvidia.release(component.code.cuda->part(0));
+  if (!report.python || component.is_native()) {
     return {
         manual(formatted("install the CUDA {} toolkit's compiler, and name the toolkit in CUDA_HOME", release.major))};
   }
-  const bool conda = build.conda && !release.compiler_conda.empty();
-  Version least = build.cuda->release();
+  const bool conda = component.origin.conda && !release.compiler_conda.empty();
+  Version least = component.code.cuda->release();
   for (const RuntimeDevice& device : report.host.cuda.devices) {
     for (const auto& [capability, first] : report.knowledge->nvidia.least_ptxas) {
       if (device.capability >= capability && first.part(0) == release.major) least = std::max(least, first);
     }
   }
-  Remedy::Goal goal{build.name, conda};
+  Remedy::Goal goal{component.name, conda};
   for (const std::string& name : conda ? release.compiler_conda : release.compiler_wheels) {
     const Distribution* installed = report.python->package(name, conda);
     if (installed != nullptr && Version::parse(installed->version) >= least) {
       goal.afresh.push_back(name);
-    } else if (least > build.cuda->release()) {  // The card needs a newer one than the build may ask for.
+    } else if (least > component.code.cuda->release()) {  // The card needs a newer one than the build may ask for.
       goal.requirements.push_back(formatted("{}>={},<{}", name, least.str(), release.major + 1));
     } else {
-      goal.requirements.push_back(requirement_for(name, build.cuda->release(), build));
+      goal.requirements.push_back(requirement_for(name, component.code.cuda->release(), component));
     }
   }
   return goal_of(goal, "install them");
 }
 
-Remedies install_older_cudnn(const Report& report, const Build& build, const Version& first_unfit) {
-  if (!report.python || build.native || !build.cuda)
+Remedies install_older_cudnn(const Report& report, const Component& component, const Version& first_unfit) {
+  if (!report.python || component.is_native() || !component.code.cuda)
     return {manual(formatted("install the last cuDNN before {}", first_unfit.str()))};
   const NvidiaData& nvidia = report.knowledge->nvidia;
   const NvidiaLibrary& row = nvidia.at("libcudnn");
-  const std::string name = build.conda ? row.conda : nvidia.wheel_for(row, build.cuda->part(0));
-  Remedy::Goal goal{build.name, build.conda, {formatted("{}>={},<{}", name, first_unfit.part(0), first_unfit.str())}};
-  if (build.conda) goal.requirements.push_back(formatted("cuda-version={}", build.cuda->part(0)));
+  const std::string name = component.origin.conda ? row.conda : nvidia.wheel_for(row, component.code.cuda->part(0));
+  Remedy::Goal goal{
+      component.name, component.origin.conda, {formatted("{}>={},<{}", name, first_unfit.part(0), first_unfit.str())}};
+  if (component.origin.conda) goal.requirements.push_back(formatted("cuda-version={}", component.code.cuda->part(0)));
   return goal_of(goal, "install the last one that does");
 }
 
-Remedies reinstall_framework(const Report& report, const Build& build) {
+Remedies reinstall_framework(const Report& report, const Component& component) {
   // The default index would bring another vendor's build in its place.
-  if (!build.traits().on_default_index) return {manual("install " + build.title + " again, from where it came")};
-  if (!report.python || build.native || report.python->package(build.package, build.conda) == nullptr)
-    return {manual("install or build " + build.title + " again")};
-  Remedy::Goal goal{build.name, build.conda, {}, {build.package}};
-  for (const std::string& part : build.data->parts) {
+  if (!component.traits().on_default_index)
+    return {manual("install " + component.title + " again, from where it came")};
+  if (!report.python || component.is_native() ||
+      report.python->package(component.origin.distribution, component.origin.conda) == nullptr)
+    return {manual("install or build " + component.title + " again")};
+  Remedy::Goal goal{component.name, component.origin.conda, {}, {component.origin.distribution}};
+  for (const std::string& part : component.data->parts) {
     // Installing the package brings a part that is absent altogether.
-    if (!contains(part, "*") && report.python->package(part, build.conda) == nullptr) {
-      goal = {build.name, build.conda, {build.package + "==" + build.version.value_or("")}};
+    if (!contains(part, "*") && report.python->package(part, component.origin.conda) == nullptr) {
+      goal = {component.name,
+              component.origin.conda,
+              {component.origin.distribution + "==" + component.version.value_or("")}};
       break;
     }
     for (const Distribution& package : report.python->packages) {
-      if (package.conda == build.conda && matches(part, package.name)) goal.afresh.push_back(package.name);
+      if (package.conda == component.origin.conda && matches(part, package.name)) goal.afresh.push_back(package.name);
     }
   }
   return goal_of(goal, "install it afresh");
 }
 
-Remedies install_with_cuda(const Build& build) {
-  if (build.conda || !build.traits().on_default_index) return {manual("install all its parts in one command")};
-  return goal_of({.build = build.name, .with_cuda = true}, "install parts that match");
+Remedies install_with_cuda(const Component& component) {
+  if (component.origin.conda || !component.traits().on_default_index)
+    return {manual("install all its parts in one command")};
+  return goal_of({.component = component.name, .with_cuda = true}, "install parts that match");
 }
 
-std::optional<int> older_cuda_that_suits(const Report& report, const Build& build) {
-  if (build.kind != BuildKind::cuda || !build.cuda) return std::nullopt;
+std::optional<int> older_cuda_that_suits(const Report& report, const Component& component) {
+  if (component.kind != BuildKind::cuda || !component.code.cuda) return std::nullopt;
   const NvidiaData& nvidia = report.knowledge->nvidia;
   const GpuRuntime& driver = report.host.cuda;
   const auto suits = [&](int major) {
@@ -156,26 +169,27 @@ std::optional<int> older_cuda_that_suits(const Report& report, const Build& buil
     return (!driver.version || driver.version->part(0) >= major) &&
            std::all_of(driver.devices.begin(), driver.devices.end(), supports);
   };
-  if (suits(build.cuda->part(0))) return std::nullopt;
+  if (suits(component.code.cuda->part(0))) return std::nullopt;
   constexpr int oldest_in_conda_forge = 11;
-  for (int major = build.cuda->part(0) - 1; major >= oldest_in_conda_forge; --major) {
+  for (int major = component.code.cuda->part(0) - 1; major >= oldest_in_conda_forge; --major) {
     if (suits(major)) return major;
   }
   return std::nullopt;
 }
 
-Remedies install_other_build(const Report& report, const Build& build) {
-  if (!traits_of(report.vendor).on_default_index || !build.traits().on_default_index || !report.python) return {};
-  if (build.conda && build.data->conda_gpu_build.empty()) {
-    if (!older_cuda_that_suits(report, build)) return {};
-  } else if (build.native || advised_distribution(build, *report.knowledge).empty()) {
+Remedies install_other_build(const Report& report, const Component& component) {
+  if (!traits_of(report.vendor).on_default_index || !component.traits().on_default_index || !report.python) return {};
+  if (component.origin.conda && component.data->conda_gpu_build.empty()) {
+    if (!older_cuda_that_suits(report, component)) return {};
+  } else if (component.is_native() || advised_distribution(component, *report.knowledge).empty()) {
     return {};
   }
-  return goal_of({.build = build.name, .conda = build.conda, .other_build = true}, "install another build");
+  return goal_of({.component = component.name, .conda = component.origin.conda, .other_build = true},
+                 "install another build");
 }
 
 Remedies rewrite_wheels(const Strings& names) {
-  return goal_of({.build = "", .afresh = names}, "write the files of those in use again");
+  return goal_of({.component = "", .afresh = names}, "write the files of those in use again");
 }
 
 Remedies install_numpy_1(const Python& python) {

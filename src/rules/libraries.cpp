@@ -9,23 +9,23 @@ namespace {
 using FaultGroup = std::vector<const Fault*>;
 
 /// Whether a file belongs to the framework's own package. An absent one shows it by its path or by its name.
-bool is_own_file(const Library& library, const Build& build) {
-  if (build.is_package()) {
-    const std::vector<Binary>& own = build.contents->binaries;
+bool is_own_file(const Library& library, const Component& component) {
+  if (component.is_package()) {
+    const std::vector<Binary>& own = component.contents->binaries;
     return std::any_of(own.begin(), own.end(), [&](const Binary& binary) {
       return library.file ? binary.path == library.file->path : Soname(binary.path) == library.soname;
     });
   }
-  if (!build.native && library.file) return library.file->path.starts_with(build.path);
+  if (!component.is_native() && library.file) return library.file->path.starts_with(component.path);
   const std::string& name = library.soname.str();
-  const Strings& own = build.data->own_libraries;
+  const Strings& own = component.data->libraries.own;
   const bool own_name =
-      contains(name, paths::name(build.path)) ||
+      contains(name, paths::name(component.path)) ||
       std::any_of(own.begin(), own.end(), [&](const std::string& start) { return name.starts_with(start); });
-  return (library.by_path && !library.file) || (!build.native && own_name);
+  return (library.by_path && !library.file) || (!component.is_native() && own_name);
 }
 
-FindingId cause_of(const Fault& fault, const Build& build, const Knowledge& knowledge) {
+FindingId cause_of(const Fault& fault, const Component& component, const Knowledge& knowledge) {
   const NvidiaData& nvidia = knowledge.nvidia;
   const Library& library = *fault.library;
   const bool curable = !fault.cures.empty();
@@ -34,11 +34,11 @@ FindingId cause_of(const Fault& fault, const Build& build, const Knowledge& know
   if (library.resident && curable) return FindingId::library_already_loaded;
   if (fault.kind == FaultKind::unreadable) return FindingId::library_unreadable;
   if (!library.lacking.empty() && library.lacking.front().starts_with("GLIBC_")) return FindingId::glibc_too_old;
-  if (row == nullptr && is_own_file(library, build) &&
-      (fault.kind != FaultKind::incompatible || (build.is_package() && library.file->path == library.needed_by)))
+  if (row == nullptr && is_own_file(library, component) &&
+      (fault.kind != FaultKind::incompatible || (component.is_package() && library.file->path == library.needed_by)))
     return FindingId::installation_broken;
   const auto other_cuda = [&](const Candidate& c) {
-    return c.file.cuda && build.cuda && c.file.cuda->part(0) != build.cuda->part(0);
+    return c.file.cuda && component.code.cuda && c.file.cuda->part(0) != component.code.cuda->part(0);
   };
   switch (fault.kind) {
     case FaultKind::absent:
@@ -64,38 +64,38 @@ FindingId cause_of(const Fault& fault, const Build& build, const Knowledge& know
   }
 }
 
-std::string library_headline(FindingId id, const Strings& sonames, const Build& build) {
+std::string library_headline(FindingId id, const Strings& sonames, const Component& component) {
   const std::string names =
       sonames.size() <= 3 ? listing(sonames) : formatted("{} and {} more libraries", sonames[0], sonames.size() - 1);
   const char* verb = sonames.size() == 1 ? "is" : "are";
   switch (id) {
     case FindingId::library_not_on_path:
-      return formatted("{} {} installed where {} does not look", names, verb, build.title);
+      return formatted("{} {} installed where {} does not look", names, verb, component.title);
     case FindingId::library_missing:
       return formatted("{} {} not installed", names, verb);
     case FindingId::library_unreadable:
-      return formatted("{} looks for {} where this user may not read", build.title, names);
+      return formatted("{} looks for {} where this user may not read", component.title, names);
     case FindingId::library_wrong_major:
-      return formatted("{} needs {}, and finds another version", build.title, names);
+      return formatted("{} needs {}, and finds another version", component.title, names);
     case FindingId::library_corrupt:
       return formatted("{} {} damaged", names, verb);
     case FindingId::library_already_loaded:
       return formatted("it is too late to give this process the right {}", names);
     case FindingId::installation_broken:
-      return formatted("the installation of {} is incomplete", build.title);
+      return formatted("the installation of {} is incomplete", component.title);
     case FindingId::glibc_too_old:
-      return formatted("{} was built for a newer glibc than this system's", build.title);
+      return formatted("{} was built for a newer glibc than this system's", component.title);
     case FindingId::execstack_refused:
-      return formatted("this glibc refuses to load {} into {}", names, build.title);
+      return formatted("this glibc refuses to load {} into {}", names, component.title);
     case FindingId::library_shadowed:
-      return formatted("{} gets the wrong copy of {}", build.title, names);
+      return formatted("{} gets the wrong copy of {}", component.title, names);
     default:
-      return formatted("{} {} too old for {}", names, verb, build.title);
+      return formatted("{} {} too old for {}", names, verb, component.title);
   }
 }
 
 /// Libraries that lie in one installation share a note.
-Strings absence_notes(const FaultGroup& faults, const Build& build) {
+Strings absence_notes(const FaultGroup& faults, const Component& component) {
   Strings notes;
   std::map<std::string, std::vector<const LibraryFile*>> by_install;
   Strings nowhere;
@@ -130,7 +130,7 @@ Strings absence_notes(const FaultGroup& faults, const Build& build) {
     notes.push_back(
         formatted("no {} on the search path, nor in the environment's wheels, conda prefix, {} or the usual "
                   "toolkit folders",
-                  listing(nowhere, 12, "or"), build.traits().home_variable));
+                  listing(nowhere, 12, "or"), component.traits().home_variable));
   }
   return notes;
 }
@@ -155,7 +155,7 @@ Strings presence_notes(const FaultGroup& faults, const NvidiaData& nvidia) {
 }
 
 /// The changes to the loader's variables that would cure some of the faults.
-Remedies path_remedies(const FaultGroup& faults, const Build& build) {
+Remedies path_remedies(const FaultGroup& faults, const Component& component) {
   Remedies remedies;
   Strings entries;
   const auto add = [&](Remedy (*make)(std::string, std::string), const char* variable, const std::string& entry) {
@@ -170,7 +170,8 @@ Remedies path_remedies(const FaultGroup& faults, const Build& build) {
       add(prepend_to_path, "LD_LIBRARY_PATH", paths::parent(fault->cures[0]->file.path));
     } else if (library.found_by.kind == FoundBy::Kind::preload) {
       add(remove_from_path, "LD_PRELOAD", library.file->path);
-    } else if (library.found_by.kind == FoundBy::Kind::library_path && (!fault->cures.empty() || !build.native)) {
+    } else if (library.found_by.kind == FoundBy::Kind::library_path &&
+               (!fault->cures.empty() || !component.is_native())) {
       add(remove_from_path, "LD_LIBRARY_PATH", paths::parent(library.file->path));
     }
   }
@@ -191,25 +192,26 @@ bool only_reinstalls(const Remedies& remedies) {
 }
 
 Remedies library_remedies(FindingId id, const FaultGroup& faults, const std::vector<Soname>& lacking,
-                          const Build& build, const Report& report) {
-  if (id == FindingId::installation_broken) return reinstall_framework(report, build);
+                          const Component& component, const Report& report) {
+  if (id == FindingId::installation_broken) return reinstall_framework(report, component);
   if (id == FindingId::glibc_too_old) {
-    return {manual(formatted(
-        "install a build of {} for this system, build it here, or use a container of a newer system", build.title))};
+    return {
+        manual(formatted("install a build of {} for this system, build it here, or use a container of a newer system",
+                         component.title))};
   }
   if (id == FindingId::execstack_refused) {
     Strings words{"patchelf", "--clear-execstack"};
     for (const Fault* fault : faults) words.push_back(fault->library->file->path);
-    Remedies remedies{manual(formatted("install a later release of {}", build.title))};
+    Remedies remedies{manual(formatted("install a later release of {}", component.title))};
     add_alternatives(remedies, {{Remedy::Command{words}, "clear the request, which few libraries need"}});
     return remedies;
   }
   if (id == FindingId::library_already_loaded) {
-    return {manual(build.native
+    return {manual(component.is_native()
                        ? "restart the program through `gpuprep run`, which repairs this before anything is loaded"
                        : "restart the process, and call gpuprep's setup() before any framework is imported")};
   }
-  Remedies remedies = path_remedies(faults, build);
+  Remedies remedies = path_remedies(faults, component);
   if (id == FindingId::library_unreadable) {
     add_alternatives(
         remedies,
@@ -219,15 +221,16 @@ Remedies library_remedies(FindingId id, const FaultGroup& faults, const std::vec
   const bool needs_install =
       std::any_of(faults.begin(), faults.end(), [](const Fault* fault) { return fault->cures.empty(); });
   if (!needs_install && !remedies.empty()) return remedies;
-  const Remedies install = id == FindingId::libstdcxx_too_old
-                               ? install_libstdcxx(report)
-                               : rules_for(build).install_libraries(
-                                     report, build, needs_install ? lacking : std::vector{faults[0]->library->soname});
+  const Remedies install =
+      id == FindingId::libstdcxx_too_old
+          ? install_libstdcxx(report)
+          : rules_for(component).install_libraries(report, component,
+                                                   needs_install ? lacking : std::vector{faults[0]->library->soname});
   // To write a sound file again does not change which file is found first.
   if (!needs_install && only_reinstalls(install) && is_only_passed_over(*faults[0], report)) {
     return {manual(
         formatted("remove the package that holds {} if nothing else uses it, or give {} an environment of its own",
-                  faults[0]->library->file->path, build.title))};
+                  faults[0]->library->file->path, component.title))};
   }
   append(remedies, install);
   return remedies;
@@ -235,12 +238,12 @@ Remedies library_remedies(FindingId id, const FaultGroup& faults, const std::vec
 
 }  // namespace
 
-Findings library_findings(const FrameworkReport& framework, const std::vector<Fault>& faults, const Report& report) {
-  const Build& build = framework.build;
+Findings library_findings(const Observed& framework, const std::vector<Fault>& faults, const Report& report) {
+  const Component& component = framework;
   std::map<FindingId, FaultGroup> by_cause;
   std::vector<Soname> lacking;  // One command installs them all, whichever finding it is taken from.
   for (const Fault& fault : faults) {
-    by_cause[cause_of(fault, build, *report.knowledge)].push_back(&fault);
+    by_cause[cause_of(fault, component, *report.knowledge)].push_back(&fault);
     if (fault.cures.empty() && fault.kind != FaultKind::unreadable && fault.kind != FaultKind::refused)
       add_once(lacking, fault.library->soname);
   }
@@ -253,12 +256,12 @@ Findings library_findings(const FrameworkReport& framework, const std::vector<Fa
       add_once(finding.subjects, fault->library->soname.str());
     }
     if (lost > Need::optional) finding.severity = Severity::error;
-    finding.message = library_headline(id, finding.subjects, build);
-    finding.notes = absence_notes(group, build);
+    finding.message = library_headline(id, finding.subjects, component);
+    finding.notes = absence_notes(group, component);
     append(finding.notes, presence_notes(group, report.knowledge->nvidia));
     if (lost == Need::feature)
       finding.notes.emplace_back("the GPU is listed all the same; the first operation that needs the library fails");
-    finding.remedies = library_remedies(id, group, lacking, build, report);
+    finding.remedies = library_remedies(id, group, lacking, component, report);
   }
   return findings;
 }

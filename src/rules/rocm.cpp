@@ -14,9 +14,9 @@ bool is_mistaken(const RuntimeDevice& device, const Machine& host) {
          gfx_version(device.gfx).part(0) != gfx_version(gpu->kfd->gfx).part(0);
 }
 
-Findings unreadable_code_findings(const Build& build, const GpuRuntime& hip, const Report& report) {
+Findings unreadable_code_findings(const Component& component, const GpuRuntime& hip, const Report& report) {
   Findings findings;
-  for (const GpuCode& code : build.code) {
+  for (const GpuCode& code : component.code.hip) {
     const auto too_new = [&](const RuntimeLimit& limit) {
       return hip.version && hip.version->release() <= limit.up_to && limit.lacks_compression &&
              code.compression >= limit.lacks_compression;
@@ -27,7 +27,7 @@ Findings unreadable_code_findings(const Build& build, const GpuRuntime& hip, con
                           Severity::error,
                           formatted("the GPU code in {} is damaged", paths::name(code.path)),
                           {code.path + ": " + code.problem},
-                          reinstall_framework(report, build)});
+                          reinstall_framework(report, component)});
     } else if (!code.problem.empty()) {
       findings.push_back({FindingId::not_checked,
                           Severity::warning,
@@ -46,7 +46,7 @@ Findings unreadable_code_findings(const Build& build, const GpuRuntime& hip, con
   return findings;
 }
 
-Remedies code_remedies(const FrameworkReport& framework, const Machine& host) {
+Remedies code_remedies(const Observed& framework, const Machine& host) {
   Remedies remedies;
   Strings usable;
   for (const Gpu& gpu : host.amd.gpus) {
@@ -54,22 +54,22 @@ Remedies code_remedies(const FrameworkReport& framework, const Machine& host) {
   }
   if (!usable.empty())
     remedies.push_back(manual(formatted("use the others alone: `gpuprep run --devices {}`", join(usable, ","))));
-  add_alternatives(
-      remedies, {manual(framework.build.native ? "build it, and ROCm's libraries, with `--offload-arch` for this card"
-                                               : "install a build, and a ROCm, that list this card")});
+  add_alternatives(remedies,
+                   {manual(framework.is_native() ? "build it, and ROCm's libraries, with `--offload-arch` for this card"
+                                                 : "install a build, and a ROCm, that list this card")});
   return remedies;
 }
 
-Findings judge_amd_cards(FrameworkReport& framework, const GpuRuntime& hip, const Report& report) {
-  const Build& build = framework.build;
+Findings judge_amd_cards(Observed& framework, const GpuRuntime& hip, const Report& report) {
+  const Component& component = framework;
   Finding unfit{FindingId::gpu_arch_unsupported, Severity::warning,
-                formatted("this build of {} has no code for a GPU", build.title)};
-  Finding small{FindingId::gpu_ignored, Severity::warning, formatted("{} passes over a small GPU", build.title)};
-  const int least = least_multiprocessors(build, hip, report);
+                formatted("this build of {} has no code for a GPU", component.title)};
+  Finding small{FindingId::gpu_ignored, Severity::warning, formatted("{} passes over a small GPU", component.title)};
+  const int least = least_multiprocessors(component, hip, report);
   int listed = 0;
   bool first_works = false;
   for (const RuntimeDevice& device : hip.devices) {
-    CodeFit fit = code_fit(device.gfx, build, report);
+    CodeFit fit = code_fit(device.gfx, component, report);
     if (!fit.why.empty()) {
       add_once(unfit.notes, formatted("the {} is {}; {}", device.name, device.gfx, fit.why));
     } else if (device.multiprocessors && device.multiprocessors < least) {
@@ -89,20 +89,20 @@ Findings judge_amd_cards(FrameworkReport& framework, const GpuRuntime& hip, cons
   if (framework.verdict == Verdict::fails) framework.doubtful_stage = Stage::computing;
   if (listed == 0) unfit.severity = small.severity = Severity::error;
   unfit.remedies = code_remedies(framework, report.host);
-  small.remedies = {set_variable("to use it", build.quirks.multiprocessors_variable, "1")};
+  small.remedies = {set_variable("to use it", component.quirks.cards.multiprocessors_variable, "1")};
   Findings findings{unfit, small};
   std::erase_if(findings, [](const Finding& finding) { return finding.notes.empty(); });
   return findings;
 }
 
-Findings judge_rocm(FrameworkReport& framework, const Report& report) {
-  const Build& build = framework.build;
+Findings judge_rocm(Observed& framework, const Report& report) {
+  const Component& component = framework;
   const GpuRuntime& hip = driver_of(framework, report.host);
   Findings findings = judge_amd_cards(framework, hip, report);
-  const bool starts_runtime = !report.host.amd.gpus.empty() || !build.quirks.needs_device_node;
-  if (framework.verdict == Verdict::cpu && build.quirks.raises_without_gpu && starts_runtime)
+  const bool starts_runtime = !report.host.amd.gpus.empty() || !component.quirks.needs_device_node;
+  if (framework.verdict == Verdict::cpu && component.quirks.raises_without_gpu && starts_runtime)
     framework.verdict = Verdict::fails;
-  Findings doubts = framework.verdict == Verdict::gpu ? unreadable_code_findings(build, hip, report) : Findings();
+  Findings doubts = framework.verdict == Verdict::gpu ? unreadable_code_findings(component, hip, report) : Findings();
   if (!hip.probe.detail.empty() && (hip.probe.state == ProbeState::unasked || hip.probe.state == ProbeState::absent)) {
     doubts.push_back({FindingId::not_checked,
                       Severity::warning,
@@ -121,23 +121,24 @@ Findings judge_rocm(FrameworkReport& framework, const Report& report) {
 }
 
 /// The host's findings are of the first ROCm build's runtime, unless they are of NVIDIA's.
-Findings own_runtime_findings(FrameworkReport& framework, const Report& report) {
+Findings own_runtime_findings(Observed& framework, const Report& report) {
   const GpuRuntime& hip = driver_of(framework, report.host);
   const bool is_hosts = report.vendor == Vendor::amd && hip.devices.size() == report.host.amd.hip.devices.size();
   return report.scope == Scope::build_only || is_hosts ? Findings() : amd_findings(hip, report);
 }
 
-Remedies install_rocm(const Report&, const Build& build, const std::vector<Soname>& sonames) {
+Remedies install_rocm(const Report&, const Component& component, const std::vector<Soname>& sonames) {
   Strings names;
   for (const Soname& soname : sonames) names.push_back(soname.str());
-  return {manual(formatted("install ROCm{} with {}, or load its module; name it in ROCM_PATH unless it is under /opt",
-                           build.rocm ? formatted(" {}", build.rocm->part(0)) : "", listing(names, 3)))};
+  return {
+      manual(formatted("install ROCm{} with {}, or load its module; name it in ROCM_PATH unless it is under /opt",
+                       component.code.rocm ? formatted(" {}", component.code.rocm->part(0)) : "", listing(names, 3)))};
 }
 
 }  // namespace
 
 const ToolkitRules rocm_rules{judge_rocm, own_runtime_findings, install_rocm,
-                              [](const Build&, const Report&) { return Findings(); },
-                              [](const Build&, const Report&, int listed) { return listed; }};
+                              [](const Component&, const Report&) { return Findings(); },
+                              [](const Component&, const Report&, int listed) { return listed; }};
 
 }  // namespace gpuprep

@@ -2,16 +2,17 @@
 #include "rules/rules.h"
 
 namespace gpuprep {
-int least_multiprocessors(const Build& build, const GpuRuntime& driver, const Report& report) {
-  const int told = parse_integer<int>(trim(report.variables.text(build.quirks.multiprocessors_variable))).value_or(-1);
+int least_multiprocessors(const Component& component, const GpuRuntime& driver, const Report& report) {
+  const int told =
+      parse_integer<int>(trim(report.variables.text(component.quirks.cards.multiprocessors_variable))).value_or(-1);
   if (told >= 0) return told;
   int largest = 0;  // Unless it is told a bound, it always keeps the largest card.
   for (const RuntimeDevice& device : driver.devices) largest = std::max(largest, device.multiprocessors.value_or(0));
-  return std::min(build.quirks.least_multiprocessors, largest);
+  return std::min(component.quirks.cards.least_multiprocessors, largest);
 }
 
-Findings judge_framework(FrameworkReport& framework, const std::vector<Fault>& faults, const Report& report) {
-  const Build& build = framework.build;
+Findings judge_framework(Observed& framework, const std::vector<Fault>& faults, const Report& report) {
+  const Component& component = framework;
   const Probe& probe = driver_of(framework, report.host).probe;
   const auto settle = [&](Verdict verdict, std::optional<int> count) {
     framework.verdict = verdict;
@@ -31,42 +32,44 @@ Findings judge_framework(FrameworkReport& framework, const std::vector<Fault>& f
 
   Findings findings;
   settle(Verdict::cpu, 0);
-  if (build.vendor() && report.scope != Scope::build_only && report.backend != Backend::cpu)
-    findings = rules_for(build).judge(framework, report);
-  if (lost == Need::start || build.kind == BuildKind::broken || build.kind == BuildKind::unreadable) {
+  if (component.vendor() && report.scope != Scope::build_only && report.backend != Backend::cpu)
+    findings = rules_for(component).judge(framework, report);
+  if (lost == Need::start || component.kind == BuildKind::broken || component.kind == BuildKind::unreadable) {
     settle(Verdict::fails, 0);
-  } else if (build.kind == BuildKind::unknown) {
+  } else if (component.kind == BuildKind::unknown) {
     settle(Verdict::unknown, std::nullopt);
-  } else if (build.kind == BuildKind::cpu || report.backend == Backend::cpu) {
+  } else if (component.kind == BuildKind::cpu || report.backend == Backend::cpu) {
     settle(Verdict::cpu, 0);
   } else if (report.scope == Scope::build_only) {
     if (framework.own_driver) lost = Need::gpu;  // A stub, which will hide any node's driver.
     settle(lost == Need::gpu ? Verdict::cpu : lost == Need::feature ? Verdict::fails : Verdict::gpu, std::nullopt);
-  } else if ((probe.state == ProbeState::unasked && !build.traits().runtime_is_programs) ||
+  } else if ((probe.state == ProbeState::unasked && !component.traits().runtime_is_programs) ||
              probe.state == ProbeState::hung || probe.state == ProbeState::crashed) {
     settle(probe.state == ProbeState::unasked ? Verdict::unknown : Verdict::fails, std::nullopt);
   } else {
-    if (build.cpu_setting && gpu_matters(report, build)) {
-      const auto& [name, value] = *build.cpu_setting;
+    if (component.settings.selects_cpu && gpu_matters(report, component)) {
+      const auto& [name, value] = *component.settings.selects_cpu;
       findings.push_back({FindingId::gpus_hidden,
                           Severity::error,
-                          formatted("{} is told to use the CPU", build.title),
+                          formatted("{} is told to use the CPU", component.title),
                           {name + "=" + value},
                           {unset_variable("let it choose", name)}});
     }
-    if (build.bad_setting && !build.is_package()) {
-      const auto& [name, value, better, why] = *build.bad_setting;
+    if (component.settings.invalid && !component.is_package()) {
+      const auto& [name, value, better, why] = *component.settings.invalid;
       findings.push_back({FindingId::variable_invalid,
                           Severity::error,
-                          formatted("{} raises on {}={}", build.title, name, value),
+                          formatted("{} raises on {}={}", component.title, name, value),
                           {why},
                           {set_variable("say what you mean", name, better)}});
       lost = Need::gpu;
     }
-    if (lost == Need::gpu || build.cpu_setting) settle(Verdict::cpu, 0);
+    if (lost == Need::gpu || component.settings.selects_cpu) settle(Verdict::cpu, 0);
     if (lost == Need::feature && framework.verdict == Verdict::gpu) settle(Verdict::fails, framework.gpu_count);
-    if (build.insists && !build.cpu_setting && framework.verdict == Verdict::cpu) framework.verdict = Verdict::fails;
-    if (framework.gpu_count) framework.gpu_count = rules_for(build).stated_count(build, report, *framework.gpu_count);
+    if (component.settings.requires_gpu && !component.settings.selects_cpu && framework.verdict == Verdict::cpu)
+      framework.verdict = Verdict::fails;
+    if (framework.gpu_count)
+      framework.gpu_count = rules_for(component).stated_count(component, report, *framework.gpu_count);
   }
   return findings;
 }

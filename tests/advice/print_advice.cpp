@@ -5,10 +5,10 @@
 
 #include "advice/advise.h"
 #include "advice/fit.h"
-#include "rules/install_advice.h"
 #include "memory_filesystem.h"
 #include "packages/hooks/hooks.h"
 #include "python/distributions.h"
+#include "rules/install_advice.h"
 
 namespace gpuprep {
 namespace {
@@ -17,29 +17,31 @@ using Goals = std::vector<Remedies> (*)(const Report&);
 
 std::vector<Remedies> other_builds(const Report& report) {
   std::vector<Remedies> goals;
-  for (const FrameworkReport* one : report.all()) goals.push_back(install_other_build(report, one->build));
+  for (const Observed* one : report.all()) goals.push_back(install_other_build(report, *one));
   return goals;
 }
 
 /// NumPy, and each of NVIDIA's libraries and compilers alone and all together.
 std::vector<Remedies> missing_parts(const Report& report) {
-  const Build& build = report.frameworks.front().build;
+  const Component& component = report.frameworks.front();
   std::vector<Remedies> goals;
-  if (build.quirks.lost_to_numpy_2) goals.push_back(install_numpy_1(*report.python));
-  if (!build.cuda) return goals;
+  if (component.quirks.lost_to_numpy_2) goals.push_back(install_numpy_1(*report.python));
+  if (!component.code.cuda) return goals;
   const NvidiaData& nvidia = report.knowledge->nvidia;
   std::vector<Soname> sonames;
   for (const auto& [stem, row] : nvidia.libraries) {
-    const auto pin = build.pins.find(nvidia.wheel_for(row, build.cuda->part(0)));
-    if (pin == build.pins.end()) continue;
+    const auto pin = component.origin.pins.find(nvidia.wheel_for(row, component.code.cuda->part(0)));
+    if (pin == component.origin.pins.end()) continue;
     const auto least = VersionRange::parse(pin->second).value_or(VersionRange()).least().value_or(Version{0});
-    sonames.push_back(row.separate ? Soname(stem, std::to_string(least.part(0))) : row.soname_for(*build.cuda));
-    goals.push_back(install_libraries(report, build, {sonames.back()}));
+    sonames.push_back(row.separate ? Soname(stem, std::to_string(least.part(0)))
+                                   : row.soname_for(*component.code.cuda));
+    goals.push_back(install_libraries(report, component, {sonames.back()}));
   }
-  append(goals,
-         {install_libraries(report, build, sonames), install_toolchain(report, build), install_with_cuda(build)});
+  append(goals, {install_libraries(report, component, sonames), install_toolchain(report, component),
+                 install_with_cuda(component)});
   // Where cuDNN dropped Kepler, and Maxwell to Volta.
-  goals.push_back(install_older_cudnn(report, build, build.cuda->part(0) < 12 ? Version{8, 8} : Version{9, 11}));
+  goals.push_back(
+      install_older_cudnn(report, component, component.code.cuda->part(0) < 12 ? Version{8, 8} : Version{9, 11}));
   return goals;
 }
 
@@ -56,24 +58,25 @@ class Setting {
     python_.packages.push_back({name, release.version, record});
     const std::string metadata = "Requires-Dist: " + join(release.requirements, "\nRequires-Dist: ");
     files_.put(record + "/METADATA", {.content = metadata});
-    Build build = build_of(name, release, *report_.knowledge);
-    build.pins = parse_pins(metadata, false);
-    if (build.data->is_framework) {
-      report_.frameworks.emplace_back().build = std::move(build);
-    } else if (!build.data->parent.empty()) {
-      const Build& parent = report_.frameworks.front().build;
-      build.parent = {parent.data, parent.package, parent.version, parent.cuda};
-      build.contents = std::make_shared<const Contents>(
+    Component component = component_of(name, release, *report_.knowledge);
+    component.origin.pins = parse_pins(metadata, false);
+    if (component.data->is_framework) {
+      report_.frameworks.emplace_back(std::move(component));
+    } else if (!component.data->package.parent.empty()) {
+      const Component& parent = report_.frameworks.front();
+      component.role = Role::package;
+      component.parent = {parent.data, parent.origin.distribution, parent.version, parent.code.cuda};
+      component.contents = std::make_shared<const Contents>(
           Contents{.record = record, .site = "", .binaries = {{.path = "", .framework = parent.name}}});
-      report_.packages.emplace_back().build = std::move(build);
+      report_.packages.emplace_back(std::move(component));
     }
   }
 
   /// The newest release of `name` that asks for the installed framework, if there is one.
   bool add_extension(const std::string& name) {
-    const Build& parent = report_.frameworks.front().build;
+    const Component& parent = report_.frameworks.front();
     const auto asks_for_it = [&](const Requirement& one) {
-      return one.name == parent.package && one.allows(parent.version.value_or(""));
+      return one.name == parent.origin.distribution && one.allows(parent.version.value_or(""));
     };
     const Release* newest = nullptr;
     for (const Release& row : report_.knowledge->releases.of(name).releases) {

@@ -8,15 +8,15 @@ namespace gpuprep {
 /// What a package's data cannot say. Any of these may be null.
 struct Hooks {
   /// Reads the installed files for the kind of build and its CUDA. `build` has its path, version and pins.
-  void (*describe)(Build& build, const Installation& installation) = nullptr;
+  void (*describe)(Component& component, const Installation& installation) = nullptr;
   /// Carries out a `[[load]]` row that has `hook = true`.
-  void (*load)(const Build& build, const Installation& installation, Loading& loading) = nullptr;
-  MemorySettings (*limit_memory)(const Build& build, const MemoryPolicy& policy,
+  void (*load)(const Component& component, const Installation& installation, Loading& loading) = nullptr;
+  MemorySettings (*limit_memory)(const Component& component, const MemoryPolicy& policy,
                                  const Environment& environment) = nullptr;
   /// As `describe`, for a program that links `library`, one of the package's `native_libraries`.
-  void (*describe_native)(Build& build, const std::string& library, const Installation& installation) = nullptr;
+  void (*describe_native)(Component& component, const std::string& library, const Installation& installation) = nullptr;
   /// For a package other than a framework: the file that a `[[load]]` row with `hook = true` loads; empty for none.
-  std::string (*choose_file)(Build& build, const Installation& installation) = nullptr;
+  std::string (*choose_file)(Component& component, const Installation& installation) = nullptr;
 };
 
 Hooks hooks_of(const PackageData& data);

@@ -7,80 +7,81 @@
 namespace gpuprep {
 namespace {
 
-void read_jax_platforms(Build& build, const Environment& environment) {
+void read_jax_platforms(Component& component, const Environment& environment) {
   const std::string listed = environment.text("JAX_PLATFORMS");
   const Strings platforms = words(listed, ", ");
-  const std::string own = build.kind == BuildKind::rocm ? "rocm" : "cuda";
-  build.insists = has(platforms, own) || has(platforms, "gpu");
-  if (!platforms.empty() && platforms[0] != own && platforms[0] != "gpu") build.cpu_setting = {"JAX_PLATFORMS", listed};
+  const std::string own = component.kind == BuildKind::rocm ? "rocm" : "cuda";
+  component.settings.requires_gpu = has(platforms, own) || has(platforms, "gpu");
+  if (!platforms.empty() && platforms[0] != own && platforms[0] != "gpu")
+    component.settings.selects_cpu = {"JAX_PLATFORMS", listed};
   if (has(platforms, "gpu")) {
-    build.bad_setting = {"JAX_PLATFORMS", listed, replace_all(listed, "gpu", own),
-                         "`gpu` stands for both CUDA and ROCm, and each platform that is named must start"};
+    component.settings.invalid = {"JAX_PLATFORMS", listed, replace_all(listed, "gpu", own),
+                                  "`gpu` stands for both CUDA and ROCm, and each platform that is named must start"};
   }
   if (platforms.empty() && environment.text("JAX_PLATFORM_NAME") == "cpu")
-    build.cpu_setting = {"JAX_PLATFORM_NAME", "cpu"};
+    component.settings.selects_cpu = {"JAX_PLATFORM_NAME", "cpu"};
 }
 
-void describe_jax_plugin(Build& build, const std::string& plugin, const Installation& installation) {
-  build.kind = BuildKind::cuda;
-  build.cuda = Version::parse(*text_after(paths::name(plugin), "xla_cuda"));
-  build.xla_directory = plugin;
+void describe_jax_plugin(Component& component, const std::string& plugin, const Installation& installation) {
+  component.kind = BuildKind::cuda;
+  component.code.cuda = Version::parse(*text_after(paths::name(plugin), "xla_cuda"));
+  component.xla.directory = plugin;
   const std::string source = installation.files().read(plugin + "/__init__.py").value_or("");
-  if (contains(source, "_load_nvidia_libraries()")) build.preloads = build.data->preloads;
+  if (contains(source, "_load_nvidia_libraries()")) component.loads.preloads = component.data->libraries.preloads;
   // Without its checks at start-up, nothing keeps the plugin from a GPU that will not work.
-  build.has_checks = contains(source, "_check_cuda_versions(");
-  build.quirks.raises_without_gpu = !build.has_checks;
-  const Distribution* extensions = installation.python->package(fill_in("jax-cuda{cuda}-plugin", build));
+  component.loads.has_checks = contains(source, "_check_cuda_versions(");
+  component.quirks.raises_without_gpu = !component.loads.has_checks;
+  const Distribution* extensions = installation.python->package(fill_in("jax-cuda{cuda}-plugin", component));
   const Distribution* jaxlib = installation.python->package("jaxlib");
-  if (extensions != nullptr && !build.conda) {
-    for (const auto& [name, pin] : read_pins(installation.files(), *extensions)) build.pins[name] = pin;
+  if (extensions != nullptr && !component.origin.conda) {
+    for (const auto& [name, pin] : read_pins(installation.files(), *extensions)) component.origin.pins[name] = pin;
   }
   if (extensions != nullptr && jaxlib != nullptr &&
       Version::parse(extensions->version) != Version::parse(jaxlib->version)) {
     // jaxlib/plugin_support.py then hides the plugin's modules, such as those for linear algebra.
-    build.mismatched_part = {extensions->name + " " + extensions->version, "jaxlib " + jaxlib->version};
+    component.origin.mismatched_part = {extensions->name + " " + extensions->version, "jaxlib " + jaxlib->version};
   }
-  read_jax_platforms(build, installation.environment);
+  read_jax_platforms(component, installation.environment);
   for (const char* wheel : {"nvidia/cu13", "nvidia/cuda_nvcc"}) {
-    if (!build.xla_data_dir) build.xla_data_dir = installation.on_python_path(wheel);
+    if (!component.xla.data_directory) component.xla.data_directory = installation.on_python_path(wheel);
   }
 }
 
-void describe_jax_rocm_plugin(Build& build, const std::string& plugin, const Installation& installation) {
-  build.plugin = paths::name(plugin).substr(std::string_view("xla_").size());
-  describe_rocm(build, plugin + "/xla_rocm_plugin.so", installation);
-  read_jax_platforms(build, installation.environment);
+void describe_jax_rocm_plugin(Component& component, const std::string& plugin, const Installation& installation) {
+  component.loads.plugin = paths::name(plugin).substr(std::string_view("xla_").size());
+  describe_rocm(component, plugin + "/xla_rocm_plugin.so", installation);
+  read_jax_platforms(component, installation.environment);
 }
 
-void describe_jax(Build& build, const Installation& installation) {
+void describe_jax(Component& component, const Installation& installation) {
   if (!installation.on_python_path("jaxlib/__init__.py")) {
-    return build.set_kind(BuildKind::broken, "jaxlib, which holds its compiled part, is not installed");
+    return component.set_kind(BuildKind::broken, "jaxlib, which holds its compiled part, is not installed");
   }
   if (const auto plugin = installation.on_python_path("jax_plugins/xla_cuda[0-9][0-9]/__init__.py")) {
-    return describe_jax_plugin(build, paths::parent(*plugin), installation);
+    return describe_jax_plugin(component, paths::parent(*plugin), installation);
   }
   if (const auto plugin = installation.on_python_path("jax_plugins/xla_rocm[0-9]*/__init__.py"))
-    return describe_jax_rocm_plugin(build, paths::parent(*plugin), installation);
+    return describe_jax_rocm_plugin(component, paths::parent(*plugin), installation);
   const auto& packages = installation.python->packages;
   const Distribution* jaxlib = installation.python->package("jaxlib");
   if (std::any_of(packages.begin(), packages.end(),
                   [](const Distribution& p) { return p.name.starts_with("jax-rocm"); })) {
-    build.set_kind(BuildKind::unknown, "it has a part of a ROCm plugin, but no jax_plugins/xla_rocm*");
+    component.set_kind(BuildKind::unknown, "it has a part of a ROCm plugin, but no jax_plugins/xla_rocm*");
   } else if (jaxlib != nullptr && contains(jaxlib->version, "cuda")) {
-    build.set_kind(BuildKind::unknown, "jaxlib " + jaxlib->version + " is from before the CUDA plugins");
+    component.set_kind(BuildKind::unknown, "jaxlib " + jaxlib->version + " is from before the CUDA plugins");
   } else {
-    build.set_kind(BuildKind::cpu, "no CUDA plugin is installed");
+    component.set_kind(BuildKind::cpu, "no CUDA plugin is installed");
   }
 }
 
 /// It tries the wheels of CUDA 12 and 13, whichever it was built for.
-void preload_jax_wheels(const Build& build, const Installation& installation, Loading& loading) {
+void preload_jax_wheels(const Component& component, const Installation& installation, Loading& loading) {
   const NvidiaData& nvidia = installation.knowledge.nvidia;
-  for (const std::string& stem : build.preloads) {
+  for (const std::string& stem : component.loads.preloads) {
     const NvidiaLibrary& row = nvidia.at(stem);
     if (const auto own = installation.on_python_path("nvidia/" + row.directory)) {
       loading.attempt(*own + "/lib/" +
-                      (row.separate ? soname_opened(build, stem, nvidia) : row.soname_for({12})).str());
+                      (row.separate ? soname_opened(component, stem, nvidia) : row.soname_for({12})).str());
     }
     if (const auto shared = row.separate ? std::nullopt : installation.on_python_path("nvidia/cu13")) {
       loading.attempt(*shared + "/lib/" + row.soname_for({13}).str());
@@ -88,7 +89,7 @@ void preload_jax_wheels(const Build& build, const Installation& installation, Lo
   }
 }
 
-MemorySettings limit_jax(const Build& /*build*/, const MemoryPolicy& policy, const Environment& environment) {
+MemorySettings limit_jax(const Component& /*component*/, const MemoryPolicy& policy, const Environment& environment) {
   const auto fraction = policy.fraction();
   if (!fraction) return {};
   // Every release reads the older name, and newer ones raise if both are set.

@@ -10,7 +10,7 @@ namespace {
 constexpr const char* global_dependencies = "/lib/libtorch_global_deps.so";
 
 /// Which wheels `torch/__init__.py` loads by full path, and when. Each release differs, so the file is read.
-void read_pytorch_preloads(Build& build, std::string_view source) {
+void read_pytorch_preloads(Component& component, std::string_view source) {
   const size_t start = source.find("def _preload_cuda_deps");
   const size_t end = source.find("USE_RTLD_GLOBAL_WITH_LIBTORCH or", start);
   if (start == std::string_view::npos || end == std::string_view::npos) return;
@@ -20,40 +20,44 @@ void read_pytorch_preloads(Build& build, std::string_view source) {
     const size_t stem = line.rfind("lib", pattern);
     if (pattern == std::string::npos || stem == std::string::npos || contains(line, "required=False")) continue;
     // Rows of the table are for after a failure. From 2.6 to 2.9 a few calls are not.
-    add_once(contains(line, "_preload") ? build.constant_preloads : build.preloads, line.substr(stem, pattern - stem));
+    add_once(contains(line, "_preload") ? component.loads.constant_preloads : component.loads.preloads,
+             line.substr(stem, pattern - stem));
   }
-  build.skips_absent_preloads = contains(source, "_preload_cuda_deps(required=False)");
-  if (build.skips_absent_preloads || contains(source, "_preload_cuda_deps()")) build.constant_preloads = build.preloads;
+  component.loads.skips_absent_preloads = contains(source, "_preload_cuda_deps(required=False)");
+  if (component.loads.skips_absent_preloads || contains(source, "_preload_cuda_deps()"))
+    component.loads.constant_preloads = component.loads.preloads;
 }
 
-void describe_pytorch(Build& build, const Installation& installation) {
-  const auto text = installation.files().read(build.path + "/version.py");
-  if (!text) return mark_unusable(build, build.path + "/version.py", text.error());
+void describe_pytorch(Component& component, const Installation& installation) {
+  const auto text = installation.files().read(component.path + "/version.py");
+  if (!text) return mark_unusable(component, component.path + "/version.py", text.error());
   const auto version = assigned_value(*text, "__version__");
-  if (!version) return build.set_kind(BuildKind::broken, build.path + "/version.py names no version");
-  if (!build.version) build.version = version;
-  build.cuda = Version::parse(assigned_value(*text, "cuda").value_or(""));
-  if (const std::string path = build.path + global_dependencies; !installation.files().exists(path))
-    build.lacking = path;
+  if (!version) return component.set_kind(BuildKind::broken, component.path + "/version.py names no version");
+  if (!component.version) component.version = version;
+  component.code.cuda = Version::parse(assigned_value(*text, "cuda").value_or(""));
+  if (const std::string path = component.path + global_dependencies; !installation.files().exists(path))
+    component.loads.lacking = path;
   if (const auto hip = Version::parse(assigned_value(*text, "hip").value_or(""))) {
-    build.rocm = hip->release();
-    return describe_rocm(build, build.path + "/lib/libtorch_hip.so", installation);
+    component.code.rocm = hip->release();
+    return describe_rocm(component, component.path + "/lib/libtorch_hip.so", installation);
   }
-  if (!build.cuda) return build.set_kind(BuildKind::cpu, "its version.py has cuda = None");
-  build.kind = BuildKind::cuda;
+  if (!component.code.cuda) return component.set_kind(BuildKind::cpu, "its version.py has cuda = None");
+  component.kind = BuildKind::cuda;
   // Before 2.0 the kernels were split off.
   for (const char* library : {"/lib/libtorch_cuda.so", "/lib/libtorch_cuda_cu.so"}) {
-    if (build.architectures.empty()) read_architectures(build, build.path + library, installation.cache);
+    if (component.code.architectures.empty())
+      read_architectures(component, component.path + library, installation.cache);
   }
-  read_pytorch_preloads(build, installation.files().read(build.path + "/__init__.py").value_or(""));
+  read_pytorch_preloads(component, installation.files().read(component.path + "/__init__.py").value_or(""));
 }
 
-std::optional<std::string> pytorch_wheel_file(const Build& build, const std::string& stem,
+std::optional<std::string> pytorch_wheel_file(const Component& component, const std::string& stem,
                                               const Installation& installation) {
   const NvidiaLibrary* row = installation.knowledge.nvidia.library(Soname(stem));
   if (row == nullptr) return std::nullopt;
   for (const std::string& site : installation.python->path) {
-    for (const std::string& inside : {"nvidia/" + row->directory, fill_in("nvidia/cu{cuda}", build), row->directory}) {
+    for (const std::string& inside :
+         {"nvidia/" + row->directory, fill_in("nvidia/cu{cuda}", component), row->directory}) {
       const Strings found = installation.files().glob(site, formatted("{}/lib/{}.so.*[0-9]", inside, stem));
       if (!found.empty()) return found.front();
     }
@@ -63,11 +67,12 @@ std::optional<std::string> pytorch_wheel_file(const Build& build, const std::str
 
 /// Loads the wheels in order, and returns whether all are there. The first that is absent or fails ends it, and fails
 /// the import if it is `required`.
-bool preload_pytorch_wheels(const Build& build, const Installation& installation, Loading& loading, bool required) {
+bool preload_pytorch_wheels(const Component& component, const Installation& installation, Loading& loading,
+                            bool required) {
   bool loads = true;
-  for (const std::string& stem : required ? build.preloads : build.constant_preloads) {
-    const auto path = pytorch_wheel_file(build, stem, installation);
-    if (!path && !required && build.skips_absent_preloads) continue;
+  for (const std::string& stem : required ? component.loads.preloads : component.loads.constant_preloads) {
+    const auto path = pytorch_wheel_file(component, stem, installation);
+    if (!path && !required && component.loads.skips_absent_preloads) continue;
     if (!path) return false;
     const Loaded loaded = loads ? loading.attempt(*path) : Loaded();
     if (!loaded.ok() && required) loading.record(loaded, Need::start);
@@ -76,29 +81,29 @@ bool preload_pytorch_wheels(const Build& build, const Installation& installation
   return true;
 }
 
-void load_pytorch_dependencies(const Build& build, const Installation& installation, Loading& loading) {
-  const std::string global = build.path + global_dependencies;
-  if (build.kind == BuildKind::rocm && installation.files().exists(build.path + "/_rocm_init.py"))
-    preload_rocm_wheels(build.path + "/lib/libtorch_hip.so", installation, loading);
+void load_pytorch_dependencies(const Component& component, const Installation& installation, Loading& loading) {
+  const std::string global = component.path + global_dependencies;
+  if (component.kind == BuildKind::rocm && installation.files().exists(component.path + "/_rocm_init.py"))
+    preload_rocm_wheels(component.path + "/lib/libtorch_hip.so", installation, loading);
   Loaded loaded = loading.attempt(global, {}, true);
   if (!loaded.ok()) {
     // After a failure it wants every wheel, even those that it does not link.
-    if (preload_pytorch_wheels(build, installation, loading, true)) loaded = loading.attempt(global, {}, true);
+    if (preload_pytorch_wheels(component, installation, loading, true)) loaded = loading.attempt(global, {}, true);
   } else if (loading.has_loaded("libcudart.so")) {
-    preload_pytorch_wheels(build, installation, loading, false);
+    preload_pytorch_wheels(component, installation, loading, false);
   }
   loading.record(loaded, Need::start);
 }
 
-MemorySettings limit_pytorch(const Build& build, const MemoryPolicy& policy, const Environment& environment) {
+MemorySettings limit_pytorch(const Component& component, const MemoryPolicy& policy, const Environment& environment) {
   constexpr std::string_view key = "per_process_memory_fraction";
   const auto fraction = policy.fraction();
   // Earlier releases raise on the key.
-  if (!fraction || build.release() < Version{2, 10}) return {};
+  if (!fraction || component.release() < Version{2, 10}) return {};
   // It reads only the first of these that is set.
   std::string variable = "PYTORCH_CUDA_ALLOC_CONF";
   for (const char* other : {"PYTORCH_HIP_ALLOC_CONF", "PYTORCH_ALLOC_CONF"}) {
-    const bool is_read = build.kind == BuildKind::rocm || !contains(other, "HIP");
+    const bool is_read = component.kind == BuildKind::rocm || !contains(other, "HIP");
     if (is_read && !environment.get(variable) && environment.get(other)) variable = other;
   }
   Strings options = words(environment.text(variable), ",");

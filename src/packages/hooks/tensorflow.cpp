@@ -29,7 +29,7 @@ std::vector<Architecture> tensorflow_architectures(std::string_view list) {
 }
 
 /// From 2.22 on `build_info.py` says only whether it is a CUDA build, and the rest is in the headers alone.
-void read_tensorflow_cuda(Build& build, const std::string& directory, const std::string& info,
+void read_tensorflow_cuda(Component& component, const std::string& directory, const std::string& info,
                           const Filesystem& files) {
   const std::string headers = directory + "/include/third_party/gpus/";
   const std::string config = files.read(headers + "cuda/cuda_config.h").value_or("");
@@ -37,17 +37,18 @@ void read_tensorflow_cuda(Build& build, const std::string& directory, const std:
     std::string text = build_info_value(info, key);
     return text.empty() ? assigned_value(config, macro).value_or("") : text;
   };
-  build.cuda = Version::parse(value("cuda_version", "TF_CUDA_VERSION"));
+  component.code.cuda = Version::parse(value("cuda_version", "TF_CUDA_VERSION"));
   const auto cudnn = Version::parse(value("cudnn_version", "TF_CUDNN_VERSION"));
-  if (!build.cuda || !cudnn) {
-    return build.set_kind(
+  if (!component.code.cuda || !cudnn) {
+    return component.set_kind(
         BuildKind::unknown,
         formatted("neither build_info.py nor cuda_config.h in {} says which CUDA it was built for", directory));
   }
-  build.kind = BuildKind::cuda;
-  build.architectures = tensorflow_architectures(value("cuda_compute_capabilities", "TF_CUDA_COMPUTE_CAPABILITIES"));
-  build.toolkit = assigned_value(config, "TF_CUDA_TOOLKIT_PATH").value_or("");
-  build.sonames["libcudnn"] = Soname("libcudnn", std::to_string(cudnn->part(0)));
+  component.kind = BuildKind::cuda;
+  component.code.architectures =
+      tensorflow_architectures(value("cuda_compute_capabilities", "TF_CUDA_COMPUTE_CAPABILITIES"));
+  component.xla.toolkit = assigned_value(config, "TF_CUDA_TOOLKIT_PATH").value_or("");
+  component.loads.sonames["libcudnn"] = Soname("libcudnn", std::to_string(cudnn->part(0)));
   for (const auto& [stem, macro] : {std::pair{"libcudart", "CUDART"},
                                     {"libcublas", "CUBLAS"},
                                     {"libcublasLt", "CUBLAS"},
@@ -57,62 +58,63 @@ void read_tensorflow_cuda(Build& build, const std::string& directory, const std:
                                     {"libcusparse", "CUSPARSE"},
                                     {"libcupti", "CUPTI"}}) {
     const std::string suffix = assigned_value(config, formatted("TF_{}_VERSION", macro)).value_or("");
-    if (!suffix.empty()) build.sonames[stem] = Soname(stem, suffix);
+    if (!suffix.empty()) component.loads.sonames[stem] = Soname(stem, suffix);
   }
   const std::string header = files.read(headers + "cudnn/include/cudnn_version.h").value_or("");
   if (const auto minor = parse_integer<int>(assigned_value(header, "CUDNN_MINOR").value_or(""))) {
-    build.version_rules.push_back({"libcudnn", {cudnn->part(0), *minor}, Need::feature});
+    component.loads.version_rules.push_back({"libcudnn", {cudnn->part(0), *minor}, Need::feature});
   }
 }
 
-void read_build_info(Build& build, const std::string& directory, const Installation& installation) {
+void read_build_info(Component& component, const std::string& directory, const Installation& installation) {
   const Filesystem& files = installation.files();
-  build.xla_directory = directory;
+  component.xla.directory = directory;
   const std::string path = directory + "/python/platform/build_info.py";
   const auto info = files.read(path);
-  if (!info) return mark_unusable(build, path, info.error());
-  build.cuda = Version::parse(build_info_value(*info, "cuda_version"));
+  if (!info) return mark_unusable(component, path, info.error());
+  component.code.cuda = Version::parse(build_info_value(*info, "cuda_version"));
   if (build_info_value(*info, "is_rocm_build") == "True") {
-    describe_rocm(build, directory + "/libtensorflow_cc.so.2", installation);
+    describe_rocm(component, directory + "/libtensorflow_cc.so.2", installation);
   } else if (build_info_value(*info, "is_cuda_build") == "False" || assigned_value(*info, "is_cuda_build") == "False") {
-    build.set_kind(BuildKind::cpu, "its build_info.py has is_cuda_build = False");
+    component.set_kind(BuildKind::cpu, "its build_info.py has is_cuda_build = False");
   } else {
-    read_tensorflow_cuda(build, directory, *info, files);
+    read_tensorflow_cuda(component, directory, *info, files);
   }
 }
 
-void describe_tensorflow(Build& build, const Installation& installation) {
-  read_build_info(build, build.path, installation);
+void describe_tensorflow(Component& component, const Installation& installation) {
+  read_build_info(component, component.path, installation);
 }
 
-void describe_libtensorflow(Build& build, const std::string& library, const Installation& installation) {
+void describe_libtensorflow(Component& component, const std::string& library, const Installation& installation) {
   const CachedFilesystem& files = installation.files();
   const std::string real = files.real_path(library);
-  const std::string directory = build.xla_directory = paths::parent(real);
+  const std::string directory = component.xla.directory = paths::parent(real);
   if (files.is_file(directory + "/python/platform/build_info.py")) {
     // A wheel's libraries, linked from C++.
     for (const std::string& record : files.glob(paths::parent(directory), "tensorflow-*.dist-info")) {
-      if (const auto version = Version::parse(*text_after(paths::name(record), "-"))) build.version = version->str();
+      if (const auto version = Version::parse(*text_after(paths::name(record), "-")))
+        component.version = version->str();
     }
-    return read_build_info(build, directory, installation);
+    return read_build_info(component, directory, installation);
   }
   const auto version = Soname(real).version();
-  if (version && version->size() > 1) build.version = version->str();
-  read_architectures(build, real, installation.cache);
-  if (build.architectures.empty() && installation.cache.file(real).fits() &&
+  if (version && version->size() > 1) component.version = version->str();
+  read_architectures(component, real, installation.cache);
+  if (component.code.architectures.empty() && installation.cache.file(real).fits() &&
       installation.cache.file(real).elf->section_header(".hip_fatbin")) {
-    describe_rocm(build, real, installation);
-  } else if (build.architectures.empty()) {
-    build.set_kind(BuildKind::cpu, real + " holds no GPU code");
-  } else if (!build.version || !build.cuda) {
-    build.set_kind(BuildKind::unknown, real + " does not say which release it is, nor which CUDA it was built for");
+    describe_rocm(component, real, installation);
+  } else if (component.code.architectures.empty()) {
+    component.set_kind(BuildKind::cpu, real + " holds no GPU code");
+  } else if (!component.version || !component.code.cuda) {
+    component.set_kind(BuildKind::unknown, real + " does not say which release it is, nor which CUDA it was built for");
   } else if (version < Version{2, 18}) {
-    build.sonames["libcudnn"] = Soname("libcudnn", "8");
+    component.loads.sonames["libcudnn"] = Soname("libcudnn", "8");
   }
 }
 
 /// Its only limit from outside is how much of each GPU's free memory to leave alone, one figure for all of them.
-MemorySettings limit_tensorflow(const Build& /*build*/, const MemoryPolicy& policy,
+MemorySettings limit_tensorflow(const Component& /*component*/, const MemoryPolicy& policy,
                                 const Environment& /*environment*/) {
   std::optional<uint64_t> spare;
   for (const GivenDevice& device : policy.devices) {

@@ -11,9 +11,9 @@ using testing::ElementsAre;
 
 const std::string site_packages = FakeMachine::site;
 
-Strings architecture_names(const Build& build) {
+Strings architecture_names(const Component& component) {
   Strings names;
-  for (const Architecture& code : build.architectures) names.push_back(code.str());
+  for (const Architecture& code : component.code.architectures) names.push_back(code.str());
   return names;
 }
 
@@ -31,18 +31,18 @@ TEST(TensorFlow, TakesItsCudaFromTheHeadersWhereBuildInfoLacksIt) {
   FakeMachine machine;
   machine.tensorflow();
   const Report report = machine.doctor();
-  const Build& build = report.frameworks.at(0).build;
-  EXPECT_EQ(build.cuda, (Version{12, 5, 1}));
-  EXPECT_THAT(architecture_names(build), ElementsAre("sm_60", "sm_80", "sm_90", "compute_90"));
-  EXPECT_EQ(build.version_rules.at(0).least, (Version{9, 10}));
-  EXPECT_EQ(build.version_rules.size(), 1U);
+  const Component& component = report.frameworks.at(0);
+  EXPECT_EQ(component.code.cuda, (Version{12, 5, 1}));
+  EXPECT_THAT(architecture_names(component), ElementsAre("sm_60", "sm_80", "sm_90", "compute_90"));
+  EXPECT_EQ(component.loads.version_rules.at(0).least, (Version{9, 10}));
+  EXPECT_EQ(component.loads.version_rules.size(), 1U);
 }
 
 TEST(TensorFlow, WithoutTheCudnnHeaderTakesTheFloorOfItsRelease) {
   FakeMachine machine;
   machine.tensorflow();
   machine.files.remove(site_packages + "/tensorflow/include/third_party/gpus/cudnn");
-  EXPECT_EQ(machine.doctor().frameworks.at(0).build.version_rules.at(0).least, (Version{9, 3}));
+  EXPECT_EQ(machine.doctor().frameworks.at(0).loads.version_rules.at(0).least, (Version{9, 3}));
 }
 
 TEST(TensorFlow, IsNotJudgedIfNothingSaysWhichCuda) {
@@ -69,7 +69,7 @@ TEST(PyTorch, ItsShareJoinsTheUsersAllocatorOptions) {
   machine.pytorch();
   const MemoryPolicy policy{true, {{{}, {}, "", 40 * gibibyte, {}, 10 * gibibyte}}};
   const Report report = machine.doctor();
-  const auto settings = memory_settings(report.frameworks.at(0).build, policy, Environment({"PYTORCH_ALLOC_CONF=a:1"}));
+  const auto settings = memory_settings(report.frameworks.at(0), policy, Environment({"PYTORCH_ALLOC_CONF=a:1"}));
   EXPECT_EQ(settings.changes.at(0).name, "PYTORCH_ALLOC_CONF");
   EXPECT_EQ(settings.changes[0].value, "a:1,per_process_memory_fraction:0.2499");
 }
@@ -107,7 +107,7 @@ TEST(Jax, APluginForALaterCudaIsACudaBuild) {
   FakeMachine machine;
   install_jax(machine, "14");
   const Report report = machine.doctor();
-  EXPECT_EQ(report.frameworks.at(0).build.cuda, Version{14});
+  EXPECT_EQ(report.frameworks.at(0).code.cuda, Version{14});
   EXPECT_EQ(report.frameworks[0].library("libcudart")->soname.str(), "libcudart.so.14");
 }
 
@@ -117,9 +117,9 @@ TEST(OnnxRuntime, TheCpuWheelOverTheGpuOneIsACpuBuild) {
   machine.distribution("onnxruntime_gpu-1.32.0");
   machine.write(site_packages + "/onnxruntime/__init__.py");
   machine.write(info, "package_name = 'onnxruntime-gpu'\ncuda_version = '13.0'\n");
-  EXPECT_EQ(machine.doctor().frameworks.at(0).build.kind, BuildKind::cuda);
+  EXPECT_EQ(machine.doctor().frameworks.at(0).kind, BuildKind::cuda);
   machine.write(info, "package_name = 'onnxruntime'\n");
-  EXPECT_EQ(machine.doctor().frameworks.at(0).build.kind, BuildKind::cpu);
+  EXPECT_EQ(machine.doctor().frameworks.at(0).kind, BuildKind::cpu);
 }
 
 TEST(NativeProgram, IsJudgedByWhatItLinks) {
@@ -127,7 +127,7 @@ TEST(NativeProgram, IsJudgedByWhatItLinks) {
   machine.files.put("/app", {.content = elf_bytes({.needed = {"libcudart.so.12"}, .rpath = machine.cuda_wheels()}),
                              .executable = true});
   const Report report = machine.doctor({{.command = {"/app"}}});
-  EXPECT_EQ(report.frameworks.at(0).build.cuda, Version{12});
+  EXPECT_EQ(report.frameworks.at(0).code.cuda, Version{12});
   EXPECT_EQ(report.frameworks[0].library("libcudart")->found_by, (FoundBy{FoundBy::Kind::rpath, "app"}));
   EXPECT_EQ(report.frameworks[0].verdict, Verdict::gpu);
 }

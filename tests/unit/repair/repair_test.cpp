@@ -2,8 +2,8 @@
 
 #include <gmock/gmock.h>
 
-#include "fake_machine.h"
 #include "advice/help.h"
+#include "fake_machine.h"
 
 namespace gpuprep {
 namespace {

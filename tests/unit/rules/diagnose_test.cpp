@@ -79,7 +79,7 @@ TEST_F(Diagnosis, AnOlderPtxasMattersOnlyForACardThatItDoesNotKnow) {
 TEST_F(Diagnosis, AFrameworkThatCompilesEverythingFailsWithoutItsToolchain) {
   report.frameworks[0].toolchain->libdevice.reset();
   EXPECT_EQ(outcome(), "gpu: xla-toolchain-missing");
-  report.frameworks[0].build.quirks.compiles_for_card = true;
+  report.frameworks[0].quirks.compiles_for_card = true;
   EXPECT_EQ(outcome(), "fails: xla-toolchain-missing");
 }
 
