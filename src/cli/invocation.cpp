@@ -18,8 +18,7 @@ std::string framework_choices() {
 /// Declares the options, and stores their values in an `Invocation`.
 class Parser {
  public:
-  /// To declare a command takes longer than to parse, so where `first` names one the others are left out.
-  Parser(Invocation& invocation, const std::string& first)
+  explicit Parser(Invocation& invocation)
       : app_("Predicts whether a program will get its GPU, names the cause if not, and repairs what it can.",
              "gpuprep"),
         to_(invocation) {
@@ -31,12 +30,11 @@ class Parser {
     app_.footer(
         examples({"gpuprep doctor", "gpuprep fix", "gpuprep run -- python train.py", "gpuprep explain job.log"}));
     add_common(app_);
-    const bool all = first != "doctor" && first != "run" && first != "env";
-    if (all || first == "doctor") add_doctor();
-    if (all) add_fix();
-    if (all || first == "run") add_run();
-    if (all || first == "env") add_env();
-    if (all) add_reports();
+    add_doctor();
+    add_fix();
+    add_run();
+    add_env();
+    add_reports();
   }
 
   Result<void> parse(Strings arguments) {
@@ -312,7 +310,7 @@ class Parser {
 }  // namespace
 
 Result<void> parse_command_line(const Strings& arguments, Invocation& invocation) {
-  return Parser(invocation, arguments.empty() ? "" : arguments.front()).parse(arguments);
+  return Parser(invocation).parse(arguments);
 }
 
 }  // namespace gpuprep
