@@ -3,7 +3,7 @@
 _gpuprep() {
   local current=$2 previous=$3 subcommand='' i word flags
   local valued=' --python --library --framework --backend --against --devices --rank -n --gpus --memory --logs '
-  valued+='--format --expect --color --against-gpu --against-driver --root --image --lock '
+  valued+='--format --expect --color --against-gpu --against-driver --root --image --lock --ignore --fail-on '
   # bash splits --option=value into three words.
   [[ $current == = ]] && current=''
   [[ $previous == = ]] && previous=${COMP_WORDS[COMP_CWORD - 2]}
@@ -26,7 +26,10 @@ _gpuprep() {
   local target='--python --library --framework --backend' setup='--devices --per-rank --rank --tf-config --no-growth'
   case $subcommand in
     '') flags='--version' ;;
-    doctor) flags="$target --build-only --against --against-gpu --against-driver --root --image --lock --verify --json" ;;
+    doctor)
+      flags="$target --build-only --against --against-gpu --against-driver --root --image --lock --verify"
+      flags+=' --ignore --fail-on --json'
+      ;;
     fix) flags='--python --framework --against --dry-run --yes --no-install --pypi-only --undo --json' ;;
     run) flags="$target $setup --gpus --memory --wait --logs --no-check --dry-run" ;;
     env) flags="$target $setup --format" ;;
@@ -39,6 +42,7 @@ _gpuprep() {
     --framework) choices='tensorflow pytorch jax onnxruntime' ;;
     --backend) choices='auto gpu cpu' ;;
     --color) choices='auto always never' ;;
+    --fail-on) choices='error warning' ;;
     --logs) choices='clean all' ;;
     --format) choices='sh fish csh dotenv json' ;;
     -n | --gpus) choices='all' ;;

@@ -60,6 +60,8 @@ complete $when -l root -r -d 'Examine the system in this folder'
 complete $when -l image -r -d 'Examine a container image'
 complete $when -l lock -r -d 'Judge what a lock file pins'
 complete $when -l verify -d 'Really import each framework, compute, and compare'
+complete $when -l ignore -x -d 'Leave this finding out of the exit status'
+complete $when -l fail-on -x -a 'error warning' -d 'The least severe finding that gives status 1'
 
 set when -c gpuprep -n '__gpuprep_in run'
 complete $when -s n -l gpus -x -a all -d 'Pick this many free GPUs and reserve them'

@@ -45,11 +45,12 @@ struct Finding {
   bool repairable = false;               ///< `setup` would cure it, or has.
   std::string text;                      ///< All of that, as the command prints it.
   std::optional<std::string> package{};  ///< The GPU package that it is about.
+  bool ignored = false;                  ///< `DoctorOptions::ignore` names it.
 };
 
 /// The doctor's answer.
 struct Report {
-  int exit_status = 3;  ///< That of `gpuprep doctor`: 0 sound, 1 an error finding, 3 could not tell.
+  int exit_status = 3;  ///< That of `gpuprep doctor`: 0 sound, 1 a fault, 3 could not tell.
   std::vector<Finding> findings;
   std::string text;
   std::string json;  ///< The line that `gpuprep doctor --json` prints.
@@ -127,6 +128,8 @@ struct DoctorOptions {
   std::optional<std::string> root{};
   std::optional<std::string> image{};
   std::optional<std::string> lock{};
+  std::vector<std::string> ignore{};   ///< Findings with these ids do not count toward the exit status.
+  Severity fail_on = Severity::error;  ///< With `warning`, a warning gives status 1 too. `info` is a `UsageError`.
 };
 
 /// For `SetupOptions::gpus`.
@@ -225,6 +228,7 @@ inline void read_finding_field(std::string_view name, const std::string& value, 
   if (name == "finding.framework") finding.framework = value;
   if (name == "finding.package") finding.package = value;
   if (name == "finding.repairable") finding.repairable = value == "1";
+  if (name == "finding.ignored") finding.ignored = value == "1";
   if (name == "finding.text") finding.text = value;
 }
 
@@ -337,6 +341,10 @@ inline Report doctor(const DoctorOptions& options = {}) {
   request.add_flag("verify", options.verify);
   request.add_each("command", options.command);
   request.add_flag("build_only", options.build_only);
+  request.add_each("ignore", options.ignore);
+  // The default is not sent, so that a program that does not use it still runs with an older library.
+  if (options.fail_on != Severity::error)
+    request.add("fail_on", options.fail_on == Severity::warning ? "warning" : "info");
   return detail::read_answer(request.send(gpuprep_doctor)).report;
 }
 

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from typing import Literal
 
 from . import _native, _options
 from ._options import Backend, Path
@@ -23,11 +24,13 @@ def doctor(
     root: Path | None = None,
     image: Path | None = None,
     lock: Path | None = None,
+    ignore: str | Iterable[str] | None = None,
+    fail_on: Literal["error", "warning"] = "error",
 ) -> Report:
     """Says whether this process will get its GPU, and why not. It imports no framework and changes nothing.
 
     The keywords are the options of `gpuprep doctor`. With `python`, `command`, `root`, `image` or `lock`, that is
-    examined instead.
+    examined instead. `ignore` and `fail_on` decide which findings count toward `exit_status` and `ok`.
     """
     request = _options.target(backend, framework, library)
     paths = {"python": python, "against": against, "root": root, "image": image, "lock": lock}
@@ -36,4 +39,6 @@ def doctor(
     request += [(name, _options.text(name, str(word), "a name")) for name, word in words.items() if word is not None]
     request += [("command", _options.path("command", word)) for word in _options.several(command)]
     request += map(_options.flag, ("build_only", "verify", "verbose"), (build_only, verify, verbose))
+    request += [("ignore", _options.text("ignore", name, "a finding's id")) for name in _options.several(ignore)]
+    request.append(("fail_on", _options.text("fail_on", fail_on, "one of error, warning")))
     return _native.call("doctor", request + _options.interpreter()).report()

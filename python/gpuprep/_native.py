@@ -104,6 +104,7 @@ class Reply:
                 package=group.one("package"),
                 repairable=group.one("repairable") == "1",
                 text=group.all("text")[0],
+                ignored=group.one("ignored") == "1",
             )
             for group in self._groups("finding")
         )

@@ -20,6 +20,7 @@ class Finding:
     repairable: bool = False  # `setup` would cure it, or has.
     text: str = field(default="", repr=False, compare=False)
     package: str | None = None
+    ignored: bool = False  # The `ignore` keyword names it, so it does not count toward the exit status.
 
     def __str__(self) -> str:
         return self.text.rstrip("\n") or f"{self.severity}[{self.id}]: {self.message}"
@@ -64,12 +65,12 @@ class Report:
     def __init__(self, text: str, document: str, exit_status: int, findings: tuple[Finding, ...]) -> None:
         self._text = text.rstrip("\n")
         self._document = document
-        self.exit_status = exit_status  # That of `gpuprep doctor`: 0 sound, 1 an error finding, 3 could not tell.
+        self.exit_status = exit_status  # That of `gpuprep doctor`: 0 sound, 1 a fault, 3 could not tell.
         self.findings = findings
 
     @property
     def ok(self) -> bool:
-        """There is no error finding, and the doctor could tell."""
+        """The exit status is 0: no finding counts as a failure, and the doctor could tell."""
         return self.exit_status == 0
 
     @property

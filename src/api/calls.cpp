@@ -73,12 +73,13 @@ bool cpu_is_expected(const Report& report) {
 }  // namespace
 
 Result<void> answer_doctor(const ApiRequest& call, gpuprep_reply& reply) {
-  const auto report =
+  auto report =
       judged_against({call.request.target, call.request.backend, call.scope, {}, call.verify}, call.against)
           .and_then([&](const DoctorRequest& request) { return examine_subject(request, call.subject, call.context); });
   // What goes wrong in an examination is a finding, so a failure is the question's: a path that leads nowhere.
   if (!report) return fail_as(EINVAL, "{}", report.error().message);
-  reply.add_report(*report, call.verbose);
+  const int status = apply_exit_policy(call.exit_policy, report->findings);
+  reply.add_report(*report, status, call.verbose);
   return {};
 }
 
@@ -99,7 +100,7 @@ Result<void> answer_setup(const ApiRequest& call, gpuprep_reply& reply) {
   }
   if (call.verbose) narrate(*setup, reply);
   for (const std::string& notice : setup->notices) reply.say(notice);
-  reply.add_report(setup->report, call.verbose);
+  reply.add_report(setup->report, exit_status(setup->report.findings), call.verbose);
   reply.add_devices(plan.devices);
   reply.add("compute_on", computes_on_gpu(*setup) ? "/gpu:0" : "/cpu:0");
   reply.add_changes(plan.changes);

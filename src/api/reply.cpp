@@ -22,14 +22,15 @@ void gpuprep_reply::add_findings(const Findings& findings) {
     if (finding.framework) add("finding.framework", *finding.framework);
     if (finding.package) add("finding.package", *finding.package);
     add("finding.repairable", finding.repairable ? "1" : "0");
+    add("finding.ignored", finding.ignored ? "1" : "0");
     for (const std::string& note : finding.notes) add("finding.note", without_credentials(note));
     for (const std::string& help : help_lines(finding)) add("finding.help", without_credentials(help));
     add("finding.text", render_finding(finding, {}));
   }
 }
 
-void gpuprep_reply::add_report(const Report& report, bool verbose) {
-  add("status", std::to_string(report.exit_status()));
+void gpuprep_reply::add_report(const Report& report, int status, bool verbose) {
+  add("status", std::to_string(status));
   add("text", render_report(report, {}, verbose));
   add("json", public_json(report_json(report), false));
   add_findings(report.findings);

@@ -18,7 +18,7 @@ struct gpuprep_reply {
   /// A line for the user.
   void say(std::string_view line);
   void add_findings(const gpuprep::Findings& findings);
-  void add_report(const gpuprep::Report& report, bool verbose);
+  void add_report(const gpuprep::Report& report, int status, bool verbose);
   void add_devices(const std::vector<gpuprep::GivenDevice>& devices);
   void add_changes(const gpuprep::VariableChanges& changes);
   /// Marks the call as failed. `kind` names the exception to raise.

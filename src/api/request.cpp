@@ -4,6 +4,7 @@
 #include <map>
 
 #include "api/self.h"
+#include "report/finding_ids.h"
 #include "sharing/options.h"
 
 namespace gpuprep {
@@ -46,6 +47,12 @@ OptionReader count_into(std::optional<size_t>& count) {
     count = parse_integer<size_t>(value);
     if (!count) return fail("`{}` is not a count", value);
     return {};
+  };
+}
+
+OptionReader finding_ids_into(std::vector<FindingId>& ids) {
+  return [&ids](const std::string& value) {
+    return parse_finding_ids(value).map([&](const std::vector<FindingId>& parsed) { append(ids, parsed); });
   };
 }
 
@@ -94,6 +101,8 @@ std::map<std::string_view, OptionReader> field_readers(ApiRequest& call, Interpr
       {"image", text_into(call.subject.image)},
       {"lock", text_into(call.subject.lock)},
       {"verify", flag_into(call.verify)},
+      {"ignore", finding_ids_into(call.exit_policy.ignore)},
+      {"fail_on", choice_into(call.exit_policy.fail_on, {{"error", Severity::error}, {"warning", Severity::warning}})},
       {"verbose", flag_into(call.verbose)},
       {"gpu_count", count_into(call.gpu_count)},
       {"filter", flag_into(call.filter)},

@@ -6,6 +6,7 @@
 #include "model/report.h"
 #include "model/request.h"
 #include "model/subject.h"
+#include "report/exit_status.h"
 
 namespace gpuprep {
 
@@ -17,6 +18,7 @@ struct ApiRequest {
   Subject subject;
   OtherMachine against;
   bool verify = false;
+  ExitPolicy exit_policy;
   bool verbose = false;
   std::optional<size_t> gpu_count;  ///< What the caller's framework has listed.
   bool filter = true;

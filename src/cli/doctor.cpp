@@ -32,13 +32,12 @@ Result<DoctorRequest> doctor_request(const Invocation& invocation) {
 }
 
 Result<int> doctor_command(const Invocation& invocation, const Context& context, const Console& console) {
-  const auto report = doctor_request(invocation).and_then([&](const auto& request) {
+  auto report = doctor_request(invocation).and_then([&](const auto& request) {
     return examine_subject(request, invocation.subject, context);
   });
   if (!report) return failure_of(report);
-  return Console::print(doctor_output(*report, invocation, context, console)).map([&] {
-    return report->exit_status();
-  });
+  const int status = apply_exit_policy(invocation.exit_policy, report->findings);
+  return Console::print(doctor_output(*report, invocation, context, console)).map([&] { return status; });
 }
 
 }  // namespace gpuprep

@@ -4,20 +4,15 @@
 #include "fs/real.h"
 #include "logs/reader.h"
 #include "report/explanation.h"
+#include "report/finding_ids.h"
 #include "report/json.h"
 
 namespace gpuprep {
 namespace {
 
-/// Adds the ids that a missing file's name may have been meant as.
+/// A file that does not exist may be a misspelt finding id, so this adds the similar ids to the error.
 Error with_similar_ids(Error error, const std::string& input) {
-  const Strings given = words(lower(input), "-_");
-  Strings similar;
-  for (const FindingId id : all_finding_ids()) {
-    const Strings parts = words(name_of(id), "-");
-    const auto shared = std::count_if(given.begin(), given.end(), [&](const auto& word) { return has(parts, word); });
-    if (shared > 0 && static_cast<size_t>(shared) + 1 >= given.size()) similar.push_back(name_of(id));
-  }
+  const Strings similar = similar_finding_ids(input);
   if (error.system_code == ENOENT && !similar.empty()) {
     error.message += "; nor is it a finding's id, as are " + listing(similar);
   }

@@ -5,6 +5,7 @@
 #include "base/secrets.h"
 #include "fs/real.h"
 #include "packages/hooks/hooks.h"
+#include "report/finding_ids.h"
 
 namespace gpuprep {
 namespace {
@@ -197,6 +198,26 @@ class Parser {
 
   void add_json(CLI::App& command) { command.add_flag("--json", to_.json, "Print JSON"); }
 
+  void add_exit_policy(CLI::App& command) {
+    const auto store_ignored = [this](const Strings& values) {
+      for (const std::string& value : values) {
+        const auto ids = parse_finding_ids(value);
+        if (!ids) throw CLI::ValidationError("--ignore", ids.error().message);
+        append(to_.exit_policy.ignore, *ids);
+      }
+    };
+    command
+        .add_option_function<Strings>("--ignore", store_ignored,
+                                      "Leave this finding out of the exit status; may be repeated")
+        ->type_name("ID")
+        ->allow_extra_args(false);
+    const auto store_severity = [this](const std::string& name) {
+      to_.exit_policy.fail_on = name == "warning" ? Severity::warning : Severity::error;
+    };
+    add_choice(command, "--fail-on", {"error", "warning"}, store_severity,
+               "The least severe finding that gives status 1; error by default");
+  }
+
   void add_doctor() {
     CLI::App& command = add_command(Command::doctor, "doctor", "Say whether a program will get its GPU, and why not",
                                     {"gpuprep doctor", "gpuprep doctor .venv -v", "gpuprep doctor train.py",
@@ -220,6 +241,7 @@ class Parser {
     root->excludes(verify)->excludes(image)->excludes(lock);
     image->excludes(verify)->excludes(lock);
     lock->excludes(verify)->excludes("--python")->excludes("--library")->excludes("--framework");
+    add_exit_policy(command);
     add_json(command);
   }
 

@@ -2,6 +2,7 @@
 
 #include "model/request.h"
 #include "model/subject.h"
+#include "report/exit_status.h"
 
 namespace gpuprep {
 
@@ -22,6 +23,7 @@ struct Invocation {
   OtherMachine against;
   Subject subject;
   bool verify = false;
+  ExitPolicy exit_policy;
   bool yes = false;
   bool no_install = false;
   bool pypi_only = false;

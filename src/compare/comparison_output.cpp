@@ -55,14 +55,16 @@ std::string render_group(const ReportGroup& group, const std::string& name, bool
   if (is_baseline) text += style.paragraph("  ", summary.description, 4);
   for (const FactDifference& difference : group.differences) {
     const std::string absent = difference.kind == Fact::Kind::variable ? "unset" : "none";
-    if (difference.kind == Fact::Kind::finding && !difference.baseline && difference.value != "info") continue;
+    // A warning or an error that only this group has is printed in full below.
+    const bool is_new_finding = difference.kind == Fact::Kind::finding && !difference.baseline;
+    if (is_new_finding && difference.value != "info" && difference.value != "info (ignored)") continue;
     text += style.paragraph(
         "  " + style.paint(Tone::info, difference.name + ":") + " ",
         formatted("{} instead of {}", difference.value.value_or(absent), difference.baseline.value_or(absent)), 4);
   }
   for (const SavedReport::Finding& finding : summary.findings) {
     if (finding.severity == "info") continue;
-    const std::string label = formatted("{}[{}]", finding.severity, finding.id);
+    const std::string label = formatted("{}[{}]{}", finding.severity, finding.id, finding.ignored ? " (ignored)" : "");
     text += style.paragraph("  " + style.paint(finding.severity == "error" ? Tone::error : Tone::warning, label) + ": ",
                             finding.message + (finding.repairable ? " (`gpuprep run` repairs this)" : ""), 4);
   }
@@ -88,6 +90,7 @@ Json group_json(const ReportGroup& group) {
                                 {"framework", or_null(finding.framework)},
                                 {"package", or_null(finding.package)},
                                 {"repairable", finding.repairable},
+                                {"ignored", finding.ignored},
                                 {"message", finding.message}});
   }
   return json;

@@ -81,10 +81,12 @@ ReportSummary::ReportSummary(const SavedReport& report) : host(report.host.name)
   }
   for (const SavedReport::Framework& package : report.packages) add_framework(package);
   for (const SavedReport::Finding& finding : findings) {
-    has_error = has_error || finding.severity == name_of(Severity::error);
-    // A message may quote what is proper to one node, so only the id counts.
+    has_error = has_error || (finding.severity == name_of(Severity::error) && !finding.ignored);
+    // A message may quote one node's own details, so it is not compared. The `ignored` mark is compared, so that the
+    // reports of a group are either all sound or all unsound.
     const std::string owner = finding.framework + finding.package;
-    add(Fact::Kind::finding, "finding " + finding.id + (owner.empty() ? "" : " in " + owner), finding.severity);
+    add(Fact::Kind::finding, "finding " + finding.id + (owner.empty() ? "" : " in " + owner),
+        finding.severity + (finding.ignored ? " (ignored)" : ""));
   }
 }
 

@@ -23,7 +23,7 @@ struct ReportSummary {
   Strings frameworks;
   std::vector<Fact> facts;  ///< The host's first, then each framework's.
   std::vector<SavedReport::Finding> findings;
-  bool has_error = false;
+  bool has_error = false;  ///< Some finding is an error, and was not ignored when the report was saved.
   bool undecided = false;  ///< Some verdict is `unknown`.
 
   bool sound() const { return !has_error && !undecided; }

@@ -104,6 +104,7 @@ struct Finding {
   Strings run_command{};    ///< What applies its links and preloads; empty where `setup()` does.
   std::optional<std::string> package{};
   bool fixable = false;  ///< `fix` would set out to cure it.
+  bool ignored = false;  ///< The user's `--ignore` names it, so it does not count toward the exit status.
 
   /// The name of the framework or package that it is about; empty for the host and the environment as a whole.
   std::string owner() const { return framework.value_or(package.value_or("")); }

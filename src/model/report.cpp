@@ -45,13 +45,4 @@ const Observed* Report::named(const std::string& name) const {
   return nullptr;
 }
 
-int Report::exit_status() const {
-  if (has_error(findings)) return 1;
-  const bool unsure = std::any_of(findings.begin(), findings.end(), [](const Finding& finding) {
-    return finding.severity == Severity::warning &&
-           (finding.id == FindingId::not_checked || finding.id == FindingId::interpreter_unusable);
-  });
-  return unsure ? 3 : 0;
-}
-
 }  // namespace gpuprep

@@ -122,8 +122,6 @@ struct Report {
   const Observed* parent_of(const Component& package) const;
   /// The framework or package of that name, if there is one.
   const Observed* named(const std::string& name) const;
-  /// The doctor's exit status: 0 sound, 1 an error finding, 3 could not tell.
-  int exit_status() const;
 };
 
 /// What `doctor --json` printed, in any release. A later one may know ids and values that this one does not.
@@ -153,6 +151,7 @@ struct SavedReport {
     Strings notes;
     Strings help;
     bool repairable = false;
+    bool ignored = false;
   };
 
   std::string scope;

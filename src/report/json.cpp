@@ -57,6 +57,7 @@ Json finding_json(const Finding& finding) {
   json["package"] = or_null(finding.package);
   json["repairable"] = finding.repairable;
   json["fixable"] = finding.fixable;
+  json["ignored"] = finding.ignored;
   json["message"] = finding.message;
   json["notes"] = finding.notes;
   json["help"] = help_lines(finding);

@@ -39,6 +39,7 @@ void fields(Field& field, SavedReport::Finding& finding) {
   field("notes", finding.notes);
   field("help", finding.help);
   field("repairable", finding.repairable);
+  field("ignored", finding.ignored);
   if (finding.id.empty() || finding.severity.empty()) throw std::range_error("incomplete");
 }
 

@@ -66,7 +66,8 @@ Tone tone_of(Severity severity) {
 }
 
 std::string render_finding(const Finding& finding, const Style& style) {
-  const std::string label = formatted("{}[{}]", name_of(finding.severity), name_of(finding.id));
+  const std::string label =
+      formatted("{}[{}]{}", name_of(finding.severity), name_of(finding.id), finding.ignored ? " (ignored)" : "");
   std::string text =
       style.paragraph(style.paint(tone_of(finding.severity), label) + ": ", finding.message, 4, Tone::strong);
   for (const std::string& note : finding.notes)

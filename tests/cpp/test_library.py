@@ -7,7 +7,7 @@ import pytest
 
 from library.building import ROOT, build_project, install, tool
 from library.host import host_with_fixture, plugin_fixture  # noqa: F401
-from sim.machine import A100, GIB, build_dir
+from sim.machine import A100, GIB, T4, build_dir
 
 LIBRARY = build_dir() / "lib/libgpuprep.so"
 MASK = "show=CUDA_VISIBLE_DEVICES"
@@ -62,6 +62,13 @@ def test_setup_repairs_what_the_doctor_finds(host_with, steps, plugin):
     assert before == "not ok library-not-on-path*"
     assert failed.startswith("foreign: libcudart.so.12")
     assert after == ["/gpu:0 0 library-not-on-path*", "42", "ok"]
+
+
+def test_the_doctor_takes_a_sites_policy_for_the_exit_status(host_with, steps):
+    host = host_with(T4, A100)
+    words = "status fail-on-warning status ignore=device-order status"
+    assert steps(host, words, CUDA_VISIBLE_DEVICES="0") == ["0", "1", "0 device-order"]
+    assert steps(host, "ignore=zebra status") == steps(host, "fail-on-info status") == ["UsageError"]
 
 
 def test_the_doctor_judges_a_lock_file_for_another_machine(host_with, steps, tmp_path):

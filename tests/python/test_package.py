@@ -81,6 +81,30 @@ def test_doctor_names_the_cause_and_changes_nothing(python, plugin):
     assert int(done.stdout) not in {event.pid for event in read_record(python.host.record)}
 
 
+def test_doctor_takes_a_sites_policy_for_the_exit_status(python, plugin):
+    python(f"""
+        plain = gpuprep.doctor(library={str(plugin.path)!r})
+        assert (plain.exit_status, [one.ignored for one in plain.findings if one.ignored]) == (1, [])
+        for ignore in ("library-missing", ["mig", "library-missing"], "mig,library-missing"):
+            report = gpuprep.doctor(library={str(plugin.path)!r}, ignore=ignore)
+            assert [one.id for one in report.findings if one.ignored] == ["library-missing"]
+            assert report.ok and report.frameworks == plain.frameworks
+            assert "error[library-missing] (ignored): " in str(report) and report.to_dict()["findings"][0]["ignored"]
+        assert "driver-too-old" in str(raised(gpuprep.UsageError, gpuprep.doctor, ignore="driver-to-old"))
+        raised(gpuprep.UsageError, gpuprep.doctor, ignore=[None])
+        raised(gpuprep.UsageError, gpuprep.doctor, fail_on="info")
+    """)
+
+
+def test_doctor_fails_on_a_warning_when_asked(python_on):
+    script = """
+        assert gpuprep.doctor().ok
+        assert gpuprep.doctor(fail_on="warning").exit_status == 1
+        assert gpuprep.doctor(fail_on="warning", ignore="device-order").ok
+    """
+    python_on(T4, A100)(script, CUDA_VISIBLE_DEVICES="0")
+
+
 def test_doctor_reads_the_live_search_path(python, tmp_path):
     (tmp_path / "torch").mkdir()
     (tmp_path / "torch/__init__.py").write_text("raise SystemExit('it was imported')")

@@ -14,6 +14,7 @@ namespace {
 using Step = std::function<void(const std::string&)>;
 
 gpuprep::SetupOptions options;
+gpuprep::DoctorOptions policy;
 gpuprep::Setup kept;
 gpuprep::Setup earlier;
 
@@ -26,6 +27,15 @@ void* symbol(const std::string& library, const char* name) {
 void print_findings(const std::vector<gpuprep::Finding>& findings) {
   for (const gpuprep::Finding& finding : findings) {
     if (finding.severity == gpuprep::Severity::error) std::cout << ' ' << finding.id << (finding.repairable ? "*" : "");
+  }
+  std::cout << std::endl;
+}
+
+/// Prints the exit status, and then the ids of the ignored findings.
+void print_status(const gpuprep::Report& report) {
+  std::cout << report.exit_status;
+  for (const gpuprep::Finding& finding : report.findings) {
+    if (finding.ignored) std::cout << ' ' << finding.id;
   }
   std::cout << std::endl;
 }
@@ -79,6 +89,10 @@ std::map<std::string, Step> steps() {
          std::cout << (report.ok() ? "ok" : "not ok");
          print_findings(report.findings);
        }},
+      {"ignore", [](Text id) { policy.ignore.push_back(id); }},
+      {"fail-on-warning", [](Text) { policy.fail_on = gpuprep::Severity::warning; }},
+      {"fail-on-info", [](Text) { policy.fail_on = gpuprep::Severity::info; }},
+      {"status", [](Text) { print_status(gpuprep::doctor(policy)); }},
       {"lock-on-535",
        [](Text path) {
          gpuprep::DoctorOptions asked;

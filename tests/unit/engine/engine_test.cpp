@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "fake_machine.h"
+#include "report/exit_status.h"
 
 namespace gpuprep {
 namespace {
@@ -30,7 +31,7 @@ TEST_F(Engine, ALibraryThatCannotBeMappedIsNotJudged) {
   const Report report = machine.doctor();
   EXPECT_THAT(ids_of(report.findings), testing::ElementsAre("not-checked"));
   EXPECT_EQ(report.frameworks.at(0).verdict, Verdict::unknown);
-  EXPECT_EQ(report.exit_status(), 3);
+  EXPECT_EQ(exit_status(report.findings), 3);
   EXPECT_FALSE(machine.plan({.backend = Backend::gpu}).refusal);
 }
 
