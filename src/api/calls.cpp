@@ -9,8 +9,7 @@
 #include "report/other_machine.h"
 #include "report/terminal.h"
 #include "sharing/options.h"
-#include "vendors/nvidia/mask.h"
-#include "vendors/nvidia/rules.h"
+#include "vendors/gpu_stack.h"
 
 namespace gpuprep {
 namespace {
@@ -48,19 +47,6 @@ bool computes_on_gpu(const SetupResult& setup) {
   const auto may_use = [](const auto* one) { return one->verdict == Verdict::gpu || one->verdict == Verdict::unknown; };
   return !setup.plan.devices.empty() &&
          (frameworks.empty() || std::any_of(frameworks.begin(), frameworks.end(), may_use));
-}
-
-/// With no driver to check them against, devices are taken at their word, as long as they widen no mask.
-Result<VariableChanges> unchecked_mask(const Sharing& sharing, const Environment& environment) {
-  const auto options = read_sharing(sharing);
-  if (!options) return failure_of(options);
-  const auto inherited = environment.get(mask_variable);
-  for (const std::string& device : options->devices) {
-    if (inherited && !has(split(*inherited, ","), device)) {
-      return fail_as(ENODEV, "GPU {} is outside {}={}", device, mask_variable, shell_quote(*inherited));
-    }
-  }
-  return VariableChanges{{mask_variable, join(options->devices, ","), ""}};
 }
 
 /// Whether `auto` goes on with the CPU here, and no framework was expected to get a GPU.
@@ -117,11 +103,11 @@ Result<void> answer_choose_devices(const ApiRequest& call, gpuprep_reply& reply)
     context.environment = changed(context.environment, restated);
     host = MachineProbe(context).finish();
   }
-  if (host.all_gpus().empty() && host.cuda.probe.state == ProbeState::absent) {
-    reply.say(formatted("there is no NVIDIA driver here, so {} shows no GPU", mask_variable));
-    return unchecked_mask(sharing, context.environment).map([&](const VariableChanges& mask) {
-      reply.add_changes(mask);
-    });
+  if (const auto notice = missing_driver_notice(host)) {
+    reply.say(*notice);
+    return read_sharing(sharing)
+        .and_then([&](const SharingOptions& options) { return unchecked_mask(options.devices, context.environment); })
+        .map([&](const VariableChanges& mask) { reply.add_changes(mask); });
   }
   return choose_gpus(sharing, host, usual_vendor(host), context).map([&](const Assignment& assignment) {
     for (const std::string& notice : assignment.notices) reply.say(notice);

@@ -4,7 +4,8 @@
 #include <memory>
 
 #include "api/calls.h"
-#include "api/self.h"
+#include "fs/real.h"
+#include "vendors/gpu_stack.h"
 
 namespace gpuprep {
 namespace {
@@ -96,7 +97,7 @@ void gpuprep_release(gpuprep_reply* reply) {
   reply->lease.release();
   gpuprep::or_else(ENOMEM, [reply] {
     // Once CUDA has read the variables, they are the only record of which GPUs this process has.
-    if (!gpuprep::cuda_started()) reply->undo();
+    if (!gpuprep::runtime_started(gpuprep::real_filesystem())) reply->undo();
     return 0;
   });
 }
@@ -107,7 +108,7 @@ void gpuprep_free(gpuprep_reply* reply) {
 }
 
 int gpuprep_cuda_started(void) {
-  return gpuprep::or_else(0, [] { return static_cast<int>(gpuprep::cuda_started()); });
+  return gpuprep::or_else(0, [] { return static_cast<int>(gpuprep::runtime_started(gpuprep::real_filesystem())); });
 }
 
 const char* gpuprep_version(void) { return GPUPREP_VERSION; }

@@ -6,6 +6,7 @@
 #include "api/self.h"
 #include "report/finding_ids.h"
 #include "sharing/options.h"
+#include "vendors/gpu_stack.h"
 
 namespace gpuprep {
 namespace {
@@ -135,8 +136,7 @@ Result<void> check_combination(const ApiRequest& call) {
 }
 
 LiveProcess describe_caller(const Interpreter& interpreter) {
-  LiveProcess live{.cuda_started = cuda_started()};
-
+  LiveProcess live{.cuda_started = runtime_started(real_filesystem())};
   if (!interpreter.prefix) return live;
   live.python_path = interpreter.path;
   live.python_prefix = *interpreter.prefix;

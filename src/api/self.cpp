@@ -8,24 +8,16 @@
 #include <memory>
 
 #include "fs/real.h"
-#include "knowledge/nvidia.h"
-#include "loader/live.h"
-#include "vendors/nvidia/rules.h"
-#include "vendors/vendors.h"
 
 namespace gpuprep {
 namespace {
-
-using LibraryHandle = std::unique_ptr<void, int (*)(void*)>;
-
-LibraryHandle if_loaded(const char* path) { return {dlopen(path, RTLD_LAZY | RTLD_NOLOAD), dlclose}; }
 
 /// This library's path. The loader's record of its directory is absolute, and so outlives a change of directory.
 Result<std::string> own_path() {
   Dl_info self{};
   std::array<char, PATH_MAX + 1> origin{};
   if (dladdr(reinterpret_cast<void*>(&own_path), &self) != 0) {
-    const LibraryHandle handle = if_loaded(self.dli_fname);
+    const std::unique_ptr<void, int (*)(void*)> handle(dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD), dlclose);
     if (handle && dlinfo(handle.get(), RTLD_DI_ORIGIN, origin.data()) == 0) {
       return formatted("{}/{}", origin.data(), paths::name(self.dli_fname));
     }
@@ -59,19 +51,6 @@ Result<std::string> find_helper() {
   }
   return fail("cannot find the gpuprep executable, which {} needs to ask the driver: tried {}", *library,
               listing(tried));
-}
-
-bool cuda_started() {
-  if (has_runtime_device_open(real_filesystem())) return true;
-  const Strings objects = loaded_objects();
-  return std::any_of(objects.begin(), objects.end(), [](const std::string& path) {
-    if (!is_driver(Soname(path))) return false;
-    const LibraryHandle driver = if_loaded(path.c_str());
-    const auto get_count = reinterpret_cast<int (*)(int*)>(driver ? dlsym(driver.get(), "cuDeviceGetCount") : nullptr);
-    int count = 0;
-    const int code = get_count != nullptr ? get_count(&count) : cuda_error::not_initialized;
-    return code != cuda_error::not_initialized && code != cuda_error::stub;
-  });
 }
 
 Result<void> load_libraries(const Strings& paths) {

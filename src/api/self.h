@@ -9,9 +9,6 @@ namespace gpuprep {
 /// The `gpuprep` executable that was built or installed with this library.
 Result<std::string> find_helper();
 
-/// Whether the driver is loaded and initialised. Asking neither loads nor initialises it.
-bool cuda_started();
-
 /// Loads each file for good, in order.
 Result<void> load_libraries(const Strings& paths);
 

@@ -1,7 +1,7 @@
 #include "cli/commands.h"
 #include "report/json.h"
 #include "report/listing.h"
-#include "vendors/nvidia/probe.h"
+#include "vendors/vendors.h"
 
 namespace gpuprep {
 

@@ -4,7 +4,8 @@
 #include "fs/real.h"
 #include "python/discovery.h"
 #include "report/shell.h"
-#include "vendors/nvidia/probe.h"
+#include "vendors/helper.h"
+#include "vendors/vendors.h"
 
 namespace gpuprep {
 namespace {

@@ -4,7 +4,6 @@
 
 #include "sharing/options.h"
 #include "sharing/ranks.h"
-#include "vendors/nvidia/probe.h"
 
 namespace gpuprep {
 namespace {
@@ -71,13 +70,14 @@ Result<void> add_tf_config(const SharingOptions& options, const Environment& env
 }
 
 /// Where the driver shows one MIG instance at a time, a longer mask would silently mean less than it says.
-void keep_one_instance(const Machine& host, Assignment& assignment) {
+void keep_one_instance(const GpuStack& stack, Assignment& assignment) {
   GivenDevices& devices = assignment.devices;
   const auto instance = std::find_if(devices.begin(), devices.end(),
                                      [](const GivenDevice& device) { return device.uuid.text.starts_with("MIG-"); });
-  if (!shows_one_instance(host) || devices.size() < 2 || instance == devices.end()) return;
-  assignment.notices.push_back(formatted("drivers before 570 show one MIG instance at a time, so of {} only {} is used",
-                                         device_labels(devices, host), device_label(*instance, host)));
+  if (!stack.shows_one_instance() || devices.size() < 2 || instance == devices.end()) return;
+  assignment.notices.push_back(formatted("{} show one MIG instance at a time, so of {} only {} is used",
+                                         *stack.single_instance_drivers, device_labels(devices, stack),
+                                         device_label(*instance, stack)));
   devices = GivenDevices{*instance};
 }
 
@@ -100,21 +100,21 @@ Result<Vendor> vendor_named(const Strings& entries, const Machine& host, Vendor 
 
 /// Gives `assignment` the devices that the job may use, or choose among if it `chooses`. Returns the reasons why they
 /// are fewer than the runtime shows.
-Result<Strings> start_from_grant(bool chooses, const Machine& host, const Context& context, Assignment& assignment) {
-  GivenDevices sound = shown_devices(host, context.environment);
+Result<Strings> start_from_grant(bool chooses, const GpuStack& stack, const Context& context, Assignment& assignment) {
+  GivenDevices sound = shown_devices(stack, context.environment);
   if (!sound.empty() && slurm_granted_none(context.environment, *context.files))
     return Strings{"Slurm granted this job no GPU"};
   Strings reasons;
-  if (host.shows_only_failed(host.cuda)) {
+  if (stack.shows_only_failed()) {
     if (chooses)
       return fail_as(ENODEV, "every GPU that this process can use is lost or needs a reset; see `gpuprep doctor`");
     // An empty mask would move the program to the CPU. It is refused instead, by `admit`.
-  } else if (const size_t failed = std::erase_if(sound, [&](const auto& one) { return has_failed(one, host); })) {
+  } else if (const size_t failed = std::erase_if(sound, [&](const auto& one) { return has_failed(one, stack); })) {
     reasons.emplace_back("leaves out what is lost or needs a reset");
     assignment.notices.push_back(formatted(
         "warning: left out {} that NVML has lost or wants reset; see `gpuprep doctor`", counted(failed, "GPU")));
   }
-  assignment.devices = chooses ? granted_devices(host, context.environment) : sound;
+  assignment.devices = chooses ? granted_devices(stack, context.environment) : sound;
   if (assignment.devices.size() < sound.size()) reasons.emplace_back("granted by Slurm");
   return reasons;
 }
@@ -130,17 +130,8 @@ Result<void> check_sharing(const Sharing& sharing, Backend backend) {
   return {};
 }
 
-bool may_mask_by_number(const Machine& host, const Context& context) {
-  if (has_mps_daemon(context)) return false;
-  if (const auto known = numbers_agree(host, context.environment)) return *known;
-  const GivenDevices shown = shown_devices(host, context.environment);
-  const GpuRuntime trial = probe_cuda(context.with(changed(context.environment, mask_changes(shown, true, ""))));
-  return std::equal(shown.begin(), shown.end(), trial.devices.begin(), trial.devices.end(),
-                    [](const GivenDevice& meant, const RuntimeDevice& got) { return meant.uuid == got.uuid; });
-}
-
 MaskWriter mask_writer(const Machine& host, Vendor vendor, const Context& context) {
-  const bool by_number = !host.cuda.devices.empty() && may_mask_by_number(host, context);
+  const bool by_number = selects_by_number(host, vendor, context);
   return [&host, &context, vendor, by_number](const GivenDevices& devices, const std::string& reason) {
     VariableChanges changes = selecting_changes(host, vendor, devices, by_number, context.environment, reason);
     append(changes, share_changes(devices));
@@ -148,22 +139,22 @@ MaskWriter mask_writer(const Machine& host, Vendor vendor, const Context& contex
   };
 }
 
-Result<Assignment> choose_gpus(const Sharing& sharing, const Machine& whole, Vendor vendor, const Context& context) {
+Result<Assignment> choose_gpus(const Sharing& sharing, const Machine& host, Vendor vendor, const Context& context) {
   const auto options = read_sharing(sharing);
   if (!options) return failure_of(options);
-  const auto chosen = vendor_named(options->devices, whole, vendor);
+  const auto chosen = vendor_named(options->devices, host, vendor);
   if (!chosen) return failure_of(chosen);
-  const Machine host = one_vendor(whole, *chosen);
+  const GpuStack stack = gpu_stack_of(host, *chosen);
   const Environment& environment = context.environment;
-  const GivenDevices shown = shown_devices(host, environment);
+  const GivenDevices shown = shown_devices(stack, environment);
   Assignment assignment;
   assignment.vendor = *chosen;
   const bool chooses = sharing.devices || options->per_rank || sharing.reserves();
-  auto start = start_from_grant(chooses, host, context, assignment);
+  auto start = start_from_grant(chooses, stack, context, assignment);
   if (!start) return failure_of(start);
   Strings reasons = std::move(*start);
   if (sharing.devices) {
-    auto named = named_devices(options->devices, assignment.devices, host);
+    auto named = named_devices(options->devices, assignment.devices, stack);
     if (!named) return failure_of(named);
     assignment.devices = std::move(*named);
     reasons.emplace_back("chosen with --devices");
@@ -177,8 +168,8 @@ Result<Assignment> choose_gpus(const Sharing& sharing, const Machine& whole, Ven
   if (reasons.empty()) {
     assignment.devices = shown;
   } else {
-    if (!sharing.reserves()) keep_one_instance(host, assignment);
-    const VariableChanges mask = mask_writer(whole, *chosen, context)(assignment.devices, join(reasons, "; "));
+    if (!sharing.reserves()) keep_one_instance(stack, assignment);
+    const VariableChanges mask = mask_writer(host, *chosen, context)(assignment.devices, join(reasons, "; "));
     assignment.changes.insert(assignment.changes.begin(), mask.begin(), mask.end());
   }
   if (options->tf_config) {

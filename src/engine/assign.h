@@ -5,6 +5,7 @@
 #include "model/request.h"
 #include "sharing/launcher.h"
 #include "sharing/lease.h"
+#include "vendors/gpu_stack.h"
 
 namespace gpuprep {
 
@@ -27,7 +28,7 @@ Result<void> check_sharing(const Sharing& sharing, Backend backend);
 /// The grant, narrowed by `--devices` and by rank, and `TF_CONFIG`. With none of those, every shown device and no
 /// change. Having no GPU is no error unless `--devices` names one. A Slurm job granted none gets an empty mask.
 /// They are `vendor`'s cards, unless `--devices` names the other's.
-Result<Assignment> choose_gpus(const Sharing& sharing, const Machine& whole, Vendor vendor, const Context& context);
+Result<Assignment> choose_gpus(const Sharing& sharing, const Machine& host, Vendor vendor, const Context& context);
 
 /// Picks among `assignment.devices`, waits if asked to, reserves, and rewrites the devices and the mask. Does nothing
 /// unless `sharing.reserves()`. `host` and `context` are those that `choose_gpus` had. A dry run keeps no lock.
@@ -38,8 +39,5 @@ Result<void> reserve_gpus(const Sharing& sharing, const Machine& host, const Con
 using MaskWriter = std::function<VariableChanges(const std::vector<GivenDevice>& devices, const std::string& reason)>;
 /// It may ask the driver now, and the writer will not. `host` and `context` must outlive that.
 MaskWriter mask_writer(const Machine& host, Vendor vendor, const Context& context);
-
-/// Whether a mask of `list`'s numbers shows the right cards. Asks the driver where the facts in hand do not tell.
-bool may_mask_by_number(const Machine& host, const Context& context);
 
 }  // namespace gpuprep

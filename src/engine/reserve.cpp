@@ -6,7 +6,6 @@
 #include "sharing/acquire.h"
 #include "sharing/containers.h"
 #include "sharing/options.h"
-#include "vendors/nvidia/probe.h"
 
 namespace gpuprep {
 namespace {
@@ -55,19 +54,14 @@ OuterReservation enter_reservations(Ledger& ledger, const Strings& tokens, const
   return outer;
 }
 
-const Gpu* card_numbered(const Machine& host, GpuIndex index) {
-  const auto found = std::find_if(host.gpus.begin(), host.gpus.end(), [&](auto& gpu) { return gpu.index == index; });
-  return found == host.gpus.end() ? nullptr : &*found;
-}
-
 /// An old driver shows one MIG instance, but any granted device of the same generation would serve as well.
-GivenDevices with_eclipsed_peers(const GivenDevices& usable, const SharingOptions& options, const Machine& host,
+GivenDevices with_eclipsed_peers(const GivenDevices& usable, const SharingOptions& options, const GpuStack& stack,
                                  const Environment& environment) {
-  if (usable.empty() || !shows_one_instance(host)) return usable;
-  GivenDevices peers = granted_devices(host, environment);
-  if (!options.devices.empty()) peers = named_devices(options.devices, peers, host).value_or(usable);
+  if (usable.empty() || !stack.shows_one_instance()) return usable;
+  GivenDevices peers = granted_devices(stack, environment);
+  if (!options.devices.empty()) peers = named_devices(options.devices, peers, stack).value_or(usable);
   const auto generation = [&](const GivenDevice& device) {
-    const Gpu* gpu = card_numbered(host, device.index);
+    const Gpu* gpu = stack.card(device.index);
     return gpu != nullptr ? gpu->capability : std::nullopt;
   };
   std::erase_if(peers, [&](const GivenDevice& peer) { return generation(peer) != generation(usable.front()); });
@@ -76,11 +70,11 @@ GivenDevices with_eclipsed_peers(const GivenDevices& usable, const SharingOption
 
 /// The devices that could serve the request if nobody else were there.
 std::vector<PickCandidate> eligible_devices(const GivenDevices& devices, const SharingOptions& options,
-                                            const OuterReservation& outer, const Machine& host, bool mps) {
+                                            const OuterReservation& outer, const GpuStack& stack,
+                                            bool exclusive_is_shared) {
   std::vector<PickCandidate> pool;
   for (const GivenDevice& device : devices) {
-    PickCandidate candidate{device, card_numbered(host, device.index), 0,
-                            options.portion.of(device.memory_total_bytes)};
+    PickCandidate candidate{device, stack.card(device.index), 0, options.portion.of(device.memory_total_bytes)};
     if (outer.held.contains(device.uuid) && outer.held.at(device.uuid)) {
       candidate.device.share_bytes = outer.held.at(device.uuid);
     }
@@ -92,7 +86,7 @@ std::vector<PickCandidate> eligible_devices(const GivenDevices& devices, const S
       candidate.device.share_bytes = candidate.claim_bytes;
     }
     // Such a card takes one process, however little that needs, unless that is the MPS server.
-    if (mode == ComputeMode::exclusive && !mps) candidate.claim_bytes.reset();
+    if (mode == ComputeMode::exclusive && !exclusive_is_shared) candidate.claim_bytes.reset();
     // A share that was handed down limits this program, and takes no room from others on the host.
     if (outer.tokens.empty()) candidate.capacity_bytes = device.memory_total_bytes.value_or(0);
     pool.push_back(std::move(candidate));
@@ -108,23 +102,24 @@ std::string request_text(size_t count, const Portion& portion) {
 }
 
 Result<void> check_possible(const GivenDevices& devices, const std::vector<PickCandidate>& pool, size_t count,
-                            const Portion& portion, const OuterReservation& outer, const Machine& host) {
+                            const Portion& portion, const OuterReservation& outer, const GpuStack& stack) {
   const std::string wish = "cannot reserve " + request_text(count, portion);
   const std::string place = outer.tokens.empty() ? "this process can use" : "the enclosing reservation has";
   if (devices.size() < count) {
-    return fail_as(ENODEV, "{}: {} {}{}", wish, place, devices.empty() ? "" : "only ", device_labels(devices, host));
+    return fail_as(ENODEV, "{}: {} {}{}", wish, place, devices.empty() ? "" : "only ", device_labels(devices, stack));
   }
-  if (count > 1 && shows_one_instance(host)) {
-    return fail_as(ENODEV, "{}: drivers before 570 show a process one MIG instance and nothing else", wish);
+  if (count > 1 && stack.shows_one_instance()) {
+    return fail_as(ENODEV, "{}: {} show a process one MIG instance and nothing else", wish,
+                   *stack.single_instance_drivers);
   }
   if (pool.size() >= count) return {};
   Strings faults;
   for (const GivenDevice& device : devices) {
     if (std::any_of(pool.begin(), pool.end(), [&](auto& fit) { return fit.device.uuid == device.uuid; })) continue;
-    const Gpu* gpu = card_numbered(host, device.index);
+    const Gpu* gpu = stack.card(device.index);
     const auto size = device.share_bytes ? device.share_bytes : device.memory_total_bytes;
     const bool barred = gpu != nullptr && gpu->compute_mode == ComputeMode::prohibited;
-    faults.push_back(formatted("GPU {} {}", device_label(device, host),
+    faults.push_back(formatted("GPU {} {}", device_label(device, stack),
                                barred               ? "is in prohibited mode"
                                : !size              ? "does not tell its size"
                                : device.share_bytes ? "is limited to a share of " + format_bytes(*size)
@@ -193,26 +188,16 @@ Result<GivenDevices> win_gpus(PendingRequest& pending, const Context& context, b
   return devices.empty() ? without_waiting(pending, true) : devices;
 }
 
-/// `host`, with the distances between its cards where they could change the choice.
-Machine with_distances(Machine host, const Context& context, bool needed) {
-  if (!needed || host.nvml.state != ProbeState::ready || !host.gpus.front().distances.empty()) return host;
-  const Machine measured = MachineProbe(context, true).finish();
-  for (Gpu& gpu : host.gpus) {
-    if (const Gpu* same = card_numbered(measured, gpu.index)) gpu.distances = same->distances;
-  }
-  return host;
-}
-
 void replace_changes(VariableChanges& changes, const VariableChanges& newer) {
   for (const VariableChange& change : newer)
     std::erase_if(changes, [&](const VariableChange& old) { return old.name == change.name; });
   append(changes, newer);
 }
 
-Result<void> reserve_in(Ledger& ledger, const SharingOptions& options, const Machine& whole, const Context& context,
+Result<void> reserve_in(Ledger& ledger, const SharingOptions& options, const Machine& host, const Context& context,
                         bool dry_run, Assignment& assignment) {
-  const Machine given = one_vendor(whole, assignment.vendor);
-  GivenDevices devices = with_eclipsed_peers(assignment.devices, options, given, context.environment);
+  GpuStack stack = gpu_stack_of(host, assignment.vendor);
+  GivenDevices devices = with_eclipsed_peers(assignment.devices, options, stack, context.environment);
   OuterReservation outer =
       enter_reservations(ledger, words(context.environment.text(reservation_variable), ","), devices);
   if (outer.tokens.empty()) outer = enter_reservations(ledger, own_tokens(ledger, devices), devices);
@@ -220,12 +205,14 @@ Result<void> reserve_in(Ledger& ledger, const SharingOptions& options, const Mac
   if (nested) std::erase_if(devices, [&](const GivenDevice& device) { return !outer.held.contains(device.uuid); });
 
   const size_t count = options.gpu_count.value_or(std::max<size_t>(devices.size(), 1));
-  const Machine host = with_distances(given, context, count > 1 && devices.size() > count);
-  const std::vector<PickCandidate> pool = eligible_devices(devices, options, outer, host, has_mps_daemon(context));
-  if (auto possible = check_possible(devices, pool, count, options.portion, outer, host); !possible) return possible;
-  const MaskWriter masks = mask_writer(whole, assignment.vendor, context);  // Before the wait.
+  // Distances cost a driver call for each pair of cards, so they are measured only if they could change the choice.
+  if (count > 1 && devices.size() > count) measure_distances(stack, context);
+  const std::vector<PickCandidate> pool =
+      eligible_devices(devices, options, outer, stack, can_share_exclusive_gpus(stack, context));
+  if (auto possible = check_possible(devices, pool, count, options.portion, outer, stack); !possible) return possible;
+  const MaskWriter masks = mask_writer(host, assignment.vendor, context);  // Before the wait.
 
-  Acquisition acquisition(ledger, host, pool, count, outer.scope(), [&] { return survey_gpus(host, context); });
+  Acquisition acquisition(ledger, stack, pool, count, outer.scope(), [&] { return survey_gpus(stack, context); });
   PendingRequest pending{ledger, acquisition,       options, request_text(count, options.portion),
                          nested, assignment.notices};
   auto won = win_gpus(pending, context, dry_run);
@@ -236,7 +223,7 @@ Result<void> reserve_in(Ledger& ledger, const SharingOptions& options, const Mac
     changes.push_back({reservation_variable, join(outer.tokens, ","), "lets a nested gpuprep work inside it"});
   }
   if (auto sound = ledger.health(); !sound) return sound;
-  const Gpu* card = card_numbered(host, won->front().index);
+  const Gpu* card = stack.card(won->front().index);
   if (!nested && (card == nullptr || !use_of(*card, won->front().uuid).known)) {
     assignment.notices.emplace_back("the driver does not say who uses the GPUs, so only reservations were checked");
   }

@@ -24,15 +24,15 @@ uint32_t slot_of(const char* chars) {
 }  // namespace
 
 PatternIndex::PatternIndex(const LogRows& rows)
-    : cuda_codes_(rows.cuda.codes), nvml_codes_(rows.nvml.codes), library_kinds_(rows.libraries) {
+    : cuda_codes_(rows.cuda_errors.codes), nvml_codes_(rows.nvml_errors.codes), library_kinds_(rows.libraries) {
   std::sort(library_kinds_.begin(), library_kinds_.end(),
             [](const LibraryKind& a, const LibraryKind& b) { return a.prefix.size() > b.prefix.size(); });
   for (const Signature& row : rows.signatures) {
     add_fault(row.text, row.weight, row.causes, row.detail);
     entries_.back().program = row.program;
   }
-  for (const Code& code : cuda_codes_) add_spellings(code, "CUDA_ERROR_", rows.cuda.contexts);
-  for (const Code& code : nvml_codes_) add_spellings(code, "NVML_ERROR_", rows.nvml.contexts);
+  for (const Code& code : cuda_codes_) add_spellings(code, "CUDA_ERROR_", rows.cuda_errors.contexts);
+  for (const Code& code : nvml_codes_) add_spellings(code, "NVML_ERROR_", rows.nvml_errors.contexts);
   const auto add_notice = [&](const std::string& text, FindingId id, Weight weight) {
     if (!text.empty()) entries_.push_back({Entry::Kind::notice, text, Pattern(text), weight, {id}});
   };

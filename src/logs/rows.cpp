@@ -85,10 +85,10 @@ class LogRowReader {
     group.each("notice", [this](Row& row) { read_notice(row); });
     group.each("harmless", [this](Row& row) { read_harmless(row); });
     group.each("library", [&](Row& row) { read_library(row, program); });
-    group.each("cuda_code", [this](Row& row) { read_code(row, rows_.cuda); });
-    group.each("nvml_code", [this](Row& row) { read_code(row, rows_.nvml); });
-    group.each("cuda_context", [this](Row& row) { add_once(rows_.cuda.contexts, pattern_in(row, "")); });
-    group.each("nvml_context", [this](Row& row) { add_once(rows_.nvml.contexts, pattern_in(row, "")); });
+    group.each("cuda_code", [this](Row& row) { read_code(row, rows_.cuda_errors); });
+    group.each("nvml_code", [this](Row& row) { read_code(row, rows_.nvml_errors); });
+    group.each("cuda_context", [this](Row& row) { add_once(rows_.cuda_errors.contexts, pattern_in(row, "")); });
+    group.each("nvml_context", [this](Row& row) { add_once(rows_.nvml_errors.contexts, pattern_in(row, "")); });
     group.each("alarm", [this](Row& row) { read_alarm(row); });
   }
 

@@ -96,8 +96,8 @@ struct LogRows {
   std::vector<Signature> signatures;
   Notices notices;
   std::vector<HarmlessMessage> harmless;
-  CodeTable cuda;
-  CodeTable nvml;
+  CodeTable cuda_errors;
+  CodeTable nvml_errors;
   std::vector<LibraryKind> libraries;
   std::vector<Alarm> alarms;
 };

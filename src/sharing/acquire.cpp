@@ -40,16 +40,16 @@ std::vector<int> processes_of_slot(Ledger& ledger, LedgerSlot slot) {
 
 }  // namespace
 
-Acquisition::Acquisition(Ledger& ledger, const Machine& host, std::vector<PickCandidate> pool, size_t count,
+Acquisition::Acquisition(Ledger& ledger, const GpuStack& stack, std::vector<PickCandidate> pool, size_t count,
                          std::string scope, Survey survey)
     : ledger_(ledger),
-      host_(host),
+      stack_(stack),
       pool_(std::move(pool)),
       count_(count),
       scope_(std::move(scope)),
       survey_(std::move(survey)),
       slots_(pool_.size()),
-      gpus_(host.gpus) {
+      gpus_(stack.gpus) {
   for (const PickCandidate& candidate : pool_) keys_.push_back(ledger_key(candidate.device.uuid, scope_));
   apply_use();
 }
@@ -225,7 +225,7 @@ std::string Acquisition::obstacles() {
   Strings parts;
   for (size_t i = 0; i < std::min(groups.size(), most); ++i) {
     const auto& [text, devices] = groups[i];
-    parts.push_back(device_labels(devices, host_) + (devices.size() == 1 ? " " + text : " are" + text.substr(2)));
+    parts.push_back(device_labels(devices, stack_) + (devices.size() == 1 ? " " + text : " are" + text.substr(2)));
   }
   if (groups.size() > most) parts.emplace_back("`gpuprep list` shows the rest");
   if (queue_.count >= queue_depth_of_interest) {

@@ -14,8 +14,8 @@ class Acquisition {
   using Survey = std::function<std::vector<Gpu>()>;
 
   /// `scope` is the token of the reservation that this one is nested in; other processes' use is then ignored.
-  /// `ledger` and `host` must outlive this object.
-  Acquisition(Ledger& ledger, const Machine& host, std::vector<PickCandidate> pool, size_t count, std::string scope,
+  /// `ledger` and `stack` must outlive this object.
+  Acquisition(Ledger& ledger, const GpuStack& stack, std::vector<PickCandidate> pool, size_t count, std::string scope,
               Survey survey);
 
   Result<void> enqueue();
@@ -44,7 +44,7 @@ class Acquisition {
   std::string obstacle(size_t place);
 
   Ledger& ledger_;
-  const Machine& host_;
+  const GpuStack& stack_;
   std::vector<PickCandidate> pool_;
   size_t count_;
   std::string scope_;

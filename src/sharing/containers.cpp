@@ -2,6 +2,7 @@
 #include "sharing/containers.h"
 
 #include "fs/real.h"
+#include "vendors/gpu_stack.h"
 
 namespace gpuprep {
 namespace {
@@ -45,8 +46,8 @@ bool has_hosts_shared_memory(const Filesystem& files, const Machine& host) {
 }  // namespace
 
 std::optional<std::string> file_for_mirror(const Filesystem& files, const Machine& host) {
-  const std::string& library = host.nvml.path;
-  if (library.empty() || !has(local_filesystems, mount_holding(files, library).type)) return std::nullopt;
+  auto library = bind_mounted_driver_library(host);
+  if (!library || !has(local_filesystems, mount_holding(files, *library).type)) return std::nullopt;
   return library;
 }
 

@@ -32,9 +32,9 @@ bool entry_names(const std::string& entry, const Gpu& gpu, const GivenDevice& de
   return start.size() > 4 && (lower(gpu.uuid.text).starts_with(start) || lower(device.uuid.text).starts_with(start));
 }
 
-GivenDevices devices_named_by(const std::string& entry, const Machine& host) {
+GivenDevices devices_named_by(const std::string& entry, const GpuStack& stack) {
   GivenDevices named;
-  for (const Gpu& gpu : host.gpus) {
+  for (const Gpu& gpu : stack.gpus) {
     const GivenDevices devices = devices_on(gpu);
     for (size_t i = 0; i < devices.size(); ++i) {
       if (entry_names(entry, gpu, devices[i], i)) named.push_back(devices[i]);
@@ -49,16 +49,16 @@ const GivenDevice* device_with(const Uuid& uuid, const GivenDevices& devices) {
 }
 
 /// Adds what the mask allows, and an old driver leaves out for the sake of the one instance that it shows.
-void add_eclipsed_devices(GivenDevices& devices, const Machine& host, const std::optional<std::string>& mask) {
+void add_eclipsed_devices(GivenDevices& devices, const GpuStack& stack, const std::optional<std::string>& mask) {
   GivenDevices allowed;
-  for (const Gpu& gpu : host.gpus) {
+  for (const Gpu& gpu : stack.gpus) {
     // A number in a mask is CUDA's, so it is sure to mean only the card that CUDA has shown for it.
     const bool by_number = mask && parse_integer<int>(split(*mask, ",").front());
     if (!mask || (by_number && gpu.index == devices.front().index)) append(allowed, devices_on(gpu));
   }
   for (const std::string& entry : words(mask.value_or(""), ",")) {
     if (!entry.starts_with("GPU-") && !entry.starts_with("MIG-")) break;
-    const GivenDevices named = devices_named_by(entry, host);
+    const GivenDevices named = devices_named_by(entry, stack);
     if (named.empty() || (entry.starts_with("MIG-") && named.size() > 1)) break;
     append(allowed, named);
   }
@@ -67,17 +67,17 @@ void add_eclipsed_devices(GivenDevices& devices, const Machine& host, const std:
   }
 }
 
-Result<GivenDevices> resolve_entry(const std::string& entry, const GivenDevices& granted, const Machine& host) {
-  const GivenDevices named = devices_named_by(entry, host);
-  const std::string alternative = formatted("this process is granted {}", device_labels(granted, host));
-  if (has(host.lost_gpus, GpuIndex{parse_integer<int>(split(entry, ":").front()).value_or(-1)}))
+Result<GivenDevices> resolve_entry(const std::string& entry, const GivenDevices& granted, const GpuStack& stack) {
+  const GivenDevices named = devices_named_by(entry, stack);
+  const std::string alternative = formatted("this process is granted {}", device_labels(granted, stack));
+  if (has(stack.lost_gpus, GpuIndex{parse_integer<int>(split(entry, ":").front()).value_or(-1)}))
     return fail_as(ENODEV, "--devices: GPU {} has fallen off the bus; {}", entry, alternative);
   if (named.empty()) return fail_as(ENODEV, "--devices: there is no GPU {} here; {}", entry, alternative);
   const bool one_card = named.front().index == named.back().index;
   if (!one_card || (named.size() > 1 && lower(entry).starts_with("mig-"))) {
     return fail_as(EINVAL, "--devices: `{}` starts more than one UUID", entry);
   }
-  if (has_failed(named.front(), host))
+  if (has_failed(named.front(), stack))
     return fail_as(ENODEV, "--devices: GPU {} needs a reset; {}", entry, alternative);
   GivenDevices allowed;
   for (const GivenDevice& device : named) {
@@ -89,11 +89,11 @@ Result<GivenDevices> resolve_entry(const std::string& entry, const GivenDevices&
 
 }  // namespace
 
-GivenDevices shown_devices(const Machine& host, const Environment& environment) {
+GivenDevices shown_devices(const GpuStack& stack, const Environment& environment) {
   const std::string shares = environment.text(shares_variable);
   GivenDevices devices;
-  for (const RuntimeDevice& shown : host.cuda.devices) {
-    const Gpu* gpu = host.gpu_of(shown);
+  for (const RuntimeDevice& shown : stack.devices) {
+    const Gpu* gpu = stack.card_of(shown);
     const GivenDevices known = gpu != nullptr ? devices_on(*gpu) : GivenDevices();
     const GivenDevice* found = device_with(shown.uuid, known);
     const GpuIndex index = gpu != nullptr ? gpu->index : GpuIndex{static_cast<int>(shown.ordinal)};
@@ -105,18 +105,12 @@ GivenDevices shown_devices(const Machine& host, const Environment& environment) 
   return devices;
 }
 
-bool shows_one_instance(const Machine& host) {
-  const auto driver = Version::parse(host.driver_version.value_or(""));
-  return driver && *driver < Version{570} && host.cuda.devices.size() == 1 &&
-         host.cuda.devices[0].uuid.text.starts_with("MIG-");
-}
-
-bool has_failed(const GivenDevice& device, const Machine& host) {
-  for (const RuntimeDevice& shown : host.cuda.devices) {
-    if (shown.uuid == device.uuid) return host.has_failed(shown);
+bool has_failed(const GivenDevice& device, const GpuStack& stack) {
+  for (const RuntimeDevice& shown : stack.devices) {
+    if (shown.uuid == device.uuid) return stack.has_failed(shown);
   }
   const auto is_its_card = [&](const Gpu& gpu) { return gpu.index == device.index && gpu.needs_reset; };
-  return std::any_of(host.gpus.begin(), host.gpus.end(), is_its_card);
+  return std::any_of(stack.gpus.begin(), stack.gpus.end(), is_its_card);
 }
 
 bool slurm_granted_none(const Environment& environment, const Filesystem& files) {
@@ -124,28 +118,29 @@ bool slurm_granted_none(const Environment& environment, const Filesystem& files)
   return slurm && slurm->count == 0 && !granting_mask(environment) && slurm_manages_gpus(environment, files);
 }
 
-GivenDevices granted_devices(const Machine& host, const Environment& environment) {
+GivenDevices granted_devices(const GpuStack& stack, const Environment& environment) {
   const auto mask = granting_mask(environment);
-  GivenDevices devices = shown_devices(host, environment);
-  if (shows_one_instance(host)) add_eclipsed_devices(devices, host, mask);
+  GivenDevices devices = shown_devices(stack, environment);
+  if (stack.shows_one_instance()) add_eclipsed_devices(devices, stack, mask);
   // Where something has unset Slurm's mask, and no cgroup hides the other jobs' GPUs.
   const auto slurm = observe_slurm_grant(environment);
   if (!mask && slurm && !slurm->numbers.empty() && devices.size() > slurm->count) {
-    const int first = first_number(host);
-    std::erase_if(devices, [&](const auto& one) { return !has(slurm->numbers, static_cast<int>(one.index) - first); });
+    std::erase_if(devices, [&](const GivenDevice& device) {
+      return !has(slurm->numbers, static_cast<int>(device.index) - stack.first_number);
+    });
   }
-  std::erase_if(devices, [&](const GivenDevice& device) { return has_failed(device, host); });
+  std::erase_if(devices, [&](const GivenDevice& device) { return has_failed(device, stack); });
   return devices;
 }
 
-Result<GivenDevices> named_devices(const Strings& entries, const GivenDevices& granted, const Machine& host) {
+Result<GivenDevices> named_devices(const Strings& entries, const GivenDevices& granted, const GpuStack& stack) {
   GivenDevices chosen;
   for (const std::string& entry : entries) {
-    const auto devices = resolve_entry(entry, granted, host);
+    const auto devices = resolve_entry(entry, granted, stack);
     if (!devices) return failure_of(devices);
     for (const GivenDevice& device : *devices) {
       if (device_with(device.uuid, chosen) != nullptr) {
-        return fail_as(EINVAL, "--devices names GPU {} twice", device_label(device, host));
+        return fail_as(EINVAL, "--devices names GPU {} twice", device_label(device, stack));
       }
       chosen.push_back(device);
     }
@@ -153,9 +148,9 @@ Result<GivenDevices> named_devices(const Strings& entries, const GivenDevices& g
   return chosen;
 }
 
-std::string device_label(const GivenDevice& device, const Machine& host) {
+std::string device_label(const GivenDevice& device, const GpuStack& stack) {
   std::string card = std::to_string(static_cast<int>(device.index));
-  for (const Gpu& gpu : host.gpus) {
+  for (const Gpu& gpu : stack.gpus) {
     for (size_t i = 0; gpu.index == device.index && i < gpu.mig_instances.size(); ++i) {
       if (gpu.mig_instances[i].uuid == device.uuid) return formatted("{}:{}", card, i);
     }
@@ -163,37 +158,10 @@ std::string device_label(const GivenDevice& device, const Machine& host) {
   return card;
 }
 
-std::string device_labels(const GivenDevices& devices, const Machine& host) {
+std::string device_labels(const GivenDevices& devices, const GpuStack& stack) {
   Strings labels;
-  for (const GivenDevice& device : devices) labels.push_back(device_label(device, host));
+  for (const GivenDevice& device : devices) labels.push_back(device_label(device, stack));
   return labels.empty() ? "no GPU" : (labels.size() == 1 ? "GPU " : "GPUs ") + listing(labels);
-}
-
-std::optional<bool> numbers_agree(const Machine& host, const Environment& environment) {
-  // An MPS daemon renumbers the devices for its clients, and no number stands for a MIG instance.
-  if (environment.get("CUDA_MPS_PIPE_DIRECTORY")) return false;
-  bool alike = true;
-  for (const Gpu& gpu : host.gpus) {
-    if (gpu.mig_enabled == true) return false;
-    alike = alike && gpu.name == host.gpus[0].name && gpu.capability == host.gpus[0].capability;
-  }
-  const auto mask = environment.get("CUDA_VISIBLE_DEVICES");
-  // Without NVML, `list` numbers only what the mask leaves.
-  if (mask && host.nvml.state != ProbeState::ready) return false;
-  std::vector<RuntimeDevice> devices = host.cuda.devices;
-  if (!mask) {
-    std::stable_sort(devices.begin(), devices.end(), [](auto& a, auto& b) { return a.pci_bus_id < b.pci_bus_id; });
-  } else if (!alike && environment.get("CUDA_DEVICE_ORDER") != "PCI_BUS_ID") {
-    return std::nullopt;
-  }
-  const Strings entries = split(mask.value_or(""), ",");
-  for (size_t i = 0; i < devices.size(); ++i) {
-    const auto number = !mask ? static_cast<int>(i) : parse_integer<int>(i < entries.size() ? entries[i] : "");
-    if (!number) return std::nullopt;
-    const Gpu* gpu = host.gpu_of(devices[i]);
-    if (gpu == nullptr || gpu->index != GpuIndex{*number}) return false;
-  }
-  return true;
 }
 
 VariableChanges share_changes(const GivenDevices& devices) {

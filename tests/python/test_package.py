@@ -11,7 +11,7 @@ import pytest
 from library.building import tool
 from miniature import root as roots
 from miniature.layout import Miniature, write
-from sim.machine import A100, build_dir, read_record
+from sim.machine import A100, T4, build_dir, read_record
 
 
 def test_import_loads_nothing_and_changes_nothing(python):

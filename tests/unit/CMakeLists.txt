@@ -1,6 +1,6 @@
 # One folder of tests for each folder of src.
 add_executable(unit_tests)
-gpuprep_add_folders(unit_tests base fs model knowledge loader python vendors/amd vendors/nvidia packages rules repair logs sharing launch fix engine report compare)
+gpuprep_add_folders(unit_tests base fs model knowledge loader python vendors vendors/amd vendors/nvidia packages rules repair logs sharing launch fix engine report compare)
 target_include_directories(unit_tests PRIVATE .)
 target_compile_options(unit_tests PRIVATE -O0)
 target_link_libraries(unit_tests PRIVATE gpuprep_engine GTest::gtest_main GTest::gmock)

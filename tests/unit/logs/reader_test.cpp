@@ -83,8 +83,8 @@ TEST(PatternIndex, EveryCodeIsKnownByNumberNameAndText) {
     }
     for (const std::string& log : logs) EXPECT_EQ(likeliest(log), name_of(code.causes.front())) << log;
   };
-  for (const Code& code : built_in_rows().cuda.codes) check(code, "CUDA");
-  for (const Code& code : built_in_rows().nvml.codes) check(code, "NVML");
+  for (const Code& code : built_in_rows().cuda_errors.codes) check(code, "CUDA");
+  for (const Code& code : built_in_rows().nvml_errors.codes) check(code, "NVML");
 }
 
 TEST(PatternIndex, EveryNoticeIsHarmlessEvenAsAnError) {
@@ -115,8 +115,8 @@ std::map<std::string, Causes> causes_by_program() {
   };
   for (const Signature& row : built_in_rows().signatures) add(row.program, row.causes);
   for (const LibraryKind& row : built_in_rows().libraries) add(row.program, row.causes);
-  for (const Code& row : built_in_rows().cuda.codes) add("", row.causes);
-  for (const Code& row : built_in_rows().nvml.codes) add("", row.causes);
+  for (const Code& row : built_in_rows().cuda_errors.codes) add("", row.causes);
+  for (const Code& row : built_in_rows().nvml_errors.codes) add("", row.causes);
   return all;
 }
 

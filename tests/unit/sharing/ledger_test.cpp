@@ -29,13 +29,13 @@ class LedgerTest : public testing::Test {
   Acquisition acquisition(Ledger& ledger) const {
     PickCandidate candidate;
     candidate.device.uuid = uuid_;
-    return {ledger, host_, {candidate}, 1, "", [] { return std::vector<Gpu>(); }};
+    return {ledger, stack_, {candidate}, 1, "", [] { return std::vector<Gpu>(); }};
   }
 
   std::string directory_ = testing::TempDir() + "ledger-XXXXXX";
   const Uuid uuid_{"GPU-one"};
   const LedgerKey key_ = ledger_key(uuid_);
-  const Machine host_{};
+  const GpuStack stack_{};
 };
 
 TEST_F(LedgerTest, NeighbouringMarksStayApart) {
