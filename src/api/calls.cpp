@@ -1,6 +1,6 @@
 #include "api/calls.h"
 
-#include "api/self.h"
+#include "api/calling_process.h"
 #include "engine/admission.h"
 #include "engine/assign.h"
 #include "engine/elsewhere.h"

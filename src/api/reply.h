@@ -4,7 +4,7 @@
 
 #include <deque>
 
-#include "api/applied_changes.h"
+#include "api/calling_process.h"
 #include "model/report.h"
 #include "sharing/lease.h"
 

@@ -3,7 +3,7 @@
 #include <functional>
 #include <map>
 
-#include "api/self.h"
+#include "api/calling_process.h"
 #include "report/finding_ids.h"
 #include "sharing/options.h"
 #include "vendors/gpu_stack.h"

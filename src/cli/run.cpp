@@ -3,7 +3,6 @@
 #include "base/secrets.h"
 #include "cli/commands.h"
 #include "fs/real.h"
-#include "launch/exec.h"
 #include "launch/hooks.h"
 #include "launch/supervisor.h"
 #include "logs/rank_causes.h"

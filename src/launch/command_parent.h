@@ -3,7 +3,7 @@
 #include <functional>
 #include <string>
 
-#include "launch/helpers.h"
+#include "launch/supervisor_support.h"
 #include "sharing/lease.h"
 
 namespace gpuprep {

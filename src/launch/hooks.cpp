@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "fs/real.h"
-#include "launch/helpers.h"
 #include "launch/link_directory.h"
+#include "launch/supervisor_support.h"
 #include "preload/target.h"
 
 namespace gpuprep {

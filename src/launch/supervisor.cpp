@@ -7,10 +7,11 @@
 #include <unistd.h>
 
 #include <array>
+#include <utility>
 
+#include "base/process.h"
 #include "base/text.h"
 #include "launch/command_parent.h"
-#include "launch/exec.h"
 
 namespace gpuprep {
 namespace {
@@ -105,6 +106,23 @@ Error start_failure(const std::optional<Message>& message, const std::string& pr
 }
 
 }  // namespace
+
+Error exec_command(const Strings& command, const Environment& environment) {
+  if (command.empty()) return Error{"there is no command to run"};
+  const Strings entries = environment.entries();
+  std::vector<char*> variables = c_strings(entries);
+  // execvpe would search this process's PATH rather than the command's.
+  char** const own = std::exchange(environ, variables.data());
+  execvp(command.front().c_str(), c_strings(command).data());
+  const int code = errno;
+  environ = own;
+  return fail_system("run", command.front(), code).value();
+}
+
+int start_failure_status(const Error& error) {
+  if (error.system_code == 0) return 125;
+  return error.system_code == ENOENT ? 127 : 126;
+}
 
 Error supervise(const Strings& command, const Environment& environment, const Lease& lease, const Epilogue& epilogue) {
   if (command.empty() || (!lease && !epilogue)) return exec_command(command, environment);

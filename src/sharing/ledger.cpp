@@ -1,13 +1,15 @@
 // The numbers here are a contract between releases. docs/reservations.md states it, and a test pins it.
 #include "sharing/ledger.h"
 
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
+#include <cstddef>
 #include <ctime>
 
 #include "fs/real.h"
 #include "sharing/processes.h"
-#include "sharing/ticket_socket.h"
 
 namespace gpuprep {
 namespace {
@@ -115,6 +117,28 @@ uint64_t ledger_hash(std::string_view text) {
   const auto hash = fnv1a<uint32_t>(text);
   return hash ^ (hash >> key_bits);
 }
+
+Descriptor abstract_socket(const std::string& name, int (*attach)(int, const sockaddr*, socklen_t)) {
+  sockaddr_un address{AF_UNIX, {}};
+  const size_t length = name.copy(&address.sun_path[1], sizeof address.sun_path - 1);
+  Descriptor made(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  const auto size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + length);
+  if (made && attach(made.get(), reinterpret_cast<const sockaddr*>(&address), size) != 0) made.reset();
+  return made;
+}
+
+/// No system call waits for a read lock to be released. So a waiter also listens on an abstract Unix socket, and those
+/// behind it connect: the kernel hangs up on them when it leaves the queue or dies. Nothing is ever accepted or sent.
+/// The descriptor is closed if the name is taken, and the waiters behind then poll instead.
+Descriptor listen_as(const std::string& name) {
+  Descriptor listener = abstract_socket(name, bind);
+  if (listener && listen(listener.get(), SOMAXCONN) != 0) listener.reset();
+  return listener;
+}
+
+/// The descriptor is closed if nobody listens: the waiter has left, runs release 0.1.0, or is in another network
+/// namespace.
+Descriptor connect_to(const std::string& name) { return abstract_socket(name, connect); }
 
 }  // namespace
 

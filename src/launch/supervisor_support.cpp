@@ -1,4 +1,4 @@
-#include "launch/helpers.h"
+#include "launch/supervisor_support.h"
 
 #include <fcntl.h>
 #include <sys/prctl.h>
