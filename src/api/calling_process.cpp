@@ -38,9 +38,9 @@ Strings helper_directories(const std::string& directory) {
 }
 
 /// The oldest first. There is one for the process, as there is one environment, and it is as unsafe beside threads.
-std::vector<std::shared_ptr<AppliedChanges>>& standing_changes() {
-  static std::vector<std::shared_ptr<AppliedChanges>> standing;
-  return standing;
+std::vector<std::shared_ptr<AppliedChanges>>& applied_changes_stack() {
+  static std::vector<std::shared_ptr<AppliedChanges>> stack;
+  return stack;
 }
 
 Result<void> set_own_variable(const std::string& name, const std::optional<std::string>& value) {
@@ -73,8 +73,8 @@ Result<void> load_libraries(const Strings& paths) {
 }
 
 Result<void> apply_changes(const VariableChanges& changes, std::shared_ptr<AppliedChanges>& applied) {
-  if (!applied || applied->given_up) {
-    applied = standing_changes().emplace_back(
+  if (!applied || applied->released) {
+    applied = applied_changes_stack().emplace_back(
         std::make_shared<AppliedChanges>(AppliedChanges{changes, Environment::current()}));
   }
   for (const VariableChange& change : changes) {
@@ -83,13 +83,13 @@ Result<void> apply_changes(const VariableChanges& changes, std::shared_ptr<Appli
   return {};
 }
 
-void give_up_changes(AppliedChanges& applied) {
-  applied.given_up = true;
-  for (auto& standing = standing_changes(); !standing.empty() && standing.back()->given_up; standing.pop_back()) {
+void revert_changes(AppliedChanges& applied) {
+  applied.released = true;
+  for (auto& stack = applied_changes_stack(); !stack.empty() && stack.back()->released; stack.pop_back()) {
     const Environment now = Environment::current();
-    for (const VariableChange& change : standing.back()->changes) {
+    for (const VariableChange& change : stack.back()->changes) {
       if (now.get(change.name) == change.value)
-        static_cast<void>(set_own_variable(change.name, standing.back()->before.get(change.name)));
+        static_cast<void>(set_own_variable(change.name, stack.back()->before.get(change.name)));
     }
   }
 }

@@ -19,12 +19,12 @@ Result<void> load_libraries(const Strings& paths);
 struct AppliedChanges {
   VariableChanges changes;
   Environment before;
-  bool given_up = false;
+  bool released = false;
 };
 
 /// Sets the variables, and remembers them in `applied`, also where that fails part of the way.
 Result<void> apply_changes(const VariableChanges& changes, std::shared_ptr<AppliedChanges>& applied);
 /// Puts back the variables that nobody has changed since.
-void give_up_changes(AppliedChanges& applied);
+void revert_changes(AppliedChanges& applied);
 
 }  // namespace gpuprep

@@ -27,7 +27,7 @@ std::string_view kind_of_refusal(const SetupResult& setup) {
   return names_finding(obstacles, FindingId::no_gpu) ? "no-gpu" : "unusable";
 }
 
-void narrate(const SetupResult& setup, gpuprep_reply& reply) {
+void add_verbose_messages(const SetupResult& setup, gpuprep_reply& reply) {
   for (const Finding& finding : setup.report.findings) {
     if (finding.repairable || finding.severity == Severity::info) continue;
     reply.add("message", std::string(trim(render_finding(finding, {}))));
@@ -84,7 +84,7 @@ Result<void> answer_setup(const ApiRequest& call, gpuprep_reply& reply) {
   if (changed(call.context.environment, plan.changes).get(spare_variable)) {
     if (const auto hooks = load_hooks(call.context.cache.roots); !hooks) reply.say(without_hooks(hooks.error()));
   }
-  if (call.verbose) narrate(*setup, reply);
+  if (call.verbose) add_verbose_messages(*setup, reply);
   for (const std::string& notice : setup->notices) reply.say(notice);
   reply.add_report(setup->report, exit_status(setup->report.findings), call.verbose);
   reply.add_devices(plan.devices);
@@ -95,7 +95,7 @@ Result<void> answer_setup(const ApiRequest& call, gpuprep_reply& reply) {
 
 Result<void> answer_choose_devices(const ApiRequest& call, gpuprep_reply& reply) {
   const Sharing sharing{.devices = call.request.sharing.devices};
-  if (auto sound = check_sharing(sharing, Backend::automatic); !sound) return sound;
+  if (auto valid = check_sharing(sharing, Backend::automatic); !valid) return valid;
   if (!sharing.devices) return fail_as(EINVAL, "devices: it is required");
   Context context = call.context;
   Machine host = MachineProbe(context).finish();

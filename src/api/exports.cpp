@@ -10,7 +10,7 @@
 namespace gpuprep {
 namespace {
 
-void let_watch(gpuprep_watcher& watcher, Context& context) {
+void connect_watcher(gpuprep_watcher& watcher, Context& context) {
   const auto given_up = std::make_shared<bool>(false);
   const auto notify = [&watcher, given_up](const char* message) {
     watcher.message = message;
@@ -30,7 +30,7 @@ gpuprep_reply* serve(Result<void> (*answer)(const ApiRequest&, gpuprep_reply&), 
     Result<void> done;
     try {
       auto call = read_request(request);
-      if (call && watcher != nullptr && watcher->notify != nullptr) let_watch(*watcher, call->context);
+      if (call && watcher != nullptr && watcher->notify != nullptr) connect_watcher(*watcher, call->context);
       done = call ? answer(*call, *reply) : failure_of(call);
     } catch (const std::exception& error) {
       done = fail("internal error: {}", error.what());
@@ -48,7 +48,7 @@ gpuprep_reply* serve(Result<void> (*answer)(const ApiRequest&, gpuprep_reply&), 
 
 /// Runs what can throw only for lack of memory.
 template <typename Action>
-int or_else(int failure, const Action& action) noexcept {
+int result_or(int failure, const Action& action) noexcept {
   try {
     return action();
   } catch (const std::exception&) {
@@ -86,7 +86,7 @@ void gpuprep_find_executable(const gpuprep_field* request, gpuprep_reply** reply
 const gpuprep_field* gpuprep_fields(const gpuprep_reply* reply) { return reply->fields(); }
 
 int gpuprep_apply(gpuprep_reply* reply) {
-  return gpuprep::or_else(ENOMEM, [reply] {
+  return gpuprep::result_or(ENOMEM, [reply] {
     const auto done = reply->apply();
     return done ? 0 : done.error().system_code;
   });
@@ -95,7 +95,7 @@ int gpuprep_apply(gpuprep_reply* reply) {
 void gpuprep_release(gpuprep_reply* reply) {
   if (reply == nullptr) return;
   reply->lease.release();
-  gpuprep::or_else(ENOMEM, [reply] {
+  gpuprep::result_or(ENOMEM, [reply] {
     // Once CUDA has read the variables, they are the only record of which GPUs this process has.
     if (!gpuprep::runtime_started(gpuprep::real_filesystem())) reply->undo();
     return 0;
@@ -103,12 +103,12 @@ void gpuprep_release(gpuprep_reply* reply) {
 }
 
 void gpuprep_free(gpuprep_reply* reply) {
-  if (reply != nullptr) reply->lease.keep_for_good();
+  if (reply != nullptr) reply->lease.keep_until_exit();
   delete reply;
 }
 
 int gpuprep_cuda_started(void) {
-  return gpuprep::or_else(0, [] { return static_cast<int>(gpuprep::runtime_started(gpuprep::real_filesystem())); });
+  return gpuprep::result_or(0, [] { return static_cast<int>(gpuprep::runtime_started(gpuprep::real_filesystem())); });
 }
 
 const char* gpuprep_version(void) { return GPUPREP_VERSION; }

@@ -73,5 +73,5 @@ void gpuprep_reply::refuse(const Error& error) {
 Result<void> gpuprep_reply::apply() { return apply_changes(changes_, applied_); }
 
 void gpuprep_reply::undo() {
-  if (applied_) give_up_changes(*applied_);
+  if (applied_) revert_changes(*applied_);
 }

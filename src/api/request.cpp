@@ -159,7 +159,7 @@ Result<ApiRequest> read_request(const gpuprep_field* fields) {
     const Result<void> read = field->value != nullptr ? reader->second(field->value) : fail("it has no value");
     if (!read) return fail_as(EINVAL, "{}: {}", field->name, read.error().message);
   }
-  if (const auto sound = check_combination(call); !sound) return failure_of(sound);
+  if (const auto valid = check_combination(call); !valid) return failure_of(valid);
   call.verbose = call.verbose || call.context.environment.text("GPUPREP_VERBOSE") == "1";
   Target& target = call.request.target;
   if (!target.python && target.command.empty() && call.subject.count() == 0) target.live = describe_caller(interpreter);

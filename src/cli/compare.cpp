@@ -7,13 +7,13 @@ namespace gpuprep {
 Result<int> compare_command(const Invocation& invocation, const Context& /*context*/, const Console& console) {
   if (invocation.inputs.empty()) return fail("give the reports to compare: files from `doctor --json`, or -");
   Comparer comparer;
-  Strings barren;
+  Strings without_report;
   for (const std::string& source : invocation.inputs) {
     bool any = false;
     const auto read =
         split_input(source, gibibyte, [&](const FoundDocument& found) { any = comparer.add(source, found) || any; });
     if (!read) return failure_of(read);
-    if (!any) barren.push_back(source == "-" ? "standard input" : source);
+    if (!any) without_report.push_back(source == "-" ? "standard input" : source);
   }
   const Comparison comparison = comparer.finish(invocation.expect);
   const bool says_nothing = console.quiet() && comparison.passes();
@@ -22,7 +22,7 @@ Result<int> compare_command(const Invocation& invocation, const Context& /*conte
                       : (says_nothing ? "" : render_comparison(comparison, console.output_style(), console.verbose())));
   if (!printed) return failure_of(printed);
   // With --expect, an input that has none is a node that did not answer.
-  if (!barren.empty() && !invocation.expect) return fail("there is no report in {}", listing(barren));
+  if (!without_report.empty() && !invocation.expect) return fail("there is no report in {}", listing(without_report));
   return comparison.passes() ? 0 : 1;
 }
 

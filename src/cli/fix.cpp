@@ -15,7 +15,7 @@ bool user_agrees() {
   return length > 0 && has(Strings{"y", "yes"}, lower(trim({line.data(), static_cast<size_t>(length)})));
 }
 
-std::string closing_words(const FixResult& result, const Invocation& invocation, bool asked) {
+std::string outcome_message(const FixResult& result, const Invocation& invocation, bool asked) {
   switch (result.outcome) {
     case FixOutcome::failed:
       return "error: " + result.problem;
@@ -63,7 +63,7 @@ Result<int> fix_command(const Invocation& invocation, const Context& context, co
       Console::print(invocation.json ? public_json(fix_json(*result), console.indents_json())
                      : shows_report  ? render_report(result->report, console.output_style(), console.verbose())
                                      : "");
-  if (failed || !console.quiet()) console.say(closing_words(*result, invocation, asks));
+  if (failed || !console.quiet()) console.say(outcome_message(*result, invocation, asks));
   return printed.map([&] { return failed || (!invocation.undo && has_error(result->report.findings)) ? 1 : 0; });
 }
 

@@ -22,7 +22,7 @@ class Parser {
   explicit Parser(Invocation& invocation)
       : app_("Predicts whether a program will get its GPU, names the cause if not, and repairs what it can.",
              "gpuprep"),
-        to_(invocation) {
+        invocation_(invocation) {
     app_.set_version_flag("--version", "gpuprep " GPUPREP_VERSION);
     app_.require_subcommand(0, 1);
     // CLI11's own error would repeat every word that it does not know, and one of those may be a secret.
@@ -35,12 +35,12 @@ class Parser {
     add_fix();
     add_run();
     add_env();
-    add_reports();
+    add_list_explain_and_compare();
   }
 
   Result<void> parse(Strings arguments) {
     // What follows `--` is the user's own. For `run`, so is what follows the first word of a command given without it.
-    to_.own_arguments = arguments;
+    invocation_.own_arguments = arguments;
     const auto dashes = std::find(arguments.begin(), arguments.end(), "--");
     const Strings rest(dashes, arguments.end());
     arguments.erase(dashes, arguments.end());
@@ -55,18 +55,19 @@ class Parser {
     try {
       app_.parse(Strings(arguments.rbegin(), arguments.rend()));
     } catch (const CLI::CallForVersion& version) {
-      to_.reply = std::string(version.what()) + "\n";
+      invocation_.reply = std::string(version.what()) + "\n";
       return {};
     } catch (const CLI::Success&) {
-      to_.reply = app_.help();
+      invocation_.reply = app_.help();
       return {};
     } catch (const CLI::ParseError& error) {
       return fail("{}", error.what());
     }
     if (const Strings stray = app_.remaining(); !stray.empty())
       return fail("unknown {} {}", is_option(stray.front()) ? "option" : "command", shown_word(stray.front()));
-    if (to_.command == Command::none) return fail("give a command: doctor, fix, run, env, list, explain or compare");
-    return loose_words().and_then([&](const Strings& operands) { return take_operands(operands, rest); });
+    if (invocation_.command == Command::none)
+      return fail("give a command: doctor, fix, run, env, list, explain or compare");
+    return positional_words().and_then([&](const Strings& operands) { return take_operands(operands, rest); });
   }
 
  private:
@@ -80,51 +81,54 @@ class Parser {
   static bool is_option(const std::string& word) { return word.size() > 1 && word.starts_with('-'); }
 
   /// The subcommand's words that are neither options nor their values.
-  Result<Strings> loose_words() const {
-    const Strings loose = app_.get_subcommands().front()->remaining();
+  Result<Strings> positional_words() const {
+    const Strings positional = app_.get_subcommands().front()->remaining();
     // `run` reads nothing after the first word of its command.
-    const auto own_end = to_.command == Command::run && !loose.empty() ? loose.begin() + 1 : loose.end();
-    const auto unknown = std::find_if(loose.begin(), own_end, is_option);
-    if (unknown == own_end) return loose;
-    const bool may_be_programs = to_.command == Command::doctor && unknown != loose.begin();
+    const auto own_end =
+        invocation_.command == Command::run && !positional.empty() ? positional.begin() + 1 : positional.end();
+    const auto unknown = std::find_if(positional.begin(), own_end, is_option);
+    if (unknown == own_end) return positional;
+    const bool may_be_programs = invocation_.command == Command::doctor && unknown != positional.begin();
     return fail("unknown option {}{}", without_value(*unknown),
                 may_be_programs ? "; a command that has options of its own goes after `--`" : "");
   }
 
   /// `operands` came before `--`, and `rest` is `--` and what follows it.
   Result<void> take_target(Strings operands, const Strings& rest) {
-    Target& target = to_.request.target;
-    if (to_.command != Command::run && operands.size() == 1 && rest.size() > 1 &&
+    Target& target = invocation_.request.target;
+    if (invocation_.command != Command::run && operands.size() == 1 && rest.size() > 1 &&
         real_filesystem().is_directory(operands.front())) {
       if (target.python) return fail("give either --python or a directory before `--`, not both");
       target.python = operands.front();
       operands.clear();
     }
-    target.exact_command = to_.command == Command::run || (to_.command == Command::doctor && operands.empty());
+    target.exact_command =
+        invocation_.command == Command::run || (invocation_.command == Command::doctor && operands.empty());
     if (!rest.empty()) operands.insert(operands.end(), rest.begin() + (operands.empty() ? 1 : 0), rest.end());
     target.command = operands;
-    if (to_.command == Command::run) to_.own_arguments.resize(to_.own_arguments.size() - operands.size());
+    if (invocation_.command == Command::run)
+      invocation_.own_arguments.resize(invocation_.own_arguments.size() - operands.size());
     return {};
   }
 
   Result<void> take_operands(Strings operands, const Strings& rest) {
     for (std::string& operand : operands) operand = replace_all(operand, "=" + std::string(no_value), "");
-    const Strings& command = to_.request.target.command;
-    if (to_.command == Command::doctor || to_.command == Command::run) {
+    const Strings& command = invocation_.request.target.command;
+    if (invocation_.command == Command::doctor || invocation_.command == Command::run) {
       if (auto taken = take_target(operands, rest); !taken) return taken;
-    } else if (to_.command == Command::fix && operands.empty()) {
+    } else if (invocation_.command == Command::fix && operands.empty()) {
       if (auto taken = take_target(command, rest); !taken) return taken;
     } else {
       if (!rest.empty()) operands.insert(operands.end(), rest.begin() + 1, rest.end());
-      if (to_.command != Command::explain && to_.command != Command::compare && !operands.empty())
+      if (invocation_.command != Command::explain && invocation_.command != Command::compare && !operands.empty())
         return fail("unexpected argument {}", shown_word(operands.front()));
-      append(to_.inputs, operands);
+      append(invocation_.inputs, operands);
     }
-    if (to_.subject.lock && !command.empty())
+    if (invocation_.subject.lock && !command.empty())
       return fail("--lock takes no program, and got {}", shown_word(command.front()));
-    if (to_.command == Command::run && command.empty()) return fail("give a command to run after `--`");
-    if (to_.command == Command::explain && to_.inputs.size() > 1)
-      return fail("give one log, not {}", to_.inputs.size());
+    if (invocation_.command == Command::run && command.empty()) return fail("give a command to run after `--`");
+    if (invocation_.command == Command::explain && invocation_.inputs.size() > 1)
+      return fail("give one log, not {}", invocation_.inputs.size());
     return {};
   }
 
@@ -148,7 +152,7 @@ class Parser {
 
   CLI::App& add_command(Command which, const std::string& name, const std::string& help, const Strings& lines) {
     CLI::App& command = *app_.add_subcommand(name, help);
-    command.preparse_callback([this, which](size_t) { to_.command = which; });
+    command.preparse_callback([this, which](size_t) { invocation_.command = which; });
     command.footer(examples(lines));
     add_common(command);
     return command;
@@ -156,22 +160,24 @@ class Parser {
 
   void add_common(CLI::App& command) {
     command.add_flag_callback(
-        "-v,--verbose", [this] { to_.verbosity = 1; }, "Say more");
+        "-v,--verbose", [this] { invocation_.verbosity = 1; }, "Say more");
     command.add_flag_callback(
-        "-q,--quiet", [this] { to_.verbosity = -1; }, "Say only what is wrong");
+        "-q,--quiet", [this] { invocation_.verbosity = -1; }, "Say only what is wrong");
     add_choice(
-        command, "--color", {"auto", "always", "never"}, [this](auto& when) { to_.color = when; },
+        command, "--color", {"auto", "always", "never"}, [this](auto& when) { invocation_.color = when; },
         "When to use colour");
   }
 
   void add_frameworks(CLI::App& command) {
-    command.add_option("--framework", to_.request.target.frameworks, "Examine only this framework; may be repeated")
+    command
+        .add_option("--framework", invocation_.request.target.frameworks,
+                    "Examine only this framework; may be repeated")
         ->type_name_fn(framework_choices)
         ->allow_extra_args(false);
   }
 
   void add_target(CLI::App& command) {
-    Target& target = to_.request.target;
+    Target& target = invocation_.request.target;
     add_text(command, "--python", "PATH", target.python, "The interpreter or environment folder to examine");
     command.add_option("--library", target.libraries, "A shared library that the program will dlopen; may be repeated")
         ->type_name("PATH")
@@ -179,31 +185,31 @@ class Parser {
 
     add_frameworks(command);
     const auto store = [this](const std::string& name) {
-      to_.request.backend = name == "gpu" ? Backend::gpu : name == "cpu" ? Backend::cpu : Backend::automatic;
+      invocation_.request.backend = name == "gpu" ? Backend::gpu : name == "cpu" ? Backend::cpu : Backend::automatic;
     };
     add_choice(command, "--backend", {"auto", "gpu", "cpu"}, store,
                "Use a GPU if there is one, insist on one, or hide them all");
   }
 
   void add_setup(CLI::App& command) {
-    Sharing& sharing = to_.request.sharing;
+    Sharing& sharing = invocation_.request.sharing;
     add_text(command, "--devices", "LIST", sharing.devices,
              "Show only these GPUs: numbers as in `gpuprep list`, or UUIDs");
     command.add_flag("--per-rank", sharing.per_rank, "Split the granted GPUs among this host's ranks");
     add_text(command, "--rank", "I/N", sharing.rank, "Be worker I of the N on this host, counted from 0");
     add_text(command, "--tf-config", "[=PORT]", sharing.tf_config, "Also write TF_CONFIG from the Slurm step");
     command.add_flag_callback(
-        "--no-growth", [this] { to_.request.growth = false; }, "Let a framework take GPU memory up front");
+        "--no-growth", [this] { invocation_.request.growth = false; }, "Let a framework take GPU memory up front");
   }
 
-  void add_json(CLI::App& command) { command.add_flag("--json", to_.json, "Print JSON"); }
+  void add_json(CLI::App& command) { command.add_flag("--json", invocation_.json, "Print JSON"); }
 
   void add_exit_policy(CLI::App& command) {
     const auto store_ignored = [this](const Strings& values) {
       for (const std::string& value : values) {
         const auto ids = parse_finding_ids(value);
         if (!ids) throw CLI::ValidationError("--ignore", ids.error().message);
-        append(to_.exit_policy.ignore, *ids);
+        append(invocation_.exit_policy.ignore, *ids);
       }
     };
     command
@@ -212,7 +218,7 @@ class Parser {
         ->type_name("ID")
         ->allow_extra_args(false);
     const auto store_severity = [this](const std::string& name) {
-      to_.exit_policy.fail_on = name == "warning" ? Severity::warning : Severity::error;
+      invocation_.exit_policy.fail_on = name == "warning" ? Severity::warning : Severity::error;
     };
     add_choice(command, "--fail-on", {"error", "warning"}, store_severity,
                "The least severe finding that gives status 1; error by default");
@@ -223,21 +229,24 @@ class Parser {
                                     {"gpuprep doctor", "gpuprep doctor .venv -v", "gpuprep doctor train.py",
                                      "gpuprep doctor -- ./app", "gpuprep doctor --against node.json"});
     add_target(command);
-    auto* build_only =
-        command.add_flag("--build-only", to_.build_only, "Check the build and its libraries; ignore the driver");
-    auto* against =
-        add_text(command, "--against", "REPORT.json", to_.against.report, "Judge by the node that saved this report");
+    auto* build_only = command.add_flag("--build-only", invocation_.build_only,
+                                        "Check the build and its libraries; ignore the driver");
+    auto* against = add_text(command, "--against", "REPORT.json", invocation_.against.report,
+                             "Judge by the node that saved this report");
     against->excludes(build_only);
-    auto* verify = command.add_flag("--verify", to_.verify, "Really import each framework, compute, and compare");
+    auto* verify =
+        command.add_flag("--verify", invocation_.verify, "Really import each framework, compute, and compare");
     verify->excludes(build_only)->excludes(against);
     for (auto* described :
-         {add_text(command, "--against-gpu", "NAME", to_.against.gpu, "Judge for this card: H100, \"RTX 5090\", sm_90"),
-          add_text(command, "--against-driver", "VERSION", to_.against.driver, "Judge for this driver: 535")})
+         {add_text(command, "--against-gpu", "NAME", invocation_.against.gpu,
+                   "Judge for this card: H100, \"RTX 5090\", sm_90"),
+          add_text(command, "--against-driver", "VERSION", invocation_.against.driver, "Judge for this driver: 535")})
       described->excludes(build_only)->excludes(against)->excludes(verify);
-    auto* root = add_text(command, "--root", "DIR", to_.subject.root, "Examine the system in this folder");
-    auto* image =
-        add_text(command, "--image", "FILE", to_.subject.image, "Examine a Docker or OCI archive or folder, or a SIF");
-    auto* lock = add_text(command, "--lock", "FILE", to_.subject.lock, "Judge what a requirements or lock file pins");
+    auto* root = add_text(command, "--root", "DIR", invocation_.subject.root, "Examine the system in this folder");
+    auto* image = add_text(command, "--image", "FILE", invocation_.subject.image,
+                           "Examine a Docker or OCI archive or folder, or a SIF");
+    auto* lock =
+        add_text(command, "--lock", "FILE", invocation_.subject.lock, "Judge what a requirements or lock file pins");
     root->excludes(verify)->excludes(image)->excludes(lock);
     image->excludes(verify)->excludes(lock);
     lock->excludes(verify)->excludes("--python")->excludes("--library")->excludes("--framework");
@@ -249,20 +258,21 @@ class Parser {
     CLI::App& command = add_command(
         Command::fix, "fix", "Cure an environment for good, in a way that can be undone",
         {"gpuprep fix", "gpuprep fix --dry-run .venv", "gpuprep fix --yes --against node.json", "gpuprep fix --undo"});
-    Target& target = to_.request.target;
+    Target& target = invocation_.request.target;
     command.add_option("target", target.command, "An environment, a project or a script")
         ->type_name("")
         ->expected(1)
         ->allow_extra_args(false);
     add_text(command, "--python", "PATH", target.python, "The interpreter or environment folder to fix");
     add_frameworks(command);
-    auto* against =
-        add_text(command, "--against", "REPORT.json", to_.against.report, "Fix it for the node that saved this report");
-    auto* dry_run = command.add_flag("--dry-run", to_.request.dry_run, "Show the plan, and change nothing");
-    command.add_flag("-y,--yes", to_.yes, "Do not ask");
-    auto* no_install = command.add_flag("--no-install", to_.no_install, "Only repair paths and variables");
-    auto* pypi_only = command.add_flag("--pypi-only", to_.pypi_only, "Use no package index but the default one");
-    command.add_flag("--undo", to_.undo, "Take back what `fix` has changed")
+    auto* against = add_text(command, "--against", "REPORT.json", invocation_.against.report,
+                             "Fix it for the node that saved this report");
+    auto* dry_run = command.add_flag("--dry-run", invocation_.request.dry_run, "Show the plan, and change nothing");
+    command.add_flag("-y,--yes", invocation_.yes, "Do not ask");
+    auto* no_install = command.add_flag("--no-install", invocation_.no_install, "Only repair paths and variables");
+    auto* pypi_only =
+        command.add_flag("--pypi-only", invocation_.pypi_only, "Use no package index but the default one");
+    command.add_flag("--undo", invocation_.undo, "Take back what `fix` has changed")
         ->excludes(against)
         ->excludes(dry_run)
         ->excludes(no_install)
@@ -277,17 +287,17 @@ class Parser {
     command.prefix_command();
     add_target(command);
     add_setup(command);
-    Sharing& sharing = to_.request.sharing;
+    Sharing& sharing = invocation_.request.sharing;
     add_text(command, "-n,--gpus", "N|all", sharing.gpus, "Pick this many free GPUs and reserve them (advisory)");
     add_text(command, "--memory", "SIZE|PERCENT", sharing.memory,
              "Reserve this much of each GPU, and set the framework's limit");
     add_text(command, "--wait", "[=DURATION]", sharing.wait, "Queue instead of failing when the GPUs are busy");
     add_choice(
-        command, "--logs", {"clean", "all"}, [this](auto& logs) { to_.clean_logs = logs == "clean"; },
+        command, "--logs", {"clean", "all"}, [this](auto& logs) { invocation_.clean_logs = logs == "clean"; },
         "Drop the messages known to be harmless (the default), or none");
     command.add_flag_callback(
-        "--no-check", [this] { to_.request.check = false; }, "Start the command whatever is predicted");
-    command.add_flag("--dry-run", to_.request.dry_run, "Print each change with its reason, and run nothing");
+        "--no-check", [this] { invocation_.request.check = false; }, "Start the command whatever is predicted");
+    command.add_flag("--dry-run", invocation_.request.dry_run, "Print each change with its reason, and run nothing");
   }
 
   void add_env() {
@@ -297,11 +307,11 @@ class Parser {
     add_target(command);
     add_setup(command);
     add_choice(
-        command, "--format", {"sh", "fish", "csh", "dotenv", "json"}, [this](auto& name) { to_.format = name; },
+        command, "--format", {"sh", "fish", "csh", "dotenv", "json"}, [this](auto& name) { invocation_.format = name; },
         "The syntax to print; sh by default");
   }
 
-  void add_reports() {
+  void add_list_explain_and_compare() {
     add_json(add_command(Command::list, "list", "Show the GPUs, their processes, and who holds or waits for them",
                          {"gpuprep list", "gpuprep list --json"}));
 
@@ -309,7 +319,7 @@ class Parser {
         Command::explain, "explain", "Say what a log means, or print a finding's page",
         {"gpuprep explain job.log", "python train.py 2>&1 | gpuprep explain -", "gpuprep explain driver-too-old"});
     add_json(explain);
-    explain.add_option("input", to_.inputs, "A log or notebook, - for standard input, or a finding's id")
+    explain.add_option("input", invocation_.inputs, "A log or notebook, - for standard input, or a finding's id")
         ->type_name("");
 
     CLI::App& compare = add_command(
@@ -317,16 +327,17 @@ class Parser {
         {"gpuprep compare here.json there.json", "srun gpuprep doctor --json | gpuprep compare --expect 64 -"});
     add_json(compare);
     const auto store = [this](const std::string& text) {
-      to_.expect = parse_integer<size_t>(text);
-      if (to_.expect.value_or(0) == 0)
+      invocation_.expect = parse_integer<size_t>(text);
+      if (invocation_.expect.value_or(0) == 0)
         throw CLI::ValidationError("--expect", formatted("`{}` is not a count above 0", text));
     };
     compare.add_option_function<std::string>("--expect", store, "How many reports there should be")->type_name("N");
-    compare.add_option("reports", to_.inputs, "Files from `doctor --json`, or - for standard input")->type_name("");
+    compare.add_option("reports", invocation_.inputs, "Files from `doctor --json`, or - for standard input")
+        ->type_name("");
   }
 
   CLI::App app_;
-  Invocation& to_;
+  Invocation& invocation_;
 };
 
 }  // namespace

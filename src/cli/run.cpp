@@ -30,13 +30,13 @@ std::string log_epilogue(bool failed, const JobLog& log, const KnowledgeFiles& f
 }
 
 /// A command, and the variables that it starts with.
-struct Start {
+struct CommandStart {
   Strings command;
   Environment environment;
 };
 
 /// Makes the plan's changes. One that a launcher would undo is made by `env`, just before the program.
-Start start_under(const Plan& plan, const Launch& launch, Start start) {
+CommandStart with_plan_applied(const Plan& plan, const Launch& launch, CommandStart start) {
   Strings words;
   for (const auto& [name, value, reason] : plan.changes) {
     if (launch.open && launch.overrides(name)) {
@@ -54,11 +54,11 @@ Start start_under(const Plan& plan, const Launch& launch, Start start) {
 Strings shown_command(const Plan& plan, Launch launch, const Strings& command) {
   launch.launchers = without_arguments(launch.launchers);
   launch.program = without_arguments(launch.program);
-  return start_under(plan, launch, {without_arguments(command), {}}).command;
+  return with_plan_applied(plan, launch, {without_arguments(command), {}}).command;
 }
 
 /// Loads the hooks library into the command, which hands it on. Returns whether it could.
-bool add_hooks(Start& start, const Launch& launch, const Environment& inner, const std::string& library,
+bool add_hooks(CommandStart& start, const Launch& launch, const Environment& inner, const std::string& library,
                const std::string& log_address) {
   if (takes_hooks(start.command.front(), start.environment, library)) {
     const Environment variables = hook_variables(library, log_address, start.environment);
@@ -77,7 +77,7 @@ bool add_hooks(Start& start, const Launch& launch, const Environment& inner, con
 /// Gives the command the hooks that filter its logs, keep its memory share, keep a repair's preloader from children
 /// that cannot load it, or warn root's job if it changes to a user who cannot read the repair. Returns the log that
 /// they will keep.
-std::optional<JobLog> hook_command(Start& start, const Launch& launch, const Plan& plan, const Notices& notices,
+std::optional<JobLog> hook_command(CommandStart& start, const Launch& launch, const Plan& plan, const Notices& notices,
                                    const Context& context, const Console& console) {
   const Environment inner = changed(launch.environment, plan.changes);
   const bool shares = inner.get(spare_variable).has_value();
@@ -168,7 +168,7 @@ Result<int> run_command(const Invocation& invocation, const Context& given, cons
                           printable(shell_command(shown_command(setup->plan, launch, command))) + "\n")
         .map([] { return 0; });
   }
-  Start start = start_under(setup->plan, launch, {command, given.environment});
+  CommandStart start = with_plan_applied(setup->plan, launch, {command, given.environment});
   const auto notices = invocation.clean_logs && is_noisy(setup->report) ? read_notices(*files) : Notices();
   if (!notices) return failure_of(notices);
   const auto log = hook_command(start, launch, setup->plan, *notices, context, console);

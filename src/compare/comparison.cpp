@@ -72,7 +72,7 @@ bool Comparer::add(const std::string& source, const FoundDocument& document) {
   }
   ++result_.reports;
   ReportOrigin origin{summary->host, source, document.line};
-  const auto [place, is_new] = installs_.emplace(facts_identity(*summary), result_.groups.size());
+  const auto [place, is_new] = group_indexes_.emplace(facts_identity(*summary), result_.groups.size());
   if (is_new) result_.groups.push_back({std::move(*summary), {}});
   result_.groups[place->second].members.push_back(std::move(origin));
   return true;

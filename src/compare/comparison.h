@@ -59,7 +59,7 @@ class Comparer {
 
  private:
   Comparison result_;
-  std::map<std::string, size_t> installs_;  ///< Of the groups, by their facts.
+  std::map<std::string, size_t> group_indexes_;  ///< Of the groups, by their facts.
 };
 
 /// What `gpuprep compare` prints. Long lists are cut short unless `verbose`.

@@ -11,10 +11,10 @@ constexpr size_t most_listed_entries = 20;
 
 /// Whether some host's name is in several groups, so that only its file and line tell its reports apart.
 bool hosts_are_ambiguous(const Comparison& comparison) {
-  std::map<std::string_view, const ReportGroup*> homes;
+  std::map<std::string_view, const ReportGroup*> group_of_host;
   for (const ReportGroup& group : comparison.groups) {
     for (const ReportOrigin& member : group.members) {
-      if (member.host.empty() || homes.emplace(member.host, &group).first->second != &group) return true;
+      if (member.host.empty() || group_of_host.emplace(member.host, &group).first->second != &group) return true;
     }
   }
   return false;

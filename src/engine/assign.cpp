@@ -101,21 +101,21 @@ Result<Vendor> vendor_named(const Strings& entries, const Machine& host, Vendor 
 /// Gives `assignment` the devices that the job may use, or choose among if it `chooses`. Returns the reasons why they
 /// are fewer than the runtime shows.
 Result<Strings> start_from_grant(bool chooses, const GpuStack& stack, const Context& context, Assignment& assignment) {
-  GivenDevices sound = shown_devices(stack, context.environment);
-  if (!sound.empty() && slurm_granted_none(context.environment, *context.files))
+  GivenDevices working = shown_devices(stack, context.environment);
+  if (!working.empty() && slurm_granted_none(context.environment, *context.files))
     return Strings{"Slurm granted this job no GPU"};
   Strings reasons;
   if (stack.shows_only_failed()) {
     if (chooses)
       return fail_as(ENODEV, "every GPU that this process can use is lost or needs a reset; see `gpuprep doctor`");
     // An empty mask would move the program to the CPU. It is refused instead, by `admit`.
-  } else if (const size_t failed = std::erase_if(sound, [&](const auto& one) { return has_failed(one, stack); })) {
+  } else if (const size_t failed = std::erase_if(working, [&](const auto& one) { return has_failed(one, stack); })) {
     reasons.emplace_back("leaves out what is lost or needs a reset");
     assignment.notices.push_back(formatted(
         "warning: left out {} that NVML has lost or wants reset; see `gpuprep doctor`", counted(failed, "GPU")));
   }
-  assignment.devices = chooses ? granted_devices(stack, context.environment) : sound;
-  if (assignment.devices.size() < sound.size()) reasons.emplace_back("granted by Slurm");
+  assignment.devices = chooses ? granted_devices(stack, context.environment) : working;
+  if (assignment.devices.size() < working.size()) reasons.emplace_back("granted by Slurm");
   return reasons;
 }
 

@@ -55,8 +55,8 @@ OuterReservation enter_reservations(Ledger& ledger, const Strings& tokens, const
 }
 
 /// An old driver shows one MIG instance, but any granted device of the same generation would serve as well.
-GivenDevices with_eclipsed_peers(const GivenDevices& usable, const SharingOptions& options, const GpuStack& stack,
-                                 const Environment& environment) {
+GivenDevices with_peers_hidden_by_mig_limit(const GivenDevices& usable, const SharingOptions& options,
+                                            const GpuStack& stack, const Environment& environment) {
   if (usable.empty() || !stack.shows_one_instance()) return usable;
   GivenDevices peers = granted_devices(stack, environment);
   if (!options.devices.empty()) peers = named_devices(options.devices, peers, stack).value_or(usable);
@@ -103,13 +103,14 @@ std::string request_text(size_t count, const Portion& portion) {
 
 Result<void> check_possible(const GivenDevices& devices, const std::vector<PickCandidate>& pool, size_t count,
                             const Portion& portion, const OuterReservation& outer, const GpuStack& stack) {
-  const std::string wish = "cannot reserve " + request_text(count, portion);
+  const std::string description = "cannot reserve " + request_text(count, portion);
   const std::string place = outer.tokens.empty() ? "this process can use" : "the enclosing reservation has";
   if (devices.size() < count) {
-    return fail_as(ENODEV, "{}: {} {}{}", wish, place, devices.empty() ? "" : "only ", device_labels(devices, stack));
+    return fail_as(ENODEV, "{}: {} {}{}", description, place, devices.empty() ? "" : "only ",
+                   device_labels(devices, stack));
   }
   if (count > 1 && stack.shows_one_instance()) {
-    return fail_as(ENODEV, "{}: {} show a process one MIG instance and nothing else", wish,
+    return fail_as(ENODEV, "{}: {} show a process one MIG instance and nothing else", description,
                    *stack.single_instance_drivers);
   }
   if (pool.size() >= count) return {};
@@ -125,7 +126,7 @@ Result<void> check_possible(const GivenDevices& devices, const std::vector<PickC
                                : device.share_bytes ? "is limited to a share of " + format_bytes(*size)
                                                     : "has " + format_bytes(*size)));
   }
-  return fail_as(ENODEV, "{}: {}", wish, listing(faults, 4));
+  return fail_as(ENODEV, "{}: {}", description, listing(faults, 4));
 }
 
 /// A request on its way to its GPUs.
@@ -133,7 +134,7 @@ struct PendingRequest {
   Ledger& ledger;
   Acquisition& acquisition;
   const SharingOptions& options;
-  std::string wish;
+  std::string description;
   bool nested = false;
   Strings& notices;
 };
@@ -142,11 +143,11 @@ struct PendingRequest {
 Result<GivenDevices> without_waiting(PendingRequest& pending, bool dry_run) {
   const std::string obstacles = pending.acquisition.obstacles();
   if (!pending.nested && !pending.options.waits) {
-    return fail_as(EBUSY, "cannot reserve {} now: {}; add --wait to queue", pending.wish, obstacles);
+    return fail_as(EBUSY, "cannot reserve {} now: {}; add --wait to queue", pending.description, obstacles);
   }
-  pending.notices.push_back(pending.options.waits ? formatted("would wait for {}: {}", pending.wish, obstacles)
+  pending.notices.push_back(pending.options.waits ? formatted("would wait for {}: {}", pending.description, obstacles)
                                                   : "sharing inside the enclosing reservation: " + obstacles);
-  return pending.acquisition.crowd_in(!dry_run);
+  return pending.acquisition.choose_least_loaded(!dry_run);
 }
 
 Result<GivenDevices> queue_for_gpus(PendingRequest& pending, const Context& context) {
@@ -155,11 +156,11 @@ Result<GivenDevices> queue_for_gpus(PendingRequest& pending, const Context& cont
   Clock::time_point next_report = start;
   std::string reported;
   while (true) {
-    GivenDevices devices = pending.acquisition.look();
+    GivenDevices devices = pending.acquisition.find_available();
     if (!devices.empty() && pending.acquisition.take()) return devices;
     // Looking for a later protocol walks every lock, so a long queue leaves that to its head.
-    if (const auto sound = pending.acquisition.at_front() ? pending.ledger.health() : Result<void>(); !sound) {
-      return failure_of(sound);
+    if (const auto healthy = pending.acquisition.at_front() ? pending.ledger.health() : Result<void>(); !healthy) {
+      return failure_of(healthy);
     }
     const bool blocked = pending.acquisition.blocked();
     if (blocked && !pending.options.waits) return without_waiting(pending, false);
@@ -168,23 +169,23 @@ Result<GivenDevices> queue_for_gpus(PendingRequest& pending, const Context& cont
     const Clock::time_point now = Clock::now();
     if (blocked && pending.options.timeout && now - start >= *pending.options.timeout) {
       return fail_as(ETIMEDOUT, "timed out after {} waiting for {}: {}", format_duration(*pending.options.timeout),
-                     pending.wish, pending.acquisition.obstacles());
+                     pending.description, pending.acquisition.obstacles());
     }
     if (blocked && now >= next_report) {
       next_report = now + wait_report_period;
       const std::string obstacles = pending.acquisition.obstacles();
-      if (obstacles != reported) context.progress(formatted("waiting for {}: {}", pending.wish, obstacles));
+      if (obstacles != reported) context.progress(formatted("waiting for {}: {}", pending.description, obstacles));
       reported = obstacles;
     }
     if (blocked && pending.options.timeout) blockers.until = std::min(blockers.until, start + *pending.options.timeout);
     if (sleep_while_blocked(pending.ledger, blockers, context.interrupted, context.interrupt_period))
-      return fail_as(EINTR, "interrupted while waiting for {}", pending.wish);
+      return fail_as(EINTR, "interrupted while waiting for {}", pending.description);
   }
 }
 
-Result<GivenDevices> win_gpus(PendingRequest& pending, const Context& context, bool dry_run) {
+Result<GivenDevices> acquire_gpus(PendingRequest& pending, const Context& context, bool dry_run) {
   if (!dry_run) return queue_for_gpus(pending, context);
-  GivenDevices devices = pending.acquisition.look();
+  GivenDevices devices = pending.acquisition.find_available();
   return devices.empty() ? without_waiting(pending, true) : devices;
 }
 
@@ -197,7 +198,7 @@ void replace_changes(VariableChanges& changes, const VariableChanges& newer) {
 Result<void> reserve_in(Ledger& ledger, const SharingOptions& options, const Machine& host, const Context& context,
                         bool dry_run, Assignment& assignment) {
   GpuStack stack = gpu_stack_of(host, assignment.vendor);
-  GivenDevices devices = with_eclipsed_peers(assignment.devices, options, stack, context.environment);
+  GivenDevices devices = with_peers_hidden_by_mig_limit(assignment.devices, options, stack, context.environment);
   OuterReservation outer =
       enter_reservations(ledger, words(context.environment.text(reservation_variable), ","), devices);
   if (outer.tokens.empty()) outer = enter_reservations(ledger, own_tokens(ledger, devices), devices);
@@ -215,20 +216,20 @@ Result<void> reserve_in(Ledger& ledger, const SharingOptions& options, const Mac
   Acquisition acquisition(ledger, stack, pool, count, outer.scope(), [&] { return survey_gpus(stack, context); });
   PendingRequest pending{ledger, acquisition,       options, request_text(count, options.portion),
                          nested, assignment.notices};
-  auto won = win_gpus(pending, context, dry_run);
-  if (!won) return failure_of(won);
-  VariableChanges changes = masks(*won, (dry_run ? "would reserve " : "reserved ") + pending.wish);
+  auto acquired = acquire_gpus(pending, context, dry_run);
+  if (!acquired) return failure_of(acquired);
+  VariableChanges changes = masks(*acquired, (dry_run ? "would reserve " : "reserved ") + pending.description);
   if (!dry_run) {
-    outer.tokens.push_back(ledger.settle());
+    outer.tokens.push_back(ledger.commit());
     changes.push_back({reservation_variable, join(outer.tokens, ","), "lets a nested gpuprep work inside it"});
   }
-  if (auto sound = ledger.health(); !sound) return sound;
-  const Gpu* card = stack.card(won->front().index);
-  if (!nested && (card == nullptr || !use_of(*card, won->front().uuid).known)) {
+  if (auto healthy = ledger.health(); !healthy) return healthy;
+  const Gpu* card = stack.card(acquired->front().index);
+  if (!nested && (card == nullptr || !use_of(*card, acquired->front().uuid).known)) {
     assignment.notices.emplace_back("the driver does not say who uses the GPUs, so only reservations were checked");
   }
   replace_changes(assignment.changes, changes);
-  assignment.devices = std::move(*won);
+  assignment.devices = std::move(*acquired);
   return {};
 }
 

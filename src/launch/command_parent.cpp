@@ -150,7 +150,7 @@ class CommandParent {
 };
 
 /// Whether any orphan is left. If so the reservation names one, so that every user sees what keeps the GPUs.
-bool name_an_orphan(const Lease& lease) {
+bool pass_lease_to_orphan(const Lease& lease) {
   pid_t child = 0;
   while ((child = waitpid(-1, nullptr, WNOHANG)) > 0) {
   }
@@ -166,7 +166,7 @@ void run_command_parent(const ParentOptions& options, Socket supervisor, const D
   const pid_t supervisor_pid = getppid();
   if (options.lease) prctl(PR_SET_CHILD_SUBREAPER, 1);
   // A signal sent by name must reach this process only if it reaches the command.
-  retitle("gpu-keeper", options.command_line);
+  set_process_title("gpu-keeper", options.command_line);
   const auto command = start_command(options);
   std::vector<int> kept = options.lease.descriptors();
   append(kept, {supervisor.descriptor(), signals.get()});
@@ -177,8 +177,9 @@ void run_command_parent(const ParentOptions& options, Socket supervisor, const D
   CommandParent parent(*command, supervisor_pid, supervisor, signals);
   const int status = parent.await_command();
   parent.wait_until_supervisor_runs();
-  supervisor.send({.kind = Message::Kind::ended, .number = status, .lingers = name_an_orphan(options.lease)});
-  while (wait(nullptr) > 0 && name_an_orphan(options.lease)) {
+  supervisor.send(
+      {.kind = Message::Kind::ended, .number = status, .waits_for_orphans = pass_lease_to_orphan(options.lease)});
+  while (wait(nullptr) > 0 && pass_lease_to_orphan(options.lease)) {
   }
   _exit(0);
 }

@@ -49,7 +49,7 @@ void raise_with_default_action(int signal) {
   sigprocmask(SIG_BLOCK, &only, nullptr);
 }
 
-[[noreturn]] void end_as(int status) {
+[[noreturn]] void exit_like_command(int status) {
   if (WIFEXITED(status)) _exit(WEXITSTATUS(status));
   // A second core file would overwrite the command's.
   const rlimit none{0, 0};
@@ -90,7 +90,7 @@ bool has_failed(int status) {
 }
 
 /// A stream that takes nothing more must not change the status, nor keep a request to stop from working.
-void write_epilogue(const std::string& text, const SignalHold& hold) {
+void write_epilogue(const std::string& text, const BlockedSignals& hold) {
   if (text.empty()) return;
   for (const int signal : {SIGPIPE, SIGXFSZ, SIGTTOU}) std::signal(signal, SIG_IGN);
   hold.restore();
@@ -127,7 +127,7 @@ int start_failure_status(const Error& error) {
 Error supervise(const Strings& command, const Environment& environment, const Lease& lease, const Epilogue& epilogue) {
   if (command.empty() || (!lease && !epilogue)) return exec_command(command, environment);
 
-  const SignalHold hold;
+  const BlockedSignals hold;
   const auto signals = make_signal_source();
   if (!signals) return own_failure(signals.error());
   const auto exec = [&] {
@@ -148,9 +148,9 @@ Error supervise(const Strings& command, const Environment& environment, const Le
   append(kept, {signals->get(), parent->socket.descriptor(), epilogue.log, epilogue ? STDERR_FILENO : -1});
   close_descriptors_except(kept);
   const Message end = await_end(*parent, *signals);
-  if (!end.lingers) parent->reap();
+  if (!end.waits_for_orphans) parent->reap();
   if (epilogue) write_epilogue(epilogue.text(has_failed(end.number)), hold);
-  end_as(end.number);
+  exit_like_command(end.number);
 }
 
 }  // namespace gpuprep

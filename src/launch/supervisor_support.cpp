@@ -35,7 +35,7 @@ std::optional<Message> Socket::receive() {
   return std::nullopt;
 }
 
-SignalHold::SignalHold() {
+BlockedSignals::BlockedSignals() {
   sigset_t all;
   sigfillset(&all);
   sigprocmask(SIG_SETMASK, &all, &mask_);
@@ -44,7 +44,7 @@ SignalHold::SignalHold() {
   sigaction(SIGCHLD, &usual, &on_child_);
 }
 
-void SignalHold::restore() const {
+void BlockedSignals::restore() const {
   sigaction(SIGCHLD, &on_child_, nullptr);
   sigprocmask(SIG_SETMASK, &mask_, nullptr);
 }
@@ -80,7 +80,7 @@ void close_descriptors_except(const std::vector<int>& kept) {
   }
 }
 
-void retitle(const char* name, std::string_view command_line) {
+void set_process_title(const char* name, std::string_view command_line) {
   prctl(PR_SET_NAME, name);
   // The kernel shows the memory that the arguments were passed in, and argv[0] is its start.
   const auto shown = real_filesystem().read("/proc/self/cmdline");

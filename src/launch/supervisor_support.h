@@ -26,7 +26,7 @@ struct Message {
   Kind kind = Kind::started;
   int number = 0;
   pid_t sender = 0;
-  bool lingers = false;  ///< The parent stays behind for the command's background children.
+  bool waits_for_orphans = false;  ///< The parent stays behind for the command's background children.
 };
 
 /// One end of a two-way connection.
@@ -48,12 +48,12 @@ class Socket {
 };
 
 /// Blocks every signal and keeps children waitable, remembering how things were.
-class SignalHold {
+class BlockedSignals {
  public:
-  SignalHold();
-  SignalHold(const SignalHold&) = delete;
-  SignalHold& operator=(const SignalHold&) = delete;
-  ~SignalHold() { restore(); }
+  BlockedSignals();
+  BlockedSignals(const BlockedSignals&) = delete;
+  BlockedSignals& operator=(const BlockedSignals&) = delete;
+  ~BlockedSignals() { restore(); }
   void restore() const;
 
  private:
@@ -70,6 +70,6 @@ std::optional<signalfd_siginfo> next_signal(const Descriptor& source);
 Descriptor above_standard_streams(int number);
 void close_descriptors_except(const std::vector<int>& kept);
 /// Sets what `ps` and `pkill` see as this process's name and command line.
-void retitle(const char* name, std::string_view command_line);
+void set_process_title(const char* name, std::string_view command_line);
 
 }  // namespace gpuprep

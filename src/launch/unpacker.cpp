@@ -15,8 +15,8 @@ namespace {
 
 namespace tree = std::filesystem;
 
-constexpr std::array ending_signals{SIGINT, SIGTERM, SIGHUP};
-volatile std::sig_atomic_t asked_to_end = 0;  // A handler has no other way to speak.
+constexpr std::array termination_signals{SIGINT, SIGTERM, SIGHUP};
+volatile std::sig_atomic_t termination_requested = 0;  // A handler has no other way to speak.
 
 constexpr uintmax_t disk_reserve_bytes = uintmax_t{1} << 30U;
 
@@ -61,15 +61,16 @@ void merge_layer(const tree::path& layer, const tree::path& below) {
 
 Unpacker::Unpacker(Environment environment, bool handles_signals) : environment_(std::move(environment)) {
   if (!handles_signals) return;
-  asked_to_end = 0;
-  for (const int number : ending_signals) handlers_.push_back(std::signal(number, [](int) { asked_to_end = 1; }));
+  termination_requested = 0;
+  for (const int number : termination_signals)
+    handlers_.push_back(std::signal(number, [](int) { termination_requested = 1; }));
 }
 
 Unpacker::~Unpacker() {
   std::error_code ignored;
   if (!path_.empty()) open_to_owner(path_);
   if (!path_.empty()) tree::remove_all(path_, ignored);
-  for (size_t i = 0; i < handlers_.size(); ++i) std::ignore = std::signal(ending_signals.at(i), handlers_[i]);
+  for (size_t i = 0; i < handlers_.size(); ++i) std::ignore = std::signal(termination_signals.at(i), handlers_[i]);
 }
 
 Result<std::string> Unpacker::directory(const std::string& name) {
@@ -102,10 +103,10 @@ Result<void> Unpacker::run(const Strings& command) const {
   const uintmax_t reserve_bytes = std::min(free_bytes_at(path_) / 10, disk_reserve_bytes);
   for (useconds_t pause = 200; (reaped = waitpid(pid, &status, WNOHANG)) == 0; pause = std::min(pause * 2, 10000U)) {
     is_full = is_full || free_bytes_at(path_) < reserve_bytes;
-    if (asked_to_end != 0 || is_full) kill(pid, SIGKILL);
+    if (termination_requested != 0 || is_full) kill(pid, SIGKILL);
     usleep(pause);
   }
-  if (asked_to_end != 0) return fail("it was interrupted");
+  if (termination_requested != 0) return fail("it was interrupted");
   if (is_full) return fail("there is no room for it in {}; name another place in TMPDIR", paths::parent(path_));
   const Strings lines = words(real_filesystem().read_start(log, 1000).value_or(""), "\n");
   // A host program may reap every child, and then only the tool's words show a failure.

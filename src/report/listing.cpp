@@ -179,10 +179,10 @@ std::string render_listing(const Machine& host, const Holders& users, const Styl
   for (const Waiter& waiter : users.waiters) {
     Strings labels;
     for (const ListedDevice* device : wanted_devices(waiter, devices)) labels.push_back(device->label);
-    const std::string wish =
+    const std::string request =
         formatted("{}{} among {}{}", waiter.bytes ? format_bytes(*waiter.bytes) + " of " : "",
                   counted(waiter.count, "GPU"), join(labels, ","), waiter.stalled ? " (stopped)" : "");
-    waiters.rows.push_back(with_process({{std::to_string(waiters.rows.size() + 1)}, {wish}}, waiter.process));
+    waiters.rows.push_back(with_process({{std::to_string(waiters.rows.size() + 1)}, {request}}, waiter.process));
   }
   Strings drivers;
   for (const Vendor vendor : all_vendors) drivers.push_back(summary_of(vendor).driver_versions(host));

@@ -18,7 +18,7 @@ constexpr Milliseconds longest_survey_gap{2000};
 /// A request looks again this soon while an earlier one is undecided.
 constexpr Milliseconds undecided_gap{4};
 /// No more of the earlier requests are counted.
-constexpr size_t queue_depth_of_interest = 8;
+constexpr size_t queue_count_limit = 8;
 
 std::string process_summary(const ProcessFacts& process) {
   Strings details;
@@ -36,7 +36,7 @@ std::string process_summary(const ProcessFacts& process) {
 std::vector<int> processes_of_slot(Ledger& ledger, LedgerSlot slot) {
   if (const auto pid = ledger.named_process(slot)) return {*pid};
   const auto member = ledger.member(slot);
-  return member && member->other_pid_namespace ? ledger.keeping_processes(slot) : std::vector<int>();
+  return member && member->other_pid_namespace ? ledger.processes_holding(slot) : std::vector<int>();
 }
 
 /// Only the first in line for a GPU polls the claims. Those come early among the locks, so it costs little.
@@ -53,7 +53,7 @@ std::optional<Clock::time_point> next_check(Ledger& ledger, const Blockers& bloc
     next = std::min(next, *stalls);
   }
   for (const LedgerClaim& claim : blockers.claims) {
-    if (!ledger.stands(claim)) return std::nullopt;
+    if (!ledger.is_held(claim)) return std::nullopt;
   }
   if (!blockers.claims.empty()) next = std::min(next, Clock::now() + claim_poll_period);
   return watched ? next : std::min(next, Clock::now() + ledger.beat_period() / ticket_polls_per_beat);
@@ -133,13 +133,13 @@ void Acquisition::read_claims() {
 }
 
 /// How many devices no earlier request could use.
-size_t Acquisition::unqueued() const {
+size_t Acquisition::count_not_queued_for() const {
   return static_cast<size_t>(
       std::count_if(pool_.begin(), pool_.end(), [](const auto& one) { return !one.queued_for; }));
 }
 
 /// How many devices have room, going by reservations alone.
-size_t Acquisition::unclaimed() const {
+size_t Acquisition::count_unclaimed() const {
   return static_cast<size_t>(std::count_if(pool_.begin(), pool_.end(), [](PickCandidate candidate) {
     candidate.use = {};
     candidate.failed = false;  // Only a new survey can show that the card has been reset.
@@ -154,17 +154,17 @@ GivenDevices Acquisition::chosen_devices() const {
   return devices;
 }
 
-GivenDevices Acquisition::look() {
+GivenDevices Acquisition::find_available() {
   // The queue before the claims: a request claims before it leaves the queue, so it is seen in one or the other.
-  queue_ = enqueued_ ? ledger_.ahead(queue_depth_of_interest) : QueueAhead();
+  queue_ = enqueued_ ? ledger_.ahead(queue_count_limit) : QueueAhead();
   for (const LedgerWaiter& waiter : enqueued_ ? std::vector<LedgerWaiter>() : ledger_.waiters()) {
     if (!waiter.stalled) queue_.wanted.insert(waiter.wanted.begin(), waiter.wanted.end());
   }
   for (size_t place = 0; place < pool_.size(); ++place) pool_[place].queued_for = queue_.wanted.contains(keys_[place]);
   chosen_.clear();
-  if (unqueued() < count_) return {};
+  if (count_not_queued_for() < count_) return {};
   read_claims();
-  if (unclaimed() < count_) return {};
+  if (count_unclaimed() < count_) return {};
   chosen_ = pick_devices(pool_, count_);
   if (scope_.empty() && Clock::now() - surveyed_ >= (chosen_.empty() ? survey_gap_ : survey_max_age)) {
     if (std::vector<Gpu> gpus = survey_(); !gpus.empty()) gpus_ = std::move(gpus);
@@ -187,7 +187,7 @@ bool Acquisition::take() {
   return false;
 }
 
-GivenDevices Acquisition::crowd_in(bool claim) {
+GivenDevices Acquisition::choose_least_loaded(bool claim) {
   read_claims();
   chosen_.resize(pool_.size());
   std::iota(chosen_.begin(), chosen_.end(), 0);
@@ -201,12 +201,12 @@ GivenDevices Acquisition::crowd_in(bool claim) {
 
 Blockers Acquisition::blockers() {
   if (queue_.undecided) return {{}, {}, Clock::now() + undecided_gap * static_cast<int>(1 + queue_.count), false};
-  if (unqueued() < count_) {
+  if (count_not_queued_for() < count_) {
     // Each watches those just ahead of it, so a request that leaves wakes few others.
     const std::vector<LedgerTicket> nearest = ledger_.nearest_blockers(count_);
     return {nearest.empty() ? queue_.tickets : nearest, {}};
   }
-  const bool only_in_use = scope_.empty() && unclaimed() >= count_;
+  const bool only_in_use = scope_.empty() && count_unclaimed() >= count_;
   return {queue_.tickets, claims_, only_in_use ? surveyed_ + survey_gap_ : Clock::now() + longest_survey_gap};
 }
 
@@ -249,8 +249,8 @@ std::string Acquisition::obstacles() {
     parts.push_back(device_labels(devices, stack_) + (devices.size() == 1 ? " " + text : " are" + text.substr(2)));
   }
   if (groups.size() > most) parts.emplace_back("`gpuprep list` shows the rest");
-  if (queue_.count >= queue_depth_of_interest) {
-    parts.push_back(formatted("{} or more requests are ahead in the queue", queue_depth_of_interest));
+  if (queue_.count >= queue_count_limit) {
+    parts.push_back(formatted("{} or more requests are ahead in the queue", queue_count_limit));
   } else if (std::any_of(pool_.begin(), pool_.end(), [](const auto& candidate) { return candidate.queued_for; })) {
     parts.push_back(queue_.count > 1 ? formatted("{} requests are ahead in the queue", queue_.count)
                                      : "another request is ahead in the queue");

@@ -33,11 +33,11 @@ class Acquisition {
 
   Result<void> enqueue();
   /// Looks at the queue, the claims and the driver, and returns what could be taken now: `count` devices, or none.
-  GivenDevices look();
+  GivenDevices find_available();
   /// Claims what the last look found. False, with nothing claimed, if another request claimed it at the same time.
   bool take();
   /// Chooses the least claimed devices as if they had room, and claims them if asked to.
-  GivenDevices crowd_in(bool claim);
+  GivenDevices choose_least_loaded(bool claim);
 
   /// Whether the last look's failure is final for now, with no earlier request about to leave the queue.
   bool blocked() const { return !queue_.undecided; }
@@ -51,8 +51,8 @@ class Acquisition {
   void read_claims();
   void apply_use();
   void attribute_use(PickCandidate& candidate, const std::vector<LedgerSlot>& slots);
-  size_t unqueued() const;
-  size_t unclaimed() const;
+  size_t count_not_queued_for() const;
+  size_t count_unclaimed() const;
   GivenDevices chosen_devices() const;
   std::string obstacle(size_t place);
 

@@ -49,7 +49,8 @@ const GivenDevice* device_with(const Uuid& uuid, const GivenDevices& devices) {
 }
 
 /// Adds what the mask allows, and an old driver leaves out for the sake of the one instance that it shows.
-void add_eclipsed_devices(GivenDevices& devices, const GpuStack& stack, const std::optional<std::string>& mask) {
+void add_devices_hidden_by_mig_limit(GivenDevices& devices, const GpuStack& stack,
+                                     const std::optional<std::string>& mask) {
   GivenDevices allowed;
   for (const Gpu& gpu : stack.gpus) {
     // A number in a mask is CUDA's, so it is sure to mean only the card that CUDA has shown for it.
@@ -121,7 +122,7 @@ bool slurm_granted_none(const Environment& environment, const Filesystem& files)
 GivenDevices granted_devices(const GpuStack& stack, const Environment& environment) {
   const auto mask = granting_mask(environment);
   GivenDevices devices = shown_devices(stack, environment);
-  if (stack.shows_one_instance()) add_eclipsed_devices(devices, stack, mask);
+  if (stack.shows_one_instance()) add_devices_hidden_by_mig_limit(devices, stack, mask);
   // Where something has unset Slurm's mask, and no cgroup hides the other jobs' GPUs.
   const auto slurm = observe_slurm_grant(environment);
   if (!mask && slurm && !slurm->numbers.empty() && devices.size() > slurm->count) {

@@ -42,7 +42,7 @@ std::optional<ProcessFacts> observe_member(Ledger& ledger, LedgerSlot slot) {
   if (!member) return std::nullopt;
   auto pid = ledger.named_process(slot);
   // A child may have outlived the process that reserved, or that process may have another pid in its container.
-  if (!pid) pid = oldest_process(ledger.keeping_processes(slot));
+  if (!pid) pid = oldest_process(ledger.processes_holding(slot));
   ProcessFacts facts = pid ? observe_process(*pid) : ProcessFacts();
   if (!member->other_user_namespace) {
     facts.uid = member->uid;
@@ -62,8 +62,8 @@ Holders observe_holders(const Machine& host) {
   }
   auto opened = open_host_ledger(host);
   if (opened) add_holders_and_waiters(opened->ledger, host, found);
-  if (const auto sound = opened ? opened->ledger.health() : failure_of(opened); !sound) {
-    return {std::move(found.processes), {}, {}, sound.error().message};
+  if (const auto healthy = opened ? opened->ledger.health() : failure_of(opened); !healthy) {
+    return {std::move(found.processes), {}, {}, healthy.error().message};
   }
   found.isolated = opened->isolated;
   return found;

@@ -26,7 +26,7 @@ void Lease::release() {
   descriptors_.clear();
 }
 
-void Lease::keep_for_good() {
+void Lease::keep_until_exit() {
   for (Descriptor& descriptor : descriptors_) descriptor.release();
   descriptors_.clear();
 }

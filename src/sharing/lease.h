@@ -32,7 +32,7 @@ class Lease {
   /// Frees the GPUs now, even if a child has the descriptors. In a forked child it gives up only that child's copies.
   void release();
   /// Leaves the GPUs reserved until this process ends.
-  void keep_for_good();
+  void keep_until_exit();
 
  private:
   std::vector<Descriptor> descriptors_;

@@ -226,12 +226,12 @@ std::optional<int> Ledger::named_process(LedgerSlot slot) {
   return named;
 }
 
-std::vector<int> Ledger::keeping_processes(LedgerSlot slot) {
+std::vector<int> Ledger::processes_holding(LedgerSlot slot) {
   const auto stamp = field(slot, stamp_field);
   return stamp ? locks_.processes_with(member_entry(slot, stamp_field, *stamp)) : std::vector<int>();
 }
 
-bool Ledger::stands(const LedgerClaim& claim) {
+bool Ledger::is_held(const LedgerClaim& claim) {
   return locks_.any(claim_entry(claim), claim_entry(claim) + 1).has_value();
 }
 
@@ -317,19 +317,20 @@ Result<void> Ledger::enqueue(const std::vector<LedgerKey>& wanted, size_t count,
 }
 
 Clock::time_point Ledger::beat(bool blocked) {
-  if (blocked == ((beat_entry_ & 1U) != 0) && Clock::now() < beaten_ + beat_period_ / 2) return beaten_ + beat_period_;
+  if (blocked == ((beat_entry_ & 1U) != 0) && Clock::now() < last_beat_ + beat_period_ / 2)
+    return last_beat_ + beat_period_;
   const auto cost = beat_cost_ - idle_beat_cost;
   beat_period_ = std::clamp(std::chrono::duration_cast<Milliseconds>(cost * beat_period_per_cost), shortest_beat_period,
                             longest_beat_period);
   // A beat that is to last longer than usual is dated ahead, which every release reads as alive.
-  beaten_ = Clock::now();
+  last_beat_ = Clock::now();
   const uint64_t time = clock_reading<Clock>() + static_cast<uint64_t>((beat_period_ - shortest_beat_period).count());
   const uint64_t old = std::exchange(beat_entry_, member_entry(slot_, beat_field, (time << 1U) + (blocked ? 1 : 0)));
   const auto began = thread_cpu_time();
   locks_.add(beat_entry_);
   if (old != 0 && old != beat_entry_) locks_.remove(old, old + 1);
   beat_cost_ = thread_cpu_time() - began;
-  return beaten_ + beat_period_;
+  return last_beat_ + beat_period_;
 }
 
 bool Ledger::add_common_wants(LedgerSlot slot, std::set<LedgerKey>& wanted) {
@@ -393,7 +394,7 @@ void Ledger::withdraw_claims() {
   claims_.clear();
 }
 
-std::string Ledger::settle() {
+std::string Ledger::commit() {
   const uint64_t stamp = new_stamp();
   set_field(stamp_field, stamp);
   locks_.remove(table_start(ticket_table), table_start(table_count));

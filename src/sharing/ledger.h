@@ -67,8 +67,8 @@ class Ledger {
   /// The process that a slot names, if it still runs in this PID namespace. A later one with its pid does not count.
   std::optional<int> named_process(LedgerSlot slot);
   /// The processes that have a slot's descriptor, as far as this user may look into them. This reads all of /proc.
-  std::vector<int> keeping_processes(LedgerSlot slot);
-  bool stands(const LedgerClaim& claim);
+  std::vector<int> processes_holding(LedgerSlot slot);
+  bool is_held(const LedgerClaim& claim);
   /// The first to be served comes first. Only for a reader: after a long queue, its answers no longer change.
   std::vector<LedgerWaiter> waiters();
 
@@ -96,7 +96,7 @@ class Ledger {
   void claim(LedgerKey key, std::optional<uint64_t> bytes);
   void withdraw_claims();
   /// Leaves the queue and keeps the claims. Returns the reservation's token.
-  std::string settle();
+  std::string commit();
   /// Ends this object's use. Release the lease to give a request up.
   Lease into_lease() { return {locks_.take_descriptors(), slot_}; }
 
@@ -123,7 +123,7 @@ class Ledger {
   uint64_t ticket_ = 0;
   Descriptor listener_;
   uint64_t beat_entry_ = 0;
-  Clock::time_point beaten_;
+  Clock::time_point last_beat_;
   Milliseconds beat_period_{};
   std::chrono::nanoseconds beat_cost_{};
   std::vector<uint64_t> claims_;

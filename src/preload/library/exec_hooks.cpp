@@ -65,7 +65,7 @@ const char* preloader_in(List entries) {
 }
 
 /// A nested gpuprep has already chosen hooks for its command.
-bool hands_on(const char* file, bool searched, List entries) {
+bool should_pass_hooks(const char* file, bool searched, List entries) {
   const State& self = state();
   const bool has_work = !self.job_filter.empty() || !self.links.empty() ||
                         value_in(entries, spare_variable) != nullptr || preloader_in(entries) != nullptr;
@@ -114,7 +114,7 @@ int with_hooks(const char* file, bool searched, List entries, Start start) {
   const size_t preload_bytes = name.size() + others_size + std::strlen(self.path) + 3;
   const size_t list_bytes = (count + 3) * sizeof(char*);
   if (others_size > text_limit_bytes || !has_stack_for(preload_bytes + list_bytes)) return start(entries);
-  if (!hands_on(file, searched, entries)) return without_hooks(file, searched, entries, count, start);
+  if (!should_pass_hooks(file, searched, entries)) return without_hooks(file, searched, entries, count, start);
 
   std::array<char, 32> padding{};
   stpcpy(stpcpy(padding.data(), hooks_padding_variable), "=");
@@ -154,7 +154,7 @@ auto in_hooked_shell(const char* command, Start start) {
   const size_t length = !self.sandboxed && is_readable(command, 1) ? std::strlen(command) : 0;
   // Whether the shell takes a leading sign for an option depends on the release of glibc.
   if (length == 0 || length > text_limit_bytes || command[0] == '-' || command[0] == '+' || !has_stack_for(0) ||
-      !hands_on("/bin/sh", false, environ)) {
+      !should_pass_hooks("/bin/sh", false, environ)) {
     return start(command);
   }
   const size_t size = 4 * length + std::strlen(self.path) + self.variable_entry.size() + 160;

@@ -22,7 +22,7 @@ class LedgerTest : public testing::Test {
     Ledger ledger = open();
     EXPECT_TRUE(ledger.enqueue({key_}, 1, {}));
     ledger.claim(key_, {});
-    const std::string made = ledger.settle();
+    const std::string made = ledger.commit();
     if (token != nullptr) *token = made;
     return ledger.into_lease();
   }
@@ -53,7 +53,7 @@ TEST_F(LedgerTest, OfTwoWhoSawAFreeGpuOnlyOneTakesIt) {
   Acquisition first = acquisition(first_ledger);
   Acquisition second = acquisition(second_ledger);
   // Both look before either has a ticket, so the queue cannot keep them apart.
-  ASSERT_EQ(first.look().size() + second.look().size(), 2U);
+  ASSERT_EQ(first.find_available().size() + second.find_available().size(), 2U);
   ASSERT_TRUE(first.enqueue() && second.enqueue());
   EXPECT_TRUE(second.take());
   EXPECT_FALSE(first.take());
@@ -67,13 +67,13 @@ TEST_F(LedgerTest, ALaterRequestDefersUntilAnEarlierOneHasDecided) {
   Ledger ledger = open();
   Acquisition late = acquisition(ledger);
   ASSERT_TRUE(late.enqueue());
-  EXPECT_TRUE(late.look().empty());
+  EXPECT_TRUE(late.find_available().empty());
   EXPECT_FALSE(late.blocked());
   early.beat(true);
-  EXPECT_TRUE(late.look().empty());
+  EXPECT_TRUE(late.find_available().empty());
   EXPECT_TRUE(late.blocked());
   early.into_lease().release();
-  EXPECT_EQ(late.look().size(), 1U);
+  EXPECT_EQ(late.find_available().size(), 1U);
 }
 
 TEST_F(LedgerTest, ReleaseFreesEvenWhileACopyIsOpen) {
