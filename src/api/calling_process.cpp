@@ -13,7 +13,8 @@
 namespace gpuprep {
 namespace {
 
-/// This library's path. The loader's record of its directory is absolute, and so outlives a change of directory.
+/// Returns this library's path. It uses the loader's record of the directory, which is absolute, and so stays right
+/// after a `chdir`.
 Result<std::string> own_path() {
   Dl_info self{};
   std::array<char, PATH_MAX + 1> origin{};
@@ -26,18 +27,19 @@ Result<std::string> own_path() {
   return fail("cannot tell where libgpuprep was loaded from");
 }
 
-/// Where the executable is, if the library is in `directory`.
+/// Returns the directories that may hold the executable, given that the library is in `directory`.
 Strings helper_directories(const std::string& directory) {
   Strings directories{directory};
-  // A wheel, under PREFIX/lib/python3.N/site-packages/gpuprep.
+  // A wheel installs the library in PREFIX/lib/python3.N/site-packages/gpuprep.
   if (paths::name(paths::parent(directory)).ends_with("-packages"))
     directories.push_back(directory + "/../../../../bin");
-  // An installed prefix; then the build tree, or a wheel after `pip install --target`.
+  // The first fits an installed prefix. The second fits the build tree, and a wheel after `pip install --target`.
   append(directories, {directory + "/" GPUPREP_LIB_TO_BIN, directory + "/../bin"});
   return directories;
 }
 
-/// The oldest first. There is one for the process, as there is one environment, and it is as unsafe beside threads.
+/// Returns the setups that are in effect, the oldest first. The list is global because the environment is, and like the
+/// environment it is not thread-safe.
 std::vector<std::shared_ptr<AppliedChanges>>& applied_changes_stack() {
   static std::vector<std::shared_ptr<AppliedChanges>> stack;
   return stack;

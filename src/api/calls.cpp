@@ -41,7 +41,7 @@ void add_verbose_messages(const SetupResult& setup, gpuprep_reply& reply) {
   }
 }
 
-/// A GPU that is shown is of no use to a CPU-only build.
+/// A visible GPU is not enough, since a CPU-only build cannot use it.
 bool computes_on_gpu(const SetupResult& setup) {
   const auto frameworks = setup.report.engines();
   const auto may_use = [](const auto* one) { return one->verdict == Verdict::gpu || one->verdict == Verdict::unknown; };
@@ -49,7 +49,7 @@ bool computes_on_gpu(const SetupResult& setup) {
          (frameworks.empty() || std::any_of(frameworks.begin(), frameworks.end(), may_use));
 }
 
-/// Whether `auto` goes on with the CPU here, and no framework was expected to get a GPU.
+/// Returns whether the `auto` backend would continue on the CPU here, with no framework predicted to get a GPU.
 bool cpu_is_expected(const Report& report) {
   return !admit(report, false).refusal &&
          std::none_of(report.frameworks.begin(), report.frameworks.end(),
@@ -62,7 +62,8 @@ Result<void> answer_doctor(const ApiRequest& call, gpuprep_reply& reply) {
   auto report =
       judged_against({call.request.target, call.request.backend, call.scope, {}, call.verify}, call.against)
           .and_then([&](const DoctorRequest& request) { return examine_subject(request, call.subject, call.context); });
-  // What goes wrong in an examination is a finding, so a failure is the question's: a path that leads nowhere.
+  // A fault in the examined program is a finding. So a failure here is the caller's mistake, such as a path that does
+  // not exist.
   if (!report) return fail_as(EINVAL, "{}", report.error().message);
   const int status = apply_exit_policy(call.exit_policy, report->findings);
   reply.add_report(*report, status, call.verbose);

@@ -3,7 +3,8 @@
 #include "api/reply.h"
 #include "api/request.h"
 
-// The bodies of the C interface's calls. A refusal with findings goes into the reply; any other failure is returned.
+// These implement the functions of the C interface. A refusal that has findings is written to the reply, and any other
+// failure is returned.
 namespace gpuprep {
 
 Result<void> answer_doctor(const ApiRequest& call, gpuprep_reply& reply);

@@ -46,7 +46,7 @@ gpuprep_reply* serve(Result<void> (*answer)(const ApiRequest&, gpuprep_reply&), 
   }
 }
 
-/// Runs what can throw only for lack of memory.
+/// Returns the result of `action`, or `failure` if it throws, which happens only when memory runs out.
 template <typename Action>
 int result_or(int failure, const Action& action) noexcept {
   try {

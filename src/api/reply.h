@@ -15,7 +15,7 @@ struct gpuprep_reply {
   gpuprep_reply& operator=(const gpuprep_reply&) = delete;
 
   void add(const char* name, std::string value);
-  /// A line for the user.
+  /// Adds a line that the caller should print for the user.
   void say(std::string_view line);
   void add_findings(const gpuprep::Findings& findings);
   void add_report(const gpuprep::Report& report, int status, bool verbose);
@@ -28,7 +28,7 @@ struct gpuprep_reply {
   const gpuprep_field* fields() const { return fields_.data(); }
   /// Sets the variables of `add_changes` in this process.
   gpuprep::Result<void> apply();
-  /// Puts back those that nobody has changed since, once every later reply is undone too.
+  /// Restores the variables that nobody has changed since, once every later reply has been undone too.
   void undo();
 
   gpuprep::Lease lease;

@@ -57,7 +57,7 @@ OptionReader finding_ids_into(std::vector<FindingId>& ids) {
   };
 }
 
-/// "NAME=value", or "NAME" to unset it.
+/// Reads "NAME=value" to set a variable, or "NAME" to unset it.
 OptionReader variable_into(Environment& environment) {
   return [&environment](const std::string& entry) {
     const size_t equals = entry.find('=');
@@ -67,7 +67,7 @@ OptionReader variable_into(Environment& environment) {
   };
 }
 
-/// What an interpreter says of itself.
+/// The calling Python interpreter's `sys` values.
 struct Interpreter {
   std::optional<std::string> prefix;
   std::string executable;

@@ -10,7 +10,7 @@
 
 namespace gpuprep {
 
-/// The fields of a request to the C interface, read.
+/// A request to the C interface, after its fields have been parsed.
 struct ApiRequest {
   SetupRequest request;  ///< Its target is this process, unless another program is named.
   Context context;
@@ -20,9 +20,9 @@ struct ApiRequest {
   bool verify = false;
   ExitPolicy exit_policy;
   bool verbose = false;
-  std::optional<size_t> gpu_count;  ///< What the caller's framework has listed.
+  std::optional<size_t> gpu_count;  ///< The number of GPUs that the caller's framework lists.
   bool filter = true;
-  Strings expected;  ///< Texts whose lines the filter drops too.
+  Strings expected;  ///< The filter also drops lines that contain one of these.
 };
 
 /// Fails with `EINVAL` on an unknown name or a bad value.

@@ -1,5 +1,5 @@
-// A file is a checksum of the rest, the state of the inputs, their paths, an empty field and the answer, with a zero
-// byte after each but the last.
+// A cache file has these fields, separated by NUL bytes: a checksum of the rest, a digest of the inputs' state, the
+// inputs' paths, an empty field, and the answer.
 #include "cache/cached_answer.h"
 
 namespace gpuprep {

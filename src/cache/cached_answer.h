@@ -5,17 +5,18 @@
 
 namespace gpuprep {
 
-/// An answer that is kept between runs, for as long as its question and the files that it rests on stay the same.
+/// A cached result. It is valid while its conditions are the same and its input files have not changed.
 class CachedAnswer {
  public:
-  /// There is one file for each `kind` and `subject`. `cache` and `files` must outlive it.
+  /// The cache has one file for each `kind` and `subject`. `cache` and `files` must outlive this object.
   CachedAnswer(const UserCache& cache, const Filesystem& files, std::string_view kind, const Strings& subject,
                const Strings& conditions = {});
 
   const std::string& name() const { return name_; }
-  /// None if it is absent, stale or damaged.
+  /// Returns the cached answer, or nothing if it is absent, stale or damaged.
   std::optional<std::string> recall() const;
-  /// `inputs` need not exist. One that ends in a slash stands for the names in that directory.
+  /// Stores the answer with the current state of `inputs`, which need not exist. A path that ends in a slash stands for
+  /// the list of names in that directory.
   void keep(const Strings& inputs, std::string_view answer) const;
 
  private:
@@ -27,7 +28,8 @@ class CachedAnswer {
   std::string conditions_;
 };
 
-/// Whether one of the files has changed after a moment, so that what was read since may not be of its present state.
+/// Returns whether any of the files changed after `moment`. An answer that was computed since then may already be
+/// stale, and should not be cached.
 bool changed_since(const Filesystem& files, const Strings& inputs, std::chrono::system_clock::time_point moment);
 
 }  // namespace gpuprep

@@ -52,12 +52,12 @@ Strings cache_roots(const Environment& environment) {
   const std::string own = formatted("/gpuprep-{}", geteuid());
   Strings roots;
   const auto add = [&](const std::string& base, const std::string& inside) {
-    // Permissions keep other users out of a directory that is not meant for them. They do not keep root out.
+    // Root can write anywhere, so it must check by itself that it is not about to use another user's directory.
     if (is_usable_base(base) && (geteuid() != 0 || !belongs_to_another_user(base)))
       add_once(roots, real_filesystem().normalized(base + inside));
   };
   add(environment.text("XDG_CACHE_HOME"), "/gpuprep");
-  // A home or a runtime directory that is missing is for the system to make, with its rightful owner.
+  // A missing home or runtime directory is not created here, since it could get the wrong owner.
   const auto is_own = [](const std::string& base) {
     return real_filesystem().is_directory(base) && !belongs_to_another_user(base);
   };
@@ -108,7 +108,7 @@ void prune_root(const std::string& root) {
         lstat(path.c_str(), &info) != 0 ||
         std::time(nullptr) - info.st_mtime <= (kind == "draft" ? 1 : 60) * day_seconds)
       continue;
-    // The saved output of `env`, or a job that has run for months, uses a link directory without a trace.
+    // The saved output of `env`, or a job that has run for months, can use a link directory without updating its time.
     if (kind != "links" || !leads_to_a_file(path)) remove_tree(path);
   }
 }
@@ -141,7 +141,7 @@ void UserCache::write(const std::string& name, std::string_view content) const {
     if (!file) continue;
     fchmod(file.get(), S_IRUSR | S_IWUSR);
     const std::string path = root + "/" + name;
-    // ext4 would write the data out before it renamed over a file.
+    // The old file is unlinked first, since ext4 flushes the data to disk when a rename replaces a file.
     if (unlink(path.c_str()) != 0) prune_root(root);
     if (write_all(file.get(), content) && rename(draft.c_str(), path.c_str()) == 0) return;
     unlink(draft.c_str());

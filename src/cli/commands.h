@@ -6,17 +6,19 @@
 
 namespace gpuprep {
 
-/// The exit status of bad usage or input, and of `run` when gpuprep itself stops the command.
+/// Bad usage or input gives status 2. `run` gives 125 instead, and also when it refuses to start the command.
 constexpr int status_usage = 2;
 constexpr int status_refused = 125;
 
-/// Tells the user on standard error why a program may not start, or else the notices and, with `-v`, each change.
+/// Prints to standard error why the program may not start. If it may, this prints the notices and, with `-v`, each
+/// change.
 void announce(const SetupResult& setup, const Console& console);
 
-/// What `doctor` and `fix` are to examine, and for which machine.
+/// Builds the request of `doctor` and `fix`, which says what to examine and for which machine.
 Result<DoctorRequest> doctor_request(const Invocation& invocation);
 
-// Each returns its exit status. `main` prints an error, and exits with the command's status for bad usage or input.
+// Each command returns its exit status. If it returns an error instead, `main` prints that and exits with the status
+// for bad usage.
 Result<int> doctor_command(const Invocation& invocation, const Context& context, const Console& console);
 Result<int> fix_command(const Invocation& invocation, const Context& context, const Console& console);
 Result<int> run_command(const Invocation& invocation, const Context& context, const Console& console);

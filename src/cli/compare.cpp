@@ -21,7 +21,7 @@ Result<int> compare_command(const Invocation& invocation, const Context& /*conte
       invocation.json ? public_json(comparison_json(comparison), console.indents_json())
                       : (says_nothing ? "" : render_comparison(comparison, console.output_style(), console.verbose())));
   if (!printed) return failure_of(printed);
-  // With --expect, an input that has none is a node that did not answer.
+  // With --expect, an input without a report counts as a node that did not answer, and not as bad usage.
   if (!without_report.empty() && !invocation.expect) return fail("there is no report in {}", listing(without_report));
   return comparison.passes() ? 0 : 1;
 }

@@ -6,7 +6,8 @@
 
 namespace gpuprep {
 
-/// Standard output and standard error, as the options and the terminal want them.
+/// Writes to standard output and standard error, with the colour, width and verbosity that the options and the terminal
+/// ask for.
 class Console {
  public:
   Console(const Invocation& invocation, const Environment& environment);
@@ -22,10 +23,10 @@ class Console {
   static Result<void> print(std::string_view text);
   /// Writes rendered text to standard error.
   static void print_error(std::string_view text);
-  /// "gpuprep: MESSAGE", as one line for standard error. `say` writes it there.
+  /// `saying` formats the line "gpuprep: MESSAGE", and `say` writes it to standard error.
   std::string saying(std::string_view message) const;
   void say(std::string_view message) const;
-  /// Findings on standard error, each followed by an empty line.
+  /// Writes the findings to standard error, each followed by an empty line.
   void show(const Findings& findings) const;
 
  private:

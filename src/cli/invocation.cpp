@@ -10,7 +10,7 @@
 namespace gpuprep {
 namespace {
 
-/// Only for the help, so that no other command reads the data twice.
+/// Lists the frameworks for `--help`. It is called lazily, so that other commands do not load the data files twice.
 std::string framework_choices() {
   const auto knowledge = load_knowledge(real_filesystem(), Environment::current());
   return knowledge ? join((*knowledge)->all(&PackageData::name), "|") : "NAME";
@@ -39,13 +39,14 @@ class Parser {
   }
 
   Result<void> parse(Strings arguments) {
-    // What follows `--` is the user's own. For `run`, so is what follows the first word of a command given without it.
+    // Everything after `--` is the user's command. For `run` the command may also start without `--`, at the first word
+    // that is not an option.
     invocation_.own_arguments = arguments;
     const auto dashes = std::find(arguments.begin(), arguments.end(), "--");
     const Strings rest(dashes, arguments.end());
     arguments.erase(dashes, arguments.end());
     for (size_t i = 0; i < arguments.size(); ++i) {
-      // The value of these two is optional, and they must not swallow the command.
+      // `--wait` and `--tf-config` have optional values, and must not take the command's first word for one.
       const std::string next = i + 1 < arguments.size() ? arguments[i + 1] : "";
       const bool valued = !next.empty() && std::isdigit(static_cast<unsigned char>(next[0])) != 0 &&
                           (!rest.empty() || parse_duration(next));
@@ -75,12 +76,12 @@ class Parser {
 
   static std::string examples(const Strings& lines) { return "Examples:\n  " + join(lines, "\n  "); }
 
-  /// The word may be a whole command line in quotes.
+  /// Returns a word as an error may show it. It may be a whole quoted command line, whose arguments could be secret.
   static std::string shown_word(const std::string& word) { return join(without_arguments(words(word)), " "); }
 
   static bool is_option(const std::string& word) { return word.size() > 1 && word.starts_with('-'); }
 
-  /// The subcommand's words that are neither options nor their values.
+  /// Returns the subcommand's words that are neither options nor their values.
   Result<Strings> positional_words() const {
     const Strings positional = app_.get_subcommands().front()->remaining();
     // `run` reads nothing after the first word of its command.

@@ -11,13 +11,13 @@ enum class Command { none, doctor, fix, run, env, list, explain, compare };
 /// A parsed command line.
 struct Invocation {
   Command command = Command::none;
-  std::string reply;  ///< Help or the version: print it and do nothing else.
+  std::string reply;  ///< If this holds the help or the version, gpuprep prints it and exits.
 
   int verbosity = 0;  ///< -1 for `-q`, 1 for `-v`.
   std::string color = "auto";
   bool json = false;
   SetupRequest request;
-  Strings own_arguments;  ///< Of `run`: those before the user's command.
+  Strings own_arguments;  ///< For `run`, these are the arguments before the user's command.
 
   bool build_only = false;
   OtherMachine against;
@@ -30,11 +30,11 @@ struct Invocation {
   bool undo = false;
   bool clean_logs = true;
   std::string format = "sh";
-  Strings inputs;  ///< Of `explain` and `compare`.
+  Strings inputs;  ///< These are the operands of `explain` and `compare`.
   std::optional<size_t> expect;
 };
 
-/// Fills in `invocation` as far as it gets, so that even a misused command is known.
+/// Fills in `invocation` as far as parsing gets, so that the caller knows the subcommand even after an error.
 Result<void> parse_command_line(const Strings& arguments, Invocation& invocation);
 
 }  // namespace gpuprep

@@ -35,7 +35,8 @@ struct CommandStart {
   Environment environment;
 };
 
-/// Makes the plan's changes. One that a launcher would undo is made by `env`, just before the program.
+/// Applies the plan's variables. If a launcher would override one, `env` is inserted just before the program to set it
+/// there.
 CommandStart with_plan_applied(const Plan& plan, const Launch& launch, CommandStart start) {
   Strings words;
   for (const auto& [name, value, reason] : plan.changes) {
@@ -50,14 +51,14 @@ CommandStart with_plan_applied(const Plan& plan, const Launch& launch, CommandSt
   return {launch.with(words), start.environment};
 }
 
-/// The command as `--dry-run` shows it: with the words that gpuprep adds, and without the user's arguments.
+/// Returns the command as `--dry-run` shows it, with the words that gpuprep adds and without the user's arguments.
 Strings shown_command(const Plan& plan, Launch launch, const Strings& command) {
   launch.launchers = without_arguments(launch.launchers);
   launch.program = without_arguments(launch.program);
   return with_plan_applied(plan, launch, {without_arguments(command), {}}).command;
 }
 
-/// Loads the hooks library into the command, which hands it on. Returns whether it could.
+/// Preloads the hooks library into the command, which passes it on to its children. Returns whether that is possible.
 bool add_hooks(CommandStart& start, const Launch& launch, const Environment& inner, const std::string& library,
                const std::string& log_address) {
   if (takes_hooks(start.command.front(), start.environment, library)) {
@@ -65,7 +66,7 @@ bool add_hooks(CommandStart& start, const Launch& launch, const Environment& inn
     for (const auto& [name, value] : variables.values()) start.environment.set(name, value);
     return true;
   }
-  // A static launcher cannot hand it on, so an `env` after the launcher does.
+  // A statically linked launcher cannot load the library, so an `env` after the launcher preloads it instead.
   if (!launch.open || launch.launchers.empty() || !takes_hooks(env_program, inner, library)) return false;
   Strings words = hook_variables(library, log_address, inner).entries();
   words.insert(words.begin(), env_program);
@@ -74,9 +75,9 @@ bool add_hooks(CommandStart& start, const Launch& launch, const Environment& inn
   return true;
 }
 
-/// Gives the command the hooks that filter its logs, keep its memory share, keep a repair's preloader from children
-/// that cannot load it, or warn root's job if it changes to a user who cannot read the repair. Returns the log that
-/// they will keep.
+/// Adds the hooks library if the command needs it: to filter logs, to keep a memory share, to hide a repair's preloader
+/// from children that cannot load it, or to warn when root's job switches to a user who cannot read the repair. Returns
+/// the log that the hooks will write, if there is one.
 std::optional<JobLog> hook_command(CommandStart& start, const Launch& launch, const Plan& plan, const Notices& notices,
                                    const Context& context, const Console& console) {
   const Environment inner = changed(launch.environment, plan.changes);
@@ -98,7 +99,8 @@ bool is_noisy(const Report& report) {
                      [](const Observed& framework) { return framework.quirks.noisy; });
 }
 
-/// Lets the runner make its environment first, as the user asked, and then start gpuprep inside it.
+/// Returns a command that lets a runner such as `uv run` create its environment first, and then starts gpuprep again
+/// inside it.
 Strings deferred_command(const Invocation& invocation, const Launch& launch, const Context& context) {
   Strings again{context.files->real_path(context.helper)};
   append(again, invocation.own_arguments);
@@ -106,8 +108,9 @@ Strings deferred_command(const Invocation& invocation, const Launch& launch, con
   return launch.with(again);
 }
 
-/// The data files, with the site's own checked now: the note on a failure would read them too late to keep the command
-/// from starting. Without `check`, a bad file is no reason to stop, and the site's files are dropped from `context`.
+/// Finds the data files, and validates the site's own before the command starts. Otherwise its log rules would first be
+/// read after the command had failed. Without `check`, a bad file only gives a warning, and the site's files are
+/// removed from `context`.
 Result<KnowledgeFiles> checked_data_files(bool check, Context& context, const Console& console) {
   auto files = KnowledgeFiles::find(*context.files, context.environment);
   if (files && files->has_site_files()) {
@@ -140,7 +143,7 @@ void announce(const SetupResult& setup, const Console& console) {
     Console::print_error(render_plan(setup.plan, console.error_style()));
   }
   if (!setup.guess.empty() && !console.quiet()) console.say(setup.guess);
-  // Even under -q: a program never falls back to the CPU in silence.
+  // Notices are printed even under -q, so that a program never falls back to the CPU in silence.
   for (const std::string& notice : setup.notices) console.say(notice);
 }
 

@@ -5,7 +5,7 @@
 namespace gpuprep {
 namespace {
 
-/// Equal for summaries with the same facts, in whatever order.
+/// Returns a key that is equal for summaries with the same facts, in whatever order.
 std::string facts_identity(const ReportSummary& summary) {
   std::vector<std::pair<std::string_view, std::string_view>> facts;
   for (const Fact& fact : summary.facts) facts.emplace_back(fact.name, fact.value);
@@ -18,7 +18,7 @@ std::string facts_identity(const ReportSummary& summary) {
   return identity;
 }
 
-/// A name may repeat, as when one finding is made twice.
+/// Joins the values of the facts that share a name, as when one finding is reported twice.
 std::map<std::string_view, std::string> values_by_name(const ReportSummary& summary) {
   std::set<std::pair<std::string_view, std::string_view>> facts;
   for (const Fact& fact : summary.facts) facts.emplace(fact.name, fact.value);

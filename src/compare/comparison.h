@@ -24,9 +24,9 @@ struct FactDifference {
 
 /// Reports that are alike.
 struct ReportGroup {
-  ReportSummary summary;  ///< The first one's.
+  ReportSummary summary;  ///< This summarises the first member.
   std::vector<ReportOrigin> members;
-  std::vector<FactDifference> differences{};  ///< From the first group.
+  std::vector<FactDifference> differences{};  ///< These say how it differs from the first group.
 };
 
 struct UnreadLine {
@@ -36,33 +36,34 @@ struct UnreadLine {
 };
 
 struct Comparison {
-  std::vector<ReportGroup> groups;  ///< The largest first; of equal ones, a sound one.
-  std::vector<UnreadLine> unread;   ///< The first `unread_limit`.
+  std::vector<ReportGroup> groups;  ///< The largest group comes first, and a sound one wins a tie.
+  std::vector<UnreadLine> unread;   ///< At most `unread_limit` are kept.
   size_t unread_count = 0;
   size_t reports = 0;
   std::optional<size_t> expected;
 
   static constexpr size_t unread_limit = 10000;
   size_t missing() const { return std::max(expected.value_or(0), reports) - reports; }
-  /// No report has an error or an unknown verdict.
+  /// Returns whether no report has an unknown verdict, or an error that was not ignored.
   bool sound() const;
-  /// All alike and sound, with every line read and as many reports as expected.
+  /// Returns whether all reports are alike and sound, every line was read, and the number of reports is the expected
+  /// one.
   bool passes() const;
 };
 
-/// Groups reports as they arrive, keeping one digest for each group.
+/// Groups reports as they arrive, and keeps only one summary for each group.
 class Comparer {
  public:
-  /// False if it was not a report.
+  /// Returns false if the document is not a report.
   bool add(const std::string& source, const FoundDocument& document);
   Comparison finish(std::optional<size_t> expected);
 
  private:
   Comparison result_;
-  std::map<std::string, size_t> group_indexes_;  ///< Of the groups, by their facts.
+  std::map<std::string, size_t> group_indexes_;  ///< This maps a group's facts to its index.
 };
 
-/// What `gpuprep compare` prints. Long lists are cut short unless `verbose`.
+/// Returns the text of `gpuprep compare`. Long lists are cut short unless `verbose` is set.
 std::string render_comparison(const Comparison& comparison, const Style& style, bool verbose);
 Json comparison_json(const Comparison& comparison);
 

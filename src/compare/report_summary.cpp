@@ -11,7 +11,8 @@
 namespace gpuprep {
 namespace {
 
-/// Whether it differs between like nodes by design. The number of GPUs shown stands for the masks.
+/// Returns whether a variable is expected to differ between identical nodes. For the masks, the number of visible GPUs
+/// is compared instead.
 bool is_per_task(const std::string& name) {
   return has(mask_variables, name) || name == "NVIDIA_VISIBLE_DEVICES" || name.starts_with("SLURM") ||
          name.starts_with("GPUPREP_");

@@ -4,7 +4,7 @@
 
 namespace gpuprep {
 
-/// Something that should be the same on like nodes.
+/// A property that should be the same on identical nodes.
 struct Fact {
   enum class Kind { host, variable, framework, finding };
 
@@ -14,7 +14,7 @@ struct Fact {
   std::string framework{};  ///< Set if the fact can only be there when this framework is.
 };
 
-/// What is compared of a saved report. UUIDs, free memory and which of the cards were granted are left out.
+/// The part of a saved report that is compared. It leaves out UUIDs, free memory, and which of the cards were granted.
 struct ReportSummary {
   explicit ReportSummary(const SavedReport& report);
 

@@ -8,10 +8,11 @@
 namespace gpuprep {
 namespace {
 
-/// Says that the mask is already one rank's part, so that a second setup does not split it again.
+/// This variable says that the mask is already one rank's part, so that a second setup does not split it again.
 constexpr const char* rank_variable = "GPUPREP_RANK";
 
-/// A launcher's rank holds for the whole task. One that was given holds for one process: its children may be a pool.
+/// Returns the value of `rank_variable`. A launcher's rank applies to the whole task. A rank from `--rank` applies to
+/// one process, whose children may be a pool with ranks of their own, so its mark includes the pid.
 std::string rank_mark(const LocalRank& rank) {
   return formatted("{}/{}@{}", rank.index, rank.count.value_or(0),
                    rank.launcher.empty() ? std::to_string(getpid()) : replace_all(rank.launcher, " ", ""));
@@ -27,7 +28,7 @@ Result<std::optional<LocalRank>> rank_to_use(const SharingOptions& options, cons
   return observe_rank(environment).map_error([](const Error& error) { return Error{error.message, EINVAL}; });
 }
 
-/// Narrows `assignment` to this rank's part, and returns why; nothing if it is left alone.
+/// Narrows `assignment` to this rank's part, and returns the reason to show. Returns nothing if it narrows nothing.
 std::optional<std::string> split_among_ranks(const Environment& environment, Assignment& assignment) {
   std::optional<LocalRank>& rank = assignment.rank;
   const size_t gpus = assignment.devices.size();
@@ -81,7 +82,8 @@ void keep_one_instance(const GpuStack& stack, Assignment& assignment) {
   devices = GivenDevices{*instance};
 }
 
-/// A program computes with one vendor's runtime.
+/// Returns the vendor of the cards that `--devices` names, or else `otherwise`. A program uses only one vendor's
+/// runtime, so to name two is an error.
 Result<Vendor> vendor_named(const Strings& entries, const Machine& host, Vendor otherwise) {
   std::optional<Vendor> named;
   for (const std::string& entry : entries) {

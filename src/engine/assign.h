@@ -16,18 +16,19 @@ namespace gpuprep {
 struct Assignment {
   VariableChanges changes;
   std::vector<GivenDevice> devices;  ///< In the order that the program will number them.
-  Vendor vendor{};                   ///< Whose they are.
+  Vendor vendor{};                   ///< The devices are all this vendor's.
   Strings notices;                   ///< Lines for the user.
   Lease lease;
-  std::optional<LocalRank> rank;  ///< Where the GPUs are one rank's.
+  std::optional<LocalRank> rank;  ///< This is set if the GPUs were split among ranks.
 };
 
-/// Finds bad texts and combinations, before any probe.
+/// Validates the options and their combination, without probing the machine.
 Result<void> check_sharing(const Sharing& sharing, Backend backend);
 
-/// The grant, narrowed by `--devices` and by rank, and `TF_CONFIG`. With none of those, every shown device and no
-/// change. Having no GPU is no error unless `--devices` names one. A Slurm job granted none gets an empty mask.
-/// They are `vendor`'s cards, unless `--devices` names the other's.
+/// Chooses the program's GPUs: those that were granted, narrowed by `--devices` and by rank. It also sets `TF_CONFIG`
+/// if asked to. With none of those options, it returns every visible device and changes no variable. Having no GPU is
+/// an error only if `--devices` names one. A Slurm job that was granted none gets an empty mask. The cards are
+/// `vendor`'s, unless `--devices` names another vendor's.
 Result<Assignment> choose_gpus(const Sharing& sharing, const Machine& host, Vendor vendor, const Context& context);
 
 /// Picks among `assignment.devices`, waits if asked to, reserves, and rewrites the devices and the mask. Does nothing
@@ -37,7 +38,8 @@ Result<void> reserve_gpus(const Sharing& sharing, const Machine& host, const Con
 
 /// Gives the variables that show exactly some devices, hide the other vendor's, and pass their shares on.
 using MaskWriter = std::function<VariableChanges(const std::vector<GivenDevice>& devices, const std::string& reason)>;
-/// It may ask the driver now, and the writer will not. `host` and `context` must outlive that.
+/// This may ask the driver, so that the writer that it returns never has to. `host` and `context` must outlive the
+/// writer.
 MaskWriter mask_writer(const Machine& host, Vendor vendor, const Context& context);
 
 }  // namespace gpuprep

@@ -17,13 +17,13 @@ constexpr Milliseconds wait_report_period = std::chrono::seconds(10);
 
 /// The reservation that a request is nested in.
 struct OuterReservation {
-  Strings tokens;  ///< Outermost first; none at the top level.
+  Strings tokens;  ///< The outermost comes first. It is empty if the request is not nested.
   std::map<Uuid, std::optional<uint64_t>> held;
 
   std::string scope() const { return tokens.empty() ? "" : tokens.back(); }
 };
 
-/// The reservation that this very process took earlier, if its environment no longer says so.
+/// Returns the token of a reservation that this process took earlier, for when its environment no longer names it.
 Strings own_tokens(Ledger& ledger, const GivenDevices& devices) {
   std::set<LedgerKey> keys;
   for (const GivenDevice& device : devices) keys.insert(ledger_key(device.uuid));
@@ -34,7 +34,7 @@ Strings own_tokens(Ledger& ledger, const GivenDevices& devices) {
   return {};
 }
 
-/// Follows `tokens` inwards, as far as each is live and holds one of `devices`.
+/// Joins each reservation in `tokens`, from the outermost, and stops at one that has ended or holds none of `devices`.
 OuterReservation enter_reservations(Ledger& ledger, const Strings& tokens, const GivenDevices& devices) {
   OuterReservation outer;
   for (const std::string& token : tokens) {
@@ -54,7 +54,8 @@ OuterReservation enter_reservations(Ledger& ledger, const Strings& tokens, const
   return outer;
 }
 
-/// An old driver shows one MIG instance, but any granted device of the same generation would serve as well.
+/// An old driver shows only one MIG instance. This adds the granted devices of the same compute capability, since any
+/// of them would serve as well.
 GivenDevices with_peers_hidden_by_mig_limit(const GivenDevices& usable, const SharingOptions& options,
                                             const GpuStack& stack, const Environment& environment) {
   if (usable.empty() || !stack.shows_one_instance()) return usable;
@@ -68,7 +69,7 @@ GivenDevices with_peers_hidden_by_mig_limit(const GivenDevices& usable, const Sh
   return peers;
 }
 
-/// The devices that could serve the request if nobody else were there.
+/// Returns the devices that could serve the request if nobody else were using them.
 std::vector<PickCandidate> eligible_devices(const GivenDevices& devices, const SharingOptions& options,
                                             const OuterReservation& outer, const GpuStack& stack,
                                             bool exclusive_is_shared) {
@@ -85,9 +86,9 @@ std::vector<PickCandidate> eligible_devices(const GivenDevices& devices, const S
       if (!candidate.claim_bytes || *candidate.claim_bytes > candidate.capacity_bytes) continue;
       candidate.device.share_bytes = candidate.claim_bytes;
     }
-    // Such a card takes one process, however little that needs, unless that is the MPS server.
+    // A card in exclusive mode admits one process, so it is claimed whole unless an MPS server shares it.
     if (mode == ComputeMode::exclusive && !exclusive_is_shared) candidate.claim_bytes.reset();
-    // A share that was handed down limits this program, and takes no room from others on the host.
+    // An inherited share limits this program, but other requests on the host may still use the whole card.
     if (outer.tokens.empty()) candidate.capacity_bytes = device.memory_total_bytes.value_or(0);
     pool.push_back(std::move(candidate));
   }
@@ -129,7 +130,7 @@ Result<void> check_possible(const GivenDevices& devices, const std::vector<PickC
   return fail_as(ENODEV, "{}: {}", description, listing(faults, 4));
 }
 
-/// A request on its way to its GPUs.
+/// A request that has not got its GPUs yet.
 struct PendingRequest {
   Ledger& ledger;
   Acquisition& acquisition;
@@ -139,7 +140,8 @@ struct PendingRequest {
   Strings& notices;
 };
 
-/// The answer for a request that cannot be met now and will not wait.
+/// Handles a request that cannot be met now and will not wait. A nested one shares the least loaded GPUs, a dry run
+/// says that it would wait, and any other fails.
 Result<GivenDevices> without_waiting(PendingRequest& pending, bool dry_run) {
   const std::string obstacles = pending.acquisition.obstacles();
   if (!pending.nested && !pending.options.waits) {
@@ -158,7 +160,7 @@ Result<GivenDevices> queue_for_gpus(PendingRequest& pending, const Context& cont
   while (true) {
     GivenDevices devices = pending.acquisition.find_available();
     if (!devices.empty() && pending.acquisition.take()) return devices;
-    // Looking for a later protocol walks every lock, so a long queue leaves that to its head.
+    // The check for a newer protocol walks every lock, so only the request at the head of the queue makes it.
     if (const auto healthy = pending.acquisition.at_front() ? pending.ledger.health() : Result<void>(); !healthy) {
       return failure_of(healthy);
     }
@@ -211,7 +213,8 @@ Result<void> reserve_in(Ledger& ledger, const SharingOptions& options, const Mac
   const std::vector<PickCandidate> pool =
       eligible_devices(devices, options, outer, stack, can_share_exclusive_gpus(stack, context));
   if (auto possible = check_possible(devices, pool, count, options.portion, outer, stack); !possible) return possible;
-  const MaskWriter masks = mask_writer(host, assignment.vendor, context);  // Before the wait.
+  // This may ask the driver, so it comes before the wait.
+  const MaskWriter masks = mask_writer(host, assignment.vendor, context);
 
   Acquisition acquisition(ledger, stack, pool, count, outer.scope(), [&] { return survey_gpus(stack, context); });
   PendingRequest pending{ledger, acquisition,       options, request_text(count, options.portion),

@@ -28,7 +28,7 @@ struct Delivery {
   bool maybe_to_group = false;  ///< It may have been sent to the supervisor's process group, and not to each process.
 };
 
-/// The command's pid, or the `number` of a `not_started` message.
+/// Returns the command's pid or, on failure, the `number` for a `not_started` message.
 tl::expected<pid_t, int> start_command(const ParentOptions& options) {
   auto outcome = make_pipe();
   const pid_t parent = getpid();
@@ -53,7 +53,7 @@ class CommandParent {
   CommandParent(pid_t command, pid_t supervisor, Socket& socket, const Descriptor& signals)
       : command_(command), supervisor_(supervisor), socket_(socket), signals_(signals) {}
 
-  /// The command's wait status.
+  /// Waits until the command has ended, and returns its wait status.
   int await_command() {
     while (true) {
       std::array<pollfd, 2> sources{{{socket_.descriptor(), POLLIN, 0}, {signals_.get(), POLLIN, 0}}};
@@ -140,16 +140,19 @@ class CommandParent {
   pid_t supervisor_;
   Socket& socket_;
   const Descriptor& signals_;
-  pid_t group_ = getpgrp();  ///< The supervisor's.
+  pid_t group_ = getpgrp();  ///< This is the supervisor's process group.
   bool in_group_ = true;
   Clock::time_point started_ = Clock::now();
-  std::vector<Delivery> reported_;  ///< By the supervisor, and not yet forwarded or discarded.
-  std::vector<Delivery> received_;  ///< By this process, and not yet reported by the supervisor.
+  /// The supervisor reported these signals, and they are yet to be forwarded or discarded.
+  std::vector<Delivery> reported_;
+  /// This process received these signals, and the supervisor is yet to report them.
+  std::vector<Delivery> received_;
   bool command_stopped_ = false;
   bool supervisor_stopped_ = false;
 };
 
-/// Whether any orphan is left. If so the reservation names one, so that every user sees what keeps the GPUs.
+/// Returns whether any orphan is still running. If so, the reservation is renamed to one, so that `gpuprep list` shows
+/// what keeps the GPUs.
 bool pass_lease_to_orphan(const Lease& lease) {
   pid_t child = 0;
   while ((child = waitpid(-1, nullptr, WNOHANG)) > 0) {
@@ -165,7 +168,7 @@ bool pass_lease_to_orphan(const Lease& lease) {
 void run_command_parent(const ParentOptions& options, Socket supervisor, const Descriptor& signals) {
   const pid_t supervisor_pid = getppid();
   if (options.lease) prctl(PR_SET_CHILD_SUBREAPER, 1);
-  // A signal sent by name must reach this process only if it reaches the command.
+  // `pkill` must match this process only if it also matches the command, so both get the same command line.
   set_process_title("gpu-keeper", options.command_line);
   const auto command = start_command(options);
   std::vector<int> kept = options.lease.descriptors();

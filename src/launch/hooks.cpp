@@ -19,7 +19,7 @@ constexpr unsigned char hooks_bytes[] = {
 #include "hooks.inc"
 };
 
-/// What a ring still holds of the `size` bytes that were put into it.
+/// Returns, in order, what a ring buffer still holds after `size` bytes were written to it.
 std::string ring_text(std::string_view ring, uint64_t size) {
   const size_t next = size % ring.size();
   return formatted("{}{}", size < ring.size() ? "" : ring.substr(next), ring.substr(0, next));

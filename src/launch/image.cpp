@@ -22,7 +22,7 @@ struct ImageParts {
   Strings layers;
 };
 
-/// Throws on what is not as the specifications have it.
+/// Throws if the file is missing, too long, or not JSON.
 SavedJson manifest_json(const Filesystem& archive, const std::string& path) {
   const auto text = archive.read(path, manifest_limit_bytes);
   if (!text)
@@ -138,7 +138,7 @@ Result<uint64_t> sif_root_offset(const std::string& path) {
   return fail("it is a SIF with no root partition");
 }
 
-/// Puts values in the place of `$NAME`, `${NAME}` and `${NAME:-default}`, and drops the quotes.
+/// Expands `$NAME`, `${NAME}` and `${NAME:-default}`, and removes the quotes.
 std::string shell_value(std::string_view text, const Environment& variables) {
   constexpr size_t limit_bytes = 65536;
   std::string value;
@@ -156,7 +156,7 @@ std::string shell_value(std::string_view text, const Environment& variables) {
   return value;
 }
 
-/// Its variables are shell scripts, of which the plain assignments are read.
+/// A SIF sets its variables in shell scripts. Only their plain assignments are read.
 ImageConfig sif_config(const std::string& root) {
   const RootedFilesystem files(real_filesystem(), root);
   ImageConfig config{.variables = {}, .is_sif = true};

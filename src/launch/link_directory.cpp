@@ -81,7 +81,8 @@ Result<void> provide_under(const std::string& root, const DirectoryContent& dire
   std::string draft = root + "/draft-XXXXXX";
   if (mkdtemp(draft.data()) == nullptr) return fail_system("write in", root);
   Result<void> made = fill_directory(draft, directory, directory_mode(root));
-  // Losing the race to another process is as good as winning it. Anything else in the way is stale, and is moved aside.
+  // If another process created the same directory first, that one serves. Anything else at the path is stale, and is
+  // moved aside.
   for (int attempt = 0; made && rename(draft.c_str(), path.c_str()) != 0 && !holds_exactly(path, directory);
        ++attempt) {
     if (attempt == 3) made = fail("cannot replace {}", path);

@@ -11,7 +11,7 @@ namespace gpuprep {
 Result<std::string> provide_directory(const LinkDirectory& directory, const std::string& name, const Strings& roots);
 
 using DirectoryFiles = std::map<std::string, std::string>;  ///< Contents, by name.
-/// The same for a library and the files beside it.
+/// Does the same for a directory of regular files: a library, and the files that it reads.
 Result<std::string> provide_files(const DirectoryFiles& files, const std::string& name, const Strings& roots);
 
 }  // namespace gpuprep

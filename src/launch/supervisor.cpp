@@ -68,7 +68,7 @@ Message await_end(Helper& parent, const Descriptor& signals) {
     while (const auto signal = next_signal(signals)) {
       const auto sender = static_cast<pid_t>(signal->ssi_pid);
       if (signal->ssi_signo == SIGCHLD) {
-        // As the first process of a container, this one is given the orphans.
+        // If this is PID 1 of a container, it inherits the orphans and must reap them.
         while (waitpid(-1, nullptr, WNOHANG) > 0) {
         }
       } else if (sender != parent.pid) {
@@ -89,7 +89,8 @@ bool has_failed(int status) {
   return !has(std::array{SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE}, WTERMSIG(status));
 }
 
-/// A stream that takes nothing more must not change the status, nor keep a request to stop from working.
+/// Writes the text with the original signal mask. A closed or full standard error must not change the exit status, and
+/// a blocked write must not keep a signal from ending this process.
 void write_epilogue(const std::string& text, const BlockedSignals& hold) {
   if (text.empty()) return;
   for (const int signal : {SIGPIPE, SIGXFSZ, SIGTTOU}) std::signal(signal, SIG_IGN);

@@ -10,7 +10,7 @@
 
 #include "base/descriptor.h"
 
-// What the supervisor and its forked helper, the command's parent, have in common.
+// The messages, signal handling and descriptor tools that the supervisor shares with its child, the command's parent.
 namespace gpuprep {
 
 /// One message between the supervisor and the command's parent.
@@ -47,7 +47,7 @@ class Socket {
   Descriptor socket_;
 };
 
-/// Blocks every signal and keeps children waitable, remembering how things were.
+/// Blocks every signal and resets SIGCHLD, so that children can be waited for. The destructor restores both.
 class BlockedSignals {
  public:
   BlockedSignals();
@@ -66,7 +66,8 @@ Result<Descriptor> make_signal_source();
 /// The next pending signal, without waiting.
 std::optional<signalfd_siginfo> next_signal(const Descriptor& source);
 
-/// Takes a new descriptor, and moves it above the standard streams, of which some may be closed.
+/// Takes ownership of a new descriptor. If a closed standard stream gave it the number 0, 1 or 2, it is moved above
+/// those.
 Descriptor above_standard_streams(int number);
 void close_descriptors_except(const std::vector<int>& kept);
 /// Sets what `ps` and `pkill` see as this process's name and command line.

@@ -16,7 +16,7 @@ namespace {
 namespace tree = std::filesystem;
 
 constexpr std::array termination_signals{SIGINT, SIGTERM, SIGHUP};
-volatile std::sig_atomic_t termination_requested = 0;  // A handler has no other way to speak.
+volatile std::sig_atomic_t termination_requested = 0;  // A signal handler can report only through a global.
 
 constexpr uintmax_t disk_reserve_bytes = uintmax_t{1} << 30U;
 
@@ -25,7 +25,7 @@ uintmax_t free_bytes_at(const tree::path& path) {
   return tree::space(path, ignored).available;
 }
 
-/// An image's modes are meant for its root user.
+/// Makes a tree readable and removable by this user. An image's permissions assume that root reads it.
 void open_to_owner(const tree::path& path) {
   std::error_code ignored;
   const tree::file_status status = tree::symlink_status(path, ignored);
@@ -109,7 +109,8 @@ Result<void> Unpacker::run(const Strings& command) const {
   if (termination_requested != 0) return fail("it was interrupted");
   if (is_full) return fail("there is no room for it in {}; name another place in TMPDIR", paths::parent(path_));
   const Strings lines = words(real_filesystem().read_start(log, 1000).value_or(""), "\n");
-  // A host program may reap every child, and then only the tool's words show a failure.
+  // If the calling program reaps every child, the exit status is lost, and any output of the tool is taken as a
+  // failure.
   if (reaped > 0 ? status == 0 : lines.empty()) return {};
   return fail("{}", lines.empty() ? command.front() + " failed" : lines.front());
 }

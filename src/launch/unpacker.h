@@ -7,27 +7,28 @@
 
 namespace gpuprep {
 
-/// A private directory, and the user's own tools to fill it. It is removed when this is dropped.
+/// Unpacks archives into a private temporary directory, with the user's own `tar` and `unsquashfs`. The destructor
+/// removes the directory.
 class Unpacker {
  public:
-  /// It is under `TMPDIR`, or else /var/tmp, which unlike /tmp is seldom in memory.
-  /// With `handles_signals`, a signal to end ends the tool instead, so that the caller fails and nothing is left
-  /// behind.
+  /// The directory is under `TMPDIR`, or else /var/tmp, which unlike /tmp is seldom in memory. With `handles_signals`,
+  /// SIGINT, SIGTERM and SIGHUP kill the running tool and make the call fail, so that the directory is still removed.
   Unpacker(Environment environment, bool handles_signals);
   Unpacker(const Unpacker&) = delete;
   Unpacker& operator=(const Unpacker&) = delete;
   ~Unpacker();
 
-  /// A new, empty directory.
+  /// Creates an empty subdirectory, and returns its path.
   Result<std::string> directory(const std::string& name);
-  /// GNU tar refuses a path that leads out, and makes links that do only at the end.
+  /// This relies on GNU tar to stay inside `into`: it refuses a path that leads out, and creates symlinks that lead out
+  /// only at the end.
   Result<void> untar(const std::string& archive, const std::string& into) const;
   Result<void> unsquash(const std::string& file, uint64_t offset, const std::string& into) const;
   /// Moves a layer's files over those below it, and applies its whiteouts. It follows no link.
   static Result<void> apply_layer(const std::string& layer, const std::string& root);
 
  private:
-  /// It ends the tool before that has filled the disk.
+  /// Runs a tool, and kills it if the disk is about to fill up.
   Result<void> run(const Strings& command) const;
 
   Environment environment_;

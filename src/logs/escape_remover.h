@@ -8,7 +8,7 @@ namespace gpuprep {
 /// Removes a terminal's escape sequences, also where JSON has spelled ESC as `\u001b`, a chunk at a time.
 class EscapeRemover {
  public:
-  /// Valid until the next call.
+  /// Returns the text without its escape sequences. The result is valid until the next call.
   std::string_view feed(std::string_view bytes);
 
  private:

@@ -23,7 +23,8 @@ class LogFilter {
   /// A notice with a header is looked up by this many of its first bytes.
   static constexpr size_t prefix_bytes = 8;
 
-  /// A rule is its kind, a byte that `Kept::dropped` gives back, its text, a NUL, its next line and a NUL.
+  /// A rule is encoded as its kind, an id byte that `Kept::dropped` reports, its text, a NUL, the line that may follow
+  /// it, and a NUL.
   enum class Kind : char {
     headed = 'h',
     bare = 'b',      ///< It has no log header, and no wildcard.
@@ -43,7 +44,7 @@ class LogFilter {
     size_t dropped_count = 0;
     bool whole = true;  ///< Nothing was dropped.
     std::array<Part, 32> parts;
-    std::array<uint8_t, 256> dropped;  ///< The rules' bytes, as far as there is room.
+    std::array<uint8_t, 256> dropped;  ///< These are the ids of the matching rules, as many as fit.
   };
 
   constexpr LogFilter() = default;
@@ -51,7 +52,8 @@ class LogFilter {
   explicit LogFilter(std::string_view rules);
 
   bool empty() const { return rules_.empty(); }
-  /// A quick test for a flood, which misses a notice whose header is unusually long or behind an unusual label.
+  /// This is a quick test for use in a flood. It misses a notice whose header is unusually long, or follows an unusual
+  /// label.
   bool may_start_with_noise(std::string_view bytes) const;
   /// Without `all_lines` it stops at the first line that is kept, and so takes bounded time for any other output.
   void apply(std::string_view bytes, bool all_lines, Continuation& continuation, Kept& kept) const;
@@ -72,11 +74,12 @@ class LogFilter {
   /// The last `]` that may end the header of a notice.
   size_t header_candidate(std::string_view line) const;
   bool continues(std::string_view line, Continuation& continuation) const;
-  /// Where the notice that ends a line begins; `npos` if there is none.
+  /// Returns where the notice that ends the line begins, or `npos` if there is none.
   size_t trailing_notice(std::string_view line, Continuation& continuation, Kept& kept) const;
 
   std::string_view rules_;
-  std::bitset<size_t{1} << prefix_hash_bits> hashes_;  ///< Of the starts of headed notices, and the ends of bare ones.
+  /// These hash the starts of notices that have a header, and the ends of bare ones.
+  std::bitset<size_t{1} << prefix_hash_bits> hashes_;
   bool has_expected_ = false;
 };
 
@@ -86,7 +89,7 @@ inline size_t LogFilter::prefix_hash(const char* message) {
   return static_cast<size_t>((bits * 0x9e3779b97f4a7c15U) >> (64 - prefix_hash_bits));
 }
 
-// Here, so that the hooks make no call for it.
+// This is defined in the header so that the hooks can inline it.
 inline __attribute__((always_inline)) bool LogFilter::may_start_with_noise(std::string_view bytes) const {
   if (bytes.size() <= prefix_bytes) return has_expected_;
   const bool is_short = bytes.size() < usual_header_limit_bytes;

@@ -11,7 +11,7 @@ namespace gpuprep {
 
 /// Where the message that holds a position begins: after its log header, or else at the start of its line.
 size_t message_begin(std::string_view text, size_t position);
-/// That message for showing: on one line, and shortened around the position.
+/// Returns that message for display, on one line and shortened around the position.
 std::string message_excerpt(std::string_view text, size_t position);
 
 /// The shared library that is named last before an index of the normalized text, or first from that index on.
@@ -31,8 +31,8 @@ bool crash_frame_follows(std::string_view text, size_t position);
 /// Whether the version that starts one text is above the range "(A.B) - (C.D)" near the start of another, and has the
 /// major version of its upper end.
 bool minor_above_range(std::string_view version_text, std::string_view range_text);
-/// Whether a position starts a string in the numbered source code that IPython shows around an error. It was not
-/// raised.
+/// Returns whether a position starts a string literal in the numbered source code that IPython shows around an error.
+/// Such text was only quoted, and not raised.
 bool in_source_listing(std::string_view text, size_t position);
 /// Whether an alarm's match, from `begin` up to `end`, reports an error, and is not part of a name or a metric.
 bool is_alarm(std::string_view text, size_t begin, size_t end, std::string_view pattern);

@@ -27,7 +27,8 @@ class NormalizedText {
 
   std::string_view text_;
   std::vector<char> chars_;
-  std::vector<uint32_t> chars_before_;  ///< For each block of the text, which is cheaper than for each byte.
+  /// This has one count for each block of the text, which is cheaper than one for each byte.
+  std::vector<uint32_t> chars_before_;
   size_t size_ = 0;
   mutable size_t last_block_ = 0;  ///< Where the next search starts, since lookups are close together.
 };

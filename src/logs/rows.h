@@ -36,7 +36,7 @@ struct Signature {
   Weight weight;
   Causes causes;
   Detail detail;
-  std::string program;  ///< That writes it; empty if many do.
+  std::string program;  ///< This program writes the message. It is empty if many do.
 };
 
 /// A harmless message that the filter drops.
@@ -77,13 +77,13 @@ struct LibraryKind {
   std::string prefix;  ///< In lower case.
   Causes causes;       ///< If there are any, they replace the signature's.
   bool harmless;
-  std::string program;  ///< That it is a part of; empty if many load it.
+  std::string program;  ///< The library is part of this program. It is empty if many load it.
 };
 
 enum class AlarmLevel {
   warning,
   error,
-  severe,  ///< Seldom a mere consequence of another message.
+  severe,  ///< Such a message is seldom just a consequence of another.
 };
 
 /// Words that report a warning or an error of any kind.

@@ -12,10 +12,10 @@ struct LogMatch {
   Weight weight = Weight::symptom;
   Causes causes{};
   std::string subject{};  ///< The library that it names.
-  std::string program{};  ///< That writes it; empty if many do.
+  std::string program{};  ///< This program writes the message. It is empty if many do.
   AlarmLevel level = AlarmLevel::error;
   uint64_t count = 0;
-  // Of the first match:
+  // The remaining fields describe the first match.
   uint64_t line = 0;
   uint64_t message_offset = 0;  ///< Matches that share it are of one message.
   std::string excerpt{};
@@ -33,7 +33,7 @@ class Scanner {
   explicit Scanner(const PatternIndex& index) : index_(index) {}
 
   void feed(std::string_view text);
-  /// In the order of their first appearance.
+  /// Returns the matches in the order of their first appearance.
   std::vector<LogMatch> finish();
 
  private:
@@ -62,14 +62,14 @@ class Scanner {
   const PatternIndex& index_;
   std::string window_;
   size_t scanned_ = 0;         ///< The start of the window has been scanned, and is there to look back on.
-  uint64_t first_offset_ = 0;  ///< Of the window, in the whole text.
+  uint64_t first_offset_ = 0;  ///< This is the window's offset in the whole text.
   uint64_t first_line_ = 1;
   std::map<std::pair<const void*, std::string>, LogMatch> matches_;
   std::vector<LogMatch> alarms_;
   std::array<size_t, 3> alarm_counts_{};
   size_t subject_count_ = 0;
 
-  // Of the current window.
+  // The remaining members describe the current window.
   NormalizedText normalized_;
   std::vector<Pattern::Span> covered_;  ///< Spans ahead that belong to a notice, the nearest last.
   std::vector<size_t> notice_positions_;

@@ -12,24 +12,27 @@
 namespace gpuprep {
 
 constexpr const char* hooks_library_name = "libgpuprep-hooks.so";
-/// Beside the library: the rules of its `LogFilter`, which may be none.
+/// This file, beside the library, holds the rules of its `LogFilter`. It may be empty.
 constexpr const char* hooks_rules_name = "rules";
-/// Beside the library: the path of the repair's link directory, or nothing.
+/// This file, beside the library, holds the path of the repair's link directory. It may be empty.
 constexpr const char* hooks_links_name = "links";
-/// Set whenever the library is last in `LD_PRELOAD`: "PID,DESCRIPTOR,DEVICE,INODE" of the file of a `SharedLog`, or
-/// empty. The library takes both out of the environment before the program starts.
+/// This variable is set whenever the library is last in `LD_PRELOAD`. Its value is "PID,DESCRIPTOR,DEVICE,INODE" of the
+/// file of a `SharedLog`, or is empty. Before the program starts, the library removes both the variable and itself from
+/// the environment.
 constexpr const char* hooks_variable = "GPUPREP_HOOKS";
-/// Set, and empty, where `LD_PRELOAD` has other libraries too and so stays. The library then always takes two entries
-/// out, and the gap before the auxiliary vector has the size of one of that vector's entries.
+/// This empty variable is set if `LD_PRELOAD` has other libraries too, and so cannot be removed. The library thus
+/// always removes two entries from `environ`, which leaves a gap of exactly one entry of the auxiliary vector that
+/// follows it.
 constexpr const char* hooks_padding_variable = "GPUPREP_HOOKS_PADDING";
 
-/// Replaces the filter's rules in this process alone. With none, those of the file hold again.
+/// Replaces the filter's rules in this process only. Empty rules bring back those of the rules file.
 using SetRules = void (*)(const char* rules, size_t size);
 constexpr const char* set_rules_function = "gpuprep_hooks_set_rules_1";
 
-/// What a job's processes have written to standard error, in a memory file that the supervisor holds open. They map
-/// it through /proc, with no system call that the loader has not made already, and keep no descriptor. Set-up faults
-/// are logged first and fatal ones last, so it keeps the start and the end.
+/// Records what a job's processes write to standard error, in a memory file that the supervisor holds open. They map it
+/// through /proc, using only system calls that the loader has already made, and keep no descriptor. Start-up faults are
+/// logged first and fatal ones last, so the start and the end are kept. Output that comes too fast to examine in full
+/// is called a flood, and goes to a small ring buffer of its own.
 struct SharedLog {
   static constexpr size_t part_bytes = size_t{128} << 10U;
   static constexpr size_t flood_write_bytes = 256;
@@ -37,16 +40,17 @@ struct SharedLog {
 
   std::atomic<uint64_t> size;
   std::atomic<bool> mid_line;                      ///< The last write may have left a line unfinished.
-  std::array<std::atomic<uint64_t>, 256> dropped;  ///< By the byte of the rule.
-  std::array<char, 2 * part_bytes> text;           ///< The start, and then a ring.
+  std::array<std::atomic<uint64_t>, 256> dropped;  ///< This counts the dropped messages by rule id.
+  std::array<char, 2 * part_bytes> text;           ///< The first half is the start, and the second is a ring buffer.
   std::atomic<uint64_t> flood_size;
-  std::array<char, flood_bytes> flood;  ///< A ring of the starts of the last writes, from a flood on.
+  /// This ring buffer holds the start of each recent write, once a flood has begun.
+  std::array<char, flood_bytes> flood;
 
   static size_t place_of(uint64_t position) {
     return position < part_bytes ? position : part_bytes + position % part_bytes;
   }
 
-  /// Cheap, since the ring stays in the processor's cache. Writers that race overwrite each other.
+  /// This is cheap, since the ring stays in the processor's cache. Concurrent writers may overwrite each other.
   __attribute__((always_inline)) void add_from_flood(std::string_view bytes) {
     const size_t count = std::min(bytes.size(), flood_write_bytes);
     const uint64_t position = flood_size.load(std::memory_order_relaxed);

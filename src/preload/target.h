@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-// Which programs can take the hooks library. Any other would print the loader's complaint, or not start. This is called
-// between `vfork` and `exec`, so it uses only system calls and the stack.
+// Decides whether the hooks library can be preloaded into a program. Otherwise the program would print the loader's
+// error, or fail to start. This code runs between `vfork` and `exec`, so it uses only system calls and the stack.
 namespace gpuprep {
 
 /// The dynamic loader of a process, and so its glibc.
@@ -12,7 +12,7 @@ struct LoaderIdentity {
   uint64_t inode = 0;
 };
 
-/// This process's. Ask before it can have changed its root.
+/// Returns this process's loader. Call it before the process can have called `chroot`.
 LoaderIdentity own_loader();
 
 /// Whether `exec` of a file would start this very loader, able to open `library`. That rules out static and 32-bit
@@ -20,8 +20,8 @@ LoaderIdentity own_loader();
 /// name without a slash is looked up as `execvp` does.
 bool can_preload(const char* file, const char* search_path, const char* library, LoaderIdentity loader);
 
-/// Whether it would also complain of a library that any glibc can load: it is 32-bit, has a sanitizer, or cannot open
-/// `library`.
+/// Returns whether the program would reject even a library that any glibc can load, because it is 32-bit, has a
+/// sanitizer, or cannot open `library`.
 bool refuses_preloads(const char* file, const char* search_path, const char* library);
 
 }  // namespace gpuprep

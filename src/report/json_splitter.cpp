@@ -14,7 +14,7 @@ size_t label_length(std::string_view line) {
   return line[stop] == ' ' && line[start] == '[' && line[stop - 1] == ']' && stop - start > 2 ? stop + 1 : 0;
 }
 
-/// Nothing inside a report looks like this.
+/// Recognises the start of a report. No object that is nested inside a report starts this way.
 bool starts_report(std::string_view text) {
   return text == "{" || (text.starts_with('{') && contains(text, "\"schema\""));
 }

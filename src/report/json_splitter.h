@@ -50,7 +50,7 @@ class JsonSplitter {
   std::function<void(FoundDocument)> sink_;
   ChunkJoiner joiner_;
   std::string partial_;
-  std::optional<std::string> long_label_;  ///< Of a line of which a part has been taken.
+  std::optional<std::string> long_label_;  ///< This is the label of a long line that has been partly read.
   bool long_line_refused_ = false;
   bool after_return_ = false;
   size_t line_ = 0;

@@ -19,7 +19,7 @@ Result<std::string> csh_line(const VariableChange& change) {
                    replace_all(replace_all(*change.value, "'", "'\\''"), "!", "'\\!'"));
 }
 
-/// Readers agree on bare words and on single quotes, and on little else.
+/// Parsers of .env files agree only on bare words and single quotes, so a value that needs more is refused.
 Result<std::string> dotenv_line(const VariableChange& change) {
   const std::string value = change.value.value_or("");
   if (value.empty() || shell_quote(value) == value) return formatted("{}={}\n", change.name, value);

@@ -8,14 +8,14 @@
 
 namespace gpuprep {
 
-// srun forwards a line in chunks of 1024 bytes, and mixes those of different tasks. Like nodes' chunks fit each other's
-// reports, so syntax cannot sort them. A report written in a Slurm step therefore starts with a checksum of each of its
-// later chunks, in the field "chunks".
+// srun forwards a line in chunks of 1024 bytes, and interleaves the chunks of different tasks. Reports from identical
+// nodes are so alike that JSON syntax cannot tell whose chunk is whose. A report that is written in a Slurm step
+// therefore starts with a field "chunks", which has a checksum of each later chunk.
 
 /// Adds that field to a one-line report from `dump`. One that needs none, or is over 80 KiB, is unchanged.
 std::string with_chunk_checksums(std::string line);
 
-/// Puts such reports together again.
+/// Reassembles such reports from their interleaved chunks.
 class ChunkJoiner {
  public:
   using Sink = std::function<void(size_t line, std::string report)>;

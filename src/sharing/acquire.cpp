@@ -17,7 +17,7 @@ constexpr Milliseconds survey_max_age{250};
 constexpr Milliseconds longest_survey_gap{2000};
 /// A request looks again this soon while an earlier one is undecided.
 constexpr Milliseconds undecided_gap{4};
-/// No more of the earlier requests are counted.
+/// At most this many earlier requests are counted.
 constexpr size_t queue_count_limit = 8;
 
 std::string process_summary(const ProcessFacts& process) {
@@ -44,7 +44,7 @@ constexpr Milliseconds claim_poll_period{12};
 /// A waiter that offers no socket is polled this many times a beat.
 constexpr int ticket_polls_per_beat = 50;
 
-/// When to check the blockers again; nothing if one has gone.
+/// Returns when to check the blockers again, or nothing if one of them has gone.
 std::optional<Clock::time_point> next_check(Ledger& ledger, const Blockers& blockers, bool watched) {
   Clock::time_point next = std::min(blockers.until, ledger.beat(blockers.final));
   for (const LedgerTicket ticket : blockers.tickets) {
@@ -96,7 +96,8 @@ void Acquisition::apply_use() {
   }
 }
 
-/// What a holder's own processes use lies inside its share. Use that cannot be traced to one counts on top.
+/// Attributes each process's memory to the reservation that it runs under, whose share already covers it. Memory that
+/// cannot be traced to a reservation counts in addition to the shares.
 void Acquisition::attribute_use(PickCandidate& candidate, const std::vector<LedgerSlot>& slots) {
   if (!candidate.claim_bytes || candidate.use.processes.empty() || slots.empty() || candidate.has_room()) return;
   std::vector<std::vector<int>> holders;
@@ -132,13 +133,13 @@ void Acquisition::read_claims() {
   if (claims_.size() < seen_before) surveyed_ = {};
 }
 
-/// How many devices no earlier request could use.
+/// Counts the devices that no earlier request could use.
 size_t Acquisition::count_not_queued_for() const {
   return static_cast<size_t>(
       std::count_if(pool_.begin(), pool_.end(), [](const auto& one) { return !one.queued_for; }));
 }
 
-/// How many devices have room, going by reservations alone.
+/// Counts the devices that have room if only reservations are considered.
 size_t Acquisition::count_unclaimed() const {
   return static_cast<size_t>(std::count_if(pool_.begin(), pool_.end(), [](PickCandidate candidate) {
     candidate.use = {};
@@ -155,7 +156,7 @@ GivenDevices Acquisition::chosen_devices() const {
 }
 
 GivenDevices Acquisition::find_available() {
-  // The queue before the claims: a request claims before it leaves the queue, so it is seen in one or the other.
+  // Read the queue before the claims. A request claims before it leaves the queue, so it is seen in one or the other.
   queue_ = enqueued_ ? ledger_.ahead(queue_count_limit) : QueueAhead();
   for (const LedgerWaiter& waiter : enqueued_ ? std::vector<LedgerWaiter>() : ledger_.waiters()) {
     if (!waiter.stalled) queue_.wanted.insert(waiter.wanted.begin(), waiter.wanted.end());
@@ -210,7 +211,8 @@ Blockers Acquisition::blockers() {
   return {queue_.tickets, claims_, only_in_use ? surveyed_ + survey_gap_ : Clock::now() + longest_survey_gap};
 }
 
-/// Empty where the device has room, or would but for the queue.
+/// Says why a device is unavailable. Returns an empty string if it has room, or only the queue keeps it from this
+/// request.
 std::string Acquisition::obstacle(size_t place) {
   PickCandidate candidate = pool_[place];
   candidate.queued_for = false;

@@ -7,7 +7,7 @@
 
 namespace gpuprep {
 
-/// What keeps a request waiting. Another look is of no use while all of it stands, and `until` has not come.
+/// What keeps a request waiting. Trying again is useless until one of these goes away or `until` has come.
 struct Blockers {
   std::vector<LedgerTicket> tickets;
   std::vector<LedgerClaim> claims;
@@ -15,8 +15,8 @@ struct Blockers {
   bool final = true;  ///< No earlier request is about to leave the queue.
 };
 
-/// Sleeps, and keeps the request's beat, for as long as the blockers stand. `interrupted` is asked after a signal, and
-/// every `period` if there is one. Returns whether it ended the sleep.
+/// Sleeps while the blockers remain, and keeps the request's heartbeat going. It calls `interrupted` after a signal,
+/// and every `period` if there is one. Returns true if `interrupted` ended the sleep.
 bool sleep_while_blocked(Ledger& ledger, const Blockers& blockers, const std::function<bool()>& interrupted,
                          std::optional<Milliseconds> period);
 
@@ -32,19 +32,21 @@ class Acquisition {
               Survey survey);
 
   Result<void> enqueue();
-  /// Looks at the queue, the claims and the driver, and returns what could be taken now: `count` devices, or none.
+  /// Reads the queue, the claims and the driver, and returns the devices that could be taken now: `count` of them, or
+  /// none.
   GivenDevices find_available();
-  /// Claims what the last look found. False, with nothing claimed, if another request claimed it at the same time.
+  /// Claims the devices that `find_available` returned. Returns false, and claims nothing, if another request claimed
+  /// them at the same time.
   bool take();
   /// Chooses the least claimed devices as if they had room, and claims them if asked to.
   GivenDevices choose_least_loaded(bool claim);
 
-  /// Whether the last look's failure is final for now, with no earlier request about to leave the queue.
+  /// Returns whether the last `find_available` failed for certain, with no earlier request about to leave the queue.
   bool blocked() const { return !queue_.undecided; }
   bool at_front() const { return queue_.count == 0; }
-  /// What made the last look fail.
+  /// Returns what made the last `find_available` fail.
   Blockers blockers();
-  /// What stands in the way, for the user.
+  /// Describes for the user why the request cannot be met.
   std::string obstacles();
 
  private:
@@ -62,11 +64,11 @@ class Acquisition {
   size_t count_;
   std::string scope_;
   Survey survey_;
-  std::vector<LedgerKey> keys_;                 ///< Of the pool.
-  std::vector<std::vector<LedgerSlot>> slots_;  ///< Of the pool's holdings.
+  std::vector<LedgerKey> keys_;                 ///< There is one for each device of the pool.
+  std::vector<std::vector<LedgerSlot>> slots_;  ///< These are the slots that hold each device.
   bool enqueued_ = false;
   QueueAhead queue_;
-  std::vector<LedgerClaim> claims_;  ///< On the pool.
+  std::vector<LedgerClaim> claims_;  ///< These are the others' claims on the pool.
   std::vector<Gpu> gpus_;
   Clock::time_point surveyed_ = Clock::now();
   Milliseconds survey_gap_{0};

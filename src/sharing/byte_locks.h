@@ -38,7 +38,7 @@ class ByteLocks {
   std::optional<uint64_t> highest(uint64_t first, uint64_t last);
   /// Calls `visitor` for each, in no set order, until it returns false.
   void visit(uint64_t first, uint64_t last, const std::function<bool(uint64_t)>& visitor);
-  /// In rising order.
+  /// Returns the numbers in the range, in rising order.
   std::vector<uint64_t> all(uint64_t first, uint64_t last);
 
   /// The kernel walks all locks for each question. After this, answers come from one list of them, and no longer
@@ -46,7 +46,7 @@ class ByteLocks {
   void take_snapshot(uint64_t known);
   /// The processes that have a number, as far as this user may look into them.
   std::vector<int> processes_with(uint64_t number) const;
-  /// The directory's.
+  /// Returns the identity of the directory.
   FileIdentity identity() const { return files_.front().identity(); }
 
   Result<void> health() const;

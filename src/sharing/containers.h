@@ -6,7 +6,8 @@
 // libnvidia-ml into it, and locks belong to the inode. So the ledger is mirrored on that file.
 namespace gpuprep {
 
-/// The library that answered for NVML, unless it is on a filesystem whose locks other machines could see.
+/// Returns the driver library to mirror the ledger on, unless it is on a filesystem whose locks other machines could
+/// see.
 std::optional<std::string> file_for_mirror(const Filesystem& files, const Machine& host);
 
 /// Whether this is a container in which neither /dev/shm nor the `mirror` is known to come from the host.
@@ -17,7 +18,7 @@ struct HostLedger {
   bool isolated = false;  ///< See `is_isolated`.
 };
 
-/// The ledger of this machine, mirrored where that is possible.
+/// Opens this machine's ledger, and mirrors it where that is possible.
 Result<HostLedger> open_host_ledger(const Machine& host);
 
 }  // namespace gpuprep

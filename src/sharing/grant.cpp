@@ -9,7 +9,7 @@
 namespace gpuprep {
 namespace {
 
-/// A card, or each of its instances.
+/// Returns the card as one device or, in MIG mode, one device for each instance.
 GivenDevices devices_on(const Gpu& gpu) {
   if (gpu.mig_enabled != true) {
     return {{gpu.index, gpu.uuid, gpu.name, gpu.memory_total_bytes, gpu.memory_free_bytes, std::nullopt}};
@@ -48,7 +48,7 @@ const GivenDevice* device_with(const Uuid& uuid, const GivenDevices& devices) {
   return found == devices.end() ? nullptr : &*found;
 }
 
-/// Adds what the mask allows, and an old driver leaves out for the sake of the one instance that it shows.
+/// Adds the devices that the mask allows, but that an old driver hides because it shows only one MIG instance.
 void add_devices_hidden_by_mig_limit(GivenDevices& devices, const GpuStack& stack,
                                      const std::optional<std::string>& mask) {
   GivenDevices allowed;
@@ -123,7 +123,7 @@ GivenDevices granted_devices(const GpuStack& stack, const Environment& environme
   const auto mask = granting_mask(environment);
   GivenDevices devices = shown_devices(stack, environment);
   if (stack.shows_one_instance()) add_devices_hidden_by_mig_limit(devices, stack, mask);
-  // Where something has unset Slurm's mask, and no cgroup hides the other jobs' GPUs.
+  // Slurm's own list matters if something has unset its mask, and no cgroup hides the other jobs' GPUs.
   const auto slurm = observe_slurm_grant(environment);
   if (!mask && slurm && !slurm->numbers.empty() && devices.size() > slurm->count) {
     std::erase_if(devices, [&](const GivenDevice& device) {

@@ -8,10 +8,10 @@
 
 namespace gpuprep {
 
-/// Who holds or waits. The process's age is that of the reservation or the wait.
+/// A process that holds or waits for GPUs. Its age is that of the reservation or of the wait.
 struct Holder {
   ProcessFacts process;
-  std::optional<uint64_t> bytes;  ///< Of each GPU; none for all of it.
+  std::optional<uint64_t> bytes;  ///< This is the share of each GPU, or nothing for whole GPUs.
 };
 
 struct Waiter : Holder {
@@ -29,11 +29,11 @@ struct Holders {
   bool isolated = false;               ///< This is a container that may not see the host's holders and waiters.
 };
 
-/// Takes no lock. What is nested in a reservation is left out.
+/// Reads the ledger without taking a lock. Reservations that are nested in another are left out.
 Holders observe_holders(const Machine& host);
 
-/// A live process that has a slot; nothing if the slot is free. Its pid is unknown where this user can find none, and
-/// so is its user if it is also in another user namespace.
+/// Describes a live process that holds the slot, or returns nothing if the slot is free. The pid is unknown if this
+/// user can see no such process. The user is unknown too if the holder is also in another user namespace.
 std::optional<ProcessFacts> observe_member(Ledger& ledger, LedgerSlot slot);
 
 }  // namespace gpuprep

@@ -25,7 +25,8 @@ class Lease {
   Lease(std::vector<Descriptor> descriptors, LedgerSlot slot);
 
   explicit operator bool() const { return !descriptors_.empty(); }
-  /// One for each file that holds the reservation. They close on exec until `keep_across_exec`.
+  /// Returns one descriptor for each file that holds the reservation. They close on exec until `keep_across_exec` is
+  /// called.
   std::vector<int> descriptors() const;
   LedgerSlot slot() const { return slot_; }
   void keep_across_exec() const;

@@ -62,7 +62,7 @@ uint64_t want_entry(LedgerSlot slot, uint64_t key) {
   return table_start(want_table) + (static_cast<uint64_t>(slot) << key_bits) + key;
 }
 
-/// MiB, with 0 for the whole GPU, which is also what an amount too large to write takes.
+/// Encodes an amount in MiB. 0 means the whole GPU, and is also used for an amount that is too large to encode.
 uint64_t amount_code(std::optional<uint64_t> bytes) {
   const uint64_t mebibytes = (bytes.value_or(0) + mebibyte - 1) / mebibyte;
   return mebibytes >> amount_bits == 0 ? mebibytes : 0;
@@ -211,13 +211,14 @@ std::optional<int> Ledger::named_process(LedgerSlot slot) {
     if (!ticks) return is_hidden_process(pid);
     const uint64_t start = member_entry(slot, start_field, start_code(pid, *ticks));
     if (locks_.any(start, start + 1)) return true;
-    // The first release gives no start. Its process is at least as old as its request.
+    // Release 0.1.0 records no start time. But the right process has the same user, and is at least as old as its
+    // request.
     const auto owner = field(slot, start_field) ? std::nullopt : member(slot);
     const ProcessFacts process = observe_process(pid);
     return owner && process.uid == owner->uid && process.age > owner->age - std::chrono::seconds(2);
   };
   std::optional<int> named;
-  // A nested request keeps its copy of a name that has since been replaced.
+  // A slot can have several pids, since a nested request keeps its copy of one that has since been replaced.
   locks_.visit(member_entry(slot, pid_field), member_entry(slot, pid_field + 1), [&](uint64_t entry) {
     const auto pid = static_cast<int>(low_bits(entry, pid_bits));
     if (low_bits(entry, value_bits) >> pid_bits == pid_namespace_code() && pid > 0 && is_the_same(pid)) named = pid;
@@ -322,7 +323,7 @@ Clock::time_point Ledger::beat(bool blocked) {
   const auto cost = beat_cost_ - idle_beat_cost;
   beat_period_ = std::clamp(std::chrono::duration_cast<Milliseconds>(cost * beat_period_per_cost), shortest_beat_period,
                             longest_beat_period);
-  // A beat that is to last longer than usual is dated ahead, which every release reads as alive.
+  // A longer period is written as a time in the future, which every release reads as alive.
   last_beat_ = Clock::now();
   const uint64_t time = clock_reading<Clock>() + static_cast<uint64_t>((beat_period_ - shortest_beat_period).count());
   const uint64_t old = std::exchange(beat_entry_, member_entry(slot_, beat_field, (time << 1U) + (blocked ? 1 : 0)));

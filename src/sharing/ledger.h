@@ -25,9 +25,9 @@ struct LedgerClaim {
 
 /// The owner of a slot.
 struct LedgerMember {
-  std::string token;  ///< Unlike the slot, never used again.
+  std::string token;  ///< A slot is reused, but a token never is.
   uint32_t uid = 0;
-  Milliseconds age{};  ///< Of the wait, or of the reservation.
+  Milliseconds age{};  ///< This is the age of the wait, or of the reservation.
   bool other_pid_namespace = false;
   bool other_user_namespace = false;  ///< Its `uid` may then be another user's here.
 };
@@ -44,7 +44,7 @@ struct LedgerWaiter {
 struct QueueAhead {
   size_t count = 0;
   std::set<LedgerKey> wanted;
-  std::vector<LedgerTicket> tickets;  ///< Enough of them to account for `wanted`.
+  std::vector<LedgerTicket> tickets;  ///< These are enough requests to account for `wanted`.
   bool undecided = false;             ///< One of them has yet to learn whether it must wait.
 };
 
@@ -59,7 +59,7 @@ class Ledger {
   Result<void> mirror_on(const std::string& file) { return locks_.mirror_on(file); }
   /// Names another process as the holder of a lease, since the one that reserved is about to end.
   static void rename_holder(const Lease& lease, int pid);
-  /// Fails if a lock did, or if a release with a later protocol is at work.
+  /// Fails if a lock operation has failed, or if a release with a newer protocol holds reservations here.
   Result<void> health();
 
   std::vector<LedgerClaim> claims();
@@ -69,27 +69,31 @@ class Ledger {
   /// The processes that have a slot's descriptor, as far as this user may look into them. This reads all of /proc.
   std::vector<int> processes_holding(LedgerSlot slot);
   bool is_held(const LedgerClaim& claim);
-  /// The first to be served comes first. Only for a reader: after a long queue, its answers no longer change.
+  /// Lists the waiters in the order in which they will be served. Call it only on a ledger that makes no request: if
+  /// the queue is long it takes a snapshot of the locks, which all later calls then read.
   std::vector<LedgerWaiter> waiters();
 
-  /// Holds another's reservation too, so that it outlasts the work nested in it. False if it has ended.
+  /// Holds another process's reservation too, so that it lasts as long as the work that is nested in it. Returns false
+  /// if it has ended.
   bool co_hold(const std::string& token);
   /// The slot that a token was made for.
   static std::optional<LedgerSlot> slot_of(std::string_view token);
 
   /// Takes a slot and a place in the queue, for `count` of the `wanted` GPUs.
   Result<void> enqueue(const std::vector<LedgerKey>& wanted, size_t count, std::optional<uint64_t> bytes);
-  /// Shows that this request is alive, and whether it has found that it must wait. Returns when to call it again.
+  /// Writes the heartbeat, which shows that this request is alive and whether it has found that it must wait. Returns
+  /// when to call it again.
   Clock::time_point beat(bool blocked);
   /// How long a beat lasts. It grows with the number of locks, which every call makes the kernel walk.
   Milliseconds beat_period() const { return beat_period_; }
-  /// Stops counting at `enough`, once all of this request's GPUs are known to be wanted.
+  /// Reads the earlier requests. It stops once it has counted `enough`, and they want all of this request's GPUs.
   QueueAhead ahead(size_t enough);
   /// The nearest earlier requests that together leave this one fewer than `count` GPUs. None if they are far ahead.
   std::vector<LedgerTicket> nearest_blockers(size_t count);
-  /// When a waiter will count as stopped, unless it beats again. Nothing if it has stopped or left.
+  /// Returns when a waiter will count as stopped unless it writes another heartbeat, or nothing if it has stopped or
+  /// left.
   std::optional<Clock::time_point> alive_until(LedgerTicket ticket);
-  /// A socket that hangs up when a waiter leaves the queue. Closed if it offers none.
+  /// Returns a socket that hangs up when the waiter leaves the queue. It is closed if the waiter offers none.
   Descriptor watch(LedgerTicket ticket) const;
 
   /// Claims are provisional until the caller has read the others' claims again and found room.
@@ -97,7 +101,7 @@ class Ledger {
   void withdraw_claims();
   /// Leaves the queue and keeps the claims. Returns the reservation's token.
   std::string commit();
-  /// Ends this object's use. Release the lease to give a request up.
+  /// Moves the locks into a lease, after which this object must not be used. To cancel the request, release the lease.
   Lease into_lease() { return {locks_.take_descriptors(), slot_}; }
 
  private:
@@ -111,7 +115,7 @@ class Ledger {
   std::optional<uint64_t> field(LedgerSlot slot, uint64_t which);
   void set_field(uint64_t which, uint64_t value);
   void name_process(int pid);
-  /// Nothing if the waiter has stalled.
+  /// Returns nothing if the waiter's heartbeat is too old.
   std::optional<Beat> read_beat(LedgerSlot slot);
   /// Adds those of this request's GPUs that a waiter wants too, and says whether there is any.
   bool add_common_wants(LedgerSlot slot, std::set<LedgerKey>& wanted);

@@ -11,7 +11,8 @@ struct Portion {
   std::optional<double> percent;
 
   bool whole() const { return !bytes && !percent; }
-  /// In whole MiB; nothing for a whole GPU, or a percentage of an unknown total.
+  /// Returns the bytes, rounded down to whole MiB. Returns nothing for a whole GPU, or for a percentage of an unknown
+  /// total.
   std::optional<uint64_t> of(std::optional<uint64_t> total_bytes) const;
 };
 
@@ -22,7 +23,7 @@ struct SharingOptions {
   std::optional<LocalRank> rank;
   bool tf_config = false;
   std::optional<int> first_port;
-  std::optional<size_t> gpu_count;  ///< To reserve; none for all.
+  std::optional<size_t> gpu_count;  ///< This many GPUs are reserved, or all if it is not set.
   Portion portion;
   bool waits = false;
   std::optional<Milliseconds> timeout;

@@ -10,8 +10,8 @@ constexpr uint64_t idle_limit_bytes = 256 * mebibyte;
 
 /// How a device is being used, whether or not it was reserved.
 struct DeviceUse {
-  std::vector<GpuProcess> processes;  ///< Those that compute.
-  uint64_t bytes = 0;                 ///< What they use, with any that the driver does not list.
+  std::vector<GpuProcess> processes;  ///< Only compute processes are listed.
+  uint64_t bytes = 0;                 ///< This is their memory, plus any in use that the driver does not attribute.
   bool known = false;                 ///< The driver said something about it.
   bool busy = false;
 };
@@ -21,7 +21,7 @@ DeviceUse use_of(const Gpu& gpu, const Uuid& uuid, int own_pid = 0);
 
 /// A reservation on a device.
 struct Holding {
-  std::optional<uint64_t> bytes;  ///< None for all of it.
+  std::optional<uint64_t> bytes;  ///< It is not set if the whole device is reserved.
   uint64_t used_bytes = 0;        ///< The part of the device's use that is known to be this holder's.
 };
 
@@ -30,19 +30,20 @@ struct PickCandidate {
   GivenDevice device;
   const Gpu* gpu = nullptr;
   uint64_t capacity_bytes = 0;
-  std::optional<uint64_t> claim_bytes;  ///< What the request needs of it; none for all.
+  std::optional<uint64_t> claim_bytes;  ///< The request needs this much, or the whole device if it is not set.
   std::vector<Holding> holdings{};
   DeviceUse use{};
   bool queued_for = false;  ///< An earlier request could use it.
   bool failed = false;      ///< Its card has been lost, or has come to need a reset, during the wait.
 
-  /// What is reserved, and what is used beyond that.
+  /// Returns the reserved memory, plus what is in use outside any reservation.
   uint64_t taken_bytes() const;
   bool has_room() const;
 };
 
-/// The indexes of the best `count` candidates with room, in rising order; none if there are too few. The display's GPU
-/// comes last; then identical models are preferred, close ones, the fullest for a share, and the earliest.
+/// Returns the indexes of the best `count` candidates that have room, in rising order, or none if there are too few. A
+/// GPU that drives a display is chosen last. After that it prefers identical models, then cards that are close on the
+/// PCI bus, then the fullest card for a share, and then the earliest.
 std::vector<size_t> pick_devices(const std::vector<PickCandidate>& candidates, size_t count);
 
 }  // namespace gpuprep

@@ -20,7 +20,7 @@ namespace {
 /// Threads may race on these, at the cost of a line that is not dropped. No file has the inode 0 on the device 0.
 constinit std::atomic<uint64_t> error_device{};
 constinit std::atomic<uint64_t> error_inode{};
-/// The process that they are of.
+/// The device and inode above belong to this process.
 constinit std::atomic<pid_t> error_owner{};
 
 void adopt_descriptor() {
@@ -30,7 +30,7 @@ void adopt_descriptor() {
   error_inode = info.st_ino;
 }
 
-/// The program has put a file on a descriptor on purpose.
+/// Records the new standard error after the program has redirected it on purpose.
 void note_redirection(int descriptor) {
   if (descriptor != STDERR_FILENO || state().sandboxed) return;
   const int code = errno;

@@ -1,5 +1,5 @@
-// Hands the library on to each new program that can take it. All but `system` and `popen` may follow `vfork`, so they
-// use only the stack.
+// Passes the hooks library on to each new program that can load it. Every hook but `system` and `popen` may run after
+// `vfork`, and so uses only the stack.
 #include <alloca.h>
 #include <spawn.h>
 #include <unistd.h>
@@ -22,11 +22,12 @@ using List = char* const*;
 using Exec = int(const char*, List, List);
 using Spawner = int(pid_t*, const char*, const posix_spawn_file_actions_t*, const posix_spawnattr_t*, List, List);
 
-/// Beyond these the stack, or the limit on one argument, may not suffice.
+/// Above these limits the hooks are not passed on, since the stack or the kernel's limit on one argument may not
+/// suffice.
 constexpr size_t entry_limit = 4096;
 constexpr size_t text_limit_bytes = 16384;
 
-/// What the examination of a program and glibc's own functions take of the stack.
+/// Examining a program, and glibc's own functions, need this much stack.
 constexpr size_t stack_margin_bytes = 12288;
 
 /// Whether the stack has room for that margin and so many bytes more. A thread's stack ends in a page that cannot be
@@ -36,7 +37,8 @@ bool has_stack_for(size_t bytes) {
   return is_readable(static_cast<const char*>(__builtin_frame_address(0)) - needed, needed);
 }
 
-/// None if there are too many, or if one has a bad address, which is for the kernel to report.
+/// Counts the entries. Returns nothing if there are too many, or if one has a bad address, which the kernel must
+/// report.
 std::optional<size_t> count_entries(List entries) {
   // The pointers and the texts each lie on few pages.
   uintptr_t pointer_page = UINTPTR_MAX;
@@ -64,7 +66,8 @@ const char* preloader_in(List entries) {
   return list != nullptr ? std::strstr(list, preloader_name) : nullptr;
 }
 
-/// A nested gpuprep has already chosen hooks for its command.
+/// Returns whether the new program needs the hooks and can load them. If `hooks_variable` is set, a nested gpuprep has
+/// already chosen the hooks for its command.
 bool should_pass_hooks(const char* file, bool searched, List entries) {
   const State& self = state();
   const bool has_work = !self.job_filter.empty() || !self.links.empty() ||
@@ -135,7 +138,7 @@ int exec(const char* file, bool searched, List arguments, List entries) {
   return with_hooks(file, searched, entries, [&](List changed) { return start(file, arguments, changed); });
 }
 
-/// For the forms whose arguments end with a null, which the environment may follow.
+/// Implements `execl`, `execle` and `execlp`, whose arguments end with a null pointer that the environment may follow.
 int exec_listed(const char* file, bool searched, bool has_environment, const char* first, va_list rest) {
   va_list counted;
   va_copy(counted, rest);
@@ -147,7 +150,8 @@ int exec_listed(const char* file, bool searched, bool has_environment, const cha
   return exec(file, searched, arguments, has_environment ? va_arg(rest, List) : environ);
 }
 
-/// `system` and `popen` start their shell out of a hook's reach, so that shell is told to start another.
+/// glibc's `system` and `popen` start their shell without calling a hooked function. So that shell is told to preload
+/// the library and exec a second shell, which runs the command.
 template <typename Start>
 auto in_hooked_shell(const char* command, Start start) {
   const State& self = state();

@@ -1,5 +1,5 @@
-// Notices when a program gives up rights: it stands back from a sandbox, and warns of a user who cannot read the
-// repair.
+// Notices when a program drops privileges. The hooks turn themselves off in a seccomp sandbox, and warn if the new user
+// cannot read the repair's links.
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>

@@ -19,7 +19,8 @@ bool driver_call(void* driver, const char* name, Arguments... arguments) {
   return function != nullptr && reinterpret_cast<int (*)(Arguments...)>(function)(arguments...) == 0;
 }
 
-/// Of the GPU whose context is current: the framework has just asked what is free on it.
+/// Returns the free memory beyond the share, on the GPU whose context is current. The framework has just asked about
+/// that GPU.
 std::optional<uint64_t> spare_bytes(void* driver, const char* shares) {
   int device = 0;
   std::array<unsigned char, 16> uuid{};
@@ -41,7 +42,8 @@ std::optional<uint64_t> spare_bytes(void* driver, const char* shares) {
   return free_bytes - std::min<uint64_t>(free_bytes, std::strtoull(entry + (end - key.data()), nullptr, 10));
 }
 
-/// Neither loads nor initialises the driver.
+/// Returns the MiB to leave free now, or `planned` if the driver cannot say. This neither loads nor initialises the
+/// driver.
 char* spare_mebibytes(char* planned) {
   static thread_local std::array<char, 24> answer;
   const char* const shares = value_in(environ, shares_variable);

@@ -17,7 +17,8 @@
 
 namespace gpuprep::hooks {
 
-/// The linker defines it. The code lies between it and the variables.
+/// The linker defines this symbol at the library's start. The library's code lies between it and the library's
+/// variables.
 extern const char library_start[] __asm__("__ehdr_start") __attribute__((visibility("hidden")));
 
 namespace {
@@ -75,7 +76,7 @@ size_t entry_count() {
   return count;
 }
 
-/// In place, since Go and `main`'s third argument read the array that the kernel made.
+/// Removes a variable in place, since Go's runtime and `main`'s third argument read the array that the kernel made.
 void remove_entry(std::string_view name) {
   const char* const value = value_in(environ, name);
   if (value == nullptr) return;
@@ -89,7 +90,8 @@ bool is_preloaded(std::string_view library) {
   return list != nullptr && std::string_view(list).ends_with(library);
 }
 
-/// So that no program passes the library on to one that cannot load it, on this machine or another.
+/// Removes the library from the environment, so that no program passes it on to one that cannot load it, on this
+/// machine or another.
 void leave_environment(std::string_view library) {
   const size_t before = entry_count();
   char* const list = value_in(environ, "LD_PRELOAD");

@@ -33,9 +33,9 @@ struct State {
   std::atomic<bool> sandboxed{};
   SharedLog* log = nullptr;
   std::string_view links;  ///< The path of the repair's link directory, if the job could lose it by a change of user.
-  const char* path = "";   ///< Of this library.
+  const char* path = "";   ///< This is the hooks library's own path.
   LoaderIdentity loader;
-  LogFilter job_filter;                   ///< Of the rules beside the library, which hold for children too.
+  LogFilter job_filter;                   ///< This filter has the rules of the file, which apply to children too.
   std::array<char, 96> variable_entry{};  ///< `hooks_variable`, as children get it.
 };
 
@@ -53,7 +53,8 @@ Signature* next(Function function) {
   return reinterpret_cast<Signature*>(state().next[static_cast<size_t>(function)]);
 }
 
-/// The value in a list of "NAME=value" entries, or null. A shell has a `getenv` of its own, which does not serve.
+/// Returns a variable's value from a list of "NAME=value" entries, or null. `getenv` cannot be used, since a shell such
+/// as bash defines its own.
 char* value_in(char* const* entries, std::string_view name);
 
 /// Whether all of some memory can be read, which takes a system call for each page. A program may pass a bad address to
@@ -62,7 +63,8 @@ bool is_readable(const void* start, size_t size);
 /// No machine has smaller pages.
 constexpr uintptr_t least_page_bytes = 4096;
 
-/// Takes the file that descriptor 2 has at the start for standard error. A library that was not `preloaded` comes late.
+/// Records the file that descriptor 2 now has as the standard error. If the library was not `preloaded`, the program
+/// has already run, and may have reused that descriptor.
 void find_standard_error(bool preloaded);
 /// Whether descriptor 2 is the standard error that the program was started with or has redirected, as against a file
 /// that got the number because it was free. It takes a system call.

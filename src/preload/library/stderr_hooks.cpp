@@ -14,8 +14,9 @@ int checked_vsnprintf(char*, size_t, int flag, size_t, const char*, va_list) __a
 
 namespace {
 
-// A flood must not slow down. So writes are examined whole only from an allowance, which refills with time. Beyond it,
-// only the harmless lines at the start of a write are dropped, and only its start is kept for the note on a failure.
+// The filter must not slow down a program that floods standard error. So a write is examined in full only while a byte
+// allowance lasts, which refills with time. After that, only the harmless lines at the start of a write are dropped,
+// and only its start is recorded for explaining a failure.
 constexpr int64_t full_allowance_bytes = int64_t{1} << 20U;
 constexpr int64_t allowance_bytes_per_ms = 1024;
 constexpr int64_t bytes_charged_per_write = 64;
@@ -90,7 +91,7 @@ __attribute__((noinline)) bool apply_filter(const LogFilter& filter, SharedLog* 
   return !kept.whole;
 }
 
-/// Returns whether anything is to be dropped. A write of a flood passes with no call.
+/// Returns whether anything is to be dropped. In a flood, the usual path makes no function call.
 inline __attribute__((always_inline)) bool examine(std::string_view bytes, LogFilter::Kept& kept) {
   const State& self = state();
   const LogFilter* const filter = self.filter.load(std::memory_order_acquire);
@@ -109,7 +110,8 @@ inline __attribute__((always_inline)) bool examine(std::string_view bytes, LogFi
   return apply_filter(*filter, self.log, bytes, whole, kept);
 }
 
-/// One system call still, so that it is as atomic as it would have been. Dropped bytes count as written.
+/// Writes the kept parts in one system call, so that the write is as atomic as the original. Dropped bytes count as
+/// written.
 __attribute__((noinline)) ssize_t write_kept(std::string_view bytes, const LogFilter::Kept& kept) {
   std::array<iovec, std::tuple_size_v<decltype(kept.parts)>> pieces{};
   for (size_t i = 0; i < kept.part_count; ++i) {
@@ -130,7 +132,7 @@ size_t next_fwrite(const void* data, size_t size, size_t count, FILE* stream) {
   return next<size_t(const void*, size_t, size_t, FILE*)>(Function::fwrite)(data, size, count, stream);
 }
 
-/// How many of the bytes are written or dropped.
+/// Writes the kept parts to `stderr`, and returns how many of the bytes were written or dropped.
 size_t put_kept(std::string_view bytes, const LogFilter::Kept& kept) {
   for (size_t i = 0; i < kept.part_count; ++i) {
     const std::string_view part = part_of(bytes, kept, i);
