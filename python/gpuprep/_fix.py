@@ -17,8 +17,8 @@ class Fix:
     """What `fix` did. A running process keeps what it has loaded, so restart it to get the cure."""
 
     outcome: str  # "unchanged", "planned", "changed" or "undone".
-    ok: bool  # The doctor now finds no error; after an undo, that it is done.
-    commands: tuple[tuple[str, ...], ...]  # Those that it ran, or would.
+    ok: bool  # The doctor now finds no error or, for an undo, the undo succeeded.
+    commands: tuple[tuple[str, ...], ...]  # The commands that it ran, or would run.
     document: dict[str, Any] = field(repr=False)  # What `gpuprep fix --json` prints.
 
 
@@ -43,7 +43,7 @@ def fix(
     flags = {"yes": yes, "no-install": not install, "pypi-only": pypi_only, "undo": undo}
     flags["dry-run"] = dry_run or not (yes or undo)
     command += [f"--{name}" for name, given in map(_options.flag, flags, flags.values()) if given == "1"]
-    # In a notebook only sys.stderr reaches the cell. The document is the one line that starts as it does.
+    # In a notebook only sys.stderr reaches the cell. Every line but the JSON document is passed on there.
     document, last = None, ""
     with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as child:
         for line in child.stdout or ():

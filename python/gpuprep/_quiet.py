@@ -39,7 +39,7 @@ def python_logs(name: str) -> Iterator[None]:
     for category in (DeprecationWarning, PendingDeprecationWarning, FutureWarning):
         warnings.filterwarnings("ignore", pattern, category)
     ours = warnings.filters[:3]
-    # Abseil's logger is not asked for by name: it must be the first to make it, since it has a class of its own.
+    # Abseil's logger has its own class, so calling `getLogger` for it before Abseil does would make the wrong one.
     disabled = logging.root.manager.disable
     logging.disable(max(disabled, logging.INFO))
     logger = logging.getLogger(name)

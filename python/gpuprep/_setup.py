@@ -41,7 +41,7 @@ class Setup:
         self._pid = os.getpid()
         self._thread = threading.current_thread()
         self._released = False
-        self._calls = 1  # Those that returned this setup, less those that have ended.
+        self._calls = 1  # How many of the `setup()` calls that returned this object have not been released.
         self._blocks = 0  # Open `with` blocks.
         self._search_path = _options.search_path()
         changes = reply.variables()
@@ -84,7 +84,7 @@ class Setup:
         return f"<gpuprep.Setup: {devices}{'; released' if self._released else ''}>"
 
     def _answers(self, request: _native.Fields) -> bool:
-        """Whether to do the same again would be to repeat this one."""
+        """Whether this setup is still in effect and was made for the same request, so that it can be reused."""
         if self._released or (request, os.getpid()) != (self._request, self._pid) or not self._after.is_current():
             return False
         return _options.search_path() == self._search_path or _native.cuda_started()
