@@ -196,9 +196,8 @@ class ProgramFinder {
 
     const auto asked = std::chrono::system_clock::now();
     const auto text = ask_python(files_, context_.spawn, call, modules_, context_.environment, [&] {
-      // Both will be needed, and keep what they read.
+      // The cache keeps the files that this reads, and they will be needed.
       std::ignore = LoaderModel(cache_, {call.executable, program_.start.library_path, program_.start.preload});
-      for (const PackageData& data : knowledge_.frameworks) data.rows();
     });
     if (!text) {
       program_.python_problem = text.error().message;

@@ -35,7 +35,7 @@ struct AmdData {
 
   static Result<AmdData> read(const KnowledgeFiles& files);
 
-  /// Also for a copy that a wheel has bundled as "libamdhip64-0123abcd.so.6".
+  /// Also recognises a copy that a wheel has bundled as "libamdhip64-0123abcd.so.6".
   const RocmLibrary* library(const Soname& soname) const;
   /// Whether this release of HIP is known to pass over such a card.
   bool is_too_old(const Version& hip, const std::string& gfx) const;

@@ -36,8 +36,7 @@ size_t spelt_by(const Strings& given, const std::string& key) {
 
 CardData CardData::read() {
   CardData data;
-  // A test reads every built-in row.
-  std::ignore = read_rows(KnowledgeFiles().under("cards.toml"), [&](Row& file) {
+  read_built_in_rows("cards.toml", [&](Row& file) {
     file.each("card", [&](Row& row) {
       const bool data_centre = row.flag("data_centre");
       for (const auto& [capability, names] : row.text_table("names")) {

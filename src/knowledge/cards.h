@@ -18,7 +18,8 @@ struct CardData {
 
   static CardData read();
 
-  /// By a name in any case and spacing, alone or as `nvidia-smi` gives it. The error names the nearest.
+  /// Finds a card by its name in any case and spacing, alone or as `nvidia-smi` gives it. The error suggests the
+  /// nearest names.
   Result<Card> card(std::string_view name) const;
   /// The newest CUDA that a driver supports. None for a branch after the last that is known.
   std::optional<Version> cuda_of(const Version& driver) const;

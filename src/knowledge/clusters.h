@@ -8,7 +8,7 @@ namespace gpuprep {
 
 struct Scheduler {
   std::string name;
-  std::string job;  ///< Set in each of its jobs.
+  std::string job;  ///< This variable is set in each of its jobs.
   Strings details;  ///< A process that has the job's own environment has one of these too.
   std::optional<std::string> no_gpu_mask;
   std::string request;  ///< How to ask for a GPU.
@@ -36,7 +36,7 @@ struct ClusterData {
 };
 
 Result<ClusterData> read_cluster_data();
-/// Parsed at the first call. A test shows that the file, which is built in, can be read.
+/// Parses the built-in file at the first call, and throws if it has a fault.
 const ClusterData& cluster_data();
 
 /// The scheduler whose job these variables are of, if any.

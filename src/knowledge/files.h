@@ -8,8 +8,8 @@ namespace gpuprep {
 constexpr const char* knowledge_variable = "GPUPREP_KNOWLEDGE";
 
 struct KnowledgeFile {
-  std::string name;  ///< Inside its directory: "vendors/nvidia.toml".
-  std::string path;  ///< For messages.
+  std::string name;  ///< The path inside its directory, such as "vendors/nvidia.toml".
+  std::string path;  ///< The path that messages show.
   std::string text;
 };
 

@@ -6,29 +6,16 @@ Result<std::shared_ptr<const Knowledge>> Knowledge::read(const KnowledgeFiles& f
   const auto knowledge = std::make_shared<Knowledge>();
   knowledge->native.name = "native";
   const NvidiaData& nvidia = knowledge->nvidia;
-  const auto add_package = [&](Row& file, const KnowledgeFile& rest) {
+  const auto add_package = [&](Row& file) {
     PackageData data = read_package(file, nvidia, hook_names);
-    if (!rest.text.empty()) {
-      data.read_later = [rest, &nvidia, callers = data.libraries.callers](PackageRows& rows) {
-        // A test reads every built-in file whole.
-        std::ignore = read_rows({rest}, [&](Row& row) { read_package_rows(row, rows, nvidia, callers); });
-      };
-    }
     std::vector<PackageData>& group = data.is_framework ? knowledge->frameworks : knowledge->packages;
     std::erase_if(group, [&](const PackageData& earlier) { return earlier.name == data.name; });
     const auto later = [&](const PackageData& other) { return other.order > data.order; };
     group.insert(std::find_if(group.begin(), group.end(), later), std::move(data));
   };
   const auto add_packages = [&]() -> Result<void> {
-    std::vector<KnowledgeFile> package_files = files.under("packages/");
-    for (KnowledgeFile& file : package_files) {
-      KnowledgeFile rest{file.name, file.path, ""};
-      if (const size_t rows = file.text.find("\n[["); !file.path.starts_with('/') && rows != std::string::npos) {
-        rest.text = file.text.substr(rows);
-        file.text.resize(rows);
-      }
-      if (auto read = read_rows({file}, [&](Row& row) { add_package(row, rest); }); !read) return read;
-    }
+    const std::vector<KnowledgeFile> package_files = files.under("packages/");
+    if (auto read = read_rows(package_files, add_package); !read) return read;
     // A parent may be in a later file.
     for (const PackageData& data : knowledge->packages) {
       if (data.package.parent.empty() || knowledge->framework(data.package.parent) != nullptr) continue;

@@ -118,8 +118,6 @@ std::map<std::string, std::string> read_variables(Row& row, std::string_view key
   return variables;
 }
 
-}  // namespace
-
 void read_package_rows(Row& file, PackageRows& rows, const NvidiaData& nvidia, const Strings& callers) {
   file.each("quirks", [&](Row& row) { read_quirks(row, rows); });
   file.each("load", [&](Row& row) { read_load(row, rows, nvidia, callers); });
@@ -147,6 +145,8 @@ void read_package_rows(Row& file, PackageRows& rows, const NvidiaData& nvidia, c
                               {row.text("file"), row.text_or("if_file", ""), row.text("symbol"), row.text("title")}});
   });
 }
+
+}  // namespace
 
 bool Condition::holds_for(const Component& component) const {
   const Version newest{INT32_MAX};

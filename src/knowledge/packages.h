@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <utility>
 
 #include "knowledge/nvidia.h"
 
@@ -145,17 +144,11 @@ struct PackageData {
     const auto& range = component.kind == BuildKind::rocm ? tested.rocm : tested.cuda;
     return range && component.release() && range->contains(*component.release());
   }
-  /// Those of a built-in file are parsed at the first call, since most packages are not installed.
-  const PackageRows& rows() const {
-    if (read_later) std::exchange(read_later, nullptr)(known_rows);
-    return known_rows;
-  }
+  const PackageRows& rows() const { return known_rows; }
 
-  mutable PackageRows known_rows;
-  mutable std::function<void(PackageRows&)> read_later;
+  PackageRows known_rows;
 };
 
-void read_package_rows(Row& file, PackageRows& rows, const NvidiaData& nvidia, const Strings& callers);
 /// `hook_names` are those that `hooks` may name.
 PackageData read_package(Row& file, const NvidiaData& nvidia, const Strings& hook_names);
 

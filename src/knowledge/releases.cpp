@@ -36,11 +36,11 @@ Release read_release(Row& row) {
   return release;
 }
 
-Result<void> read_release_table(const KnowledgeFile& file, ReleaseTable& table) {
-  return read_rows({file}, [&](Row& top) {
+Row::Reader release_table_reader(ReleaseTable& table) {
+  return [&table](Row& top) {
     table = {top.text("generated"), {}};
     top.each("releases", [&](Row& row) { table.releases.push_back(read_release(row)); });
-  });
+  };
 }
 
 }  // namespace
@@ -63,17 +63,14 @@ Result<ReleaseTables> ReleaseTables::read(const KnowledgeFiles& files) {
   ReleaseTables all;
   for (const KnowledgeFile& file : files.of_site_under("releases/")) {
     const std::string name = paths::name(file.name.substr(0, file.name.rfind('.')));
-    if (auto read = read_release_table(file, all.tables_[name]); !read) return failure_of(read);
+    if (auto read = read_rows({file}, release_table_reader(all.tables_[name])); !read) return failure_of(read);
   }
   return all;
 }
 
 const ReleaseTable& ReleaseTables::of(const std::string& distribution) const {
   const auto [entry, fresh] = tables_.try_emplace(distribution);
-  if (!fresh) return entry->second;
-  // A test reads every built-in file.
-  for (const KnowledgeFile& file : KnowledgeFiles().under("releases/" + distribution + ".toml"))
-    std::ignore = read_release_table(file, entry->second);
+  if (fresh) read_built_in_rows("releases/" + distribution + ".toml", release_table_reader(entry->second));
   return entry->second;
 }
 

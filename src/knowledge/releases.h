@@ -10,12 +10,12 @@ namespace gpuprep {
 struct Release {
   std::string version;
   Strings cpus;
-  std::string python;  ///< A range.
+  std::string python;  ///< The Pythons that it supports, as specifiers.
   Strings abis;
   std::optional<Version> glibc;
   std::string index;
   Strings extras;
-  std::vector<Version> cuda;  ///< None for a build without; several where it chooses as it runs.
+  std::vector<Version> cuda;  ///< A CPU build has none, and one that chooses at run time has several.
   std::vector<Architecture> architectures;
   Strings adds;
   Strings requirements;
@@ -23,7 +23,7 @@ struct Release {
 
   std::optional<uint64_t> download_bytes(const std::string& cpu) const;
 
-  /// Of the oldest card that it has code for; 0 if it names none.
+  /// The compute capability of the oldest card that it was compiled for, or 0 if it names none.
   Version least_capability() const { return architectures.empty() ? Version{0} : architectures.front().capability; }
 };
 
@@ -31,7 +31,7 @@ struct ReleaseTable {
   std::string generated;          ///< The day, as 2026-01-31.
   std::vector<Release> releases;  ///< The oldest first.
 
-  /// The last that is not newer than `version`, if there is one.
+  /// The last release that is not newer than `version`, if there is one.
   const Release* at_or_before(const Version& version) const;
 };
 

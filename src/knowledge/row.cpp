@@ -1,5 +1,7 @@
 #include "knowledge/row.h"
 
+#include <stdexcept>
+
 #include "knowledge/toml_parser.h"
 
 namespace gpuprep {
@@ -123,6 +125,11 @@ Result<void> read_rows(const std::vector<KnowledgeFile>& files, const Row::Reade
     if (fault) return fail_as(EINVAL, "{}:{}: {}", file.path, fault->first, fault->second);
   }
   return {};
+}
+
+void read_built_in_rows(std::string_view prefix, const Row::Reader& read) {
+  const auto outcome = read_rows(KnowledgeFiles().under(prefix), read);
+  if (!outcome) throw std::logic_error(outcome.error().message);
 }
 
 }  // namespace gpuprep

@@ -17,7 +17,7 @@ class Row {
 
   explicit Row(State& state) : state_(&state) {}
 
-  /// Must be there, and not empty.
+  /// The key must be there, and its value must not be empty.
   std::string text(std::string_view key);
   std::optional<std::string> optional_text(std::string_view key);
   std::string text_or(std::string_view key, std::string_view otherwise) {
@@ -51,5 +51,8 @@ class Row {
 
 /// Reads each file's top-level table. The error is "PATH:LINE: cause", with `EINVAL`.
 Result<void> read_rows(const std::vector<KnowledgeFile>& files, const Row::Reader& read);
+/// Reads the built-in files whose names start with `prefix`. A fault in one is a bug in gpuprep, so it throws
+/// `std::logic_error` with the message of `read_rows`.
+void read_built_in_rows(std::string_view prefix, const Row::Reader& read);
 
 }  // namespace gpuprep

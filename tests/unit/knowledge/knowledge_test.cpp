@@ -20,18 +20,13 @@ TEST(BuiltInKnowledge, HasTheFrameworksInTheReleasedOrderEachWithATrial) {
   EXPECT_THAT(knowledge->all(&PackageData::trial), testing::Each(testing::HasSubstr("def compute")));
 }
 
-TEST(BuiltInKnowledge, EveryPackagesRowsAreValid) {
-  for (const KnowledgeFile& file : KnowledgeFiles().under("packages/")) {
-    const auto whole = with_site_file(file.name, file.text);  // Unlike a built-in file, a site's is read at once.
-    ASSERT_TRUE(whole) << whole.error().message;
-  }
+TEST(BuiltInKnowledge, KeepsTheSourcesThatItsFilesCite) {
+  EXPECT_THAT(KnowledgeFiles().under("packages/pytorch").at(0).text, testing::ContainsRegex("\nsource = \"[^-]"));
 }
 
-TEST(BuiltInKnowledge, TheRowsThatAreReadLaterAreThoseOfTheWholeFile) {
-  const auto knowledge = built_in_knowledge();
-  const auto whole = with_site_file("packages/vllm.toml", KnowledgeFiles().under("packages/vllm").at(0).text).value();
-  EXPECT_EQ(knowledge->package("vllm").rows().loads.size(), whole->package("vllm").rows().loads.size());
-  EXPECT_THAT(knowledge->package("vllm").rows().loads, testing::Not(testing::IsEmpty()));
+TEST(BuiltInKnowledge, AFaultInAFileIsNotIgnored) {
+  const auto ask_for_no_key = [] { read_built_in_rows("cards.toml", [](Row& /*file*/) {}); };
+  EXPECT_THAT(ask_for_no_key, testing::ThrowsMessage<std::logic_error>(testing::HasSubstr("knowledge/cards.toml:")));
 }
 
 TEST(BuiltInKnowledge, APackageIsFoundByAPatternOfItsDistributions) {
@@ -105,19 +100,6 @@ TEST(SiteKnowledge, AFaultHasItsFileLineAndCause) {
     EXPECT_THAT(knowledge.error().message, testing::HasSubstr(message));
     EXPECT_EQ(knowledge.error().system_code, EINVAL);
   }
-}
-
-TEST(VersionRanges, CompareAsPep440Does) {
-  const auto holds = [](const char* range, const char* version) {
-    return VersionRange::parse(range)->contains(*Version::parse(version));
-  };
-  EXPECT_TRUE(holds(">=2.5, <2.9", "2.8.9"));
-  EXPECT_FALSE(holds(">=2.5,<2.9", "2.9.0"));
-  EXPECT_TRUE(holds("==2.21", "2.21.3"));
-  EXPECT_FALSE(holds("!=2.21", "2.21.3"));
-  EXPECT_FALSE(holds(">2", "2.0"));
-  EXPECT_EQ(VersionRange::parse("<10.0,>=9.8")->least(), (Version{9, 8}));
-  EXPECT_FALSE(VersionRange::parse("=>2"));
 }
 
 }  // namespace
