@@ -15,7 +15,7 @@ const Value& memoized(std::map<std::string, Value>& known, const std::string& ke
   return found != known.end() ? found->second : known.emplace(key, compute()).first->second;
 }
 
-/// Remembers what it finds in another filesystem, so that diagnosing again under a repair asks nothing twice.
+/// Caches the statuses, listings and links of another filesystem, so that evaluating a repair repeats no system call.
 class CachedFilesystem : public Filesystem {
  public:
   /// `inner` must outlive it.
@@ -42,7 +42,7 @@ class CachedFilesystem : public Filesystem {
   std::string working_directory() const override { return inner_->working_directory(); }
   void release_pages(const Mapping& mapping) const override { inner_->release_pages(mapping); }
 
-  /// As `names_in`, without a copy.
+  /// Returns the same names as `names_in`, without copying them.
   const Strings& entries(const std::string& directory) const {
     const Result<Strings>& names = listing_of(directory);
     return names ? *names : none_;

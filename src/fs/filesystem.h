@@ -42,7 +42,7 @@ inline PartReader parts_of(std::string_view bytes) {
   };
 }
 
-/// Whether a failed look shows that nothing is there, as against something that could not be reached.
+/// Whether an error means that the path does not exist, rather than that it could not be reached.
 inline bool is_absent(const Error& error) { return error.system_code == ENOENT || error.system_code == ENOTDIR; }
 
 /// The one way to look at files. Nothing here writes, or blocks on a FIFO. An error has the `errno` of its cause.
@@ -54,18 +54,18 @@ class Filesystem {
 
   /// Follows symlinks.
   virtual Result<FileStatus> status(const std::string& path) const = 0;
-  /// As access(2).
+  /// Checks permissions, as access(2) does.
   virtual Result<void> access(const std::string& path, int mode) const = 0;
   /// At most the first `count_bytes` of a regular file.
   virtual Result<std::string> read_start(const std::string& path, size_t count_bytes) const = 0;
   /// Up to `count_bytes` of a regular file, from an `offset` that is a multiple of 1 MiB.
   virtual Result<Mapping> map(const std::string& path, uint64_t offset, uint64_t count_bytes) const = 0;
-  /// For going through a long regular file in little memory.
+  /// Opens a regular file to be read in parts, so that a long one needs little memory.
   virtual Result<PartReader> open_parts(const std::string& path) const = 0;
   /// The sorted names in a directory.
   virtual Result<Strings> list(const std::string& directory) const = 0;
   virtual std::optional<std::string> link_target(const std::string& path) const = 0;
-  /// With every symlink resolved, or unchanged if it leads nowhere.
+  /// Resolves every symlink. A path that does not exist is returned unchanged.
   virtual std::string real_path(const std::string& path) const = 0;
   virtual std::string working_directory() const { return "/"; }
   /// Gives back the memory of the pages read so far. They remain readable.
@@ -77,10 +77,11 @@ class Filesystem {
   bool is_executable(const std::string& path) const;
   /// A whole regular file. One that is longer than the limit is an error.
   Result<std::string> read(const std::string& path, size_t limit_bytes = read_limit_bytes) const;
-  /// As `list`, with none for a directory that cannot be read.
+  /// Works like `list`, but a directory that cannot be read has no names.
   Strings names_in(const std::string& directory) const { return list(directory).value_or(Strings()); }
   std::string absolute(const std::string& path) const;
-  /// Absolute, and without "." and doubled slashes. A ".." is folded too, unless that would lead to another file.
+  /// Makes a path absolute, and removes "." and doubled slashes. A ".." is folded too, unless that would lead to
+  /// another file.
   std::string normalized(const std::string& path) const;
   /// The file that `execvp` would run. The error's code is `ENOENT` or `EACCES`.
   Result<std::string> find_program(const std::string& name, const Environment& environment) const;

@@ -128,26 +128,37 @@ class RealFilesystem : public Filesystem {
 }  // namespace
 
 const Filesystem& real_filesystem() {
-  // Never destroyed, since a thread of the host program may still be using it at exit.
+  // It is never destroyed, since a thread of the host program may still be using it at exit.
   static const auto* const files = new RealFilesystem;
   return *files;
 }
 
+Result<ChunkReader> open_input(const std::string& path) {
+  const bool is_standard = path == "-";
+  const auto file =
+      std::make_shared<Descriptor>(is_standard ? -1 : open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
+  if (!is_standard && !*file) return fail_system("read", path);
+  return
+      [file, is_standard, path, buffer = std::string(size_t{64} << 10U, '\0')]() mutable -> Result<std::string_view> {
+        pollfd source{is_standard ? STDIN_FILENO : file->get(), POLLIN, 0};
+        while (true) {
+          const ssize_t count = read(source.fd, buffer.data(), buffer.size());
+          if (count >= 0) return std::string_view(buffer.data(), static_cast<size_t>(count));
+          if (errno != EAGAIN && errno != EINTR) return fail_system("read", is_standard ? "standard input" : path);
+          poll(&source, 1, -1);
+        }
+      };
+}
+
 Result<void> read_input(const std::string& path, const std::function<Result<void>(std::string_view)>& sink) {
-  const Descriptor file(path == "-" ? -1 : open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
-  pollfd source{path == "-" ? STDIN_FILENO : file.get(), POLLIN, 0};
-  if (source.fd < 0) return fail_system("read", path);
-  std::string buffer(size_t{64} << 10U, '\0');
-  for (ssize_t count = 0; (count = read(source.fd, buffer.data(), buffer.size())) != 0;) {
-    if (count < 0 && errno != EAGAIN && errno != EINTR)
-      return fail_system("read", path == "-" ? "standard input" : path);
-    if (count < 0) {
-      poll(&source, 1, -1);
-    } else if (auto taken = sink({buffer.data(), static_cast<size_t>(count)}); !taken) {
-      return taken;
-    }
+  const auto next = open_input(path);
+  if (!next) return failure_of(next);
+  while (true) {
+    const auto chunk = (*next)();
+    if (!chunk) return failure_of(chunk);
+    if (chunk->empty()) return {};
+    if (auto taken = sink(*chunk); !taken) return taken;
   }
-  return {};
 }
 
 }  // namespace gpuprep

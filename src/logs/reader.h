@@ -1,8 +1,7 @@
 #pragma once
 
-#include "logs/escape_remover.h"
+#include "fs/real.h"
 #include "logs/explanation.h"
-#include "logs/notebook.h"
 #include "logs/scanner.h"
 
 namespace gpuprep {
@@ -16,31 +15,13 @@ struct LogKnowledge {
 /// The error is "PATH:LINE: cause".
 Result<LogKnowledge> read_log_knowledge(const KnowledgeFiles& files);
 
-/// Explains a log of any size that comes in chunks: plain text, UTF-16 or a saved notebook. An error's message says
-/// what is wrong with the log, as in "it is compressed".
-class LogReader {
- public:
-  /// The knowledge must outlive the reader.
-  explicit LogReader(const LogKnowledge& knowledge) : pages_(knowledge.pages), scanner_(knowledge.index) {}
-
-  Result<void> feed(std::string_view bytes);
-  Result<Explanation> finish();
-
- private:
-  Result<void> begin();
-  Result<void> pass();
-
-  const Pages& pages_;
-  std::string input_;  ///< Not passed on yet. The start is gathered until there is enough to tell the format by.
-  bool begun_ = false;
-  std::optional<NotebookText> notebook_;
-  EscapeRemover escapes_;
-  Scanner scanner_;
-};
-
-/// The same for a log in memory.
-Result<Explanation> explain_log(std::string_view bytes, const LogKnowledge& knowledge);
-/// The same for a file, or "-" for standard input.
+/// Explains a log of any size, which may be plain text, UTF-16 or a saved notebook. If the log itself is at fault, the
+/// error is a clause such as "it is compressed".
+Result<Explanation> explain_stream(const ChunkReader& next, const LogKnowledge& knowledge);
+/// Explains a log that is in memory, reading `chunk_bytes` at a time. The answer does not depend on that size.
+Result<Explanation> explain_log(std::string_view bytes, const LogKnowledge& knowledge,
+                                size_t chunk_bytes = size_t{64} << 10U);
+/// Explains a file, or standard input for "-".
 Result<Explanation> explain_file(const std::string& path, const LogKnowledge& knowledge);
 
 }  // namespace gpuprep

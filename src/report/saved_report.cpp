@@ -1,5 +1,6 @@
 #include "report/saved_report.h"
 
+#include "base/encoding.h"
 #include "base/units.h"
 #include "fs/real.h"
 #include "model/machine_json.h"
@@ -91,10 +92,11 @@ Result<SavedReport> read_node_report(const std::vector<FoundDocument>& documents
 Result<void> split_input(const std::string& source, size_t limit_bytes,
                          const std::function<void(FoundDocument)>& sink) {
   JsonSplitter splitter(sink);
+  TextDecoder decoder;
   size_t total = 0;
   const auto feed = [&](std::string_view bytes) -> Result<void> {
     if ((total += bytes.size()) > limit_bytes) return fail("{} is longer than {}", source, format_bytes(limit_bytes));
-    splitter.feed(replace_all(bytes, {"\0", 1}, ""));  // A report is ASCII, so this is all that its UTF-16 needs.
+    splitter.feed(decoder.feed(bytes));
     return {};
   };
   return read_input(source, feed).map([&] { splitter.finish(); });

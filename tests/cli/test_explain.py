@@ -136,6 +136,35 @@ def test_a_notebook_gives_its_own_line_numbers_and_its_errors(gpuprep, tmp_path)
     assert "[0;31m" in text.splitlines()[fabric["line"] - 1]
 
 
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda text: text[: text.index("of memory") + 9],
+        lambda text: text.replace("of memory", "of memory \udcff"),
+        lambda text: text.replace("of memory", "of memory \\ud83d"),
+        lambda text: text.replace('"outputs"', '<<<<<<< HEAD\n"outputs"').replace("\n", "", 1),
+    ],
+    ids=["cut inside the message", "not UTF-8", "half of a surrogate pair", "merge conflict"],
+)
+def test_a_damaged_notebook_still_gives_its_message(gpuprep, damage):
+    stream = {"output_type": "stream", "text": ["start\n", "RuntimeError: CUDA out of memory"]}
+    text = json.dumps({"cells": [{"outputs": [stream]}]}, indent=1)
+    (whole,) = answer(gpuprep, text)["messages"]
+    (found,) = answer(gpuprep, damage(text).encode(errors="surrogateescape"))["messages"]
+    assert (found["line"], found["count"], found["causes"]) == (whole["line"], 1, ["memory-exhausted"])
+
+
+def test_notebooks_in_a_row_and_a_log_after_them_are_all_read(gpuprep):
+    log = notebook(NOISE, indent=1) + "\n" + notebook(NOISE) + "\n"
+    assert answer(gpuprep, log)["verdict"] == "harmless"
+    assert answer(gpuprep, log + FAULTS["driver-stub"])["findings"][0]["id"] == "driver-stub"
+
+
+def test_utf_16_keeps_its_characters_outside_ascii(gpuprep):
+    log = "\u4e0a\u4e0a\nRuntimeError: CUDA out of memory in caf\xe9\n"
+    assert answer(gpuprep, log.encode("utf-16")) == answer(gpuprep, log)
+
+
 def test_log_text_stays_text(gpuprep):
     log = b'CUDA_ERROR_NO_DEVICE \x1b]0;title\x07 \xff\xc2\x9b\xe2\x80\xae\x08 "</script>\n'
     assert re.fullmatch(rb"[ -~\n]*", explain(gpuprep, log).stdout)

@@ -248,9 +248,7 @@ TEST(LogReader, CountsEachMessageOnceWhereverWindowsEnd) {
   constexpr uint64_t copies = 700;
   std::string log;
   for (uint64_t i = 0; i < copies; ++i) log += samples::noise + std::string(i % 97, '.') + "\n";
-  LogReader reader(built_in_log_knowledge());
-  for (size_t at = 0; at < log.size(); at += 999) ASSERT_TRUE(reader.feed(std::string_view(log).substr(at, 999)));
-  const Explanation harmless = reader.finish().value();
+  const Explanation harmless = explain_log(log, built_in_log_knowledge(), 999).value();
   EXPECT_EQ(harmless.verdict, LogVerdict::harmless);
   ASSERT_EQ(harmless.messages.size(), 4U);
   for (const LogMessage& message : harmless.messages) EXPECT_EQ(message.count, copies) << message.text;
