@@ -55,7 +55,7 @@ ElfFile::ElfFile(Reader read, uint64_t size_bytes, uint16_t machine) : read_(std
       return;
     }
   }
-  wants_executable_stack = machine == EM_X86_64;  // Where no segment says: sysdeps/*/stackinfo.h in glibc.
+  wants_executable_stack = machine == EM_X86_64;  // The default is from sysdeps/*/stackinfo.h in glibc.
   for (const Elf64_Phdr& segment : segments_) {
     if (segment.p_type == PT_GNU_STACK) wants_executable_stack = (segment.p_flags & PF_X) != 0;
     if (segment.p_type == PT_INTERP) interpreter = string_at(read_(segment.p_offset, entry_limit), 0);
@@ -140,8 +140,8 @@ void ElfFile::read_dynamic(std::string_view table) {
   strings_ = pointed(DT_STRTAB);
   symbols_ = pointed(DT_SYMTAB);
   symbol_versions_ = pointed(DT_VERSYM);
-  gnu_hash_ = pointed(DT_GNU_HASH);
-  sysv_hash_ = pointed(DT_HASH);
+  hashes_.gnu = pointed(DT_GNU_HASH);
+  hashes_.sysv = pointed(DT_HASH);
   for (const uint64_t offset : needed_offsets) needed.emplace_back(string_at(strings_, offset));
   soname = named(DT_SONAME).value_or("");
   runpath = named(DT_RUNPATH);
@@ -218,25 +218,26 @@ std::optional<Elf64_Sym> ElfFile::matching_export(uint64_t index, std::string_vi
 }
 
 std::optional<Elf64_Sym> ElfFile::find_export(std::string_view name, std::string_view version) const {
-  if (const uint32_t buckets = word_at(gnu_hash_, 0); buckets > 0) {
+  if (const uint32_t buckets = word_at(hashes_.gnu, 0); buckets > 0) {
     const uint32_t hash = gnu_hash_of(name);
     // The Bloom filter turns most names away with one look.
     const uint64_t filter =
-        record_at<uint64_t>(gnu_hash_, 16 + uint64_t{hash / 64 & (word_at(gnu_hash_, 2) - 1)} * 8).value_or(0);
+        record_at<uint64_t>(hashes_.gnu, 16 + uint64_t{hash / 64 & (word_at(hashes_.gnu, 2) - 1)} * 8).value_or(0);
     if ((filter >> (hash % 64) & 1U) == 0) return std::nullopt;
-    const uint64_t first_hashed = word_at(gnu_hash_, 1);
-    const uint64_t bucket_start = 4 + uint64_t{word_at(gnu_hash_, 2)} * 2;
-    const uint64_t start = word_at(gnu_hash_, bucket_start + hash % buckets);
+    const uint64_t first_hashed = word_at(hashes_.gnu, 1);
+    const uint64_t bucket_start = 4 + uint64_t{word_at(hashes_.gnu, 2)} * 2;
+    const uint64_t start = word_at(hashes_.gnu, bucket_start + hash % buckets);
     for (uint64_t index = start; start != 0 && index >= first_hashed && index < start + entry_limit; ++index) {
-      const uint32_t link = word_at(gnu_hash_, bucket_start + buckets + index - first_hashed);
+      const uint32_t link = word_at(hashes_.gnu, bucket_start + buckets + index - first_hashed);
       if ((link | 1U) == (hash | 1U)) {
         if (const auto symbol = matching_export(index, name, version)) return symbol;
       }
       if ((link & 1U) != 0) break;
     }
-  } else if (const uint64_t slots = word_at(sysv_hash_, 0); slots > 0) {
-    uint32_t index = word_at(sysv_hash_, 2 + sysv_hash_of(name) % slots);
-    for (size_t steps = 0; index != 0 && steps < entry_limit; ++steps, index = word_at(sysv_hash_, 2 + slots + index)) {
+  } else if (const uint64_t slots = word_at(hashes_.sysv, 0); slots > 0) {
+    uint32_t index = word_at(hashes_.sysv, 2 + sysv_hash_of(name) % slots);
+    for (size_t steps = 0; index != 0 && steps < entry_limit;
+         ++steps, index = word_at(hashes_.sysv, 2 + slots + index)) {
       if (const auto symbol = matching_export(index, name, version)) return symbol;
     }
   }
@@ -260,7 +261,7 @@ void ElfFile::for_each_import(const std::function<bool(const VersionNeed&)>& wan
   }
   // A GNU hash table covers only the defined symbols, and linkers put those last. But a program's table also holds the
   // functions whose address it takes, and an empty table does not say where the imports end.
-  uint64_t count = gnu_hash_.empty() ? word_at(sysv_hash_, 1) : word_at(gnu_hash_, 1);
+  uint64_t count = hashes_.gnu.empty() ? word_at(hashes_.sysv, 1) : word_at(hashes_.gnu, 1);
   if (is_program || count <= 1) count = std::max<uint64_t>(count, section(".dynsym").size() / sizeof(Elf64_Sym));
   for (uint64_t index = 1; index < std::min<uint64_t>(count, symbol_limit); ++index) {
     const auto symbol = record_at<Elf64_Sym>(symbols_, index * sizeof(Elf64_Sym));

@@ -42,7 +42,7 @@ class ElfFile {
   ElfFile(std::string_view bytes, uint16_t machine);
 
   ElfFit fit = ElfFit::refused;
-  std::string problem;  ///< Unless it fits.
+  std::string problem;  ///< It says why the file does not fit, and is empty if it does.
   bool is_program = false;
   bool skips_default_directories = false;
   bool refuses_dlopen = false;
@@ -50,14 +50,14 @@ class ElfFile {
   std::string interpreter;
   std::string soname;
   std::vector<std::string> needed;
-  std::optional<std::string> rpath;  ///< Absent where there is a `runpath`, as the loader has it.
+  std::optional<std::string> rpath;  ///< It is absent if there is a `runpath`, since the loader then ignores it.
   std::optional<std::string> runpath;
   std::vector<VersionNeed> version_needs;
 
   bool is_relocatable() const { return header_.e_type == ET_DYN; }
   /// Whether the first 16 bytes are those of a 64-bit file for another byte order or system.
   bool has_odd_identity() const;
-  /// True also if it has no versions at all, which the loader tolerates.
+  /// Also returns true for a file with no symbol versions at all, which the loader tolerates.
   bool defines_version(std::string_view name) const;
   /// The newest version that starts with `prefix`, or nothing.
   std::string newest_version(std::string_view prefix) const;
@@ -74,6 +74,12 @@ class ElfFile {
   std::string_view section(std::string_view name) const;
 
  private:
+  /// The tables through which the loader finds a symbol. A file has one or both.
+  struct HashTables {
+    std::string_view gnu;
+    std::string_view sysv;
+  };
+
   bool read_headers(uint64_t size_bytes, uint16_t machine);
   void read_dynamic(std::string_view table);
   void read_versions(std::string_view needs, std::string_view definitions);
@@ -87,8 +93,7 @@ class ElfFile {
   std::string_view strings_;
   std::string_view symbols_;
   std::string_view symbol_versions_;
-  std::string_view gnu_hash_;
-  std::string_view sysv_hash_;
+  HashTables hashes_;
   std::vector<std::pair<uint16_t, std::string>> version_definitions_;
 };
 

@@ -40,7 +40,8 @@ Strings cached_paths(std::string_view cache, std::string_view soname, const Plat
   for (uint64_t i = 0; i < count && plain.size() + special.size() < most_paths; ++i) {
     const auto entry = record_at<CacheEntry>(cache, header_bytes + i * sizeof(CacheEntry));
     if (!entry) break;
-    const bool ends_alike = record_at<char>(cache, entry->name + uint64_t{soname.size()}).value_or(0) == 0;  // Cheap.
+    const bool ends_alike =
+        record_at<char>(cache, entry->name + uint64_t{soname.size()}).value_or(0) == 0;  // This is a cheap first test.
     if (entry->flags != flags || !ends_alike || string_at(cache, entry->name, soname.size() + 1) != soname) continue;
     const std::string_view path = string_at(cache, entry->path);
     if (contains(path, "/glibc-hwcaps/")) {

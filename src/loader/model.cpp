@@ -58,7 +58,7 @@ LoaderModel::LoaderModel(ObjectCache& cache, ProcessStart start) : cache_(&cache
   executable_stack_ = start_.executable_stack || std::any_of(objects_.begin(), objects_.end(), wants_it);
 }
 
-/// Why the loader cannot use the file that it found, if so.
+/// Says why the loader cannot use the file that it found, if it cannot.
 void LoaderModel::judge_file(const ObjectFile& file, Lookup& lookup) const {
   const auto reject = [&](LibraryState state, const std::string& why) {
     lookup.state = state;
@@ -67,7 +67,8 @@ void LoaderModel::judge_file(const ObjectFile& file, Lookup& lookup) const {
   if (file.status.kind == FileKind::fifo)
     return reject(LibraryState::fatal, "it is a FIFO, on which the loader waits for ever");
   if (!file.elf) return reject(LibraryState::corrupt, "it is not a regular file");
-  if (file.elf->fit == ElfFit::truncated && !loader_says("past end of file"))  // Red Hat's looks.
+  if (file.elf->fit == ElfFit::truncated &&
+      !loader_says("past end of file"))  // Red Hat's loader checks for truncation.
     return reject(LibraryState::fatal, file.elf->problem + ", which crashes the loader");
   if (file.elf->fit != ElfFit::fits) return reject(LibraryState::corrupt, file.elf->problem);
   if (file.elf->is_program && (!file.elf->is_relocatable() || loader_says("load position-independent executable")))
@@ -171,7 +172,7 @@ void LoaderModel::check_imports(const Object& object, const std::vector<size_t>&
                                 std::vector<const ObjectFile*>& read) const {
   constexpr size_t most_lacking = 32;
   const ElfFile& elf = *object.file->elf;
-  std::map<std::string, size_t> blamed;  // The place of each one's lookup.
+  std::map<std::string, size_t> blamed;  // For each library, this holds the index of its lookup.
   const auto blame = [&](const std::string& soname, std::string_view lacking, const std::string& problem) {
     if (blamed.emplace(soname, loaded.lookups.size()).second) {
       const auto need = object.needs.find(soname);

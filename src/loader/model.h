@@ -18,7 +18,7 @@ struct Lookup {
   FoundBy found_by{};
   std::string problem{};
   Strings lacking{};  ///< If it is `incompatible`: the first few symbols or versions that are not there.
-  /// It was there before the model began.
+  /// Whether the object was already loaded in the running process.
   bool resident() const { return found_by.kind == FoundBy::Kind::resident; }
 };
 
@@ -42,7 +42,7 @@ struct ProcessStart {
   std::string planned_directory{};
   std::vector<Symlink> planned_links{};
   std::string tunables{};         ///< The value of `tunables_variable`.
-  bool executable_stack = false;  ///< It is so already, in a running process.
+  bool executable_stack = false;  ///< The running process already has an executable stack.
   /// Imports are checked only in objects that need a watched library, and only those that bear a version of one or a
   /// watched name. Checking the rest would mean reading tens of megabytes of C++ names.
   std::function<bool(std::string_view soname)> watches_library = [](std::string_view) { return true; };
@@ -52,11 +52,13 @@ struct ProcessStart {
 /// A library that comes with the machine rather than with the program.
 struct HostLibrary {
   std::string soname;
-  std::string symbol_prefix;  ///< A capital follows it.
-  bool assumed = false;       ///< The program will run on another machine, so it is taken to be there, and whole.
+  std::string symbol_prefix;  ///< Its symbols have this prefix and then a capital, as `cuInit` has.
+  bool assumed =
+      false;  ///< The program will run on another machine, so assume that the library is there with every symbol.
 };
 
-/// Which files glibc would load into a process, and by which rule. Nothing is loaded or run. A copy is a fork.
+/// Which files glibc would load into a process, and by which rule. Nothing is loaded or run. A copy of the model
+/// goes on independently, as a forked process would.
 class LoaderModel {
  public:
   static constexpr size_t object_limit = 8192;
@@ -89,7 +91,7 @@ class LoaderModel {
     std::string path;
     FoundBy found_by;
     Strings names;
-    std::optional<size_t> loader;                ///< Whose DT_NEEDED brought it in. A `dlopen` ends the chain.
+    std::optional<size_t> loader;  ///< The object whose DT_NEEDED brought it in. There is none after a `dlopen`.
     std::shared_ptr<const Strings> directories;  ///< Its DT_RPATH or DT_RUNPATH, expanded.
     std::map<std::string, size_t> needs{};
     bool resident() const { return found_by.kind == FoundBy::Kind::resident; }
@@ -113,11 +115,12 @@ class LoaderModel {
   size_t add(const Hit& hit, std::optional<size_t> loader);
   std::optional<size_t> map(const std::string& name, std::optional<size_t> from, bool needed, Loaded& loaded);
   std::vector<size_t> map_dependencies(std::vector<size_t> scope, size_t first_new, Loaded& loaded);
-  /// Distributions take the loader's changes into older releases, so its own messages are asked and not its version.
+  /// Linux distributions backport the loader's changes, so detect a behaviour by the loader's messages, not its
+  /// version.
   bool loader_says(std::string_view text) const { return cache_->file(interpreter_).has_text(text); }
   void judge_file(const ObjectFile& file, Lookup& lookup) const;
   bool refuses_executable_stack() const;
-  /// The one that an object needs, and whose symbols are named like this one.
+  /// Finds the watched library that an object needs and whose prefix this symbol has.
   const HostLibrary* host_provider(const ElfFile& elf, std::string_view symbol) const;
   /// Adds to `read` the other files whose symbols it has looked at.
   void check_imports(const Object& object, const std::vector<size_t>& scope, Loaded& loaded,

@@ -57,7 +57,7 @@ const ObjectFile& ObjectCache::file(const std::string& path) {
     auto fresh = std::make_shared<ObjectFile>(files_, path, platform_);
     if (fresh->error == ENOENT) absent_ = fresh;
     if (status) by_identity_[status->identity] = fresh;
-    // To give pages back takes time, and those of the first files are only a few megabytes.
+    // Releasing pages takes time, so keep those of the first files, which are only a few megabytes.
     if (by_identity_.size() > files_kept_resident) fresh->release_pages();
     return fresh;
   });

@@ -21,19 +21,19 @@ class ObjectFile {
 
   int error = 0;  ///< Why it could not be opened or mapped.
   FileStatus status;
-  std::optional<ElfFile> elf;  ///< For a regular file.
+  std::optional<ElfFile> elf;  ///< Only a regular file has this.
 
   bool fits() const { return elf && elf->fit == ElfFit::fits; }
   /// Up to `count` bytes; none if they cannot be mapped.
   std::string_view bytes(uint64_t offset, uint64_t count) const;
-  /// Within its first 4 MiB.
+  /// Searches only the first 4 MiB of the file.
   bool has_text(std::string_view text) const { return contains(bytes(0, 4 << 20U), text); }
   void release_pages() const;
 
  private:
   const Filesystem* files_;
   std::string path_;
-  mutable std::vector<std::pair<uint64_t, Mapping>> windows_;  ///< With their offsets.
+  mutable std::vector<std::pair<uint64_t, Mapping>> windows_;  ///< Each mapping comes with its offset.
   mutable int map_error_ = 0;
 };
 

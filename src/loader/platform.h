@@ -5,10 +5,10 @@
 
 namespace gpuprep {
 
-/// That of this process.
+/// The platform that this process runs on.
 Platform this_platform();
 
-/// That of another system, from its loader and its C library. Its processor is taken to be like `here`'s.
+/// Reads another system's platform from its loader and its C library. Its processor is assumed to be like `here`'s.
 Result<Platform> platform_of(const Filesystem& root, const Platform& here);
 
 /// How ELF files and `ld.so.cache` mark a kind of processor.
@@ -17,7 +17,7 @@ struct CpuCodes {
   int32_t cache_flags = 0;
 };
 
-/// Zeros for a processor that CUDA does not run on.
+/// The codes are zero for a processor that CUDA does not run on.
 CpuCodes cpu_codes(const Platform& platform);
 
 }  // namespace gpuprep

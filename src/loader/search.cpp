@@ -41,7 +41,7 @@ Strings compiled_directories(const Strings& strings) {
 
 }  // namespace
 
-// They are compiled into ld.so. Those of a distribution's follow from where it is installed.
+// The default directories are compiled into ld.so. A Linux distribution's follow from where ld.so is installed.
 void LoaderModel::choose_default_directories(const std::string& interpreter) {
   const std::string home = paths::parent(cache_->files().real_path(interpreter));
   if (!home.starts_with("/lib") && !home.starts_with("/usr/lib")) {  // EESSI, Gentoo Prefix, Nix, Guix, Homebrew.
@@ -168,7 +168,7 @@ Strings LoaderModel::reachable(const std::string& name) const {
   };
   for (const Object& object : objects_) look_in(*object.directories);
   look_in(library_directories_);
-  // What only the system's cache lists may still serve a repair.
+  // A library that only the system's ld.so.cache lists may still be used in a repair.
   for (const std::string& ld_cache : {ld_cache_path_, std::string(system_ld_cache)}) {
     for (const std::string& path : cache_->cached(ld_cache, name)) add_once(paths, path);
   }
