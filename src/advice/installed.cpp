@@ -1,11 +1,9 @@
 #include "advice/installed.h"
 
-#include "python/file_list.h"
+#include "python/distributions.h"
 
 namespace gpuprep {
 namespace {
-
-constexpr size_t metadata_header_bytes = size_t{256} << 10U;
 
 void add_build_constraints(InstalledWheel& wheel, const NvidiaData& nvidia) {
   const Component& component = *wheel.gpu;
@@ -43,13 +41,11 @@ InstalledWheels::InstalledWheels(const Report& report, const Filesystem& files, 
       }
       continue;
     }
-    const auto origin = files.read(one.record + "/direct_url.json");
-    if (origin && !python.project.empty() && editable_project(*origin) == paths::parent(python.project)) continue;
-    const std::string metadata = files.read_start(one.record + "/METADATA", metadata_header_bytes).value_or("");
-    InstalledWheel& wheel = by_name[one.name] = {&one, parse_requirements(metadata)};
+    const auto origin = read_direct_url(files, one);
+    if (origin && !python.project.empty() && origin->editable_project == paths::parent(python.project)) continue;
+    InstalledWheel& wheel = by_name[one.name] = {&one, read_metadata(files, one).requirements};
     wheel.from_index = !origin;
-    wheel.from_conda =
-        python.installer == Installer::conda && files.read(one.record + "/INSTALLER").value_or("").starts_with("conda");
+    wheel.from_conda = python.installer == Installer::conda && installer_of(files, one).starts_with("conda");
   }
   for (const Observed* one : report.all()) {
     const auto wheel = by_name.find(one->origin.distribution);

@@ -75,26 +75,10 @@ std::optional<Version> first_allowed(const std::vector<Requirement>& ranges, con
 
 }  // namespace
 
-std::string string_at(const SavedJson& table, const std::string& key) {
-  const auto found = table.find(key);
-  return found != table.end() && found->is_string() ? found->get<std::string>() : "";
-}
-
 Manifest::Manifest(const PackageManager& manager, const Filesystem& files)
     : installer_(manager.installer),
       text_(files.read(manager.project).value_or("")),
       document_(toml_as_json(text_).value_or(SavedJson())) {}
-
-const SavedJson& Manifest::at(const Strings& keys) const {
-  static const SavedJson absent;
-  const SavedJson* value = &document_;
-  for (const std::string& key : keys) {
-    const auto found = value->find(key);
-    if (found == value->end()) return absent;
-    value = &*found;
-  }
-  return *value;
-}
 
 std::vector<Declaration> Manifest::standard_declarations(const std::string& package) const {
   std::vector<Declaration> found;

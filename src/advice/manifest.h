@@ -27,7 +27,7 @@ class Manifest {
   Manifest(const PackageManager& manager, const Filesystem& files);
 
   /// The value under these keys, or null.
-  const SavedJson& at(const Strings& keys) const;
+  const SavedJson& at(const Strings& keys) const { return value_at(document_, keys); }
   std::vector<Declaration> declarations(const std::string& package) const;
   std::vector<PackageSource> sources(const std::string& package) const;
   /// Whether the tool's `add` can change the package's version and keep all else that the user wrote about it.
@@ -52,8 +52,5 @@ class Manifest {
   std::string text_;
   SavedJson document_;
 };
-
-/// The string under a key of a table. It is empty if there is none.
-std::string string_at(const SavedJson& table, const std::string& key);
 
 }  // namespace gpuprep

@@ -10,7 +10,7 @@ namespace gpuprep {
 class Environment {
  public:
   Environment() = default;
-  /// From "NAME=value" entries. The first of two like names counts, as for `getenv`.
+  /// Reads "NAME=value" entries. If a name occurs twice, the first counts, as for `getenv`.
   explicit Environment(const Strings& entries);
   /// This process's variables now.
   static Environment current();
@@ -18,7 +18,7 @@ class Environment {
   std::optional<std::string> get(std::string_view name) const;
   /// The value, with an unset variable read as empty.
   std::string text(std::string_view name) const { return get(name).value_or(""); }
-  /// No value unsets the variable.
+  /// Passing no value unsets the variable.
   void set(const std::string& name, const std::optional<std::string>& value);
   const std::map<std::string, std::string, std::less<>>& values() const { return values_; }
   /// "NAME=value" entries.

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <stdexcept>
 
+#include "base/text.h"
 #include "base/version.h"
 
 // Writes and reads a struct from one list of its fields: `template <typename Field> void fields(Field&, Struct&)`
@@ -22,10 +23,28 @@ Json or_null(const std::optional<T>& value) {
 inline Json or_null(const std::optional<Version>& version) { return version ? Json(version->str()) : Json(); }
 inline Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
-/// ASCII only, so that no control or direction character reaches a terminal, and ended by a newline. Bytes that are not
-/// UTF-8 become U+FFFD.
+/// The text is ASCII, so that no control or direction character reaches a terminal, and it ends with a newline. Bytes
+/// that are not UTF-8 become U+FFFD.
 inline std::string dump(const Json& value, bool indented) {
   return value.dump(indented ? 2 : -1, ' ', true, Json::error_handler_t::replace) + "\n";
+}
+
+/// The value under these nested keys, or null if there is none.
+inline const SavedJson& value_at(const SavedJson& document, const Strings& keys) {
+  static const SavedJson absent;
+  const SavedJson* value = &document;
+  for (const std::string& key : keys) {
+    const auto found = value->find(key);
+    if (found == value->end()) return absent;
+    value = &*found;
+  }
+  return *value;
+}
+
+/// The value as a string. It is empty if the value is of another type.
+inline std::string string_of(const SavedJson& value) { return value.is_string() ? value.get<std::string>() : ""; }
+inline std::string string_at(const SavedJson& table, const std::string& key) {
+  return string_of(value_at(table, {key}));
 }
 
 template <typename Value>

@@ -185,7 +185,7 @@ Finished ChildProcess::finish(std::string_view sentinel) {
   while (sentinel.empty() || !finished.output.ends_with(sentinel)) {
     const bool late = Clock::now() >= deadline_;
     std::array<pollfd, 2> sources{{{output_.get(), POLLIN, 0}, {errors_.get(), POLLIN, 0}}};
-    // The pipes may stay open in a grandchild, so silence is the cue to look whether the child has ended.
+    // The pipes may stay open in a grandchild, so check whether the child has ended each time that they fall silent.
     const bool hurry = late || pid_ < 0 || !(output_ || errors_);
     const int ready = poll(sources.data(), sources.size(), hurry ? 0 : 50);
     if (sources[0].revents != 0) drain_into(output_, finished.output);

@@ -18,7 +18,7 @@ struct Finished {
   std::optional<int> exit_status;  ///< Neither this nor `signal` is known if the host program reaps every child.
   std::optional<int> signal;
 
-  /// From what `waitpid` gives.
+  /// Converts a status from `waitpid`.
   void take_status(int status);
   /// "exited with status 1", "was killed by signal 11 (Segmentation fault)", "did not answer in time".
   std::string describe() const;

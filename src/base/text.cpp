@@ -27,7 +27,7 @@ size_t printable_length(std::string_view text) {
   return code < least || code > 0x10ffff || surrogate || reorders ? 0 : length;
 }
 
-/// `find_first_of` searches the separators once for each byte of the text.
+/// This avoids `find_first_of`, which searches the separators once for each byte of the text.
 size_t find_separator(std::string_view text, std::string_view separators) {
   return separators.size() == 1 ? text.find(separators[0]) : text.find_first_of(separators);
 }
@@ -75,6 +75,16 @@ std::string_view trim(std::string_view text, std::string_view blanks) {
   const size_t first = text.find_first_not_of(blanks);
   if (first == std::string_view::npos) return {};
   return text.substr(first, text.find_last_not_of(blanks) - first + 1);
+}
+
+std::string percent_decoded(std::string_view text) {
+  std::string decoded;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const auto byte = text[i] == '%' ? parse_integer<unsigned char>(text.substr(i + 1, 2), 16) : std::nullopt;
+    decoded += byte ? static_cast<char>(*byte) : text[i];
+    if (byte) i += 2;
+  }
+  return decoded;
 }
 
 bool matches(const std::string& pattern, const std::string& text) {

@@ -29,6 +29,23 @@ std::string replace_all(std::string_view text, std::string_view from, std::strin
 std::optional<std::string_view> text_after(std::string_view text, std::string_view marker,
                                            std::string_view terminators = "\n");
 
+/// Removes from the start of `text` the characters that are among `allowed`, and returns them.
+inline std::string_view take_while(std::string_view& text, std::string_view allowed) {
+  const std::string_view taken = text.substr(0, text.find_first_not_of(allowed));
+  text.remove_prefix(taken.size());
+  return taken;
+}
+
+/// Removes `prefix` from the start of `text`, and returns whether it was there.
+inline bool take_prefix(std::string_view& text, std::string_view prefix) {
+  const bool is_there = text.starts_with(prefix);
+  if (is_there) text.remove_prefix(prefix.size());
+  return is_there;
+}
+
+/// Replaces each "%XX" by its byte, as in a URL. Any other "%" stays.
+std::string percent_decoded(std::string_view text);
+
 inline bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
 
 /// Whether a shell pattern matches all of `text`. A `*` matches slashes too.
@@ -59,9 +76,10 @@ std::optional<Integer> parse_integer(std::string_view text, int base = 10) {
   return value;
 }
 
-/// Safe to show: control characters, direction overrides and invalid UTF-8 become `\xNN`, and URLs lose credentials.
+/// Makes text safe to show: control characters, direction overrides and invalid UTF-8 become `\xNN`, and URLs lose
+/// their credentials.
 std::string printable(std::string_view text);
-/// One word for a POSIX shell; quoted only where it must be.
+/// Quotes one word for a POSIX shell, if it needs quotes.
 std::string shell_quote(std::string_view text);
 /// The words of a command, quoted for a POSIX shell.
 std::string shell_command(const Strings& words);

@@ -135,7 +135,7 @@ void Ownership::extend_to(const std::string& path) const {
   const auto status = entry_status(path);
   if (!status || status->st_uid != geteuid()) return;
   const bool is_directory = S_ISDIR(status->st_mode);
-  // To replace a file takes the right to write to its directory alone.
+  // Replacing a file needs only write permission on its directory.
   const mode_t shared = is_directory ? S_ISGID | 0775 : (status->st_mode & S_IXUSR) != 0 ? 0555 : 0444;
   const mode_t lacking = S_ISLNK(status->st_mode) ? 0 : mode & shared & ~status->st_mode;
   const bool gives = geteuid() == 0 && user != 0;

@@ -17,7 +17,7 @@ namespace disk = std::filesystem;
 /// Runs `work`, and gives a failure of the file system as a result.
 Result<void> changing_files(const std::function<void()>& work);
 
-/// As lstat(2), or none if nothing is there.
+/// Calls lstat(2), and returns nothing if the path does not exist.
 std::optional<struct stat> entry_status(const std::string& path);
 /// Nanoseconds since the epoch.
 int64_t modified_at(const struct stat& status);
@@ -51,7 +51,7 @@ struct Ownership {
   uint32_t group = 0;
 
   static Ownership of(const struct stat& status) { return {status.st_mode & ALLPERMS, status.st_uid, status.st_gid}; }
-  /// Of the directory that `path` leads to.
+  /// Reads these from the directory that `path` leads to.
   static Ownership of_directory(const std::string& path);
   /// Makes an entry that this process or its installer wrote as usable as the directory is, whatever the umask was.
   /// Root also gives it to the directory's owner.

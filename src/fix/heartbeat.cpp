@@ -54,7 +54,7 @@ Result<Heartbeat> Heartbeat::start(const std::string& step_directory) {
 
 Heartbeat::~Heartbeat() {
   if (!lifeline_) return;
-  // The installer may have left a daemon that holds the lifeline, so the child is not waited out.
+  // The installer may have left a daemon that holds the lifeline, so kill the child rather than wait for it to end.
   kill(pid_, SIGKILL);
   while (waitpid(pid_, nullptr, 0) < 0 && errno == EINTR) continue;
   mark_end(directory_);

@@ -22,7 +22,7 @@ class Heartbeat {
   /// The installer is to inherit this descriptor.
   int lifeline() const { return lifeline_.get(); }
 
-  /// In nanoseconds, by the clock of the file system. It is 0 if no installer was started.
+  /// When the installer ended, in nanoseconds by the file system's clock. It is 0 if no installer was started.
   static int64_t end_of_installer(const std::string& step_directory);
   static void remove_marks(const std::string& step_directory);
 

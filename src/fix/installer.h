@@ -12,11 +12,11 @@ namespace gpuprep {
 Result<void> run_installer(const Strings& command, const Environment& environment,
                            const std::vector<int>& descriptors = {});
 
-/// With what makes the installers ask no questions and keep to this environment. Root's installers also keep out of
-/// the caches of the user whose HOME it has inherited, as under `sudo -E`.
+/// Adds the variables that make installers ask no questions and keep to this environment. For root, they also keep
+/// the installers out of the caches of the user whose HOME was inherited, as under `sudo -E`.
 Environment installer_variables(Environment environment, const Python& python);
 
-/// With a constraints file in `scratch` that holds pip and `uv pip` to the versions of a plan.
+/// Writes a constraints file in `scratch`, and adds the variables that hold pip and `uv pip` to its versions.
 Result<Environment> held_to_plan(Environment environment, const PackageChanges& plan, const std::string& scratch);
 
 /// A private directory for temporary files, which is removed with all that it holds.

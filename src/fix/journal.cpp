@@ -25,7 +25,7 @@ std::optional<std::string> step_file(const std::string& directory) {
   return std::nullopt;
 }
 
-/// The processes of a run that was just killed take a moment to go.
+/// The processes of a run that was just killed take a moment to exit and release the lock.
 bool lock_soon(int descriptor) {
   for (int attempt = 0; attempt < 100; ++attempt) {
     if (flock(descriptor, LOCK_EX | LOCK_NB) == 0) return true;

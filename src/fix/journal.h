@@ -10,19 +10,19 @@ namespace gpuprep {
 
 /// An install that is about to be run.
 struct PlannedInstall {
-  Strings commands;  ///< For people to read.
+  Strings commands;  ///< These are shown to the user, and never run.
   Strings sites;
   Resolution resolution;
   Strings overwritten{};  ///< The names of installed wheels whose files the new ones are expected to write into.
   bool runs_uv = false;
-  Strings downloads{};  ///< As `JournalStep` has them.
+  Strings downloads{};  ///< See `JournalStep::downloads`.
 };
 
 /// What an undo has done.
 struct UndoSummary {
   PackageChanges packages{};  ///< From what the fix had installed, to what was there before it.
-  Strings project_files{};    ///< Those from which it took the fix's edit.
-  Strings fixed_sites{};      ///< Those from which it took a repair of paths.
+  Strings project_files{};    ///< The project's files from which the fix's edit was removed.
+  Strings fixed_sites{};      ///< The sites from which a repair of paths was removed.
   std::vector<KeptItem> kept{};
   std::string set_aside{};  ///< The directory to which it moved half-written files, if it found any.
 };
@@ -58,7 +58,7 @@ class Journal {
   Journal(std::string root, Descriptor lock, WheelPlatform platform, Ownership owner)
       : root_(std::move(root)), lock_(std::move(lock)), platform_(std::move(platform)), owner_(owner) {}
   std::string directory() const;
-  /// The oldest first.
+  /// The steps are in order, with the oldest first.
   std::vector<int> steps() const;
   /// Makes the next step's directory, has `fill` save what it needs there, and stores the step as started.
   Result<JournalStep> begin(const std::function<void(JournalStep&, SavedCopies&)>& fill) const;

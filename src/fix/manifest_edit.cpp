@@ -14,7 +14,7 @@ constexpr size_t line_pair_limit = 25'000'000;
 /// For each line of one text, its place in another.
 using LinePlaces = std::vector<std::optional<size_t>>;
 
-/// By the longest common subsequence. Past the limit, only the common start and end are matched.
+/// Matches lines by the longest common subsequence. Past the limit, only the common start and end are matched.
 LinePlaces places_of_lines(const Strings& lines, const Strings& other) {
   const auto same = [&](size_t i, size_t j) { return trim(lines[i], "\r") == trim(other[j], "\r"); };
   LinePlaces places(lines.size());

@@ -107,7 +107,7 @@ class ChangeFinder {
       const bool is_new_directory = !record.conda && snapshot_.covers(paths::parent(record.list)) &&
                                     !snapshot_.directories.contains(paths::parent(record.list));
       if (is_unchanged(record.list) && !is_new_directory) {
-        // Of a record that the snapshot does not cover, only the time tells whether it was there already.
+        // If the snapshot does not cover a record, only its modification time tells whether it was there already.
         const auto list = entry_status(view_(record.list));
         if (!list || saved(record.list) != nullptr || modified_at(*list) <= snapshot_.ended_nanoseconds)
           step_.records.push_back(record.list);

@@ -26,7 +26,7 @@ class ProjectCopy {
   Strings redirected(Strings command) const;
   /// Notes what the last command has made of the files.
   void note_edits();
-  /// Those of the files that were changed.
+  /// The files that the commands have changed.
   std::vector<ProjectEdit> edits() const;
 
  private:

@@ -1,24 +1,16 @@
-// Sources: "Recording installed projects" in the Python packaging specifications, and conda's "Package match
-// specifications".
 #include "fix/records.h"
 
-#include "base/json.h"
 #include "fix/files.h"
 #include "fs/real.h"
-#include "python/distributions.h"
-#include "python/file_list.h"
 
 namespace gpuprep {
 namespace {
 
-constexpr std::string_view wheel_list_suffix = ".dist-info/RECORD";
-
-/// From "NAME VERSIONS BUILD", of which the last two may be missing. Alternatives with "|" allow any version.
-RecordedNeed conda_need(const std::string& spec) {
-  const Strings parts = words(spec);
-  RecordedNeed need{{package_name(parts.empty() ? "" : parts[0])}, parts.size() > 2 ? parts[2] : ""};
-  if (parts.size() < 2 || parts[1] == "*" || contains(parts[1], "|")) return need;
-  for (const std::string& bound : words(parts[1], ","))
+/// Alternatives with "|" are taken to allow any version.
+RecordedNeed conda_need(const CondaDependency& dependency) {
+  RecordedNeed need{{dependency.name}, dependency.build};
+  if (dependency.versions == "*" || contains(dependency.versions, "|")) return need;
+  for (const std::string& bound : words(dependency.versions, ","))
     need.requirement.specifiers.push_back(bound.find_first_of("<>=!~") == 0 ? bound : "==" + bound);
   return need;
 }
@@ -26,19 +18,9 @@ RecordedNeed conda_need(const std::string& spec) {
 }  // namespace
 
 std::optional<InstalledRecord> InstalledRecord::with_list(const std::string& path) {
-  if (path.ends_with(wheel_list_suffix)) {
-    const std::string stem = paths::name(path.substr(0, path.size() - wheel_list_suffix.size()));
-    const size_t dash = stem.find('-');
-    if (dash == std::string::npos) return std::nullopt;
-    return InstalledRecord{path, package_name(stem.substr(0, dash)), false, stem.substr(dash + 1)};
-  }
-  if (!path.ends_with(".json") || !paths::parent(path).ends_with("/conda-meta")) return std::nullopt;
-  Strings fields = split(disk::path(path).stem().string(), "-");  // NAME-VERSION-BUILD
-  if (fields.size() < 3) return std::nullopt;
-  InstalledRecord record{path, "", true, fields[fields.size() - 2], fields.back()};
-  fields.resize(fields.size() - 2);
-  record.name = package_name(join(fields, "-"));
-  return record;
+  const auto found = distribution_at(path.ends_with(".dist-info/RECORD") ? paths::parent(path) : path);
+  if (!found || list_path(*found) != path) return std::nullopt;
+  return InstalledRecord{*found, path};
 }
 
 bool InstalledRecord::meets(const RecordedNeed& need) const {
@@ -47,38 +29,34 @@ bool InstalledRecord::meets(const RecordedNeed& need) const {
 }
 
 std::optional<Strings> InstalledRecord::files(const Locate& locate) const {
-  auto listed = real_filesystem().open_parts(locate(list)).and_then([&](const PartReader& read) {
-    return read_listed_paths(read, conda);
-  });
-  if (!listed) return std::nullopt;
   const std::string base = paths::parent(paths::parent(list));
-  for (std::string& path : *listed) path = placed_in(base, path);
-  add_once(*listed, list);
-  return *listed;
+  Strings listed;
+  const auto add = [&](std::string_view path, std::optional<uint64_t> /*size_bytes*/ = std::nullopt) {
+    listed.push_back(placed_in(base, std::string(path)));
+  };
+  const auto parsed = real_filesystem().open_parts(locate(list)).and_then([&](const PartReader& read) {
+    return conda ? parse_conda_record(read, {.on_file = add}) : parse_record(read, add);
+  });
+  if (!parsed) return std::nullopt;
+  add_once(listed, list);
+  return listed;
 }
 
 std::vector<RecordedNeed> InstalledRecord::needs(const WheelPlatform& platform, const Locate& locate) const {
-  const std::string path = conda ? list : paths::parent(list) + "/METADATA";
-  const std::string text = real_filesystem().read(locate(path), FileList::limit_bytes).value_or("");
   std::vector<RecordedNeed> found;
+  const auto read = real_filesystem().open_parts(locate(conda ? record : record + "/METADATA"));
+  if (!read) return found;
   if (conda) {
-    const SavedJson record = SavedJson::parse(text, nullptr, false);
-    if (!record.contains("depends")) return found;
-    for (const SavedJson& spec : record["depends"]) {
-      if (spec.is_string()) found.push_back(conda_need(spec));
-    }
+    for (const CondaDependency& dependency : parse_conda_dependencies(*read)) found.push_back(conda_need(dependency));
     return found;
   }
-  Strings extras;
-  for (const std::string& line : split(text.substr(0, text.find("\n\n")), "\n")) {
-    if (line.starts_with("Provides-Extra:")) extras.push_back(package_name(trim(line.substr(line.find(':') + 1))));
-  }
-  for (const Requirement& requirement : parse_requirements(text)) {
+  const WheelMetadata metadata = parse_metadata(*read);
+  for (const Requirement& requirement : metadata.requirements) {
     if (requirement.applies(platform)) {
       found.push_back({requirement});
       continue;
     }
-    for (const std::string& extra : extras) {
+    for (const std::string& extra : metadata.extras) {
       if (requirement.applies(platform, extra)) found.push_back({requirement, "", extra});
     }
   }

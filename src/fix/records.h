@@ -4,7 +4,7 @@
 #include <map>
 
 #include "model/package_change.h"
-#include "python/requirement.h"
+#include "python/distributions.h"
 
 // The records in which installers say which files a distribution has, and which others it needs.
 namespace gpuprep {
@@ -20,31 +20,28 @@ struct RecordedNeed {
   std::string extra{};  ///< The wheel's extra that it belongs to.
 };
 
-/// A wheel's `dist-info` directory, or a file in `conda-meta`.
-struct InstalledRecord {
-  std::string list;  ///< The file that lists the others: the `RECORD`, or the file in `conda-meta` itself.
-  std::string name;
-  bool conda = false;
-  std::string version{};
-  std::string build{};
+/// A distribution in an environment that a fix changes. Its record may have been moved into the journal.
+struct InstalledRecord : Distribution {
+  std::string list;  ///< Its `list_path`.
 
-  /// None if no record's list could have that path.
+  /// The distribution whose `list_path` is `path`, if there can be one.
   static std::optional<InstalledRecord> with_list(const std::string& path);
 
-  /// As `PackageChange` has it.
+  /// The version in the form that `PackageChange` uses.
   std::string release() const { return conda ? version + " " + build : version; }
-  /// "numpy 2.0.0".
+  /// A title such as "numpy 2.0.0".
   std::string title() const { return name + " " + version; }
   bool is_same_distribution(const InstalledRecord& other) const { return name == other.name && conda == other.conda; }
   bool meets(const RecordedNeed& need) const;
-  /// The absolute paths that it lists, with the list itself. None if that is missing or damaged.
+  /// The absolute paths that it lists, with the list itself. Returns nothing if the list is missing or damaged.
   std::optional<Strings> files(const Locate& locate = in_place) const;
   std::vector<RecordedNeed> needs(const WheelPlatform& platform, const Locate& locate = in_place) const;
 };
 
 using InstalledRecords = std::vector<InstalledRecord>;
 
-/// Those in each site, and in the `conda-meta` of its prefix. A `dist-info` directory counts even with no `RECORD`.
+/// The records in each site, and in the `conda-meta` of its prefix. A `dist-info` directory counts even if it has no
+/// `RECORD`.
 InstalledRecords records_in(const Strings& sites);
 
 /// An environment as it will be once some steps have been undone. With none, it is the environment as it is.
@@ -52,7 +49,7 @@ class EnvironmentView {
  public:
   /// Notes that `path` is going to get the content of `saved`, or to be removed if that is empty.
   void restore(const std::string& path, const std::string& saved) { locations_[path] = saved; }
-  /// As a `Locate`.
+  /// Lets the view serve as a `Locate`.
   std::string operator()(const std::string& path) const {
     const auto found = locations_.find(path);
     return found == locations_.end() ? path : found->second;

@@ -183,8 +183,7 @@ class Resolver {
         note({change});
     }
     for (const InstalledRecord& record : installed_) {
-      const std::string installer = real_filesystem().read(paths::parent(record.list) + "/INSTALLER").value_or("");
-      if ((record.conda || installer.starts_with("uv-pixi")) &&
+      if ((record.conda || installer_of(real_filesystem(), record).starts_with("uv-pixi")) &&
           change_of(*locked, record.name, record.conda) == nullptr)
         note({{record.name, record.conda}});
     }
@@ -193,8 +192,8 @@ class Resolver {
 
   /// pixi builds the project's own package again whenever its manifest changes.
   static bool is_from_source(const InstalledRecord& record) {
-    const std::string directory = paths::parent(record.list);
-    return contains(real_filesystem().read(directory + "/direct_url.json").value_or(""), "\"editable\"");
+    const auto origin = read_direct_url(real_filesystem(), record);
+    return origin && origin->states_editable;
   }
 
   Result<Finished> run_on_copy(const Strings& command) const { return output_of(copy_->redirected(command), command); }

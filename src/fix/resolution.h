@@ -9,7 +9,7 @@ namespace gpuprep {
 
 /// What a step's commands are going to do, in the installer's own words.
 struct Resolution {
-  PackageChanges changes;  ///< By name.
+  PackageChanges changes;  ///< They are sorted by name.
   std::vector<ProjectEdit> edits{};
 };
 

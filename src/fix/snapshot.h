@@ -10,8 +10,8 @@ class SavedCopies {
   /// Makes their directories inside the step's.
   SavedCopies(const std::string& step_directory, const Ownership& environment);
   std::string next_name() { return formatted("{}/{}", saved_, count_++); }
-  /// For a hard link that will most likely not be needed. Those have a directory of their own, which is removed with
-  /// them, since a directory never gives back the room of its entries.
+  /// Names a hard link that will most likely not be needed. Such links have a directory of their own, which is removed
+  /// with them, since a directory does not shrink when its entries are deleted.
   std::string next_spare_name() { return formatted("{}/{}", spare_, count_++); }
 
   /// Gives each spare link that a finished step needs a lasting name.

@@ -2,7 +2,6 @@
 
 #include "base/json.h"
 #include "fix/heartbeat.h"
-#include "fix/step_format_1.h"
 #include "fs/real.h"
 
 namespace gpuprep {
@@ -27,7 +26,7 @@ struct StoredPaths {
   }
   std::string read(const SavedJson& stored) const {
     const auto text = stored.get<std::string>();
-    return text.empty() ? "" : placed_in(base, unescaped_path(text));
+    return text.empty() ? "" : placed_in(base, percent_decoded(text));
   }
   Strings read_all(const SavedJson& stored) const {
     Strings all;
@@ -68,7 +67,7 @@ Snapshot read_snapshot(const SavedJson& stored, const StoredPaths& in_root, cons
 JournalStep read_current_format(const SavedJson& stored, JournalStep step) {
   // A project's files lie beside its environment, so they are found only by the name that the environment had.
   std::error_code gone;
-  const std::string former_root = unescaped_path(stored.at("root").get<std::string>());
+  const std::string former_root = percent_decoded(stored.at("root").get<std::string>());
   if (disk::equivalent(former_root, step.root, gone)) step.root = former_root;
   const StoredPaths in_root{step.root};
   const StoredPaths in_step{step.directory};
@@ -161,16 +160,6 @@ std::string escaped_path(std::string_view path) {
     text += byte >= 0x80 || c == '%' ? formatted("%{:02X}", byte) : std::string(1, c);
   }
   return text;
-}
-
-std::string unescaped_path(std::string_view text) {
-  std::string path;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const auto byte = text[i] == '%' ? parse_integer<unsigned char>(text.substr(i + 1, 2), 16) : std::nullopt;
-    path += byte ? static_cast<char>(*byte) : text[i];
-    i += byte ? 2 : 0;
-  }
-  return path;
 }
 
 }  // namespace gpuprep

@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "base/json.h"
 #include "fix/files.h"
 #include "model/package_change.h"
 
@@ -70,8 +71,8 @@ inline std::array<std::string_view, 4> names_of_values(KeptItem::Reason /*reason
 struct JournalStep {
   std::string directory;
   std::string root;     ///< The directory that holds the journal. Stored paths are relative to it.
-  Strings commands{};   ///< For people to read.
-  Strings sites{};      ///< Where the installer works. None in a step that only repairs paths.
+  Strings commands{};   ///< These are shown to the user, and never run.
+  Strings sites{};      ///< The installer writes into these. A step that only repairs paths has none.
   Strings downloads{};  ///< The directories that the step's commands fill with wheels, and then remove.
   /// What is planned while there is a `snapshot`, and afterwards what was really done.
   PackageChanges packages{};
@@ -88,8 +89,12 @@ struct JournalStep {
 Result<JournalStep> read_step(const std::string& root, const std::string& directory, const std::string& file);
 std::string step_text(const JournalStep& step);
 
-/// JSON holds only text, and a path may be any bytes. So "%" and the bytes above 127 are stored as "%XX".
+/// JSON holds only text, and a path may be any bytes, so "%" and the bytes above 127 are stored as "%XX".
+/// `percent_decoded` gives the path back.
 std::string escaped_path(std::string_view path);
-std::string unescaped_path(std::string_view text);
+
+/// Fills in a step from a file of format 1, which saved whole trees and did not record who changed what in them.
+/// `file` is that file's name. It throws the errors of the JSON library and of the file system.
+JournalStep read_step_format_1(const SavedJson& stored, JournalStep step, const std::string& file);
 
 }  // namespace gpuprep

@@ -1,7 +1,7 @@
 // A step of format 1 has `trees`, each with its `path` from the root. The Kth is saved under K/ in the step's
 // directory: whole while the step is unfinished, and afterwards only its `changed` paths. `left` has the FNV-1a hash
 // that the step left each of a project's files with.
-#include "fix/step_format_1.h"
+#include "fix/step.h"
 
 #include "fix/records.h"
 #include "fs/real.h"
@@ -24,11 +24,11 @@ class Format1Reader {
     stored.at("commands").get_to(step_.commands);
     size_t index = 0;
     for (const SavedJson& tree : stored.at("trees")) {
-      const std::string name = unescaped_path(tree.at("path").get<std::string>());
+      const std::string name = percent_decoded(tree.at("path").get<std::string>());
       const std::string path = placed_in(step_.root, name);
       const std::string saved = formatted("{}/{}", step_.directory, index++);
       Strings changed;
-      for (const SavedJson& inside : tree.at("changed")) changed.push_back(unescaped_path(inside.get<std::string>()));
+      for (const SavedJson& inside : tree.at("changed")) changed.push_back(percent_decoded(inside.get<std::string>()));
       if (has(Strings{PathFix::module, PathFix::pth_file}, paths::name(path))) {
         add_files_of_fix(path, saved, changed);
       } else if (path.ends_with(".toml") || path.ends_with(".lock")) {
@@ -132,11 +132,9 @@ class Format1Reader {
       if (const auto record = InstalledRecord::with_list(path)) records.push_back(*record);
     }
     for (const InstalledRecord& record : records) {
-      const std::string directory = paths::parent(record.list);
       const bool is_named = !record.conda && has(named, record.name);
       // pip marks what it was asked for by name, so such a wheel came from a command of the user's.
-      if (!is_named && real_filesystem().exists(directory + "/REQUESTED") &&
-          real_filesystem().read(directory + "/INSTALLER").value_or("").starts_with("pip")) {
+      if (!is_named && !record.conda && is_requested(real_filesystem(), record)) {
         snapshot.users_records.insert(record.list);
       } else if (is_named || (record.conda && runs_conda) || covered_->paths.contains(record.list)) {
         step_.packages.push_back({record.name, record.conda});

@@ -141,7 +141,7 @@ class UndoPlanner {
   std::map<std::string, std::string> manifests_;
 };
 
-/// Removes what Python has compiled from the sources that go.
+/// Removes the bytecode of the source files that the undo removes.
 void remove_bytecode(const std::vector<const FileChange*>& files) {
   std::map<std::string, std::set<std::string>> sources;
   for (const FileChange* change : files) {
@@ -161,7 +161,7 @@ void remove_downloads(const std::string& directory) {
   rmdir(directory.c_str());
 }
 
-/// Each gets a number before its name, since several may have the same.
+/// Each file gets a number before its name, since several may have the same name.
 bool move_aside(const Strings& files, const std::string& directory) {
   size_t number = real_filesystem().names_in(directory).size();
   bool moved = false;
@@ -183,7 +183,7 @@ void restore_directories(const JournalStep& step) {
       disk::create_directories(path);
       disk::permissions(path, static_cast<disk::perms>(owner->mode));
     }
-    // One that is there keeps its mode, which the user may have changed. Root's installer may have made it anew.
+    // An existing directory keeps its mode, which the user may have changed. Root's installer may have made it anew.
     Ownership{0, owner->user, owner->group}.extend_to(path);
   }
 }
@@ -197,8 +197,8 @@ void remove_made_directories(const JournalStep& step) {
   }
 }
 
-/// A record goes or comes back last, so that it never vouches for files that are not there. The file that starts a
-/// fix goes first and comes back last, since it imports the others.
+/// A record is removed or restored last, so that it never lists files that are not there. The file that starts a fix
+/// is removed first and restored last, since it imports the others.
 int order_of(const FileChange& change) {
   if (change.path.ends_with(".pth") || change.path.ends_with(".start")) return change.before.empty() ? 0 : 2;
   return InstalledRecord::with_list(change.path) ? 2 : 1;
@@ -222,7 +222,7 @@ bool carry_out(const StepUndo& undo, const std::string& set_aside) {
   std::vector<const FileChange*> files = undo.files;
   std::stable_sort(files.begin(), files.end(),
                    [](const FileChange* one, const FileChange* other) { return order_of(*one) < order_of(*other); });
-  // All that has to go goes first, which makes room on a full disk.
+  // Remove files before restoring any, which makes room on a full disk.
   for (const std::string& directory : step.downloads) remove_downloads(directory);
   remove_bytecode(files);
   for (const FileChange* change : files) {

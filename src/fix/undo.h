@@ -11,7 +11,7 @@ struct StepUndo {
   std::vector<const FileChange*> files{};       ///< Each is to be removed, or replaced by its saved copy.
   std::map<std::string, std::string> merged{};  ///< The new text of each manifest that others have edited too.
   std::vector<KeptItem> kept{};
-  Strings half_written{};  ///< Those of the step's that are still to be set aside.
+  Strings half_written{};  ///< The step's half-written files that are still to be set aside.
 };
 
 /// Works out how to undo `steps`, which are in the order in which to undo them, and changes nothing. Each is checked

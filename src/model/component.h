@@ -316,6 +316,7 @@ struct Distribution {
   bool conda = false;
   /// For one of several wheels of a library that differ only in their CUDA: its files are known to be its own.
   bool intact = false;
+  std::string build{};  ///< A conda package's build string.
 
   /// Its name without a suffix such as "-cu12".
   std::string_view stem() const { return std::string_view(name).substr(0, name.rfind("-cu1")); }

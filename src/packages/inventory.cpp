@@ -135,22 +135,15 @@ class InventoryReader {
 
   void list_files(Listing& listing) {
     const Distribution& distribution = *listing.distribution;
-    const std::string path = distribution.record + (distribution.conda ? "" : "/RECORD");
-    inputs_.push_back(path);
+    inputs_.push_back(list_path(distribution));
     // A system's package manager leaves no RECORD.
-    if (const auto read = files_.open_parts(path); read || !is_absent(read.error())) {
-      listing.files = read.and_then([&](const PartReader& parts) {
-        return (distribution.conda ? read_conda_record : read_record)(parts).map_error(
-            [&](const Error& error) { return Error{formatted("{} is of no use: {}", path, error.message)}; });
-      });
-    }
+    if (auto read = read_file_list(files_, distribution); read || !is_absent(read.error()))
+      listing.files = std::move(read);
     if (!listing.files || distribution.conda) return;
     FileList& list = *listing.files;
-    const auto project =
-        list.has_origin ? editable_project(files_.read(distribution.record + "/direct_url.json", 65536).value_or(""))
-                        : std::nullopt;
-    if (project) {
-      add_project_files(*project, listing);
+    const auto origin = list.has_origin ? read_direct_url(files_, distribution) : std::nullopt;
+    if (origin && origin->editable_project) {
+      add_project_files(*origin->editable_project, listing);
     } else if (list.libraries.empty() && list.scripts.empty()) {
       const std::string& module = knowledge_.package(distribution.name).module;
       add_package_files(files_, listing.base, module.empty() ? replace_all(distribution.name, "-", "_") : module, list,

@@ -66,7 +66,7 @@ std::optional<std::string> python_in(const Filesystem& files, const std::string&
   return std::nullopt;
 }
 
-/// Another user's would run that user's code.
+/// Asking an interpreter that another user owns would run that user's code.
 std::optional<std::string> own_python(const Filesystem& files, const std::string& prefix) {
   const auto status = files.status(prefix);
   return status && status->owner == geteuid() ? python_in(files, prefix + "/bin") : std::nullopt;
@@ -80,7 +80,7 @@ std::optional<std::string> project_python(const Filesystem& files, const std::st
   return std::nullopt;
 }
 
-/// The same, or else the interpreter that Poetry keeps for the project in its cache.
+/// The interpreter inside a project's directory, or else the one that Poetry keeps for the project in its cache.
 std::optional<std::string> project_python(const Filesystem& files, const std::string& project,
                                           const Environment& environment) {
   if (auto python = project_python(files, project)) return python;

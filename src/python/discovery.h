@@ -9,7 +9,7 @@ namespace gpuprep {
 /// How a Python interpreter is started.
 struct PythonCall {
   std::string executable;
-  Strings options{};                        ///< Those that change where it looks: -E, -I, -P, -s, -S.
+  Strings options{};                        ///< The options that change `sys.path`: -E, -I, -P, -s, -S.
   std::optional<std::string> first_path{};  ///< The script's directory, or the working directory for -c and -m.
 };
 

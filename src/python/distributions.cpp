@@ -1,35 +1,27 @@
 #include "python/distributions.h"
 
-#include <nlohmann/json.hpp>
-
-#include "python/file_list.h"
 #include "python/projects.h"
-#include "python/requirement.h"
 
 namespace gpuprep {
 namespace {
 
-constexpr size_t metadata_read_bytes = 32768;
-
-void read_conda_packages(Python& python, const CachedFilesystem& files) {
-  const std::string directory = python.prefix + "/conda-meta";
-  for (const std::string& file : files.entries(directory)) {
-    Strings fields = split(file, "-");  // NAME-VERSION-BUILD.json
-    if (!file.ends_with(".json") || fields.size() < 3) continue;
-    const std::string version = fields[fields.size() - 2];
-    fields.resize(fields.size() - 2);
-    python.packages.push_back({package_name(join(fields, "-")), version, directory + "/" + file, true});
+/// Adds the distributions of one kind that have their records in `directory`.
+void add_distributions(Python& python, const std::string& directory, bool conda, const CachedFilesystem& files) {
+  for (const std::string& entry : files.entries(directory)) {
+    if (!entry.ends_with(conda ? ".json" : ".dist-info")) continue;
+    if (auto found = distribution_at(directory + "/" + entry)) python.packages.push_back(std::move(*found));
   }
 }
 
-/// "cudnn >=8.8,<9.0a0 BUILD", perhaps with options in brackets after the name.
-void add_conda_pin(std::map<std::string, std::string>& pins, std::string_view spec) {
-  const size_t end = std::min(spec.find_first_of(" [<>=!~"), spec.size());
-  const Strings parts = words(text_after(spec, "]").value_or(spec.substr(end)), " ");
-  pins.emplace(package_name(spec.substr(0, end)), parts.empty() ? "" : parts[0]);
+/// `conda create --file explicit.txt` records every package as requested, each with its URL or its exact build.
+bool is_users_conda_spec(std::string_view spec, const Distribution& package) {
+  if (contains(spec, "://") || contains(spec, "=" + package.build + "[") || spec.ends_with("=" + package.build))
+    return false;
+  return CondaDependency::parse(text_after(spec, "::").value_or(spec)).name == package.name;
 }
 
-/// Wheels whose names differ only in `-cu12` and the like may write the same files. The sizes tell whose are there.
+/// Wheels whose names differ only in a suffix such as `-cu12` may overwrite each other's files. The sizes in each
+/// `RECORD` show which wheel's files are there now.
 void mark_intact_wheels(Python& python, const Filesystem& files) {
   for (Distribution& wheel : python.packages) {
     if (wheel.conda || wheel.stem() == wheel.name) continue;
@@ -37,7 +29,7 @@ void mark_intact_wheels(Python& python, const Filesystem& files) {
       return other.name != wheel.name && other.stem() == wheel.stem();
     };
     if (std::none_of(python.packages.begin(), python.packages.end(), is_twin)) continue;
-    const auto list = files.open_parts(wheel.record + "/RECORD").and_then(read_record);
+    const auto list = read_file_list(files, wheel);
     wheel.intact = list && std::all_of(list->libraries.begin(), list->libraries.end(), [&](const ListedFile& file) {
                      const auto status = files.status(paths::parent(wheel.record) + "/" + file.path);
                      return status && status->size_bytes == file.size_bytes;
@@ -47,22 +39,31 @@ void mark_intact_wheels(Python& python, const Filesystem& files) {
 
 }  // namespace
 
-std::string package_name(std::string_view name) { return replace_all(replace_all(lower(name), "_", "-"), ".", "-"); }
+std::optional<Distribution> distribution_at(const std::string& record) {
+  constexpr std::string_view wheel_suffix = ".dist-info";
+  constexpr std::string_view conda_suffix = ".json";
+  const std::string file = paths::name(record);
+  if (file.ends_with(wheel_suffix)) {  // NAME-VERSION.dist-info
+    const std::string stem = file.substr(0, file.size() - wheel_suffix.size());
+    const size_t dash = stem.find('-');
+    if (dash == std::string::npos) return std::nullopt;
+    return Distribution{package_name(stem.substr(0, dash)), stem.substr(dash + 1), record};
+  }
+  if (!file.ends_with(conda_suffix) || !paths::parent(record).ends_with("/conda-meta")) return std::nullopt;
+  Strings fields = split(file.substr(0, file.size() - conda_suffix.size()), "-");  // NAME-VERSION-BUILD.json
+  if (fields.size() < 3) return std::nullopt;
+  Distribution package{"", fields[fields.size() - 2], record, true};
+  package.build = fields.back();
+  fields.resize(fields.size() - 2);
+  package.name = package_name(join(fields, "-"));
+  return package;
+}
 
 void read_distributions(Python& python, const Environment& environment, const CachedFilesystem& files,
                         const Strings& project_directories) {
-  for (const std::string& directory : python.path) {
-    for (const std::string& entry : files.entries(directory)) {
-      constexpr std::string_view suffix = ".dist-info";
-      const size_t dash = entry.find('-');
-      if (!entry.ends_with(suffix) || dash >= entry.size() - suffix.size()) continue;
-      python.packages.push_back({package_name(entry.substr(0, dash)),
-                                 entry.substr(dash + 1, entry.size() - suffix.size() - dash - 1),
-                                 directory + "/" + entry, false});
-    }
-  }
+  for (const std::string& directory : python.path) add_distributions(python, directory, false, files);
   mark_intact_wheels(python, files);
-  read_conda_packages(python, files);
+  add_distributions(python, python.prefix + "/conda-meta", true, files);
   if (!python.packages.empty() && python.packages.back().conda) {
     python.installer = Installer::conda;
     const std::string history = files.read_start(python.prefix + "/conda-meta/history", 4096).value_or("");
@@ -81,22 +82,32 @@ void read_distributions(Python& python, const Environment& environment, const Ca
   if (!python.project.empty()) python.installer = Installer::poetry;
 }
 
-std::map<std::string, std::string> parse_pins(std::string_view text, bool conda, Requirements which) {
+std::string list_path(const Distribution& distribution) {
+  return distribution.record + (distribution.conda ? "" : "/RECORD");
+}
+
+Result<FileList> read_file_list(const Filesystem& files, const Distribution& distribution) {
+  const std::string path = list_path(distribution);
+  return files.open_parts(path).and_then([&](const PartReader& read) {
+    return (distribution.conda ? read_conda_record : read_record)(read).map_error(
+        [&](const Error& error) { return Error{formatted("{} is of no use: {}", path, error.message)}; });
+  });
+}
+
+WheelMetadata read_metadata(const Filesystem& files, const Distribution& wheel) {
+  return files.open_parts(wheel.record + "/METADATA").map(parse_metadata).value_or(WheelMetadata());
+}
+
+std::map<std::string, std::string> read_pins(const Filesystem& files, const Distribution& distribution,
+                                             Requirements which) {
   std::map<std::string, std::string> pins;
-  if (conda) {
-    // The list of files that follows is long, so the text is cut and does not parse to its end.
-    text = text.substr(0, text.find("\"files\"", text.find("\"depends\"")));
-    using Record = nlohmann::json;
-    bool depends = false;
-    const auto visit = [&](int depth, Record::parse_event_t event, const Record& value) {
-      if (depth == 1 && event == Record::parse_event_t::key) depends = value == "depends";
-      if (depends && depth == 2 && value.is_string()) add_conda_pin(pins, value.get<std::string>());
-      return depends || depth == 0;
-    };
-    std::ignore = Record::parse(text, visit, false);
+  if (distribution.conda) {
+    const auto dependencies = files.open_parts(distribution.record).map(parse_conda_dependencies);
+    for (const CondaDependency& one : dependencies.value_or(std::vector<CondaDependency>()))
+      pins.emplace(one.name, one.versions);
     return pins;
   }
-  for (const Requirement& one : parse_requirements(text)) {
+  for (const Requirement& one : read_metadata(files, distribution).requirements) {
     if (one.marker.empty() || which == Requirements::all ||
         (which == Requirements::without_extras && !contains(one.marker, "extra")))
       pins.emplace(one.name, join(one.specifiers, ","));
@@ -104,10 +115,25 @@ std::map<std::string, std::string> parse_pins(std::string_view text, bool conda,
   return pins;
 }
 
-std::map<std::string, std::string> read_pins(const Filesystem& files, const Distribution& distribution,
-                                             Requirements which) {
-  const std::string path = distribution.record + (distribution.conda ? "" : "/METADATA");
-  return parse_pins(files.read_start(path, metadata_read_bytes).value_or(""), distribution.conda, which);
+std::optional<DirectUrl> read_direct_url(const Filesystem& files, const Distribution& wheel) {
+  const auto text = files.read(wheel.record + "/direct_url.json", size_t{64} << 10U);
+  return text ? std::optional(parse_direct_url(*text)) : std::nullopt;
+}
+
+std::string installer_of(const Filesystem& files, const Distribution& wheel) {
+  return std::string(trim(files.read_start(wheel.record + "/INSTALLER", 256).value_or("")));
+}
+
+bool is_requested(const Filesystem& files, const Distribution& distribution) {
+  if (distribution.record.empty()) return false;
+  if (!distribution.conda)
+    return files.exists(distribution.record + "/REQUESTED") && installer_of(files, distribution) == "pip";
+  bool requested = false;
+  const auto on_request = [&](std::string_view spec) { requested = is_users_conda_spec(spec, distribution); };
+  const auto read = files.open_parts(distribution.record).and_then([&](const PartReader& parts) {
+    return parse_conda_record(parts, {.on_request = on_request});
+  });
+  return read && requested;
 }
 
 std::optional<std::string> assigned_value(std::string_view text, std::string_view name) {
@@ -124,14 +150,17 @@ std::optional<std::string> assigned_value(std::string_view text, std::string_vie
 }
 
 bool has_recorded_files(const Filesystem& files, const Distribution& wheel) {
-  const Strings lines = words(files.read(wheel.record + "/RECORD").value_or(""), "\r\n");
-  return !lines.empty() && std::all_of(lines.begin(), lines.end(), [&](const std::string& line) {
-    // PATH,HASH,SIZE. A path with a comma is quoted, and is no module's.
-    const std::string path = line.substr(0, line.find(','));
+  const std::string site = paths::parent(wheel.record) + "/";
+  bool lists_any = false;
+  bool has_all = true;
+  const auto check = [&](std::string_view path, std::optional<uint64_t> /*size_bytes*/) {
+    lists_any = true;
     const bool is_code = path.ends_with(".py") || path.ends_with(".so") || contains(paths::name(path), ".so.");
-    return !is_code || path.starts_with('"') || path.starts_with("../") ||
-           files.exists(paths::parent(wheel.record) + "/" + path);
-  });
+    if (has_all && is_code && !path.starts_with("../")) has_all = files.exists(site + std::string(path));
+  };
+  const auto read =
+      files.open_parts(list_path(wheel)).and_then([&](const PartReader& parts) { return parse_record(parts, check); });
+  return read && lists_any && has_all;
 }
 
 const Distribution* distribution_in(const Python& python, const std::string& site, const Strings& names) {

@@ -1,7 +1,6 @@
 #include "python/interpreter.h"
 
 #include "base/secrets.h"
-#include "python/static_sys_path.h"
 
 namespace gpuprep {
 namespace {
@@ -74,7 +73,7 @@ Result<std::string> ask_python(const Filesystem& files, const Spawn& spawn, cons
   append(command, call.options);
   append(command, {"-c", python_question, script_directory(files, call, environment)});
   append(command, modules);
-  // Long enough for a cold start from a busy shared disk.
+  // This is long enough for a cold start from a busy shared disk.
   const auto child = spawn(command, environment, time_allowed(environment, std::chrono::seconds(20)));
   if (!child && child.error().system_code == runs_nothing) {
     return static_sys_path(files, call, script_directory(files, call, environment), modules, environment)
@@ -129,7 +128,7 @@ Strings answer_inputs(const CachedFilesystem& files, const PythonCall& call, con
   for (const auto& [name, path] : answer.python.modules) inputs.push_back(path + "/__init__.py");
   for (const std::string& directory : answer.python.path) {
     inputs.push_back(directory + "/");
-    if (!directory.ends_with("-packages")) continue;  // Elsewhere, .pth files are checkpoints.
+    if (!directory.ends_with("-packages")) continue;  // In other directories, .pth files are models' checkpoints.
     for (const std::string& file : files.glob(directory, "*.pth")) {
       inputs.push_back(file);
       // A directory that is named here joins `sys.path` as soon as it exists.

@@ -13,7 +13,7 @@ struct PythonAnswer {
   std::string binary;        ///< The executable that really runs, behind any link or wrapper script.
   std::string library_path;  ///< The loader's variables as it received them, which a wrapper may have changed.
   std::string preload;
-  Strings libraries;  ///< Those that it has loaded before any import.
+  Strings libraries;  ///< The shared libraries that it has loaded before any import.
   Strings sources;    ///< The Python files that start-up ran, and the user's site directory.
 };
 
@@ -30,5 +30,10 @@ Strings answer_inputs(const CachedFilesystem& files, const PythonCall& call, con
 
 /// The calling interpreter, from its own `sys.path`.
 Python live_python(const Filesystem& files, const LiveProcess& live, const Strings& modules);
+
+/// The fields that an interpreter would give `ask_python`, worked out from its files as getpath.py and site.py do. It
+/// knows nothing of code that runs at start-up.
+Result<Strings> static_sys_path(const Filesystem& files, const PythonCall& call, const std::string& first_path,
+                                const Strings& modules, const Environment& environment);
 
 }  // namespace gpuprep

@@ -2,7 +2,6 @@
 #include "python/launch.h"
 
 #include "python/launcher_options.h"
-#include "python/runners.h"
 
 namespace gpuprep {
 namespace {
@@ -38,7 +37,7 @@ void apply_env(Launch& launch, LauncherOptions& options) {
   const Strings& command = launch.program;
   const bool hyphen = options.end < command.size() && command[options.end] == "-";
   if (hyphen || options.find("-i --ignore-environment") != nullptr) {
-    Strings own = launch.environment.entries();  // These are for gpuprep, which still has them.
+    Strings own = launch.environment.entries();  // gpuprep itself keeps these variables.
     std::erase_if(own, [](const std::string& entry) { return !entry.starts_with("GPUPREP_"); });
     launch.environment = Environment(own);
     launch.cleared = true;

@@ -7,11 +7,11 @@ namespace gpuprep {
 /// Which of a launcher's options take a value. Any other is a flag.
 struct OptionSyntax {
   std::string_view letters;
-  std::string_view names;  ///< With spaces between.
+  std::string_view names;  ///< The names are separated by spaces.
 };
 
 struct LauncherOption {
-  std::string name;  ///< With its hyphens.
+  std::string name;  ///< It includes the leading hyphens.
   std::optional<std::string> value;
 };
 
@@ -19,12 +19,12 @@ struct LauncherOptions {
   std::vector<LauncherOption> given;
   size_t end = 0;  ///< The index of the first word after them.
 
-  /// The last of those that have one of these names.
+  /// Finds the last option that has one of these names.
   const LauncherOption* find(std::string_view names) const;
   std::optional<std::string> value(std::string_view names) const {
     return find(names) != nullptr ? find(names)->value : std::nullopt;
   }
-  /// As words again, without those that have one of these names.
+  /// Turns the options back into words, leaving out those that have one of these names.
   Strings without(std::string_view names) const;
 };
 

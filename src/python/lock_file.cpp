@@ -25,7 +25,7 @@ Result<std::string> read_lock_text(const Filesystem& files, const std::string& p
   });
 }
 
-/// Each without its comment, joined to those that continue it, and with the number of its first line.
+/// Joins continued lines and removes comments. Each result comes with the number of its first line.
 std::vector<std::pair<size_t, std::string>> logical_lines(const std::string& text) {
   std::vector<std::pair<size_t, std::string>> lines;
   bool continued = false;
@@ -110,25 +110,16 @@ Result<std::vector<LockedPackage>> required_packages(const RequirementsText& tex
   return packages;
 }
 
-std::string text_in(const SavedJson& table, const char* key) {
-  return table.contains(key) && table[key].is_string() ? table[key].get<std::string>() : "";
-}
-
-const SavedJson& part_of(const SavedJson& table, const std::string& key) {
-  static const SavedJson none;
-  return table.contains(key) ? table[key] : none;
-}
-
 bool marker_holds(const std::string& marker, const WheelPlatform& platform) {
   return Requirement{.name = "", .marker = marker}.applies(platform);
 }
 
 LockedPackage locked_entry(const SavedJson& entry) {
-  const SavedJson& source = part_of(entry, "source");
-  LockedPackage package{package_name(text_in(entry, "name"))};
+  const SavedJson& source = value_at(entry, {"source"});
+  LockedPackage package{package_name(string_at(entry, "name"))};
   const bool elsewhere = entry.contains("vcs") || entry.contains("directory") || entry.contains("archive") ||
-                         (!source.is_null() && !source.contains("registry") && text_in(source, "type") != "legacy");
-  if (!elsewhere && !text_in(entry, "version").empty()) package.version = lower(text_in(entry, "version"));
+                         (!source.is_null() && !source.contains("registry") && string_at(source, "type") != "legacy");
+  if (!elsewhere && !string_at(entry, "version").empty()) package.version = lower(string_at(entry, "version"));
   return package;
 }
 
@@ -137,8 +128,9 @@ std::vector<LockedPackage> listed_packages(const SavedJson& entries, const Wheel
   std::vector<LockedPackage> packages;
   for (const SavedJson& entry : entries) {
     const std::string marker =
-        text_in(entry, "marker") + text_in(entry, "markers") + text_in(part_of(entry, "markers"), "main");
-    if (part_of(entry, "optional") != true && marker_holds(marker, platform)) packages.push_back(locked_entry(entry));
+        string_at(entry, "marker") + string_at(entry, "markers") + string_at(value_at(entry, {"markers"}), "main");
+    if (value_at(entry, {"optional"}) != true && marker_holds(marker, platform))
+      packages.push_back(locked_entry(entry));
   }
   return packages;
 }
@@ -151,30 +143,30 @@ std::vector<LockedPackage> reached_packages(const SavedJson& entries, const Whee
     for (const SavedJson& edge : list) edges.push_back(&edge);
   };
   for (const SavedJson& entry : entries) {
-    by_name.emplace(text_in(entry, "name"), &entry);
-    const SavedJson& source = part_of(entry, "source");
+    by_name.emplace(string_at(entry, "name"), &entry);
+    const SavedJson& source = value_at(entry, {"source"});
     if (!source.contains("virtual") && !source.contains("editable")) continue;
-    follow(part_of(entry, "dependencies"));
-    follow(part_of(part_of(entry, "dev-dependencies"), "dev"));
+    follow(value_at(entry, {"dependencies"}));
+    follow(value_at(entry, {"dev-dependencies", "dev"}));
   }
   std::set<std::pair<const SavedJson*, std::string>> reached;
   std::vector<LockedPackage> packages;
   while (!edges.empty()) {
     const SavedJson& edge = *edges.back();
     edges.pop_back();
-    if (!marker_holds(text_in(edge, "marker"), platform)) continue;
-    for (auto [one, end] = by_name.equal_range(text_in(edge, "name")); one != end; ++one) {
+    if (!marker_holds(string_at(edge, "marker"), platform)) continue;
+    for (auto [one, end] = by_name.equal_range(string_at(edge, "name")); one != end; ++one) {
       const SavedJson& entry = *one->second;
-      if (edge.contains("version") &&
-          (edge["version"] != part_of(entry, "version") || part_of(edge, "source") != part_of(entry, "source")))
+      if (edge.contains("version") && (edge["version"] != value_at(entry, {"version"}) ||
+                                       value_at(edge, {"source"}) != value_at(entry, {"source"})))
         continue;
       if (reached.emplace(&entry, "").second) {
         packages.push_back(locked_entry(entry));
-        follow(part_of(entry, "dependencies"));
+        follow(value_at(entry, {"dependencies"}));
       }
-      for (const SavedJson& extra : part_of(edge, "extra")) {
+      for (const SavedJson& extra : value_at(edge, {"extra"})) {
         if (extra.is_string() && reached.emplace(&entry, extra).second)
-          follow(part_of(part_of(entry, "optional-dependencies"), extra));
+          follow(value_at(entry, {"optional-dependencies", string_of(extra)}));
       }
     }
   }
@@ -195,12 +187,12 @@ Result<LockFile> LockFile::read(const Filesystem& files, const std::string& path
   auto parsed = toml_as_json(*text);
   if (!parsed) return fail("{}:{}", path, parsed.error().message);
   const auto document = std::make_shared<const SavedJson>(std::move(*parsed));
-  const SavedJson& metadata = part_of(*document, "metadata");
+  const SavedJson& metadata = value_at(*document, {"metadata"});
   const bool is_uvs = document->contains("package") && !metadata.contains("lock-version");
-  return LockFile{text_in(*document, "requires-python") + text_in(metadata, "python-versions"),
+  return LockFile{string_at(*document, "requires-python") + string_at(metadata, "python-versions"),
                   [document, is_uvs](const WheelPlatform& platform) -> Result<std::vector<LockedPackage>> {
                     const SavedJson& entries =
-                        part_of(*document, document->contains("package") ? "package" : "packages");
+                        value_at(*document, {document->contains("package") ? "package" : "packages"});
                     return is_uvs ? reached_packages(entries, platform) : listed_packages(entries, platform);
                   }};
 }

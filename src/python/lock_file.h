@@ -8,9 +8,9 @@ namespace gpuprep {
 /// A distribution that a lock file would install.
 struct LockedPackage {
   std::string name;
-  std::optional<std::string> version{};  ///< None if it is not pinned, or does not come from an index.
+  std::optional<std::string> version{};  ///< It is absent if the package is not pinned, or does not come from an index.
   Strings extras{};
-  Strings indexes{};  ///< Those that it may come from, beside the default.
+  Strings indexes{};  ///< The indexes that it may come from, beside the default one.
 };
 
 /// A pinned `requirements.txt`, a `pylock.toml`, a `uv.lock` or a `poetry.lock`.
@@ -18,7 +18,7 @@ class LockFile {
  public:
   static constexpr size_t limit_bytes = size_t{64} << 20U;
 
-  /// The kind is told by the content.
+  /// The format is detected from the content, not from the name.
   static Result<LockFile> read(const Filesystem& files, const std::string& path);
 
   /// The Pythons that it is for, as specifiers.

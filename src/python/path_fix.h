@@ -9,7 +9,8 @@ namespace gpuprep {
 
 /// The name of the file that starts a fix in this Python.
 const char* startup_file_of(const Python& python);
-/// That of the first site which has one. It has no entries if none has, or if its module would ignore its file.
+/// Reads the fix of the first site that has one. The result has no entries if no site has a fix, or if the fix's
+/// module would ignore its `fix.json`.
 PathFix read_path_fix(const Filesystem& files, const Python& python);
 /// The text of `fix.json`.
 std::string path_fix_text(const Filesystem& files, const PathFix& fix, const std::string& root);

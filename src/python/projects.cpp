@@ -2,7 +2,7 @@
 
 #include "base/sha256.h"
 #include "knowledge/toml_json.h"
-#include "python/file_list.h"
+#include "python/distributions.h"
 
 namespace gpuprep {
 namespace {
@@ -23,16 +23,9 @@ std::string poetry_path_hash(const std::string& real_path) {
   return hash;
 }
 
-/// The string under these keys of a TOML file. It is empty if there is none.
-std::string toml_setting(const std::string& path, const Strings& keys, const Filesystem& files) {
-  const SavedJson document = toml_as_json(files.read(path).value_or("")).value_or(SavedJson());
-  const SavedJson* value = &document;
-  for (const std::string& key : keys) {
-    const auto found = value->find(key);
-    if (found == value->end()) return "";
-    value = &*found;
-  }
-  return value->is_string() ? value->get<std::string>() : "";
+/// A file that cannot be read or parsed has no settings.
+SavedJson read_poetry_settings(const std::string& path, const Filesystem& files) {
+  return files.read(path).and_then(toml_as_json).value_or(SavedJson());
 }
 
 /// A variable wins over the project's poetry.toml, and that over the user's settings. Source: Poetry's "Configuration".
@@ -44,10 +37,12 @@ std::string poetry_environments_directory(const std::string& project, const Envi
   };
   const std::string settings =
       environment.get("POETRY_CONFIG_DIR").value_or(own_directory("XDG_CONFIG_HOME", "/.config")) + "/config.toml";
+  const SavedJson of_project = read_poetry_settings(project + "/poetry.toml", files);
+  const SavedJson of_user = read_poetry_settings(settings, files);
   const auto setting = [&](const char* variable, const Strings& keys, const std::string& usual) {
     std::string value = environment.text(variable);
-    if (value.empty()) value = toml_setting(project + "/poetry.toml", keys, files);
-    if (value.empty()) value = toml_setting(settings, keys, files);
+    if (value.empty()) value = string_of(value_at(of_project, keys));
+    if (value.empty()) value = string_of(value_at(of_user, keys));
     if (value.starts_with("~/")) value.replace(0, 1, home);
     return value.empty() ? usual : value;
   };
@@ -60,8 +55,8 @@ std::string poetry_environments_directory(const std::string& project, const Envi
 Strings editable_directories(const Python& python, const Filesystem& files) {
   Strings directories;
   for (const Distribution& package : python.packages) {
-    const auto origin = files.read(package.record + "/direct_url.json");
-    if (const auto directory = origin ? editable_project(*origin) : std::nullopt) directories.push_back(*directory);
+    const auto origin = read_direct_url(files, package);
+    if (origin && origin->editable_project) directories.push_back(*origin->editable_project);
   }
   return directories;
 }
@@ -110,6 +105,7 @@ std::string cached_poetry_environment(const std::string& project, const Environm
   if (!is_poetry_project(project, files)) return "";
   const std::string directory = poetry_environments_directory(project, environment, files);
   const std::string mark = "-" + poetry_path_hash(files.real_path(files.absolute(project))) + "-py";
+  const SavedJson choices = read_poetry_settings(directory + "/envs.toml", files);
   std::string newest;
   std::optional<Version> newest_python;
   for (const std::string& name : files.names_in(directory)) {
@@ -118,7 +114,7 @@ std::string cached_poetry_environment(const std::string& project, const Environm
     const std::string python = name.substr(start + mark.size());
     // `poetry env use` notes its choice under the name without the Python.
     const std::string stem = name.substr(0, name.rfind("-py"));
-    if (toml_setting(directory + "/envs.toml", {stem, "minor"}, files) == python) return directory + "/" + name;
+    if (string_of(value_at(choices, {stem, "minor"})) == python) return directory + "/" + name;
     if (Version::parse(python) <= newest_python) continue;
     newest_python = Version::parse(python);
     newest = directory + "/" + name;

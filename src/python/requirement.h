@@ -1,37 +1,26 @@
 #pragma once
 
-#include <array>
-
 #include "base/text.h"
 #include "base/version.h"
 
-// Sources: "Version specifiers" (PEP 440) and "Dependency specifiers" (PEP 508) in the Python packaging specifications.
+// Source: "Dependency specifiers" (PEP 508) in the Python packaging specifications.
 namespace gpuprep {
 
-/// A distribution's version, such as "2.15.0.post1" or "2.7.1+cu118".
-struct WheelVersion {
-  int epoch = 0;
-  Version release{0};
-  std::array<int64_t, 4>
-      stage{};  ///< The kind and number of its pre-release, and its post and dev numbers, as they sort.
-  std::string local{};
+/// The normal form of a distribution's or an extra's name: "My_Ext" is "my-ext".
+std::string package_name(std::string_view name);
 
-  static std::optional<WheelVersion> parse(std::string_view text);
-  /// Without the local part.
-  std::strong_ordering compare(const WheelVersion& other) const;
-};
-
-/// What wheels are chosen by, and markers evaluated for. What is unknown is empty, and excludes no wheel.
+/// The platform for which wheels are chosen and markers evaluated. A field that is unknown is empty, and excludes no
+/// wheel.
 struct WheelPlatform {
   std::string cpu;
   std::optional<Version> glibc;
   std::string abi;  ///< As `Python::tag` gives it.
 
-  /// Later than any patch release of its minor version.
+  /// The ABI gives only the minor version, so the patch number is 99, which meets any lower bound in that series.
   std::optional<Version> python() const;
 };
 
-/// Such as `cupy[all]>=13; python_version < "3.13"`.
+/// A requirement such as `cupy[all]>=13; python_version < "3.13"`.
 struct Requirement {
   std::string name;  ///< Normalised, as the extras are.
   Strings extras{};
@@ -46,7 +35,7 @@ struct Requirement {
   bool applies(const WheelPlatform& platform, const std::string& extra = "") const;
   /// The version that it names, if it allows no other.
   std::optional<std::string> pinned() const;
-  /// Without the marker.
+  /// The name, the extras and the specifiers, without the marker.
   std::string str() const;
 };
 
@@ -54,13 +43,11 @@ struct Requirement {
 bool is_satisfiable(const Requirement& requirement);
 /// Whether every version that a requirement allows meets a further specifier.
 bool implies(Requirement requirement, const std::string& specifier);
-/// Those that can be read.
+/// Parses each text, and leaves out those that are not requirements.
 std::vector<Requirement> parse_each(const Strings& texts);
-/// Those that hold on a platform with these extras.
+/// The requirements whose markers hold on a platform with these extras.
 std::vector<Requirement> active_requirements(const std::vector<Requirement>& declared, const WheelPlatform& platform,
                                              const Strings& extras = {});
-/// The `Requires-Dist` lines of a wheel's `METADATA`.
-std::vector<Requirement> parse_requirements(std::string_view metadata);
 
 inline std::string public_version(std::string_view version) {
   return std::string(version.substr(0, version.find('+')));

@@ -1,5 +1,5 @@
 // Sources: the `run --help` of uv 0.13, pixi 0.69, micromamba 2.9, conda and Poetry 2.
-#include "python/runners.h"
+#include "python/launch.h"
 
 #include "base/json.h"
 #include "base/secrets.h"
@@ -78,7 +78,7 @@ class Runner {
     read_options(command, syntax, options_);
     if (!found || options_.end >= command.size() || command[options_.end++] != "run") return false;
     read_options(command, syntax, options_);
-    // `Spawn` has no working directory.
+    // `Spawn` cannot set the working directory.
     executable_ = launch_.directory.empty() ? Strings() : Strings{"/usr/bin/env", "-C", launch_.directory};
     executable_.push_back(files_.absolute(*found));
     return !given("-h --help") && pass_launcher(launch_, options_.end);
@@ -132,7 +132,7 @@ class Runner {
         script && contains("\n" + files_.read_start(launch_.path_of(first), 65536).value_or(""), "\n# /// script");
     if (module) program.insert(program.begin(), "-m");
     if (module || script) program.insert(program.begin(), "python");
-    // With `python` spelt out, the options that stood for it must go.
+    // The command now names `python`, so drop the options that implied it.
     if (given(forms)) {
       launch_.launchers.resize(launch_.launchers.size() - options_.end + 1);
       launch_.launchers.emplace_back("run");
@@ -159,7 +159,7 @@ class Runner {
     append(unchanging, offline);
     append(unchanging, options);
     ask_variables(unchanging);
-    // It may only lack a Python that it would download.
+    // uv may only be missing a Python that it would download.
     if (!std::exchange(launch_.problem, "").empty()) mark_pending();
   }
 

@@ -1,4 +1,4 @@
-#include "python/static_sys_path.h"
+#include "python/interpreter.h"
 
 #include "fs/cached.h"
 

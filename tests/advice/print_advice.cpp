@@ -59,7 +59,7 @@ class Setting {
     const std::string metadata = "Requires-Dist: " + join(release.requirements, "\nRequires-Dist: ");
     files_.put(record + "/METADATA", {.content = metadata});
     Component component = component_of(name, release, *report_.knowledge);
-    component.origin.pins = parse_pins(metadata, false);
+    component.origin.pins = read_pins(files_, python_.packages.back());
     if (component.data->is_framework) {
       report_.frameworks.emplace_back(std::move(component));
     } else if (!component.data->package.parent.empty()) {

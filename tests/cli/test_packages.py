@@ -134,12 +134,25 @@ class TestLoading:
 
     @pytest.mark.parametrize(
         "requirement, warns",
-        [("torch==2.9.1", True), ("torch (>=2.9)", False), ('torch==2.9.1; extra == "test"', False)],
+        [
+            ("torch==2.9.1", True),
+            ("torch (>=2.9)", False),
+            ('torch==2.9.1; extra == "test"', False),
+            ("torch~=2.8.0", True),
+            ("torch~=2.8", False),
+        ],
     )
     def test_a_pin_that_is_not_met_is_a_warning_if_all_loads(self, site, c10, requirement, warns):
         extension(site, c10, calls(C10_OLD), requirement)
         report = site.doctor()
         assert (verdicts(report), found(report)) == ({"ext": "gpu"}, [("extension-mismatch", "warning", "ext")] * warns)
+
+    @pytest.mark.parametrize("requirement, warns", [("torch==2.9.1", True), ("torch==2.10.0", False)])
+    def test_a_pin_is_seen_after_a_long_licence(self, site, c10, requirement, warns):
+        extension(site, c10, calls(C10_OLD), requirement)
+        metadata = site.env.site / "ext-1.0.dist-info/METADATA"
+        write(metadata, "License: BSD\n" + "        and more of its text\n" * 20000 + metadata.read_text())
+        assert found(site.doctor()) == [("extension-mismatch", "warning", "ext")] * warns
 
     @pytest.mark.parametrize("first_line, verdict", [(2, "gpu"), (7, "unknown")])
     def test_its_assertions_must_be_where_the_parents_headers_have_them(self, site, c10, first_line, verdict):

@@ -105,13 +105,16 @@ void fuzz_file_list(std::string_view bytes) {
   for (const ListedFile& file : read_record(parts_of(bytes)).value_or(FileList()).libraries)
     require(contains(bytes, file.path) && contains(file.path, ".so"), "a library comes from the record");
   std::ignore = read_conda_record(parts_of(bytes));
-  editable_project(bytes);
+  parse_direct_url(bytes);
 }
 
 void fuzz_metadata(std::string_view bytes) {
-  for (const bool conda : {false, true}) {
-    for (const auto& [name, specifier] : parse_pins(bytes, conda)) VersionRange::parse(specifier);
+  for (const Requirement& one : parse_metadata(parts_of(bytes)).requirements) {
+    const bool satisfiable = is_satisfiable(one);
+    require(satisfiable || !one.allows("0"), "a requirement that allows a version can be satisfied");
+    VersionRange::parse(join(one.specifiers, ","));
   }
+  for (const CondaDependency& one : parse_conda_dependencies(parts_of(bytes))) VersionRange::parse(one.versions);
   for (const char* name : {"cuda", "TF_CUDNN_VERSION"}) {
     if (const auto value = assigned_value(bytes, name)) require(contains(bytes, *value), "a value comes from the text");
   }
@@ -151,11 +154,8 @@ void fuzz_hostlist(std::string_view bytes) {
 
 void fuzz_log(std::string_view bytes) {
   static const LogKnowledge knowledge = read_log_knowledge(KnowledgeFiles()).value();
-  LogReader reader(knowledge);
-  bool fed = true;
-  in_pieces(bytes, [&](std::string_view piece) { fed = fed && reader.feed(piece); });
   const auto whole = explain_log(bytes, knowledge);
-  const auto pieced = fed ? reader.finish() : fail("refused");
+  const auto pieced = explain_log(bytes, knowledge, 1 + bytes.size() % 61);
   require(whole.has_value() == pieced.has_value(), "a log is refused however it is cut");
   if (!whole) return;
   require(dump(explanation_json(*whole), false) == dump(explanation_json(*pieced), false),

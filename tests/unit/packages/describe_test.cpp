@@ -132,13 +132,6 @@ TEST(NativeProgram, IsJudgedByWhatItLinks) {
   EXPECT_EQ(report.frameworks[0].verdict, Verdict::gpu);
 }
 
-TEST(CondaRecords, GiveTheirPinsEvenIfCutShort) {
-  const auto pins = parse_pins(
-      R"({"constrains": ["a 1"], "summary": "\"depends\" [", "depends": ["cudnn >=8.8,<9.0a0 h1", "b[x] 2"], "files": ["li)",
-      true);
-  EXPECT_THAT(pins, ElementsAre(testing::Pair("b", "2"), testing::Pair("cudnn", ">=8.8,<9.0a0")));
-}
-
 }  // namespace
 
 }  // namespace gpuprep

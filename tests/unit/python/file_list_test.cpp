@@ -49,12 +49,5 @@ TEST(CondaRecord, IsReadOnlyAsFarAsItsFilesAndDependencies) {
   EXPECT_EQ(libraries_in(read_conda_record(parts_of(R"({"files": ["a.so")"))), Strings{"its JSON is damaged"});
 }
 
-TEST(DirectUrl, NamesOnlyAProjectThatIsEditable) {
-  EXPECT_EQ(editable_project(R"({"url": "file:///my%20work/a", "dir_info": {"editable": true}})"), "/my work/a");
-  for (const char* other : {R"({"url": "file:///a", "dir_info": {}})", R"({"url": 1, "dir_info": {"editable": true}})",
-                            R"({"dir_info": {"editable": true}})", "[]", "{"})
-    EXPECT_EQ(editable_project(other), std::nullopt) << other;
-}
-
 }  // namespace
 }  // namespace gpuprep
