@@ -31,11 +31,16 @@ add_custom_command(
   COMMAND ${CMAKE_COMMAND} -DINPUT=${CMAKE_CURRENT_SOURCE_DIR}/fix/module.py -DOUTPUT=fix_module.inc -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
   DEPENDS fix/module.py)
 
-add_library(gpuprep_engine STATIC preloader.inc fix_module.inc hooks.inc knowledge.inc vendors/amd/zstd_decoder.c)
+add_custom_command(
+  OUTPUT words.inc
+  COMMAND ${CMAKE_COMMAND} -DINPUT=${PROJECT_SOURCE_DIR}/knowledge/findings.toml -DOUTPUT=words.inc -P ${PROJECT_SOURCE_DIR}/cmake/embed-words.cmake
+  DEPENDS ${PROJECT_SOURCE_DIR}/knowledge/findings.toml ${PROJECT_SOURCE_DIR}/cmake/embed-words.cmake)
+
+add_library(gpuprep_engine STATIC words.inc preloader.inc fix_module.inc hooks.inc knowledge.inc vendors/amd/zstd_decoder.c)
 set_source_files_properties(vendors/amd/zstd_decoder.c PROPERTIES COMPILE_OPTIONS "-O2;-w")
-gpuprep_add_folders(gpuprep_engine base fs model cache knowledge loader python vendors vendors/amd vendors/nvidia packages packages/hooks rules repair advice logs sharing preload launch fix engine report compare)
+gpuprep_add_folders(gpuprep_engine base fs model cache knowledge loader python loading vendors vendors/amd vendors/nvidia packages packages/hooks rules repair advice logs sharing preload launch fix targets engine report compare)
 set_source_files_properties(base/format.cpp knowledge/files.cpp knowledge/row.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-target_include_directories(gpuprep_engine PUBLIC . PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(gpuprep_engine PUBLIC . ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(gpuprep_engine PUBLIC GPUPREP_VERSION="${PROJECT_VERSION}")
 target_compile_options(gpuprep_engine PUBLIC -Wall -Wextra -Wshadow -ffunction-sections -fdata-sections
                                              $<$<BOOL:${GPUPREP_WERROR}>:-Werror>)

@@ -16,16 +16,17 @@ from pathlib import Path
 _calls = collections.Counter()
 _CHANGING = [
     (r"/pytest-of-\w+/pytest-\d+/[^/\s\"']+", "/TEST"),
-    (r"/tmp(?=[a-z0-9_]{8}\b)\w+", "/SCRATCH"),
+    (r"/(tmp|gpuprep-)(?=[a-z0-9_]{8}\b)\w+", "/SCRATCH"),
+    (r"(GPUPREP_RANK=\d+/\d+)@\d+", r"\1"),
     (r"\b(links|hooks|gpuprep-image)-\w+", r"\1"),
     (r'"pid": \d+', '"pid": 0'),
 ]
 
 
-def record(command, executable, run):
+def record(command, done, executable, run):
     """Records the `--json` form of a doctor command, or the `--dry-run` form of a run command.
 
-    `run` takes a command line and returns the finished process.
+    `done` is the finished command. `run` takes another command line, and returns that finished.
     """
     words = [str(word) for word in command]
     directory = os.environ.get("GPUPREP_RECORD")
@@ -33,11 +34,11 @@ def record(command, executable, run):
         return
     verb = words.index(str(executable)) + 1
     option = {"doctor": "--json", "run": "--dry-run"}.get(words[verb])
-    if option is None or "--wait" in words:
+    if option is None or (option not in words and ("--wait" in words or "--verify" in words)):
         return
     if option not in words:
         words.insert(verb + 1, option)
-    done = run(words)
+        done = run(words)
     try:
         output = json.dumps(json.loads(done.stdout), indent=1, sort_keys=True)
     except ValueError:

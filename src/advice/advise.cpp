@@ -1,22 +1,23 @@
 #include "advice/advise.h"
 
+#include "advice/medium.h"
 #include "advice/steps.h"
-#include "rules/install_advice.h"
+#include "knowledge/words.h"
+#include "vendors/nvidia/installs.h"
 
 namespace gpuprep {
 namespace {
 
 using Goal = Remedy::Goal;
 
-std::string obstacle_words(const Obstacle& obstacle, const WheelPlatform& platform) {
+Phrase obstacle_words(const Obstacle& obstacle, const WheelPlatform& platform) {
   using enum Obstacle::Kind;
   const auto& [kind, name, required] = obstacle;
-  if (kind == requirement) return formatted("{} requires {}, and has no release to move to", name, required);
-  if (kind == built_for) return formatted("{} is built for this {}, and has no release to move to", name, required);
-  if (kind == shared_file) return formatted("it would overwrite {}, which {} uses", required, name);
-  if (kind == from_conda) return formatted("it would replace {}, which conda has installed", name);
-  return formatted("no wheel of {} suits this Python, the cards and {}", required.empty() ? name : required,
-                   platform.cpu);
+  if (kind == requirement) return say::advice::stuck_requirement(name, required);
+  if (kind == built_for) return say::advice::stuck_extension(name, required);
+  if (kind == shared_file) return say::advice::would_overwrite(required, name);
+  if (kind == from_conda) return say::advice::would_replace_condas(name);
+  return say::advice::no_wheel(required.empty() ? name : required, platform.cpu);
 }
 
 class Adviser {
@@ -30,7 +31,7 @@ class Adviser {
         manifest_(manager_of(report, false), files) {}
 
   /// The best way, and the best from the default index if that is another.
-  Remedies remedies_for(const Goal& goal, const std::string& purpose, Strings& notes) const {
+  Remedies remedies_for(const Goal& goal, const Phrase& purpose, Phrases& notes) const {
     if (goal.conda) return described(conda_remedies(goal), goal, purpose, std::nullopt, nullptr);
     Remedies remedies;
     for (const bool other_indexes : {true, false}) {
@@ -202,25 +203,24 @@ class Adviser {
     return conda_steps(specs, {}, major, report_, installed_.platform.cpu, files_);
   }
 
-  Remedies described(Remedies steps, const Goal& goal, std::string purpose, const std::optional<Solution>& solution,
-                     Strings* notes) const {
+  Remedies described(Remedies steps, const Goal& goal, Phrase purpose, const std::optional<Solution>& solution,
+                     Phrases* notes) const {
     if (steps.empty()) return goal.other_build ? Remedies{manual(why_no_build(component_for(goal)))} : steps;
     if (is_manual(steps)) return steps;
     if (goal.other_build && solution) {
       const std::string name = advised_distribution(component_for(goal), knowledge_);
       const Release& release = *solution->moves.at(name).release;
-      purpose = release.cuda.size() == 1 ? formatted("install a CUDA {} build", release.cuda.front().part(0)) : purpose;
-      if (!release.index.empty()) purpose += " from its maker's index";
-      add_once(*notes, "the advice is from the releases that were out on " + knowledge_.releases.of(name).generated);
+      purpose = release.cuda.size() == 1 ? say::advice::cuda_build(release.cuda.front().part(0)) : purpose;
+      if (!release.index.empty()) purpose = say::advice::from_own_index(purpose);
+      add_once(*notes, say::advice::as_of(knowledge_.releases.of(name).generated));
     }
-    if (!goal.conda && is_externally_managed(*report_.python, files_))
-      purpose += ", in an environment on top of this Python, which its distributor manages";
+    if (!goal.conda && is_externally_managed(*report_.python, files_)) purpose = say::advice::on_top(purpose);
     for (Remedy& step : steps) step.purpose = purpose;
     return steps;
   }
 
   /// The oldest driver with which some build would serve both the cards and this Python.
-  std::optional<std::string> driver_with_a_build(const Component& component) const {
+  std::optional<Phrase> driver_with_a_build(const Component& component) const {
     const std::string name = advised_distribution(component, knowledge_);
     std::optional<Version> least;
     for (const Release& release : knowledge_.releases.of(name).releases) {
@@ -235,37 +235,37 @@ class Adviser {
     }
     if (!least || least <= target_.driver_cuda) return std::nullopt;
     const std::string number = knowledge_.nvidia.release(least->part(0)).least_driver;
-    return least->part(1) == 0 && !number.empty() ? "driver " + number : "a driver for CUDA " + least->str();
+    return least->part(1) == 0 && !number.empty() ? say::advice::driver(number) : say::advice::driver_for(*least);
   }
 
-  std::string why_no_build(const Component& component) const {
-    const std::string name = advised_distribution(component, knowledge_);
-    const std::string start =
-        formatted("no build of {} that was out on {} suits ", component.title, knowledge_.releases.of(name).generated);
-    if (const Release* other = nearest_fitting(component, target_)) {
-      const WheelPlatform& platform = installed_.platform;
-      if (has_wheel(*other, platform))
-        return start + (component.parent ? "this " + component.parent->data->title : "this machine and environment");
-      Strings pythons;
-      for (int minor = 9; minor < 20; ++minor) {
-        if (has_wheel(*other, {platform.cpu, platform.glibc, formatted("3{}", minor)}))
-          pythons.push_back(formatted("3.{}", minor));
-      }
-      const std::string needs =
-          pythons.empty() ? "glibc " + other->glibc.value_or(Version{0}).str() : "Python " + listing(pythons, 8, "or");
-      return formatted("{}both this machine and this Python; {} would, with {}", start, other->version, needs);
+  /// What no release suits, and what would change that.
+  Phrase what_no_build_suits(const Component& component) const {
+    const WheelPlatform& platform = installed_.platform;
+    const Release* other = nearest_fitting(component, target_);
+    if (other == nullptr) {
+      const auto driver = driver_with_a_build(component);
+      return driver ? say::advice::suits_no_driver(*driver) : say::advice::suits_no_gpus(platform.cpu);
     }
-    if (const auto driver = driver_with_a_build(component))
-      return formatted("{}this driver; one would with {} or later", start, *driver);
-    return formatted("{}this Python and these GPUs on {}", start, installed_.platform.cpu);
+    if (has_wheel(*other, platform))
+      return component.parent ? say::advice::suits_no_parent(component.parent->title) : say::advice::suits_no_machine();
+    Strings pythons;
+    for (int minor = 9; minor < 20; ++minor) {
+      if (has_wheel(*other, {platform.cpu, platform.glibc, formatted("3{}", minor)}))
+        pythons.push_back(formatted("3.{}", minor));
+    }
+    const std::string needs =
+        pythons.empty() ? "glibc " + other->glibc.value_or(Version{0}).str() : "Python " + listing(pythons, 8, "or");
+    return say::advice::suits_no_python(other->version, needs);
   }
 
-  std::string why_not(const Goal& goal, const Solver& solver) const {
-    if (solver.obstacle) {
-      return formatted("no install in this environment would help, since {}; use a new one",
-                       obstacle_words(*solver.obstacle, installed_.platform));
-    }
-    return goal.other_build ? why_no_build(component_for(goal)) : "install all its parts in one command";
+  Phrase why_no_build(const Component& component) const {
+    const std::string& date = knowledge_.releases.of(advised_distribution(component, knowledge_)).generated;
+    return say::advice::no_build(component.title, date, what_no_build_suits(component));
+  }
+
+  Phrase why_not(const Goal& goal, const Solver& solver) const {
+    if (solver.obstacle) return say::advice::no_install_helps(obstacle_words(*solver.obstacle, installed_.platform));
+    return goal.other_build ? why_no_build(component_for(goal)) : say::install::all_parts();
   }
 
   const Report& report_;
@@ -300,6 +300,7 @@ void advise(Report& report, const Filesystem& files, const Platform& here) {
       append(remedies, steps);
     }
     finding.remedies = std::move(remedies);
+    address_to_medium(finding, report.search.medium);
   }
 }
 

@@ -86,7 +86,8 @@ std::optional<Obstacle> Solver::broken_extension(const Solution& solution) const
       for (const Release& row : knowledge_.releases.of(component.origin.distribution).releases) {
         if (row.version == component.version && has(row.cpus, installed_.platform.cpu)) own = &row;
       }
-      const bool lost_already = package.verdict == Verdict::fails && package.doubtful_stage == Stage::importing &&
+      const bool lost_already = report_.verdict_of(package) == Verdict::fails &&
+                                report_.outcome_of(package).rests_on_import &&
                                 knowledge_.releases.of(component.origin.distribution).releases.empty();
       if (!lost_already && !survives(component, own, name, *move.release))
         return Obstacle{Obstacle::Kind::built_for, component.origin.distribution, framework->title};

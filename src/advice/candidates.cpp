@@ -1,6 +1,6 @@
 // Which releases may take a distribution's place, and in what order.
 #include "advice/solver.h"
-#include "rules/install_advice.h"
+#include "vendors/nvidia/installs.h"
 
 namespace gpuprep {
 namespace {

@@ -1,12 +1,11 @@
 #include "advice/fit.h"
 
+#include "vendors/vendors.h"
+
 namespace gpuprep {
 
 GpuTarget gpu_target_of(const Machine& host) {
-  GpuTarget target{host.cuda.version, {}};
-  for (const RuntimeDevice& device : host.cuda.devices) {
-    if (device.capability) add_once(target.cards, *device.capability);
-  }
+  GpuTarget target{host.cuda.version, shown_capabilities(host)};
   for (const Gpu& gpu : host.cuda.devices.empty() ? host.gpus : std::vector<Gpu>()) {
     if (gpu.capability) add_once(target.cards, *gpu.capability);
   }

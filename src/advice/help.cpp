@@ -1,5 +1,7 @@
 #include "advice/help.h"
 
+#include "knowledge/words.h"
+
 #include "base/format.h"
 #include "base/paths.h"
 
@@ -59,17 +61,17 @@ Strings uninstall_command(const Remedy::Uninstall& uninstall) {
   return followed_by(words, uninstall.packages);
 }
 
-std::string variable_help(const Remedy::SetVariable& change, const Strings& values, const std::string& purpose) {
+Phrase variable_help(const Remedy::SetVariable& change, const Strings& values, const Phrase& purpose) {
   using enum Remedy::SetVariable::Operation;
-  if (change.operation == set) return formatted("{}: `export {}={}`", purpose, change.name, shell_quote(change.value));
-  if (change.operation == unset) return formatted("{}: `unset {}`", purpose, change.name);
-  if (change.operation == remove) return formatted("take {} off {}", change.value, change.name);
-  if (change.name == "PATH") return formatted("put {} first on PATH", change.value);
-  return formatted("add {} to {}", listing(values, 2), change.name);
+  if (change.operation == set) return say::help::set(purpose, change.name, shell_quote(change.value));
+  if (change.operation == unset) return say::help::unset(purpose, change.name);
+  if (change.operation == remove) return say::help::take_off(change.value, change.name);
+  if (change.name == "PATH") return say::help::first_on_path(change.value);
+  return say::help::add_to(listing(values, 2), change.name);
 }
 
 /// For a remedy and its next steps.
-std::string help_line(const Remedies& steps, const Finding& finding) {
+Phrase help_line(const Remedies& steps, const Finding& finding) {
   const Remedy& first = steps.front();
   if (std::holds_alternative<Remedy::Manual>(first.action) || std::holds_alternative<Remedy::Goal>(first.action))
     return first.purpose;
@@ -81,9 +83,9 @@ std::string help_line(const Remedies& steps, const Finding& finding) {
   }
   if (const auto* change = std::get_if<Remedy::SetVariable>(&first.action))
     return variable_help(*change, values, first.purpose);
-  if (!commands.empty()) return formatted("{}: `{}`", first.purpose, join(commands, " && "));
-  if (finding.run_command.empty()) return "call gpuprep's setup() first, which repairs this";
-  return formatted("let gpuprep repair it: `{}`", shell_command(finding.run_command));
+  if (!commands.empty()) return say::help::command(first.purpose, join(commands, " && "));
+  if (finding.run_command.empty()) return say::help::call_setup();
+  return say::help::run(shell_command(finding.run_command));
 }
 
 }  // namespace
@@ -104,8 +106,8 @@ Strings help_lines(const Finding& finding) {
   for (auto first = finding.remedies.begin(); first != finding.remedies.end();) {
     const auto last = std::find_if(first + 1, finding.remedies.end(),
                                    [](const Remedy& next) { return next.relation != Remedy::Relation::next_step; });
-    lines.push_back((first->relation == Remedy::Relation::alternative ? "or " : "") +
-                    help_line({first, last}, finding));
+    const Phrase line = help_line({first, last}, finding);
+    lines.push_back((first->relation == Remedy::Relation::alternative ? say::help::alternative(line) : line).str());
     first = last;
   }
   return lines;

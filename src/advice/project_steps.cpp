@@ -1,5 +1,7 @@
 #include "advice/project_steps.h"
 
+#include "knowledge/words.h"
+
 #include "advice/manifest.h"
 
 namespace gpuprep {
@@ -43,11 +45,10 @@ class ProjectEditor {
 
   Remedies steps() const {
     for (const Requirement& one : requirements_) {
-      if (has_conflicting_source(one)) return by_hand(formatted("chooses the source of {} itself", one.name));
+      if (has_conflicting_source(one)) return by_hand(say::project::chooses_source(one.name));
       if (!manifest_.survives_add(one.name, installed_.platform))
-        return by_hand(formatted("has conditions on {} that `poetry add` would drop", one.name));
-      if (contradicts_kept_entry(one))
-        return by_hand(formatted("allows Pythons that the new release of {} does not support", one.name));
+        return by_hand(say::project::has_conditions(one.name));
+      if (contradicts_kept_entry(one)) return by_hand(say::project::allows_pythons(one.name));
     }
     Remedies all = additions();
     if (all.empty() || !std::holds_alternative<Remedy::Manual>(all.front().action)) append(all, removals());
@@ -171,12 +172,12 @@ class ProjectEditor {
     return indexed && !sources.empty() && !any_here;
   }
 
-  Remedies by_hand(const std::string& reason) const {
-    const std::string from = install_.index.empty()
-                                 ? " from the default index"
-                                 : formatted(", with {} from {}", listing(install_.indexed), install_.index);
-    return {manual(formatted("edit {}, which {}: require {}{}", install_.manager.project, reason,
-                             listing(install_.requirements, 20), from))};
+  Remedies by_hand(const Phrase& reason) const {
+    const std::string& manifest = install_.manager.project;
+    const std::string requirements = listing(install_.requirements, 20);
+    if (install_.index.empty()) return {manual(say::project::edit(manifest, reason, requirements))};
+    return {manual(
+        say::project::edit_with_index(manifest, reason, requirements, listing(install_.indexed), install_.index))};
   }
 
   Remedy::Install add(const std::vector<Requirement>& requirements) const {
@@ -214,7 +215,7 @@ class ProjectEditor {
       if (!one.marker.empty()) lines.push_back("marker = " + toml_string(one.marker));
     }
     if (lines.empty()) return {{add(requirements_)}};
-    if (!manifest_.can_append(lines)) return by_hand("has its indexes or sources in an inline table");
+    if (!manifest_.can_append(lines)) return by_hand(say::project::inline_table());
     Strings appending{"sh", "-c", R"(printf "%s\n" "$@" >>"$0")", install_.manager.project};
     append(appending, lines);
     return {{Remedy::Command{index_probe()}}, {Remedy::Command{appending, true}}, {add(requirements_)}};

@@ -1,5 +1,7 @@
 #include "advice/steps.h"
 
+#include "knowledge/words.h"
+
 #include "advice/manifest.h"
 #include "advice/pixi.h"
 #include "advice/project_steps.h"
@@ -36,8 +38,7 @@ class StepWriter {
       manager_ = {Installer::pip, "pip", formatted("{}/bin/python", new_environment)};
     }
     for (const auto& [name, move] : solution_.moves) note_move(name, move);
-    if (const auto unfetchable = write_afresh())
-      return {manual("install " + *unfetchable + " again as it was installed")};
+    if (const auto unfetchable = write_afresh()) return {manual(say::advice::again_as_before(*unfetchable))};
     const PackageManager rewriter = rewriting_manager();
     const bool downloads = rewriter.installer == Installer::pip && rewriter.project.empty() && !rewritten_.empty();
     const std::string kept = downloads ? python_.root_of(python_.sites().front()) + "/gpuprep-wheels" : "";

@@ -1,30 +1,26 @@
 #include "api/calls.h"
 
 #include "api/calling_process.h"
-#include "engine/admission.h"
 #include "engine/assign.h"
-#include "engine/elsewhere.h"
+#include "engine/engine.h"
 #include "launch/hooks.h"
 #include "model/shares.h"
 #include "report/other_machine.h"
 #include "report/terminal.h"
+#include "rules/admission.h"
 #include "sharing/options.h"
 #include "vendors/gpu_stack.h"
 
 namespace gpuprep {
 namespace {
 
-bool names_finding(const Findings& findings, FindingId id) {
-  return std::any_of(findings.begin(), findings.end(), [id](const Finding& finding) { return finding.id == id; });
-}
-
 std::string_view kind_of_refusal(const SetupResult& setup) {
   const Findings& obstacles = setup.obstacles;
-  if (names_finding(obstacles, FindingId::library_already_loaded) ||
-      names_finding(obstacles, FindingId::configured_too_late)) {
+  if (has_finding(obstacles, FindingId::library_already_loaded) ||
+      has_finding(obstacles, FindingId::configured_too_late)) {
     return "too-late";
   }
-  return names_finding(obstacles, FindingId::no_gpu) ? "no-gpu" : "unusable";
+  return has_finding(obstacles, FindingId::no_gpu) ? "no-gpu" : "unusable";
 }
 
 void add_verbose_messages(const SetupResult& setup, gpuprep_reply& reply) {
@@ -44,7 +40,10 @@ void add_verbose_messages(const SetupResult& setup, gpuprep_reply& reply) {
 /// A visible GPU is not enough, since a CPU-only build cannot use it.
 bool computes_on_gpu(const SetupResult& setup) {
   const auto frameworks = setup.report.engines();
-  const auto may_use = [](const auto* one) { return one->verdict == Verdict::gpu || one->verdict == Verdict::unknown; };
+  const auto may_use = [&](const auto* one) {
+    const Verdict verdict = setup.report.verdict_of(*one);
+    return verdict == Verdict::gpu || verdict == Verdict::unknown;
+  };
   return !setup.plan.devices.empty() &&
          (frameworks.empty() || std::any_of(frameworks.begin(), frameworks.end(), may_use));
 }
@@ -53,15 +52,15 @@ bool computes_on_gpu(const SetupResult& setup) {
 bool cpu_is_expected(const Report& report) {
   return !admit(report, false).refusal &&
          std::none_of(report.frameworks.begin(), report.frameworks.end(),
-                      [](const Observed& framework) { return framework.verdict == Verdict::gpu; });
+                      [&](const Observed& framework) { return report.verdict_of(framework) == Verdict::gpu; });
 }
 
 }  // namespace
 
 Result<void> answer_doctor(const ApiRequest& call, gpuprep_reply& reply) {
-  auto report =
-      judged_against({call.request.target, call.request.backend, call.scope, {}, call.verify}, call.against)
-          .and_then([&](const DoctorRequest& request) { return examine_subject(request, call.subject, call.context); });
+  auto report = judged_against({call.request.target, call.request.backend, call.scope, {}, call.verify, call.subject},
+                               call.against)
+                    .and_then([&](const DoctorRequest& request) { return examine(request, call.context); });
   // A fault in the examined program is a finding. So a failure here is the caller's mistake, such as a path that does
   // not exist.
   if (!report) return fail_as(EINVAL, "{}", report.error().message);
@@ -100,7 +99,7 @@ Result<void> answer_choose_devices(const ApiRequest& call, gpuprep_reply& reply)
   if (!sharing.devices) return fail_as(EINVAL, "devices: it is required");
   Context context = call.context;
   Machine host = MachineProbe(context).finish();
-  if (const auto restated = mask_repairs(host, usual_vendor(host), context.environment); !restated.empty()) {
+  if (const auto restated = backend_of(usual_vendor(host)).mask_repairs(host, context.environment); !restated.empty()) {
     context.environment = changed(context.environment, restated);
     host = MachineProbe(context).finish();
   }

@@ -2,11 +2,10 @@
 
 #include <gpuprep/c_api.h>
 
-#include "engine/context.h"
 #include "model/report.h"
 #include "model/request.h"
-#include "model/subject.h"
 #include "report/exit_status.h"
+#include "targets/context.h"
 
 namespace gpuprep {
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "model/request.h"
-#include "model/subject.h"
 #include "report/exit_status.h"
 
 namespace gpuprep {

@@ -42,7 +42,7 @@ void ReportSummary::add_host(const SavedReport& report) {
   description = (cards.empty() ? "no GPU" : join(cards, " + ")) +
                 (machine.driver_version ? "; driver " + *machine.driver_version : "");
   HostFacts all{{"scope", report.scope}};
-  for (const Vendor vendor : all_vendors) append(all, summary_of(vendor).facts(machine));
+  for (const Vendor vendor : all_vendors) append(all, backend_of(vendor).host_facts(machine));
   append(
       all,
       {{"container", machine.system.container.value_or("")}, {"GPUs", join(cards, " + ")}, {"python", report.python}});

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model/report.h"
+#include "model/saved_report.h"
 
 namespace gpuprep {
 

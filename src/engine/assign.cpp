@@ -133,9 +133,10 @@ Result<void> check_sharing(const Sharing& sharing, Backend backend) {
 }
 
 MaskWriter mask_writer(const Machine& host, Vendor vendor, const Context& context) {
-  const bool by_number = selects_by_number(host, vendor, context);
+  const bool by_number = backend_of(vendor).selects_by_number(host, context);
   return [&host, &context, vendor, by_number](const GivenDevices& devices, const std::string& reason) {
-    VariableChanges changes = selecting_changes(host, vendor, devices, by_number, context.environment, reason);
+    VariableChanges changes =
+        backend_of(vendor).selecting_changes(host, devices, by_number, context.environment, reason);
     append(changes, share_changes(devices));
     return changes;
   };
@@ -146,7 +147,7 @@ Result<Assignment> choose_gpus(const Sharing& sharing, const Machine& host, Vend
   if (!options) return failure_of(options);
   const auto chosen = vendor_named(options->devices, host, vendor);
   if (!chosen) return failure_of(chosen);
-  const GpuStack stack = gpu_stack_of(host, *chosen);
+  const GpuStack stack = backend_of(*chosen).gpu_stack(host);
   const Environment& environment = context.environment;
   const GivenDevices shown = shown_devices(stack, environment);
   Assignment assignment;

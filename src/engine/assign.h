@@ -1,11 +1,11 @@
 #pragma once
 
-#include "engine/context.h"
 #include "model/plan.h"
 #include "model/request.h"
 #include "sharing/launcher.h"
 #include "sharing/lease.h"
 #include "vendors/gpu_stack.h"
+#include "targets/context.h"
 
 namespace gpuprep {
 

@@ -1,24 +1,14 @@
 #pragma once
 
-#include "engine/context.h"
 #include "model/plan.h"
 #include "model/report.h"
 #include "model/request.h"
 #include "python/launch.h"
 #include "sharing/lease.h"
+#include "targets/context.h"
 
 // The engine's two entry points, which the command, Python and C++ share. An error's `system_code` is as in assign.h.
 namespace gpuprep {
-
-/// What the doctor is asked.
-struct DoctorRequest {
-  Target target{};
-  Backend backend = Backend::automatic;
-  Scope scope = Scope::here;
-  std::optional<SavedReport> saved{};  ///< For `Scope::against`.
-  bool verify = false;
-  bool own_files_only = false;  ///< Repairs may use only what is installed in the environment, as those of `fix` do.
-};
 
 /// Describes the program as it would run without gpuprep. Writes only to the user's cache.
 Result<Report> examine(const DoctorRequest& request, const Context& context);

@@ -1,73 +1,64 @@
 #pragma once
 
-#include <map>
-
-#include "engine/drivers.h"
-#include "engine/engine.h"
-#include "engine/hip_runtimes.h"
-#include "engine/program.h"
-#include "packages/installation.h"
-#include "packages/loading.h"
-#include "packages/toolkit.h"
-#include "packages/xla_toolchain.h"
-#include "repair/repair.h"
+#include "repair/search.h"
+#include "targets/targets.h"
 
 namespace gpuprep {
 
-/// A program's prospects under a repair.
-struct Prediction {
-  Report report;
-  LinkDirectory directory;  ///< It has no path yet.
+/// A program with and without the repairs that have been proven for it. The reports hold only the components that were
+/// asked about, although a repair must leave the others no worse off.
+struct RepairResult {
+  Report before;  ///< A finding that the repairs cure is `repairable`.
+  Report after;
+  LinkDirectory directory;  ///< For a new process. It has no path yet.
+  Strings load_now;         ///< For the running one.
 };
 
-/// One program on one machine, which can be diagnosed again under any repair without asking anything twice.
+/// What trials have shown of one component.
+struct Trials {
+  std::optional<Trial> as_is{};
+  std::optional<Trial> repaired{};
+  std::vector<TracedLoad> trace{};  ///< The loads from which its repair was made, if its data did not show them.
+};
+
+/// One target, the best repair that has been proven for it, and its trials. The three commands share this.
 class Examination {
  public:
-  /// The arguments must outlive it.
-  Examination(const DoctorRequest& request, const Context& context, const Program& program, ObjectCache& cache,
-              Drivers& drivers);
+  /// Observes the target, and searches for a repair.
+  static Result<Examination> of(OpenedTarget source, const DoctorRequest& request);
 
-  /// Of a new process, or of the `running` one, which can only be given files by their full path.
-  Prediction evaluate(const Repair& repair, bool running);
+  const DoctorRequest& request() const { return request_; }
+  const Program& program() const { return source_->program(); }
+  const Context& context() const { return source_->context(); }
+  /// The context in which a helper finds the driver that the program will get.
+  Context probing() const;
+  /// The prospects of a new process.
+  const Proof& proof() const { return proof_; }
+  const std::map<std::string, Trials>& trials() const { return trials_; }
 
-  /// A file of the environment's own, by its path inside that; none for any other.
-  std::optional<std::string> own_path(const std::string& path) const;
+  /// Grows a repair from `start`, on the loads that a trial of one component saw.
+  Proof prove_from_trace(Repair start, const std::string& component, std::vector<TracedLoad> trace) const;
+  /// Adds to `fix` what each component should load, of the environment's own files, as it is imported.
+  PathFix prove_fix(PathFix fix) const;
+  /// Takes a component's trials, and the repair that they bear out.
+  void accept(const std::string& component, Trials trials, Proof proof);
+  RepairResult result() const;
 
  private:
-  /// What the loader does under one choice of libraries.
-  struct Replay {
-    Strings choice;
-    LinkDirectory directory;
-    Loading process;                  ///< Before any import.
-    std::vector<Loading> loadings{};  ///< Of the frameworks, and then of the packages.
-    std::vector<Observed> frameworks{};
-    std::vector<Observed> packages{};
-  };
+  Examination(std::unique_ptr<FactSource> source, DoctorRequest request);
+  Scenario scenario() const;
+  Predict predicting(Scenario scenario) const;
+  Report with_trials(const Report& predicted, bool is_repaired) const;
 
-  Report blank_report() const;
-  const Replay& replay_all(const Repair& repair, bool running, const Machine& host);
-  Strings load_order(const Repair& repair, bool everything) const;
-  std::string tunables_under(const Repair& repair) const;
-  Loading start_process(const Repair& repair, bool running, LinkDirectory& directory);
-  void apply_fix(const Component& component, Loading& loading) const;
-  Observed replay(const Component& component, Loading& loading, const Machine& host);
-  void add_package(const Component& component, const Machine& host, Replay& replay);
-  Installation installation() const;
-  void add_candidates(Observed& framework, const LoaderModel& model, const Report& report);
-  void add_toolchain(Observed& framework, const LinkDirectory& directory, const Report& report);
-  void add_clashes(Report& report, const std::vector<Loading>& loadings);
-
-  const DoctorRequest* request_;
-  const Context* context_;
-  const Program* program_;
-  ObjectCache* cache_;
-  Drivers* drivers_;
-  Identifier identifier_;
-  ToolchainFinder toolchains_;
-  HipRuntimes hip_runtimes_;
-  std::optional<Replay> last_;
-  InstalledToolkits toolkits_;
-  std::map<Soname, std::string> usual_paths_;  ///< The file that each name leads to with no repair.
+  std::unique_ptr<FactSource> source_;
+  DoctorRequest request_;
+  std::map<std::string, Trials> trials_;  ///< By component.
+  Proof proof_;
 };
+
+/// Gives a directory that is not empty its path, and makes it unless this is a dry run. Returns the variables for it.
+/// Where the job `may_change_user`, root puts it where every user can read it.
+Result<VariableChanges> place_directory(LinkDirectory& directory, const Context& context, bool dry_run,
+                                        bool may_change_user = false);
 
 }  // namespace gpuprep

@@ -13,11 +13,11 @@ constexpr size_t install_round_limit = 3;
 Result<Report> examine_python(const DoctorRequest& request, const Context& context) {
   auto report = examine(request, context);
   if (!report || (report->python && !report->python->sites().empty())) return report;
-  if (!report->pending_runner.empty())
+  if (!report->search.pending_runner.empty())
     return fail_as(EINVAL, "`{}` has yet to make or change the environment; let it do so first",
-                   report->pending_runner);
+                   report->search.pending_runner);
   return fail_as(EINVAL, "there is no Python environment to fix{}",
-                 report->python_problem.empty() ? "" : ": " + report->python_problem);
+                 report->search.python_problem.empty() ? "" : ": " + report->search.python_problem);
 }
 
 WheelPlatform wheel_platform_of(const Report& report, const Context& context) {

@@ -5,28 +5,28 @@
 #include "engine/trials.h"
 #include "packages/trial.h"
 #include "python/path_fix.h"
-#include "vendors/nvidia/rules.h"
+#include "rules/admission.h"
 
 namespace gpuprep {
 namespace {
 
-Result<std::unique_ptr<RepairLoop>> start_loop(const DoctorRequest& request, const Context& context) {
-  return RepairLoop::start(
-      request, see_through(request.target.command, context.environment, *context.files, context.spawn), context);
-}
-
-/// Where only a trial can show what a framework loads, one is made.
-Result<std::unique_ptr<RepairLoop>> start_fix_loop(DoctorRequest request, const Context& context) {
+/// Examines a program with the repairs that `fix` could write. Where only a trial can show what a framework loads, one
+/// is made.
+Result<Examination> examine_for_fix(DoctorRequest request, const Context& context) {
   request.own_files_only = true;
-  auto loop = start_loop(request, context);
-  if (!loop) return loop;
-  const Report after = (*loop)->result().after;
+  auto examination = Examination::of(open_target(request, context), request);
+  if (!examination) return examination;
+  const Report after = examination->result().after;
   for (const Observed& framework : after.frameworks) {
-    if (framework.basis == Basis::tested || !is_in_doubt(framework, after)) continue;
-    if (auto tried = try_framework(**loop, framework, after, {}, TrialPurpose::decide); !tried)
+    if (after.outcome_of(framework).basis == Basis::tested || !is_in_doubt(framework, after)) continue;
+    if (auto tried = try_component(*examination, framework, after, {}, TrialPurpose::decide); !tried)
       return failure_of(tried);
   }
-  return loop;
+  return examination;
+}
+
+Result<Report> report_for_fix(const DoctorRequest& request, const Context& context) {
+  return examine_for_fix(request, context).and_then([](Examination examination) { return report_of(examination); });
 }
 
 }  // namespace
@@ -46,8 +46,7 @@ std::string site_to_fix(const Report& report) {
 }
 
 Result<FixStep> plan_install_step(const DoctorRequest& request, const Context& context, bool uses_other_indexes) {
-  const auto loop = start_fix_loop(request, context);
-  auto report = loop.and_then([](const auto& started) { return report_of(*started); });
+  auto report = report_for_fix(request, context);
   if (!report) return failure_of(report);
   std::vector<Finding*> open;
   for (Finding& finding : report->findings) {
@@ -67,36 +66,37 @@ Result<FixStep> plan_install_step(const DoctorRequest& request, const Context& c
 }
 
 Result<FixStep> plan_path_step(const DoctorRequest& request, const Context& context) {
-  auto loop = start_fix_loop(request, context);
-  if (!loop) return failure_of(loop);
-  const Report report = (*loop)->result().before;
+  auto examination = examine_for_fix(request, context);
+  if (!examination) return failure_of(examination);
+  const Report report = examination->result().before;
   PathFix fix{site_to_fix(report), report.fix.entries, startup_file_of(*report.python)};
   std::erase_if(fix.entries, [](const FixEntry& entry) { return !entry.stale_file.empty(); });
   // An editor or a cron job does not have this shell's search path.
   Environment bare = context.environment;
-  for (const char* name : {"LD_LIBRARY_PATH", "LD_PRELOAD", "CUDA_HOME", "XLA_FLAGS"}) bare.set(name, std::nullopt);
+  for (const char* name : {"LD_LIBRARY_PATH", "LD_PRELOAD", "XLA_FLAGS"}) bare.set(name, std::nullopt);
+  for (const Vendor vendor : all_vendors) bare.set(std::string(traits_of(vendor).home_variable), std::nullopt);
   FixStep step;
   for (const Environment& environment : {bare, context.environment}) {
-    loop = start_fix_loop(request, context.with(environment));
+    examination = examine_for_fix(request, context.with(environment));
     // An image is built, and a module installed, where there is no GPU.
-    if (loop && !gpu_matters((*loop)->proof.before.report))
-      loop = start_fix_loop({request.target, request.backend, Scope::build_only}, context.with(environment));
-    if (!loop) return failure_of(loop);
-    for (const Finding& finding : (*loop)->result().before.findings) {
+    if (examination && !gpu_matters(examination->proof().before.report))
+      examination = examine_for_fix({request.target, request.backend, Scope::build_only}, context.with(environment));
+    if (!examination) return failure_of(examination);
+    for (const Finding& finding : examination->result().before.findings) {
       const auto same = [&](const Finding& other) {
         return other.id == finding.id && other.owner() == finding.owner();
       };
       const bool cured = (finding.repairable && !finding.owner().empty()) || finding.id == FindingId::fix_stale;
       if (cured && std::none_of(step.causes.begin(), step.causes.end(), same)) step.causes.push_back(finding);
     }
-    fix = (*loop)->prove_fix(std::move(fix));
+    fix = examination->prove_fix(std::move(fix));
   }
   step.paths = std::move(fix);
   return step;
 }
 
 Result<bool> cures_any_cause(const FixStep& step, const DoctorRequest& request, const Context& context) {
-  const auto report = start_fix_loop(request, context).and_then([](const auto& loop) { return report_of(*loop); });
+  const auto report = report_for_fix(request, context);
   if (!report) return failure_of(report);
   const auto persists = [&](const Finding& cause) {
     return std::any_of(report->findings.begin(), report->findings.end(), [&](const Finding& now) {
@@ -112,17 +112,17 @@ Result<Health> examine_health(const DoctorRequest& request, const Context& conte
                               const std::optional<Strings>& only) {
   DoctorRequest whole = request;
   whole.target.frameworks.clear();
-  const auto loop = start_loop(whole, context);
-  if (!loop) return failure_of(loop);
-  Health health{(*loop)->result().before, {}, {}};
-  const Program& program = (*loop)->program;
+  const auto examination = Examination::of(open_target(whole, context), whole);
+  if (!examination) return failure_of(examination);
+  Health health{examination->result().before, {}, {}};
+  const Program& program = examination->program();
   if (!program.python) return health;
   health.unmet_requirements = InstalledWheels(health.report, *context.files, context.platform).unmet_requirements();
   for (const Observed* one : health.report.all()) {
     const Component& component = *one;
     if (component.is_native() || !has_trial(component) || (only && !has(*only, component.name))) continue;
     context.progress("importing " + component.title);
-    TrialCall call{*program.call, {}, (*loop)->context().environment, Stage::importing};
+    TrialCall call{*program.call, {}, examination->context().environment, Stage::importing};
     keep_out_of_anothers_home(call.environment, context.cache);
     health.imports[component.name] = run_trial(component, call, *program.knowledge, context.spawn).trial;
   }
@@ -135,6 +135,7 @@ Strings what_is_worse(const Health& before, const Health& after) {
   for (const Observed* was : before.report.all()) {
     const std::string& name = was->name;
     const Observed* is = after.report.named(name);
+    const Verdict old_verdict = before.report.verdict_of(*was);
     const auto earlier = before.imports.find(name);
     const auto later = after.imports.find(name);
     if (is == nullptr) {
@@ -142,10 +143,10 @@ Strings what_is_worse(const Health& before, const Health& after) {
     } else if (earlier != before.imports.end() && !earlier->second.failed() && later != after.imports.end() &&
                later->second.failed()) {
       worse.push_back(formatted("{} can no longer be imported ({})", was->title, later->second.detail));
-    } else if (was->verdict == Verdict::gpu && is->verdict == Verdict::cpu) {
+    } else if (old_verdict == Verdict::gpu && after.report.verdict_of(*is) == Verdict::cpu) {
       worse.push_back(was->title + " has lost its GPU");
-    } else if (is->verdict == Verdict::fails &&
-               (was->verdict == Verdict::gpu || (was->verdict == Verdict::cpu && !was->is_package()))) {
+    } else if (after.report.verdict_of(*is) == Verdict::fails &&
+               (old_verdict == Verdict::gpu || (old_verdict == Verdict::cpu && !was->is_package()))) {
       worse.push_back(was->title + " would fail");
     }
   }

@@ -199,7 +199,7 @@ void replace_changes(VariableChanges& changes, const VariableChanges& newer) {
 
 Result<void> reserve_in(Ledger& ledger, const SharingOptions& options, const Machine& host, const Context& context,
                         bool dry_run, Assignment& assignment) {
-  GpuStack stack = gpu_stack_of(host, assignment.vendor);
+  GpuStack stack = backend_of(assignment.vendor).gpu_stack(host);
   GivenDevices devices = with_peers_hidden_by_mig_limit(assignment.devices, options, stack, context.environment);
   OuterReservation outer =
       enter_reservations(ledger, words(context.environment.text(reservation_variable), ","), devices);
@@ -209,14 +209,14 @@ Result<void> reserve_in(Ledger& ledger, const SharingOptions& options, const Mac
 
   const size_t count = options.gpu_count.value_or(std::max<size_t>(devices.size(), 1));
   // Distances cost a driver call for each pair of cards, so they are measured only if they could change the choice.
-  if (count > 1 && devices.size() > count) measure_distances(stack, context);
+  if (count > 1 && devices.size() > count) backend_of(stack.vendor).measure_distances(stack, context);
   const std::vector<PickCandidate> pool =
-      eligible_devices(devices, options, outer, stack, can_share_exclusive_gpus(stack, context));
+      eligible_devices(devices, options, outer, stack, backend_of(stack.vendor).can_share_exclusive_gpus(context));
   if (auto possible = check_possible(devices, pool, count, options.portion, outer, stack); !possible) return possible;
   // This may ask the driver, so it comes before the wait.
   const MaskWriter masks = mask_writer(host, assignment.vendor, context);
 
-  Acquisition acquisition(ledger, stack, pool, count, outer.scope(), [&] { return survey_gpus(stack, context); });
+  Acquisition acquisition(ledger, stack, pool, count, outer.scope(), [&] { return backend_of(stack.vendor).survey_gpus(stack, context); });
   PendingRequest pending{ledger, acquisition,       options, request_text(count, options.portion),
                          nested, assignment.notices};
   auto acquired = acquire_gpus(pending, context, dry_run);

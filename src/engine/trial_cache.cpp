@@ -3,7 +3,7 @@
 #include "base/json.h"
 #include "knowledge/clusters.h"
 #include "logs/reader.h"
-#include "vendors/nvidia/mask.h"
+#include "repair/directory.h"
 
 namespace gpuprep {
 
@@ -22,7 +22,7 @@ struct KeptTrial {
 
 template <typename Field>
 void fields(Field& field, KeptTrial& kept) {
-  field("verdict", kept.trial.verdict);
+  field("verdict", kept.trial.result);
   field("stage", kept.trial.stage);
   field("gpu_count", kept.trial.gpu_count);
   field("detail", kept.trial.detail);
@@ -41,17 +41,16 @@ std::optional<KeptTrial> read_kept(const std::optional<std::string>& text, Stage
   } catch (const std::exception&) {
     return std::nullopt;
   }
-  const bool answers = kept.trial.verdict != Verdict::gpu || kept.trial.stage >= stage || kept.trial.only_imported();
+  const bool answers = !kept.trial.passed() || kept.trial.stage >= stage || kept.trial.only_imported();
   return answers ? std::optional(kept) : std::nullopt;
 }
 
-Strings trial_subject(const Program& program, const Prediction& prediction, size_t framework,
+Strings trial_subject(const Program& program, const Prediction& prediction, const Observed& component,
                       const GpuRuntime& driver) {
   const Report& report = prediction.report;
-  const Observed& one = *report.all()[framework];
-  Strings parts{one.path,
-                one.name,
-                one.data->trial,
+  Strings parts{component.path,
+                component.name,
+                component.data->trial,
                 program.python->prefix,
                 directory_name(prediction.directory),
                 report.host.driver_version.value_or(""),
@@ -60,7 +59,7 @@ Strings trial_subject(const Program& program, const Prediction& prediction, size
   // Ranks differ in their UUIDs and masks, and in nothing that matters here.
   for (const RuntimeDevice& device : driver.devices) parts.push_back(device.kind());
   for (const auto& [name, value] : report.variables.values()) {
-    if (!has(mask_variables, name) && !is_job_variable(name) && name != "NVIDIA_VISIBLE_DEVICES")
+    if (!has(mask_variables, name) && !is_job_variable(name) && name != container_devices_variable)
       append(parts, {name, value});
   }
   return parts;
@@ -95,13 +94,13 @@ bool is_transient(const TrialRun& run, const Report& report, const Context& cont
 
 }  // namespace
 
-TrialCache::TrialCache(const Context& context, const Program& program, const Prediction& prediction, size_t framework,
-                       const GpuRuntime& driver)
+TrialCache::TrialCache(const Context& context, const Program& program, const Prediction& prediction,
+                       const Observed& component, const GpuRuntime& driver)
     : context_(&context),
       program_(&program),
-      package_(prediction.report.all()[framework]->path),
-      answer_(context.cache, *context.files, "trial", trial_subject(program, prediction, framework, driver),
-              trial_conditions(program, *prediction.report.all()[framework])) {}
+      package_(component.path),
+      answer_(context.cache, *context.files, "trial", trial_subject(program, prediction, component, driver),
+              trial_conditions(program, component)) {}
 
 std::optional<Trial> TrialCache::recall(Stage stage) const {
   auto kept = read_kept(answer_.recall(), stage);

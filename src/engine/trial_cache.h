@@ -6,12 +6,12 @@
 
 namespace gpuprep {
 
-/// The last trial of one framework, kept by what can change its result: the packages, the search path, the driver and
+/// The last trial of one component, kept by what can change its result: the packages, the search path, the driver and
 /// the kinds of card.
 class TrialCache {
  public:
-  /// It is of the `framework`-th build under the prediction's repair. `context` and `program` must outlive it.
-  TrialCache(const Context& context, const Program& program, const Prediction& prediction, size_t framework,
+  /// `component` is one of the prediction's. `context` and `program` must outlive it.
+  TrialCache(const Context& context, const Program& program, const Prediction& prediction, const Observed& component,
              const GpuRuntime& driver);
 
   /// A trial that failed by `stage`, or passed it, and whose result will last.

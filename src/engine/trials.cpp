@@ -1,7 +1,8 @@
 #include "engine/trials.h"
 
 #include "engine/trial_cache.h"
-#include "rules/faults.h"
+#include "model/preloader.h"
+#include "repair/directory.h"
 
 namespace gpuprep {
 namespace {
@@ -9,38 +10,45 @@ namespace {
 /// A failed import may hide the loads after it, so one trace may not show all that is wrong.
 constexpr int retrial_limit = 4;
 
-class FrameworkTrial {
- public:
-  FrameworkTrial(RepairLoop& loop, const Observed& predicted, const Report& report, const VariableChanges& changes,
-                 TrialPurpose purpose)
-      : loop_(loop), predicted_(predicted), report_(report), changes_(changes), purpose_(purpose) {
-    while (loop.program.component_at(index_).name != predicted.name) ++index_;
-  }
+bool is_as_predicted(const Trial& failure, const Outcome& predicted) {
+  if (failure.result == TrialResult::failed) return predicted.verdict == Verdict::fails;
+  return predicted.verdict == Verdict::cpu || (predicted.verdict == Verdict::fails && predicted.gpu_count == 0);
+}
 
-  /// `recalls` lets a remembered trial take the place of a new one.
+/// The trials of one component, and the repair that they bear out.
+class ComponentTrials {
+ public:
+  ComponentTrials(const Examination& examination, const Observed& component, const Report& report,
+                  const VariableChanges& changes, TrialPurpose purpose)
+      : examination_(examination),
+        component_(component),
+        predicted_(report.outcome_of(component)),
+        driver_(driver_of(component, report.host)),
+        changes_(changes),
+        purpose_(purpose),
+        proof_(examination.proof()) {}
+
+  /// `recalls` lets a cached trial take the place of a new one.
   Result<Trials> run(bool recalls) {
     recalls_ = recalls;
     Trials trials;
-    const bool repairs = !loop_.proof.after.directory.empty();
-    if (!repairs || purpose_ != TrialPurpose::decide) trials.as_is = attempt(loop_.proof.before);
-    if (repairs) trials.repaired = attempt(loop_.proof.after);
-    const std::optional<Trial> planned = repairs ? trials.repaired : trials.as_is;
-    if (auto cured = repair_from_trace(planned)) {
-      trials.repaired = std::move(cured);
-    } else if (planned && planned->failed()) {
-      // A failure that nothing explains may have passed since.
-      if (planned->cached && planned->verdict != predicted_.verdict) return run(false);
+    const bool has_repair = !proof_.after.directory.empty();
+    if (!has_repair || purpose_ != TrialPurpose::decide) trials.as_is = attempt(proof_.before);
+    if (has_repair) trials.repaired = attempt(proof_.after);
+    std::optional<Trial>& planned = has_repair ? trials.repaired : trials.as_is;
+    if (!repair_from_trace(planned, trials) && planned && planned->failed()) {
+      // A cached failure is reused only while its cause is still present.
+      if (planned->cached && !is_as_predicted(*planned, predicted_)) return run(false);
       if (purpose_ == TrialPurpose::decide && !planned->lasting && planned->stage != Stage::importing &&
-          planned->verdict == Verdict::fails) {
+          planned->result == TrialResult::failed) {
         // The job may be about to wait for those very GPUs.
-        Trial& trial = repairs ? *trials.repaired : *trials.as_is;
-        trial.verdict = Verdict::unknown;
-        trial.detail = "a GPU was full or taken: " + trial.detail;
+        planned->result = TrialResult::no_answer;
+        planned->detail = "a GPU was full or taken: " + planned->detail;
         return trials;
       }
-      if (repairs && purpose_ == TrialPurpose::decide) trials.as_is = attempt(loop_.proof.before);
-      if (trials.as_is && trials.as_is->verdict == Verdict::gpu) {  // The repair itself does the harm.
-        loop_.proof = {{}, loop_.proof.before, loop_.proof.before};
+      if (has_repair && purpose_ == TrialPurpose::decide) trials.as_is = attempt(proof_.before);
+      if (trials.as_is && trials.as_is->passed()) {  // The repair itself does the harm.
+        proof_ = {{}, proof_.before, proof_.before};
         trials.repaired.reset();
       }
     }
@@ -48,86 +56,82 @@ class FrameworkTrial {
     return trials;
   }
 
+  const Proof& proof() const { return proof_; }
+
  private:
-  /// Returns the trial that passed, if one did. The loop then has its repair.
-  std::optional<Trial> repair_from_trace(std::optional<Trial> trial) {
-    std::vector<TracedLoad>& traced = loop_.program.component_at(index_).loads.traced;
-    Repair repair = loop_.proof.repair;
-    std::string directory = directory_name(loop_.proof.after.directory);
-    const bool has_devices = !driver_of(predicted_, report_.host).devices.empty();
-    for (int round = 0; round < retrial_limit && has_devices && trial && !trial->loads.empty(); ++round) {
-      traced = trial->loads;
-      std::erase_if(traced, [](const TracedLoad& load) { return load.caller == preloader_name; });
-      Proof proof = loop_.prove(repair);
+  /// Returns whether a trial has passed under a repair that was made from a failed one's trace.
+  bool repair_from_trace(std::optional<Trial> trial, Trials& trials) {
+    Repair repair = proof_.repair;
+    std::string directory = directory_name(proof_.after.directory);
+    for (int round = 0; round < retrial_limit && !driver_.devices.empty() && trial && !trial->loads.empty(); ++round) {
+      std::vector<TracedLoad> trace = trial->loads;
+      std::erase_if(trace, [](const TracedLoad& load) { return load.caller == preloader_name; });
+      Proof proof = examination_.prove_from_trace(repair, component_.name, trace);
       if (std::exchange(directory, directory_name(proof.after.directory)) == directory) break;
       trial = attempt(proof.after);
       repair = proof.repair;
-      if (!trial || trial->verdict != Verdict::gpu) continue;
-      loop_.proof = std::move(proof);
-      return trial;
+      if (!trial || !trial->passed()) continue;
+      proof_ = std::move(proof);
+      trials.repaired = std::move(trial);
+      trials.trace = std::move(trace);
+      return true;
     }
-    traced.clear();
-    return std::nullopt;
+    return false;
   }
 
-  /// None if there is nothing to recall, and no import is wanted.
+  /// There is none if nothing is cached, and no import is wanted.
   std::optional<Trial> attempt(const Prediction& prediction) {
-    const Context& context = loop_.context();
-    const Component& component = predicted_;
-    const Stage stage = purpose_ == TrialPurpose::verify ? Stage::computing : predicted_.doubtful_stage;
-    const TrialCache cache(context, loop_.program, prediction, index_, driver_of(predicted_, report_.host));
+    const Context& context = examination_.context();
+    const Program& program = examination_.program();
+    const Stage predicted_stage =
+        component_.is_package() && predicted_.rests_on_import ? Stage::importing : predicted_.doubtful_stage;
+    const Stage stage = purpose_ == TrialPurpose::verify ? Stage::computing : predicted_stage;
+    const TrialCache cache(context, program, prediction, *prediction.report.named(component_.name), driver_);
     if (auto known = recalls_ ? cache.recall(stage) : std::nullopt; known || purpose_ == TrialPurpose::recall)
       return known;
 
     Trial untried;
-    untried.detail = loop_.program.call ? "its data file has no `trial`" : "an embedded interpreter cannot be started";
-    if (!loop_.program.call || !has_trial(component)) return untried;
+    untried.detail = program.call ? "its data file has no `trial`" : "an embedded interpreter cannot be started";
+    if (!program.call || !has_trial(component_)) return untried;
     LinkDirectory directory = prediction.directory;
     const auto repairs = place_directory(directory, context, false);
     if (!repairs) {
       failure_ = repairs.error();
       return std::nullopt;
     }
-    TrialCall call{*loop_.program.call, first_paths(), changed(changed(context.environment, *repairs), changes_),
+    TrialCall call{*program.call, first_paths(), changed(changed(context.environment, *repairs), changes_),
                    std::max(stage, Stage::listing)};
-    // The program would write bytecode in a moment. `doctor` leaves the environment as it is, and nobody
-    // leaves files of their own in another user's.
+    // Under `run` the program is about to write the same bytecode. But `doctor` leaves the environment as it is, and
+    // no command leaves this user's files in another user's environment.
     const bool is_anothers =
-        belongs_to_another_user(loop_.program.python->prefix) || belongs_to_another_user(component.path);
+        belongs_to_another_user(program.python->prefix) || belongs_to_another_user(component_.path);
     if (purpose_ == TrialPurpose::verify || is_anothers) call.python.options.emplace_back("-B");
     keep_out_of_anothers_home(call.environment, context.cache);
     return cache.share(stage, prediction.report, [&] {
-      context.progress(formatted("trying {}{}", component.title, repairs->empty() ? "" : " with the repairs"));
-      return run_trial(component, call, *loop_.program.knowledge, context.spawn);
+      context.progress(formatted("trying {}{}", component_.title, repairs->empty() ? "" : " with the repairs"));
+      return run_trial(component_, call, *program.knowledge, context.spawn);
     });
   }
 
   Strings first_paths() const {
-    if (const auto& live = loop_.request().target.live) return *live->python_path;
-    const std::string first =
-        script_directory(*loop_.context().files, *loop_.program.call, loop_.context().environment);
+    if (const auto& live = examination_.request().target.live) return *live->python_path;
+    const Context& context = examination_.context();
+    const std::string first = script_directory(*context.files, *examination_.program().call, context.environment);
     return first.empty() ? Strings() : Strings{first};
   }
 
-  RepairLoop& loop_;
-  const Observed& predicted_;
-  const Report& report_;
+  const Examination& examination_;
+  const Observed& component_;
+  const Outcome& predicted_;
+  const GpuRuntime& driver_;
   const VariableChanges& changes_;
   TrialPurpose purpose_;
-  size_t index_ = 0;
+  Proof proof_;
   bool recalls_ = true;
   std::optional<Error> failure_;
 };
 
 }  // namespace
-
-bool is_in_doubt(const Observed& framework, const Report& report) {
-  // No program is refused for a package that loads into a framework, so only `--verify` tries a sound one.
-  if (framework.is_package() && (framework.verdict == Verdict::gpu || !has_trial(framework))) return false;
-  return report.scope == Scope::here && report.backend != Backend::cpu && !framework.is_native() &&
-         !framework.settings.selects_cpu && !driver_of(framework, report.host).devices.empty() &&
-         (framework.verdict != Verdict::gpu || framework.basis != Basis::tested);
-}
 
 void keep_out_of_anothers_home(Environment& environment, const UserCache& cache) {
   const std::string home = environment.text("HOME");
@@ -142,14 +146,13 @@ void keep_out_of_anothers_home(Environment& environment, const UserCache& cache)
   environment.set("XDG_CACHE_HOME", own_home + "/.cache");
 }
 
-Result<void> try_framework(RepairLoop& loop, const Observed& predicted, const Report& report,
+Result<void> try_component(Examination& examination, const Observed& component, const Report& report,
                            const VariableChanges& changes, TrialPurpose purpose) {
-  if (loop.context().environment.get(trial_variable)) return {};
-  return FrameworkTrial(loop, predicted, report, changes, purpose)
-      .run(purpose != TrialPurpose::verify)
-      .map([&](Trials trials) {
-        if (trials.as_is || trials.repaired) loop.trials[predicted.name] = std::move(trials);
-      });
+  if (examination.context().environment.get(trial_variable)) return {};
+  ComponentTrials runner(examination, component, report, changes, purpose);
+  return runner.run(purpose != TrialPurpose::verify).map([&](Trials trials) {
+    if (trials.as_is || trials.repaired) examination.accept(component.name, std::move(trials), runner.proof());
+  });
 }
 
 }  // namespace gpuprep

@@ -79,6 +79,26 @@ Strings Knowledge::all(std::string PackageData::*field) const {
   return values;
 }
 
+Strings Knowledge::gpu_symbol_prefixes() const {
+  Strings prefixes{"_ZN5cudnn"};  // cuDNN's parts call each other by C++ names.
+  for (const auto& [stem, row] : nvidia.libraries) {
+    if (!row.symbol_prefix.empty()) add_once(prefixes, row.symbol_prefix);
+  }
+  return prefixes;
+}
+
+std::optional<Vendor> Knowledge::vendor_of(const Soname& soname) const {
+  if (nvidia.library(soname) != nullptr) return Vendor::nvidia;
+  return amd.library(soname) != nullptr ? std::optional(Vendor::amd) : std::nullopt;
+}
+
+std::string Knowledge::family_of(const Soname& soname) const {
+  const NvidiaLibrary* row = nvidia.library(soname);
+  return row != nullptr ? row->head : "";
+}
+
+bool Knowledge::is_library_part(const Soname& soname) const { return nvidia.cudnn_part(soname) != nullptr; }
+
 Strings Knowledge::gpu_library_stems() const {
   Strings stems;
   for (const auto& [stem, row] : nvidia.libraries) stems.push_back(stem);

@@ -33,6 +33,14 @@ struct Knowledge {
   /// runtime.
   bool needs_its_neighbours(const Soname& soname) const { return amd.library(soname) != nullptr; }
   Strings gpu_library_stems() const;
+  /// How the names of those libraries' functions start.
+  Strings gpu_symbol_prefixes() const;
+  /// The vendor whose library it is, if any.
+  std::optional<Vendor> vendor_of(const Soname& soname) const;
+  /// The stem of the library that this one must match in release. It is empty unless the data groups it so.
+  std::string family_of(const Soname& soname) const;
+  /// Whether another library opens it as one of its own parts, and so is damaged without it.
+  bool is_library_part(const Soname& soname) const;
   /// Whether a vendor's wheels put their libraries there.
   bool is_wheel_directory(const std::string& directory) const {
     return matches_any(nvidia.wheel_directories, directory) || matches_any(amd.wheel_directories, directory);

@@ -111,6 +111,12 @@ const NvidiaLibrary* NvidiaData::bundled_library(const Soname& soname) const {
   return library(Soname(stem));
 }
 
+const CudnnPart* NvidiaData::cudnn_part(const Soname& soname) const {
+  const auto found = std::find_if(cudnn_parts.begin(), cudnn_parts.end(),
+                                  [&](const CudnnPart& part) { return part.stem == soname.stem(); });
+  return found == cudnn_parts.end() ? nullptr : &*found;
+}
+
 CudaRelease NvidiaData::release(int cuda_major) const {
   auto row = cuda_releases.upper_bound(cuda_major);
   CudaRelease nearest = (row == cuda_releases.begin() ? row : --row)->second;

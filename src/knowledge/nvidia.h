@@ -68,6 +68,8 @@ struct NvidiaData {
   const NvidiaLibrary* library(const Soname& soname) const;
   /// The same for a copy that a wheel has bundled under another name, such as "libcudart-3eda8113.so.12".
   const NvidiaLibrary* bundled_library(const Soname& soname) const;
+  /// Null unless cuDNN opens it for itself.
+  const CudnnPart* cudnn_part(const Soname& soname) const;
   /// For a stem that the built-in data has.
   const NvidiaLibrary& at(std::string_view stem) const { return libraries.find(stem)->second; }
   /// A major version without a row is taken to be packaged like the nearest one, and has no `least_driver`.

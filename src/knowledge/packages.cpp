@@ -161,6 +161,20 @@ bool Condition::holds_for(const Component& component) const {
          cpu_build.value_or(is_cpu) == is_cpu && wheel != component.origin.conda;
 }
 
+std::vector<Load> loads_of(const Component& component) {
+  std::vector<Load> loads;
+  for (const auto& [when, load] : component.data->rows().loads) {
+    if (!when.holds_for(component)) continue;
+    loads.push_back(load);
+    if (!component.release() && !when.version.contains(Version{0})) loads.back().if_present = true;
+  }
+  return loads;
+}
+
+bool checks_libraries(const Component& component, const Environment& environment) {
+  return component.loads.has_checks && environment.text(component.data->variables.skip_checks).empty();
+}
+
 PackageData read_package(Row& file, const NvidiaData& nvidia, const Strings& hook_names) {
   PackageData data;
   data.is_framework = file.optional_text("name").has_value();

@@ -152,6 +152,12 @@ struct PackageData {
 /// `hook_names` are those that `hooks` may name.
 PackageData read_package(Row& file, const NvidiaData& nvidia, const Strings& hook_names);
 
+/// The `[[load]]` rows for a component. One of no known version, such as a source tree, need not have a file that only
+/// later releases have.
+std::vector<Load> loads_of(const Component& component);
+/// Whether a component checks its libraries at start-up, and leaves the GPU alone if one fails.
+bool checks_libraries(const Component& component, const Environment& environment);
+
 /// The values of the rows that are for this build.
 template <typename Value>
 std::vector<Value> rows_for(const Component& component, const std::vector<Conditional<Value>>& rows) {

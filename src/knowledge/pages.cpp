@@ -47,8 +47,11 @@ Page page_for_program(const Page& page, const std::string& program) {
 
 Result<Pages> read_pages(const KnowledgeFiles& files) {
   Pages pages;
+  bool is_built_in = true;
   const auto read_file = [&](Row& file) {
     file.each("page", [&](Row& row) { read_page(row, pages); });
+    // The built-in file ends with the wordings, which are compiled in. They are no key of a site's file.
+    if (std::exchange(is_built_in, false)) file.pass_over("words");
     // The built-in file comes first, so a site's file need not be complete.
     for (const FindingId id : all_finding_ids()) {
       if (!pages.contains(id)) file.reject("page", formatted("there is none for `{}`", name_of(id)));

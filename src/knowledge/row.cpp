@@ -99,6 +99,8 @@ void Row::table(std::string_view key, const Reader& read) {
   }
 }
 
+void Row::pass_over(std::string_view key) { state_->find<toml::table>(key, "a table"); }
+
 void Row::each(std::string_view key, const Reader& read) {
   const auto* items = state_->find<toml::array>(key, formatted("an array of tables, as [[{}]] makes", key));
   if (items == nullptr) return;

@@ -42,6 +42,8 @@ class Row {
   void table(std::string_view key, const Reader& read);
   /// Reads each of an array of tables. Each must cite its `source`, or lie in a table that does.
   void each(std::string_view key, const Reader& read);
+  /// Accepts a key, if it is there, that another reader is for.
+  void pass_over(std::string_view key);
   /// Records a fault at the line of `key`, or of this table if it has no such key.
   void reject(std::string_view key, const std::string& cause);
 

@@ -107,7 +107,7 @@ Result<std::string> provide_content(const DirectoryContent& content, const std::
 }  // namespace
 
 Result<std::string> provide_directory(const LinkDirectory& directory, const std::string& name, const Strings& roots) {
-  return provide_content({directory.links, preloader_files(directory)}, name, roots, "the repair's links");
+  return provide_content({directory.links(), preloader_files(directory)}, name, roots, "the repair's links");
 }
 
 Result<std::string> provide_files(const DirectoryFiles& files, const std::string& name, const Strings& roots) {

@@ -1,5 +1,7 @@
 #include "logs/explanation.h"
 
+#include "knowledge/words.h"
+
 #include <array>
 #include <span>
 
@@ -103,7 +105,7 @@ LogFinding finding_from(FindingId id, const Page& general, std::span<const Evide
   const auto weaker = [&](const Evidence& a, const Evidence& b) { return support(a, id) < support(b, id); };
   const LogMessage& strongest = std::max_element(all_evidence.begin(), all_evidence.end(), weaker)->message;
   const Page page = page_for_program(general, program_behind(id, strongest.line, matches));
-  LogFinding result{{id, Severity::error, page.headline}, strongest.line, false, page.explanation};
+  LogFinding result{{id, Severity::error, Phrase::quoted(page.headline)}, strongest.line, false, page.explanation};
   Finding& finding = result.finding;
   for (const Evidence& evidence : all_evidence) {
     if (!has(evidence.message.causes, id)) continue;
@@ -112,8 +114,8 @@ LogFinding finding_from(FindingId id, const Page& general, std::span<const Evide
   }
   if (strongest.verdict == LogVerdict::harmless) finding.severity = Severity::info;
   if (strongest.verdict == LogVerdict::unknown) finding.severity = Severity::warning;
-  if (!finding.subjects.empty()) finding.notes.push_back("the log names " + listing(finding.subjects));
-  for (const std::string& step : page.steps) finding.remedies.push_back(manual(step));
+  if (!finding.subjects.empty()) finding.notes.push_back(say::log::names(listing(finding.subjects)));
+  for (const std::string& step : page.steps) finding.remedies.push_back(manual(Phrase::quoted(step)));
   return result;
 }
 

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "knowledge/words.h"
 #include "vendors/vendors.h"
 
 namespace gpuprep {
@@ -27,7 +28,7 @@ bool ruled_out(FindingId id, const Report& report) {
   if (id == exclusive_mode) return !any_gpu([](const Gpu& gpu) { return gpu.compute_mode != ComputeMode::shared; });
   if (has(of_the_driver, id)) return true;
   const auto all = report.all();
-  const auto sound = [](const Observed* one) { return one->verdict == Verdict::gpu; };
+  const auto sound = [&](const Observed* one) { return report.verdict_of(*one) == Verdict::gpu; };
   return has(of_the_build, id) && !all.empty() && std::all_of(all.begin(), all.end(), sound);
 }
 
@@ -56,13 +57,11 @@ Finding best_supported_cause(const Explanation& explanation, const Report& repor
   const LogFinding& chosen = possible.empty() ? explanation.findings.front() : *possible.front();
   Finding finding = chosen.finding;
   if (possible.empty()) {
-    finding.notes.emplace_back(
-        "nothing of the kind was seen before the start, so the program may use other libraries "
-        "or variables than those that were checked");
+    finding.notes.push_back(say::log::not_foreseen());
   } else if (!chosen.certain && possible.size() > 1) {
     Strings others;
     for (size_t i = 1; i < possible.size(); ++i) others.push_back(name_of(possible[i]->finding.id));
-    finding.notes.push_back(formatted("also possible: {}", listing(others, 3)));
+    finding.notes.push_back(say::log::also_possible(listing(others, 3)));
   }
   return finding;
 }

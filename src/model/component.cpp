@@ -28,6 +28,14 @@ CardCode code_for(const Version& card, const std::vector<Architecture>& architec
   return best;
 }
 
+std::string Component::fill_in(std::string text) const {
+  const std::string number = version.value_or("");
+  text = replace_all(text, number.empty() ? "=={version}" : "{version}", number.substr(0, number.find('+')));
+  text = replace_all(text, "{cuda}", code.cuda ? std::to_string(code.cuda->part(0)) : "*");
+  text = replace_all(text, "{plugin}", loads.plugin);
+  return replace_all(text, "{toolkit}", xla.toolkit);
+}
+
 std::optional<int> Distribution::cuda_major() const {
   if (conda || !name.starts_with("nvidia-") || stem() == name) return std::nullopt;
   return parse_integer<int>(std::string_view(name).substr(stem().size() + 3));

@@ -163,21 +163,27 @@ struct BadSetting {
   std::string name;
   std::string value;
   std::string better;
-  std::string why;
+  Phrase why;
 };
 
 /// A `dlopen` that a trial saw.
 struct TracedLoad {
   std::string name;
   std::string caller;  ///< A file name.
+
+  bool operator==(const TracedLoad&) const = default;
 };
 
 /// The framework that a package loads into.
 struct Parent {
   const PackageData* data = nullptr;
+  std::string name{};
+  std::string title{};
   std::string package{};  ///< Empty if it is not installed.
   std::optional<std::string> version{};
   std::optional<Version> cuda{};  ///< None for a build without.
+
+  std::string title_and_version() const { return title + (version ? " " + *version : ""); }
 };
 
 enum class Role {
@@ -202,6 +208,8 @@ struct DeviceCode {
   std::vector<Architecture> architectures;
   std::optional<Version> rocm;  ///< Perhaps the major version alone.
   std::vector<GpuCode> hip;     ///< Each of these must have code for the card.
+  bool has_no_kernels =
+      false;  ///< Its files were read, and hold no GPU code. It calls libraries or compilers for that.
 };
 
 /// What decides which files a component loads, beside the `[[load]]` rows of its data.
@@ -248,7 +256,7 @@ struct Component {
   Role role = Role::framework;
   std::optional<Parent> parent;
   BuildKind kind = BuildKind::broken;
-  std::string remark;  ///< Why it is of that kind, unless it is a GPU build.
+  Phrase remark;  ///< Why it is of that kind, unless it is a GPU build.
   Origin origin;
   DeviceCode code;
   Loads loads;
@@ -266,17 +274,21 @@ struct Component {
     if (kind == BuildKind::cuda) return Vendor::nvidia;
     return kind == BuildKind::rocm ? std::optional(Vendor::amd) : std::nullopt;
   }
-  /// Those of the usual vendor, for a build that is for none.
-  VendorTraits traits() const { return traits_of(vendor().value_or(Vendor())); }
+  /// Makes it a build for that vendor's GPUs.
+  void set_vendor(Vendor maker) { kind = maker == Vendor::amd ? BuildKind::rocm : BuildKind::cuda; }
+  /// Whether programs compute with it directly, as they do with a framework.
+  bool is_engine() const { return !is_package() || standalone; }
+  /// As the parent of a package that loads into it.
+  Parent as_parent() const { return {data, name, title, origin.distribution, version, code.cuda}; }
+  /// "PyTorch 2.8.0".
+  std::string title_and_version() const { return title + (version ? " " + *version : ""); }
+  /// Puts its values in the place of `{version}`, `{cuda}`, `{plugin}` and `{toolkit}` in a text of its data.
+  std::string fill_in(std::string text) const;
   bool is_package() const { return role == Role::package; }
   bool is_native() const { return role == Role::native; }
-  /// Whether it loads into a framework that was built for another major version of CUDA, or for none.
-  bool differs_in_cuda() const {
-    return parent && code.cuda && (!parent->cuda || parent->cuda->part(0) != code.cuda->part(0));
-  }
   std::optional<Version> release() const { return Version::parse(version.value_or("")); }
-  /// Gives it a kind other than CUDA.
-  void set_kind(BuildKind other, std::string why) {
+  /// Gives it a kind other than a GPU build.
+  void set_kind(BuildKind other, Phrase why) {
     kind = other;
     remark = std::move(why);
   }
@@ -286,6 +298,8 @@ struct Tool {
   std::string path;
   FoundBy found_by;
   std::optional<Version> version;
+
+  std::string path_and_version() const { return path + (version ? " (" + version->str() + ")" : ""); }
 };
 
 /// What XLA will compile with, and what else the CUDA installations hold.

@@ -35,6 +35,10 @@ bool has_error(const Findings& findings) {
   return std::any_of(findings.begin(), findings.end(), [](const Finding& f) { return f.severity == Severity::error; });
 }
 
+bool has_finding(const Findings& findings, FindingId id) {
+  return std::any_of(findings.begin(), findings.end(), [id](const Finding& finding) { return finding.id == id; });
+}
+
 void sort_by_severity(Findings& findings) {
   std::stable_sort(findings.begin(), findings.end(),
                    [](const Finding& a, const Finding& b) { return a.severity > b.severity; });

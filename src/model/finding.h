@@ -1,5 +1,6 @@
 #pragma once
 
+#include "model/machine.h"
 #include "model/remedy.h"
 
 namespace gpuprep {
@@ -91,13 +92,39 @@ std::optional<FindingId> finding_id_named(std::string_view name);
 enum class Severity { info, warning, error };
 std::string_view name_of(Severity severity);
 
+/// The steps by which a program comes to compute on a GPU, in order.
+enum class Step {
+  importing,          ///< Or, for a native program, starting.
+  asking_driver,      ///< The first call of the driver.
+  opening_libraries,  ///< A framework that lacks one of these leaves the GPU alone.
+  starting_runtime,   ///< It lists its devices.
+  computing,
+};
+
+/// What a program loses at a step, the least first.
+enum class Loss {
+  gpu,         ///< It goes on without a GPU, if it can.
+  unknown,     ///< Nothing shows whether it passes the step.
+  everything,  ///< It raises, crashes or hangs.
+};
+
+/// What a cause does to a component.
+struct Effect {
+  Step step;
+  Loss lost;
+  std::optional<Uuid> device{};  ///< If set, it holds for this device alone.
+};
+
+using Effects = std::vector<Effect>;
+
 /// One root cause.
 struct Finding {
   FindingId id = FindingId::not_checked;
   Severity severity = Severity::error;
-  std::string message;  ///< Stands alone: lower case, no full stop, no advice.
-  Strings notes{};      ///< What was observed.
+  Phrase message{};     ///< It stands alone: lower case, no full stop, no advice.
+  Phrases notes{};      ///< What was observed.
   Remedies remedies{};  ///< The best first.
+  Effects effects{};
   std::optional<std::string> framework{};
   bool repairable = false;  ///< `run` would cure it.
   Strings subjects{};       ///< The sonames that it is about.
@@ -113,6 +140,7 @@ struct Finding {
 using Findings = std::vector<Finding>;
 
 bool has_error(const Findings& findings);
+bool has_finding(const Findings& findings, FindingId id);
 /// The worst first, and otherwise as they were.
 void sort_by_severity(Findings& findings);
 

@@ -3,9 +3,11 @@
 #include "base/text.h"
 #include "base/version.h"
 #include "model/found_by.h"
-#include "model/vendor.h"
 
 namespace gpuprep {
+
+enum class Vendor { nvidia, amd };
+constexpr std::array<Vendor, 2> all_vendors{Vendor::nvidia, Vendor::amd};
 
 /// A GPU's number in `gpuprep list`: as in `nvidia-smi`, and then AMD's cards in the kernel's order.
 enum class GpuIndex : int {};
@@ -228,18 +230,6 @@ struct Machine {
       }
     }
     return nullptr;
-  }
-  /// Whether a device that CUDA still shows is on a card that is lost or needs a reset. NVML may not give the UUID of
-  /// such a card, so a device that matches no card is taken to be on it.
-  bool has_failed(const RuntimeDevice& device) const {
-    if (const Gpu* gpu = gpu_of(device)) return gpu->needs_reset;
-    const auto is_unnamed = [](const Gpu& gpu) { return gpu.needs_reset && gpu.uuid.text.empty(); };
-    return !lost_gpus.empty() || std::any_of(gpus.begin(), gpus.end(), is_unnamed);
-  }
-  /// Whether a runtime shows devices, and all of them have failed.
-  bool shows_only_failed(const GpuRuntime& runtime) const {
-    const auto& shown = runtime.devices;
-    return !shown.empty() && std::all_of(shown.begin(), shown.end(), [&](auto& one) { return has_failed(one); });
   }
   /// The number that CUDA or HIP gives to a card or instance, if it shows it.
   std::optional<DeviceOrdinal> ordinal_of(const Uuid& uuid) const {

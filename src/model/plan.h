@@ -10,6 +10,8 @@ struct VariableChange {
   std::string name;
   std::optional<std::string> value;
   std::string reason;
+
+  bool operator==(const VariableChange&) const = default;
 };
 
 using VariableChanges = std::vector<VariableChange>;
@@ -23,20 +25,29 @@ struct Symlink {
   std::string name;  ///< Relative to the link directory.
   std::string target;
   std::string reason;
+
+  bool operator==(const Symlink&) const = default;
 };
+
+/// The flag in `XLA_FLAGS` that names a directory of tools.
+constexpr std::string_view xla_data_flag = "--xla_gpu_cuda_data_dir=";
 
 /// The cached directory through which a repair reaches the right files.
 struct LinkDirectory {
-  std::string path;  ///< Named by the rest.
-  std::vector<Symlink> links;
-  Strings preload;              ///< Files to load by full path, in this order,
-  std::string preload_program;  ///< and only in this executable.
-
-  Strings toolchain_variables;  ///< They must name its toolchain, since their frameworks overrule `XLA_FLAGS`.
-
+  std::string path{};  ///< Its name follows from the rest.
+  std::vector<Symlink> libraries{};
+  Strings preload{};              ///< These files are loaded by full path, in this order.
+  std::string preload_program{};  ///< They are loaded only in this executable.
+  std::vector<Symlink> tools{};
+  Strings tool_variables{};     ///< These must name the tools, since their frameworks overrule `XLA_FLAGS`.
   VariableChanges variables{};  ///< What the repair sets beside them.
 
-  bool has_files() const { return !links.empty() || !preload.empty(); }
+  std::vector<Symlink> links() const {
+    std::vector<Symlink> all = tools;
+    append(all, libraries);
+    return all;
+  }
+  bool has_files() const { return !libraries.empty() || !tools.empty() || !preload.empty(); }
   bool empty() const { return !has_files() && variables.empty(); }
 };
 

@@ -2,7 +2,7 @@
 
 #include <variant>
 
-#include "base/text.h"
+#include "model/phrase.h"
 
 namespace gpuprep {
 
@@ -61,7 +61,7 @@ struct Remedy {
     Strings words;
     bool before_resolving = false;  ///< The install that follows cannot be resolved without it.
   };
-  /// What an install must bring about. A diagnosis gives these, and `advise` puts the commands in their place.
+  /// What an install must bring about. The rules give these, and `advise` puts the commands in their place.
   struct Goal {
     std::string component;  ///< The name of the framework or package that it is for.
     bool conda = false;
@@ -75,20 +75,20 @@ struct Remedy {
   enum class Relation { separate, alternative, next_step };
 
   std::variant<Install, Uninstall, Link, Preload, SetVariable, Manual, Command, Goal> action;
-  std::string purpose{};  ///< Words for the user, which no code reads. What is to be pasted stands in backticks.
+  Phrase purpose{};  ///< What is to be pasted stands in backticks.
   Relation relation = Relation::separate;
 };
 
 using Remedies = std::vector<Remedy>;
 
-inline Remedy manual(std::string text) { return {Remedy::Manual(), std::move(text)}; }
+inline Remedy manual(Phrase text) { return {Remedy::Manual(), std::move(text)}; }
 
-inline Remedy set_variable(std::string purpose, std::string name, std::string value) {
+inline Remedy set_variable(Phrase purpose, std::string name, std::string value) {
   return {Remedy::SetVariable{Remedy::SetVariable::Operation::set, std::move(name), std::move(value)},
           std::move(purpose)};
 }
 
-inline Remedy unset_variable(std::string purpose, std::string name) {
+inline Remedy unset_variable(Phrase purpose, std::string name) {
   return {Remedy::SetVariable{Remedy::SetVariable::Operation::unset, std::move(name)}, std::move(purpose)};
 }
 

@@ -1,7 +1,10 @@
 #pragma once
 
+#include "base/environment.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "model/finding.h"
+#include "model/machine.h"
 
 namespace gpuprep {
 
@@ -26,6 +29,54 @@ struct Target {
   std::optional<LiveProcess> live{};
   bool exact_command =
       false;  ///< It is looked up as a shell would, even if a file here has the name of its first word.
+};
+
+/// What the doctor examines in the place of this system. At most one is set.
+struct Subject {
+  std::optional<std::string> root{};
+  std::optional<std::string> image{};
+  std::optional<std::string> lock{};
+
+  int count() const { return int{root.has_value()} + int{image.has_value()} + int{lock.has_value()}; }
+};
+
+/// The machine to judge for in the place of this one: a saved report, or else a card and a driver.
+struct OtherMachine {
+  std::optional<std::string> report{};
+  std::optional<std::string> gpu{};
+  std::optional<std::string> driver{};
+
+  bool is_named() const { return report || gpu || driver; }
+};
+
+/// Such a machine, once it has been read or described.
+struct Node {
+  Machine host;  ///< Its platform is empty where that is not known.
+  Environment variables{};
+  /// What the node found wrong with itself, where its report does not hold the facts behind that.
+  std::optional<Findings> findings{};
+  std::vector<FindingId> repaired{};  ///< The faults of its own that `run` can repair there.
+  bool judges_driver = true;  ///< This is false where the user has described the machine and left the driver out.
+  bool judges_cards = true;   ///< The same holds for the card.
+
+  bool has_platform() const { return !host.platform.cpu.empty(); }
+};
+
+enum class Scope {
+  here,        ///< This program on this machine.
+  build_only,  ///< The driver is ignored.
+  against,     ///< The host is another one.
+};
+
+/// What the doctor is asked.
+struct DoctorRequest {
+  Target target{};
+  Backend backend = Backend::automatic;
+  Scope scope = Scope::here;
+  std::optional<Node> node{};  ///< It is there for `Scope::against`.
+  bool verify = false;
+  Subject subject{};
+  bool own_files_only = false;  ///< Repairs may use only what is installed in the environment, as those of `fix` do.
 };
 
 /// How the GPUs are to be shared. The texts are as the user gave them, so every interface accepts the same forms.

@@ -3,7 +3,6 @@
 #include <cstring>
 
 #include "base/units.h"
-#include "packages/toolkit.h"
 
 namespace gpuprep {
 namespace {
@@ -39,13 +38,13 @@ bool imports_dlopen(const ElfFile& elf) {
   return found;
 }
 
-void read_named_libraries(BinaryFacts& facts, const PartReader& strings, const NvidiaData& nvidia) {
+void read_named_libraries(BinaryFacts& facts, const PartReader& strings, const Knowledge& knowledge) {
   constexpr size_t most_names = 64;
   Binary& binary = facts.binary;
   for_each_name(strings, ".so", "._-", [&](std::string_view name) {
     const Soname soname(name);
     facts.names_driver = facts.names_driver || is_driver(soname);
-    if (nvidia.library(soname) == nullptr) return;
+    if (knowledge.family_of(soname).empty()) return;
     binary.uses_gpu = true;
     const bool whole = soname.version() && soname.version()->str() == soname.suffix();
     if (whole && !has(facts.needed, name) && binary.opens.size() < most_names) add_once(binary.opens, soname.str());
@@ -77,13 +76,6 @@ Strings assertions_in(const PartReader& strings) {
 
 }  // namespace
 
-PartReader section_reader(const PartReader& read, const Elf64_Shdr& section) {
-  return [&read, section](uint64_t offset, size_t count_bytes) {
-    if (offset >= section.sh_size) return std::string();
-    return read(section.sh_offset + offset, std::min<uint64_t>(count_bytes, section.sh_size - offset));
-  };
-}
-
 void read_binary(BinaryFacts& facts, const ElfFile& elf, const PartReader& read, const Knowledge& knowledge) {
   Binary& binary = facts.binary;
   const std::string name = paths::name(binary.path);
@@ -97,11 +89,11 @@ void read_binary(BinaryFacts& facts, const ElfFile& elf, const PartReader& read,
     if (const PackageData* framework = knowledge.extended_by(Soname(needed))) binary.framework = framework->name;
   }
   binary.uses_gpu |= !binary.framework.empty();
-  for (const Toolkit* toolkit : all_toolkits) toolkit->read_binary(facts, elf, read, knowledge);
+  for (const Vendor vendor : all_vendors) backend_of(vendor).read_binary(facts, elf, read, knowledge);
   if (!facts.problem.empty()) return;
   if (const auto section = elf.section_header(".rodata")) {
     const PartReader strings = section_reader(read, *section);
-    if (imports_dlopen(elf)) read_named_libraries(facts, strings, knowledge.nvidia);
+    if (imports_dlopen(elf)) read_named_libraries(facts, strings, knowledge);
     if (!binary.framework.empty()) binary.assertions = assertions_in(strings);
     binary.for_numpy_1 = binary.is_module && is_for_numpy_1(strings);
   }

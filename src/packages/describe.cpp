@@ -1,79 +1,13 @@
 #include "packages/describe.h"
 
+#include "knowledge/words.h"
 #include "packages/hooks/hooks.h"
 #include "python/distributions.h"
-#include "vendors/nvidia/fatbin.h"
-#include "vendors/nvidia/identify.h"
+#include "vendors/backend.h"
+#include "vendors/data_rows.h"
 
 namespace gpuprep {
 namespace {
-
-/// The lowest version of a library that the build's own requirements allow.
-std::optional<Version> pinned_least(const Component& component, const NvidiaLibrary& row, const NvidiaData& nvidia) {
-  const auto pin = component.origin.pins.find(
-      component.origin.conda ? row.conda : nvidia.wheel_for(row, component.code.cuda.value_or(Version{0}).part(0)));
-  const auto range = pin != component.origin.pins.end() ? VersionRange::parse(pin->second) : std::nullopt;
-  return range ? range->least() : std::nullopt;
-}
-
-void add_version_rules(Component& component, const Installation& installation) {
-  const NvidiaData& nvidia = installation.knowledge.nvidia;
-  for (const auto& [stem, row] : nvidia.libraries) {
-    // The soname of a library with releases of its own follows its major version, not CUDA's.
-    const auto least = row.separate ? pinned_least(component, row, nvidia) : std::nullopt;
-    if (least) component.loads.sonames.emplace(stem, Soname(stem, std::to_string(least->part(0))));
-  }
-  for (VersionLimit& limit : rows_for(component, component.data->rows().limits)) {
-    VersionRule& rule = limit.rule;
-    if (limit.checked && !checks_libraries(component, installation.environment)) continue;
-    if (limit.from_pin) {
-      const auto least = pinned_least(component, nvidia.at(rule.stem), nvidia);
-      if (!least) continue;
-      rule.least = least->release();
-    }
-    const auto same_library = [&](const VersionRule& other) { return other.stem == rule.stem; };
-    if (limit.fallback &&
-        (std::any_of(component.loads.version_rules.begin(), component.loads.version_rules.end(), same_library) ||
-         soname_opened(component, rule.stem, nvidia).major() != rule.least.part(0))) {
-      continue;
-    }
-    component.loads.version_rules.push_back(rule);
-  }
-}
-
-void add_xla_roots(Component& component, const Installation& installation) {
-  const CudaRelease release = installation.knowledge.nvidia.release(component.code.cuda->part(0));
-  for (const std::string& pattern : rows_for(component, component.data->rows().xla_roots)) {
-    std::string root = replace_all(fill_in(pattern, component), "{compiler}", release.compiler_directory);
-    if (pattern.starts_with('$')) {
-      root = installation.environment.text(pattern.substr(1));
-    } else if (!root.empty() && !root.starts_with('/')) {
-      root = (component.xla.directory.empty() ? component.path : component.xla.directory) + "/" + root;
-    }
-    if (!root.empty()) component.xla.roots.push_back(root);
-  }
-}
-
-/// For a package without hooks: its CUDA and its architectures are those of the files that it loads.
-void describe_from_files(Component& component, const Installation& installation) {
-  component.kind = BuildKind::cuda;
-  bool needs_cuda_version = false;
-  for (const Load& load : rows_for(component, component.data->rows().loads)) {
-    needs_cuda_version = needs_cuda_version || (!load.library.empty() && Soname(load.library).suffix().empty());
-    if (!component.code.cuda && !load.library.empty()) {
-      const NvidiaLibrary* row = installation.knowledge.nvidia.library(Soname(load.library));
-      const auto major = Soname(load.library).major();
-      if (row != nullptr && row->names_cuda && major) component.code.cuda = Version{*major};
-    }
-    const std::string path = load.file.empty() ? "" : file_loaded(component, load.file, installation);
-    const ObjectFile& file = installation.cache.file(path);
-    if (file.fits() && !component.code.cuda)
-      component.code.cuda = cuda_of_sonames(*file.elf, installation.knowledge.nvidia);
-    if (component.code.architectures.empty()) read_architectures(component, path, installation.cache);
-  }
-  if (needs_cuda_version && !component.code.cuda)
-    component.set_kind(BuildKind::unknown, "its files do not say which CUDA it was built for");
-}
 
 void note_absent_loads(Component& component, const Installation& installation) {
   for (const Load& load : loads_of(component)) {
@@ -88,8 +22,7 @@ void note_absent_loads(Component& component, const Installation& installation) {
 
 /// Whether a whole package is absent from a release whose parts are known.
 bool lacks_a_part(const Component& component, const Installation& installation) {
-  return component.data->has_tested(component) && component.code.cuda &&
-         installation.knowledge.nvidia.cuda_releases.contains(component.code.cuda->part(0)) &&
+  return component.data->has_tested(component) && has_known_toolkit(component, installation.knowledge) &&
          !installation.files().is_directory(paths::parent(component.loads.lacking));
 }
 
@@ -135,19 +68,19 @@ std::optional<Component> describe_package(const PackageData& data, const Install
     component.origin.pins = read_pins(files, *owner);
   }
   if (!importable && files.is_file(imported)) {
-    component.set_kind(BuildKind::broken,
-                       formatted("`import {}` gets {} instead; rename that file", data.module, imported));
+    component.set_kind(BuildKind::broken, say::build::shadowed_by_file(data.module, imported));
   } else if (const auto start = files.read_start(component.path + "/__init__.py", 1); !start) {
     mark_unusable(component, component.path + "/__init__.py", start.error());
+  } else if (hooks_of(data).describe != nullptr) {
+    hooks_of(data).describe(component, installation);
   } else {
-    (hooks_of(data).describe != nullptr ? hooks_of(data).describe : describe_from_files)(component, installation);
+    const auto file_of = [&](const std::string& pattern) { return file_loaded(component, pattern, installation); };
+    describe_by_rows(component, file_of, installation);
   }
   if (component.vendor() || component.kind == BuildKind::cpu) note_absent_loads(component, installation);
   if (importable && !component.loads.lacking.empty() && !lacks_a_part(component, installation) &&
       is_whole(component, installation)) {
-    component.set_kind(BuildKind::unknown,
-                       formatted("it is installed whole, in a layout that gpuprep does not know: there is no {}",
-                                 component.loads.lacking));
+    component.set_kind(BuildKind::unknown, say::build::unknown_layout(component.loads.lacking));
   }
   apply_data(component, installation);
   return component;
@@ -156,45 +89,11 @@ std::optional<Component> describe_package(const PackageData& data, const Install
 void apply_data(Component& component, const Installation& installation) {
   const PackageData& data = *component.data;
   for (const auto& set : rows_for(component, data.rows().quirks)) set(component.quirks);
-  if (component.kind != BuildKind::cuda) return;
-  if (component.code.architectures.empty())
-    component.code.architectures = rows_for(component, data.rows().architectures);
-  add_version_rules(component, installation);
-  if (component.code.cuda) add_xla_roots(component, installation);
-}
-
-std::string fill_in(std::string text, const Component& component) {
-  const std::string version = component.version.value_or("");
-  text = replace_all(text, version.empty() ? "=={version}" : "{version}", version.substr(0, version.find('+')));
-  text = replace_all(text, "{cuda}", component.code.cuda ? std::to_string(component.code.cuda->part(0)) : "*");
-  text = replace_all(text, "{plugin}", component.loads.plugin);
-  return replace_all(text, "{toolkit}", component.xla.toolkit);
-}
-
-std::vector<Load> loads_of(const Component& component) {
-  std::vector<Load> loads;
-  for (const auto& [when, load] : component.data->rows().loads) {
-    if (!when.holds_for(component)) continue;
-    loads.push_back(load);
-    if (!component.release() && !when.version.contains(Version{0})) loads.back().if_present = true;
-  }
-  return loads;
-}
-
-bool checks_libraries(const Component& component, const Environment& environment) {
-  return component.loads.has_checks && environment.text(component.data->variables.skip_checks).empty();
-}
-
-Soname soname_opened(const Component& component, const std::string& library, const NvidiaData& nvidia) {
-  if (!nvidia.libraries.contains(library)) return Soname(library);
-  const auto known = component.loads.sonames.find(library);
-  return known != component.loads.sonames.end()
-             ? known->second
-             : nvidia.at(library).soname_for(component.code.cuda.value_or(Version{0}));
+  if (component.vendor()) backend_of(component).apply_data(component, installation);
 }
 
 std::string file_loaded(const Component& component, const std::string& pattern, const Installation& installation) {
-  const std::string relative = fill_in(pattern, component);
+  const std::string relative = component.fill_in(pattern);
   const std::string own = component.data->module + "/";
   // An editable install's own directory is not on `sys.path`.
   const bool inside = relative.starts_with(own);
@@ -208,17 +107,8 @@ std::string file_loaded(const Component& component, const std::string& pattern, 
 
 void mark_unusable(Component& component, const std::string& path, const Error& error) {
   if (is_absent(error)) component.loads.lacking = path;
-  component.set_kind(error.system_code == EACCES ? BuildKind::unreadable : BuildKind::broken, error.message);
-}
-
-void read_architectures(Component& component, const std::string& path, ObjectCache& cache) {
-  const ObjectFile& file = cache.file(path);
-  if (!file.fits()) return;
-  CompiledCode code = read_fatbin(file.elf->section(".nv_fatbin"));
-  file.release_pages();
-  component.code.architectures = std::move(code.architectures);
-  component.code.ptx_cuda = code.ptx_cuda;
-  if (!component.code.cuda) component.code.cuda = code.cuda;
+  component.set_kind(error.system_code == EACCES ? BuildKind::unreadable : BuildKind::broken,
+                     Phrase::quoted(error.message));
 }
 
 }  // namespace gpuprep

@@ -1,9 +1,11 @@
 #include "packages/gpu_packages.h"
 
+#include "knowledge/words.h"
 #include "packages/describe.h"
 #include "packages/inventory.h"
-#include "packages/toolkit.h"
 #include "python/distributions.h"
+#include "vendors/data_rows.h"
+#include "vendors/vendors.h"
 
 namespace gpuprep {
 namespace {
@@ -23,7 +25,7 @@ std::optional<Parent> find_parent(const Component& package, const std::vector<Co
   for (const std::string& name : names) {
     for (const Component& framework : frameworks) {
       if (framework.data != knowledge.framework(name) || framework.is_native()) continue;
-      return Parent{framework.data, framework.origin.distribution, framework.version, framework.code.cuda};
+      return framework.as_parent();
     }
   }
   for (const std::string& name : names) {
@@ -31,35 +33,9 @@ std::optional<Parent> find_parent(const Component& package, const std::vector<Co
     const auto pinned = [&](const std::string& distribution) { return package.origin.pins.contains(distribution); };
     if (name == package.data->package.parent ||
         std::any_of(data->distributions.begin(), data->distributions.end(), pinned))
-      return Parent{data};
+      return Parent{data, data->name, data->title};
   }
   return std::nullopt;
-}
-
-/// The release in a local version such as "0.23.0+cu128".
-std::optional<Version> cuda_in_version(std::string_view version) {
-  const auto digits = Version::parse(text_after(version, "+cu", ".").value_or(""));
-  return digits >= Version{100} ? std::optional(Version{digits->part(0) / 10, digits->part(0) % 10}) : std::nullopt;
-}
-
-/// Unknown where its binaries are for several.
-std::optional<Version> find_cuda(const Component& package, const Installation& installation) {
-  if (!package.data->package.cuda_of.empty()) {
-    const Distribution* other = installation.python->package(package.data->package.cuda_of);
-    const auto version = Version::parse(other != nullptr ? other->version : "");
-    return version ? std::optional(Version{version->part(0)}) : std::nullopt;
-  }
-  if (auto named = cuda_in_version(package.version.value_or(""))) return named;
-  if (package.quirks.same_cuda_parts > 0) {  // PyPI takes no local versions, but the package still knows its own.
-    const std::string source = installation.files().read(package.path + "/version.py").value_or("");
-    if (auto named = cuda_in_version(assigned_value(source, "__version__").value_or(""))) return named;
-  }
-  std::optional<Version> cuda;
-  for (const Binary& binary : package.contents->binaries) {
-    if (cuda && binary.cuda && cuda->part(0) != binary.cuda->part(0)) return std::nullopt;
-    cuda = std::max(cuda, binary.cuda);
-  }
-  return cuda;
 }
 
 bool has_described_layout(const Component& package) {
@@ -99,7 +75,7 @@ void describe_contents(Component& package, const std::vector<Component>& framewo
   const PackageData& data = *package.data;
   const auto any = [&](auto test) { return std::any_of(contents.binaries.begin(), contents.binaries.end(), test); };
   package.parent = find_parent(package, frameworks, installation.knowledge);
-  package.kind = toolkit_kind(package, frameworks);
+  package.set_vendor(vendor_of_package(package, frameworks));
   package.quirks.raises_with_old_driver = package.parent.has_value();
   for (const auto& set : rows_for(package, data.rows().quirks)) set(package.quirks);
   package.described =
@@ -109,16 +85,16 @@ void describe_contents(Component& package, const std::vector<Component>& framewo
     const std::string inside = roots.empty() ? "" : relative_path(*roots.front().front(), contents);
     package.path = inside.empty() ? contents.record : contents.site + "/" + inside.substr(0, inside.find('/'));
   }
-  package.code.cuda = find_cuda(package, installation);
+  find_package_toolkit(package, installation);
   choose_imports(package, installation);
   const bool has_kernels = any([](const Binary& binary) { return binary.has_gpu_code(); });
   const bool links_framework = any([](const Binary& binary) { return !binary.framework.empty(); });
   package.standalone = data.package.standalone || (&data == &installation.knowledge.undescribed && has_kernels &&
                                                    !links_framework && !package.origin.transitive);
   if (!contents.problem.empty()) {
-    package.set_kind(BuildKind::unknown, contents.problem);
+    package.set_kind(BuildKind::unknown, Phrase::quoted(contents.problem));
   } else if (data.package.has_kernels && !has_kernels && !any([](const Binary& binary) { return binary.damaged; })) {
-    package.set_kind(BuildKind::cpu, "its files hold no code for a GPU");
+    package.set_kind(BuildKind::cpu, say::build::no_gpu_code());
   }
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "packages/installation.h"
+#include "loading/installation.h"
 
 // Makes a `Build` of each GPU package that is not a framework, from its contents and any data on it.
 namespace gpuprep {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "packages/installation.h"
+#include "loading/installation.h"
 
 // Finds the GPU packages of an environment from the files that its distributions have installed.
 namespace gpuprep {

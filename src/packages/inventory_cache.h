@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cache/user_cache.h"
-#include "packages/installation.h"
+#include "loading/installation.h"
 
 namespace gpuprep {
 

@@ -3,7 +3,7 @@
 #include "packages/hooks/hooks.h"
 #include "packages/replay.h"
 
-#include "packages/toolkit.h"
+#include "vendors/backend.h"
 
 namespace gpuprep {
 
@@ -15,7 +15,7 @@ std::optional<Component> describe_native(const std::string& path, Loading loadin
   component.title = paths::name(path);
   component.path = path;
   component.role = Role::native;
-  component.kind = BuildKind::cuda;
+  component.set_vendor(all_vendors.front());  // Unless its files show another.
   Loaded loaded = load_native(path, installation.cache, loading);
   loaded.lookups.push_back({paths::name(path), "", LibraryState::found, path});
   bool uses_gpu = false;
@@ -35,8 +35,8 @@ std::optional<Component> describe_native(const std::string& path, Loading loadin
       return component;
     }
   }
-  for (const Toolkit* toolkit : all_toolkits) {
-    if (toolkit->describe_program(component, loaded, installation)) return component;
+  for (const Vendor vendor : all_vendors) {
+    if (backend_of(vendor).describe_program(component, loaded, installation)) return component;
   }
   for (const Lookup& lookup : loaded.lookups)
     uses_gpu = uses_gpu || is_driver(Soname(lookup.name)) || knowledge.is_gpu_library(Soname(lookup.name));

@@ -1,17 +1,14 @@
 #pragma once
 
-#include "model/report.h"
-#include "packages/installation.h"
-#include "packages/loading.h"
+#include "loading/installation.h"
+#include "loading/loading.h"
+#include "model/facts.h"
 
 namespace gpuprep {
 
-/// Loads what a build's import or start, and its first use of a GPU, would.
-void replay_loads(const Component& component, const Installation& installation, Loading& loading);
-
-/// The same for a GPU package, in a process that has imported its parent. Notes which of its binaries it loads, and
-/// takes its GPU code from those.
-void replay_package(Observed& package, const Installation& installation, Loading& loading);
+/// Loads what a component's import or start, and its first use of a GPU, would. For a package, `loading` is a process
+/// that has imported its parent; the binaries that it loads are noted, and its GPU code is taken from those.
+void replay_loads(Observed& component, const Installation& installation, Loading& loading);
 
 /// Everything that starting or opening a native file asks for, found or not.
 Loaded load_native(const std::string& path, ObjectCache& cache, Loading& loading);

@@ -40,16 +40,6 @@ Result<Tool> program_named(const std::string& entry, const Component& package, c
   });
 }
 
-/// A package's own `ptxas` serves the cards of its time, so only a recent card is worth starting it for.
-bool may_be_unfit(const Tool& tool, const Component& package, const NvidiaData& nvidia) {
-  const auto is_recent = [&](const Version& card) {
-    return std::any_of(nvidia.least_ptxas.begin(), nvidia.least_ptxas.end(),
-                       [&](const auto& row) { return card >= row.first && row.second >= Version{12}; });
-  };
-  return !tool.path.starts_with(package.path) ||
-         std::any_of(package.loads.cards.begin(), package.loads.cards.end(), is_recent);
-}
-
 /// Compilers differ in which line of a macro's call they give, so the whole statement counts.
 bool has_assertion_at(std::string_view header, size_t line) {
   size_t start = 0;
@@ -62,7 +52,7 @@ bool has_assertion_at(std::string_view header, size_t line) {
 }  // namespace
 
 std::vector<Compiler> find_compilers(const Component& package, const Installation& installation,
-                                     ToolchainFinder& finder) {
+                                     VendorObserver& observer) {
   std::map<CompilerKind, CompilerSearch> searches;
   for (const CompilerSearch& row : rows_for(package, package.data->rows().compilers)) searches[row.kind] = row;
   std::vector<Compiler> compilers;
@@ -75,9 +65,7 @@ std::vector<Compiler> find_compilers(const Component& package, const Installatio
       if (const auto found = program_named(entry, package, installation); found && !compiler.tool)
         compiler.tool = *found;
     }
-    if (compiler.tool && kind != CompilerKind::c &&
-        may_be_unfit(*compiler.tool, package, installation.knowledge.nvidia))
-      compiler.tool = finder.compiler_at(compiler.tool->path, compiler.tool->found_by, installation.environment);
+    if (compiler.tool && kind != CompilerKind::c) compiler.tool = observer.identify_compiler(*compiler.tool, package);
   }
   return compilers;
 }

@@ -1,15 +1,15 @@
 #pragma once
 
-#include "model/report.h"
-#include "packages/installation.h"
-#include "packages/xla_toolchain.h"
+#include "loading/installation.h"
+#include "model/facts.h"
+#include "vendors/backend.h"
 
 // What a GPU package meets in its process, apart from the libraries that it loads.
 namespace gpuprep {
 
 /// The compilers that its data says it starts, as it would find them.
 std::vector<Compiler> find_compilers(const Component& package, const Installation& installation,
-                                     ToolchainFinder& finder);
+                                     VendorObserver& observer);
 
 /// The frameworks whose import leaves symbols in the global scope that the package's binaries define too.
 std::vector<SymbolClash> find_symbol_clashes(const Observed& package, const std::vector<Component>& frameworks,

@@ -141,7 +141,9 @@ TrialRun run_trial(const Component& component, const TrialCall& call, const Know
   if (finished.timed_out || finished.signal == SIGKILL || finished.signal == SIGTERM) return run;
 
   run.ended_early = false;
-  trial.verdict = said("verdict") == "gpu" ? Verdict::gpu : said("verdict") == "cpu" ? Verdict::cpu : Verdict::fails;
+  trial.result = said("verdict") == "gpu"   ? TrialResult::passed
+                 : said("verdict") == "cpu" ? TrialResult::no_gpu
+                                            : TrialResult::failed;
   trial.gpu_count = parse_integer<int>(said("count").value_or(""));
   if (said("first") != said("error")) trial.first_exception = said("first").value_or("");
   LoaderTrace trace = read_loader_trace(finished.errors);

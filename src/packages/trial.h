@@ -1,7 +1,7 @@
 #pragma once
 
 #include "knowledge/knowledge.h"
-#include "model/report.h"
+#include "model/trial.h"
 #include "python/discovery.h"
 
 namespace gpuprep {

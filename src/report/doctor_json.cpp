@@ -23,9 +23,9 @@ Json tool_json(const std::optional<Tool>& tool) {
   return {{"path", tool->path}, {"version", or_null(tool->version)}, {"rule", tool->found_by.describe()}};
 }
 
-Json trial_json(const std::optional<Trial>& trial) {
+Json trial_json(const std::optional<JudgedTrial>& trial) {
   if (!trial) return nullptr;
-  return {{"verdict", name_of(trial->verdict)},
+  return {{"verdict", names_of_values(trial->result).at(static_cast<size_t>(trial->result))},
           {"gpu_count", or_null(trial->gpu_count)},
           {"stage", names_of_values(trial->stage).at(static_cast<size_t>(trial->stage))},
           {"remembered", trial->cached},
@@ -33,15 +33,15 @@ Json trial_json(const std::optional<Trial>& trial) {
           {"detail", or_null(trial->detail)}};
 }
 
-Json framework_json(const Observed& framework) {
+Json component_json(const Observed& component, const Outcome& outcome) {
   constexpr std::array<std::string_view, 6> kinds{"cuda", "cpu", "rocm", "unknown", "broken", "broken"};
-  const Component& component = framework;
+
   Json json;
   json["name"] = component.name;
   json["version"] = or_null(component.version);
-  json["verdict"] = name_of(framework.verdict);
-  json["basis"] = name_of(framework.basis);
-  json["gpu_count"] = or_null(framework.gpu_count);
+  json["verdict"] = name_of(outcome.verdict);
+  json["basis"] = name_of(outcome.basis);
+  json["gpu_count"] = or_null(outcome.gpu_count);
   json["path"] = component.path;
   json["build"] = kinds.at(static_cast<size_t>(component.kind));
   json["cuda_version"] = or_null(component.code.cuda);
@@ -51,11 +51,11 @@ Json framework_json(const Observed& framework) {
     json["architectures"].push_back(target);
   for (const Architecture& code : component.code.architectures) json["architectures"].push_back(code.str());
   json["libraries"] = Json::array();
-  for (const Library& library : framework.libraries) json["libraries"].push_back(library_json(library));
-  json["ptxas"] = framework.toolchain ? tool_json(framework.toolchain->ptxas) : Json();
-  json["libdevice"] = framework.toolchain ? tool_json(framework.toolchain->libdevice) : Json();
-  json["trial"] = trial_json(framework.trial);
-  json["repaired_trial"] = trial_json(framework.repaired_trial);
+  for (const Library& library : component.libraries) json["libraries"].push_back(library_json(library));
+  json["ptxas"] = component.toolchain ? tool_json(component.toolchain->ptxas) : Json();
+  json["libdevice"] = component.toolchain ? tool_json(component.toolchain->libdevice) : Json();
+  json["trial"] = trial_json(outcome.trial);
+  json["repaired_trial"] = trial_json(outcome.repaired_trial);
   return json;
 }
 
@@ -85,10 +85,11 @@ Json report_json(const Report& report) {
   json["variables"] = Json::object();
   for (const auto& [name, value] : report.variables.values()) json["variables"][name] = value;
   json["frameworks"] = Json::array();
-  for (const Observed& framework : report.frameworks) json["frameworks"].push_back(framework_json(framework));
+  for (const Observed& framework : report.frameworks)
+    json["frameworks"].push_back(component_json(framework, report.outcome_of(framework)));
   json["packages"] = Json::array();
   for (const Observed& package : report.packages) {
-    Json entry = framework_json(package);
+    Json entry = component_json(package, report.outcome_of(package));
     entry["parent"] = package.parent ? Json(package.parent->data->name) : Json();
     json["packages"].push_back(std::move(entry));
   }

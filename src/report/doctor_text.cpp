@@ -16,7 +16,7 @@ std::string labelled_line(const std::string& label, const std::string& text, con
 std::string card_summary(const Gpu& gpu, const Machine& host) {
   Strings parts{gpu.name.empty() ? "unnamed" : gpu.name};
   if (gpu.memory_total_bytes) parts.push_back(format_bytes(*gpu.memory_total_bytes));
-  append(parts, summary_of(gpu.vendor()).card_details(gpu, host));
+  append(parts, backend_of(gpu.vendor()).card_details(gpu, host));
   return join(parts, ", ");
 }
 
@@ -53,16 +53,17 @@ std::string heading_lines(const Report& report, const Style& style) {
   }
   Strings drivers;
   for (const Vendor vendor : vendors_present(report.host))
-    drivers.push_back(summary_of(vendor).driver_state(report.host));
+    drivers.push_back(backend_of(vendor).driver_state(report.host));
   return text + labelled_line("driver", join(drivers, "; "), style) + card_lines(report.host, style);
 }
 
 std::string verdict_words(const Observed& framework, const Report& report) {
-  if (framework.verdict == Verdict::unknown) return "was not checked";
-  if (framework.verdict == Verdict::cpu) return "will use the CPU";
-  const auto count = static_cast<size_t>(framework.gpu_count.value_or(0));
-  if (framework.verdict == Verdict::fails)
-    return count > 0 && framework.usable.empty() && !framework.quirks.counts_by_nvml && !framework.is_native()
+  const Outcome& outcome = report.outcome_of(framework);
+  if (outcome.verdict == Verdict::unknown) return "was not checked";
+  if (outcome.verdict == Verdict::cpu) return "will use the CPU";
+  const auto count = static_cast<size_t>(outcome.gpu_count.value_or(0));
+  if (outcome.verdict == Verdict::fails)
+    return count > 0 && outcome.usable.empty() && !framework.quirks.counts_by_nvml && !framework.is_native()
                ? formatted("will list {}, and then fail", counted(count, "GPU"))
                : "will fail";
   return report.scope == Scope::build_only ? "is a GPU build, and its libraries resolve"
@@ -71,17 +72,17 @@ std::string verdict_words(const Observed& framework, const Report& report) {
 
 std::string version_words(const Observed& framework) {
   const auto vendor = framework.vendor();
-  return vendor ? summary_of(*vendor).build_versions(framework) : "";
+  return vendor ? backend_of(*vendor).build_versions(framework) : "";
 }
 
-std::string trial_line(const char* when, const std::optional<Trial>& trial, const Style& style) {
+std::string trial_line(const char* when, const std::optional<JudgedTrial>& trial, const Style& style) {
   if (!trial) return "";
   const char* passed =
       std::array{"was imported", "listed a GPU", "computed on the GPU"}.at(static_cast<size_t>(trial->stage));
-  const std::string outcome = trial->verdict == Verdict::gpu     ? passed
-                              : trial->verdict == Verdict::cpu   ? "used the CPU"
-                              : trial->verdict == Verdict::fails ? "failed"
-                                                                 : "gave no answer";
+  const std::string outcome = trial->passed()                        ? passed
+                              : trial->result == TrialResult::no_gpu ? "used the CPU"
+                              : trial->result == TrialResult::failed ? "failed"
+                                                                     : "gave no answer";
   const std::string held = !trial->held ? "" : *trial->held ? ", as predicted" : ", against the prediction";
   return style.paragraph("  ",
                          formatted("tried {}{}: it {}{}{}", trial->cached ? "earlier " : "", when, outcome, held,
@@ -121,21 +122,18 @@ std::string file_lines(const Observed& framework, const Style& style) {
 }
 
 std::string framework_lines(const Observed& framework, const Report& report, const Style& style, bool verbose) {
-  const Component& component = framework;
+  const Outcome& outcome = report.outcome_of(framework);
   Tone tone = has_error(report.findings) ? Tone::error : Tone::strong;
-  if (framework.verdict == Verdict::gpu) tone = Tone::good;
-  if (framework.verdict == Verdict::unknown) tone = Tone::warning;
-  std::string text = style.paragraph(
-      "",
-      component.title + (component.version ? " " + *component.version : "") + " " + verdict_words(framework, report), 2,
-      tone);
+  if (outcome.verdict == Verdict::gpu) tone = Tone::good;
+  if (outcome.verdict == Verdict::unknown) tone = Tone::warning;
+  std::string text =
+      style.paragraph("", framework.title_and_version() + " " + verdict_words(framework, report), 2, tone);
   if (const std::string versions = version_words(framework); !versions.empty())
     text += style.paragraph("  ", versions, 4);
-  if (framework.basis == Basis::untested && framework.verdict != Verdict::unknown && !component.is_native() &&
-      !component.is_package())
+  if (outcome.basis == Basis::untested && outcome.verdict != Verdict::unknown && !framework.is_native() &&
+      !framework.is_package())
     text += style.paragraph("  ", "gpuprep has not been tested with this release; `--verify` tries it", 4);
-  text +=
-      trial_line("as it is", framework.trial, style) + trial_line("with the repairs", framework.repaired_trial, style);
+  text += trial_line("as it is", outcome.trial, style) + trial_line("with the repairs", outcome.repaired_trial, style);
   return verbose ? text + file_lines(framework, style) : text;
 }
 
@@ -151,7 +149,7 @@ std::string package_lines(const Report& report, const Style& style, bool verbose
     if (verbose || package.standalone || std::any_of(report.findings.begin(), report.findings.end(), blames_it)) {
       text += framework_lines(package, report, style, verbose);
     } else {
-      (package.verdict == Verdict::unknown ? undecided : sound).push_back(package.name);
+      (report.verdict_of(package) == Verdict::unknown ? undecided : sound).push_back(package.name);
     }
   }
   // Those that gpuprep has data on are the ones that users know.

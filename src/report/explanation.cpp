@@ -76,7 +76,7 @@ std::string render_explanation(const Explanation& explanation, const Style& styl
     if (finding.severity == Severity::info && &found != &explanation.findings.back()) finding.remedies.clear();
     if (aside) finding.remedies.clear();
     if (verbose || (&found == &explanation.findings.front() && finding.severity != Severity::warning)) {
-      finding.notes.push_back(found.explanation);
+      finding.notes.push_back(Phrase::quoted(found.explanation));
     }
     text += render_finding(finding, style);
   }
@@ -99,8 +99,8 @@ Json explanation_json(const Explanation& explanation) {
     entry["line"] = found.line;
     entry["severity"] = name_of(found.finding.severity);
     entry["certain"] = found.certain;
-    entry["message"] = found.finding.message;
-    entry["notes"] = found.finding.notes;
+    entry["message"] = found.finding.message.str();
+    entry["notes"] = texts_of(found.finding.notes);
     entry["help"] = help_lines(found.finding);
   }
   json["messages"] = Json::array();

@@ -97,7 +97,7 @@ std::string render_fix_step(const FixStep& step, const Style& style) {
   std::string text = style.paragraph("", "To cure", 0, Tone::strong);
   for (const Finding& finding : step.causes) {
     const std::string label = formatted("{}[{}]", name_of(finding.severity), name_of(finding.id));
-    text += style.paragraph("  " + style.paint(tone_of(finding.severity), label) + ": ", finding.message, 6);
+    text += style.paragraph("  " + style.paint(tone_of(finding.severity), label) + ": ", finding.message.str(), 6);
   }
   if (step.causes.empty()) text.clear();
   if (!step.paths) return text + render_install(step, style) + "\n";

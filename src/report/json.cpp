@@ -27,7 +27,7 @@ Json remedy_json(const Remedy& remedy) {
   constexpr std::array operations{"set", "unset", "prepend", "remove"};
   Json json{{"kind", kinds.at(remedy.action.index())},
             {"relation", relations.at(static_cast<size_t>(remedy.relation))},
-            {"purpose", or_null(remedy.purpose)}};
+            {"purpose", or_null(remedy.purpose.str())}};
   if (const auto* install = std::get_if<Remedy::Install>(&remedy.action)) {
     json.update({{"requirements", install->requirements},
                  {"force", install->force},
@@ -58,8 +58,8 @@ Json finding_json(const Finding& finding) {
   json["repairable"] = finding.repairable;
   json["fixable"] = finding.fixable;
   json["ignored"] = finding.ignored;
-  json["message"] = finding.message;
-  json["notes"] = finding.notes;
+ json["message"] = finding.message.str();
+  json["notes"] = texts_of(finding.notes);
   json["help"] = help_lines(finding);
   json["remedies"] = Json::array();
   for (const Remedy& remedy : finding.remedies) json["remedies"].push_back(remedy_json(remedy));

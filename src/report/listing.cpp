@@ -148,7 +148,7 @@ void add_use_json(Json& json, const ListedDevice& device, const Holders& users) 
 }  // namespace
 
 std::optional<std::string> listing_failure(const Machine& host) {
-  const std::string cause = host.all_gpus().empty() ? summary_of(vendors_present(host).front()).why_unlisted(host) : "";
+  const std::string cause = host.all_gpus().empty() ? backend_of(vendors_present(host).front()).why_unlisted(host) : "";
   if (cause.empty()) return std::nullopt;
   return formatted("cannot list the GPUs: {}; `gpuprep doctor` looks for the cause", cause);
 }
@@ -185,7 +185,7 @@ std::string render_listing(const Machine& host, const Holders& users, const Styl
     waiters.rows.push_back(with_process({{std::to_string(waiters.rows.size() + 1)}, {request}}, waiter.process));
   }
   Strings drivers;
-  for (const Vendor vendor : all_vendors) drivers.push_back(summary_of(vendor).driver_versions(host));
+  for (const Vendor vendor : all_vendors) drivers.push_back(backend_of(vendor).driver_versions(host));
   std::erase(drivers, "");
   std::string text = style.paint(Tone::strong, host.name) + ": " + printable(join(drivers, ", ")) + "\n";
   for (const Table* table : {&cards, &processes, &holders, &waiters}) {

@@ -1,12 +1,12 @@
 #include "report/other_machine.h"
 
-#include "engine/elsewhere.h"
+#include "engine/engine.h"
 #include "report/saved_report.h"
 
 namespace gpuprep {
 namespace {
 
-Result<SavedReport> read_node(const std::string& source) {
+Result<Node> read_node(const std::string& source) {
   std::vector<FoundDocument> documents;
   const auto read =
       split_input(source, document_limit_bytes, [&](FoundDocument found) { documents.push_back(std::move(found)); });
@@ -21,7 +21,7 @@ Result<DoctorRequest> judged_against(DoctorRequest request, const OtherMachine& 
   auto node = machine.report ? read_node(*machine.report) : described_machine(machine.gpu, machine.driver);
   if (!node) return failure_of(node);
   request.scope = Scope::against;
-  request.saved = std::move(*node);
+  request.node = std::move(*node);
   return request;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/engine.h"
-#include "model/subject.h"
+#include "model/request.h"
 
 namespace gpuprep {
 

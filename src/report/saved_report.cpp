@@ -61,7 +61,7 @@ Result<SavedReport> read_saved_report(std::string_view text) {
   const char* part = "host";
   try {
     report.host = read_host(json[part]);
-    report.whole_host = json[part].contains("system");
+
     FieldReader::read(json[part = "frameworks"], report.frameworks);
     FieldReader::read(json[part = "packages"], report.packages);
     FieldReader::read(json.at(part = "findings"), report.findings);
@@ -76,7 +76,42 @@ Result<SavedReport> read_saved_report(std::string_view text) {
   return report;
 }
 
-Result<SavedReport> read_node_report(const std::vector<FoundDocument>& documents) {
+namespace {
+
+/// The findings of a node's own machine, as against those of the program that was examined there.
+Findings host_findings_of(const SavedReport& saved) {
+  using enum FindingId;
+  constexpr std::array of_the_program{no_framework,    interpreter_unusable, fix_stale,
+                                      fix_interrupted, mixed_cuda_packages,  frameworks_conflict};
+  Findings findings;
+  for (const SavedReport::Finding& one : saved.findings) {
+    const auto id = finding_id_named(one.id);
+    if (!id || !one.framework.empty() || !one.package.empty() || has(of_the_program, *id)) continue;
+    const Severity severity = one.severity == "error"     ? Severity::error
+                              : one.severity == "warning" ? Severity::warning
+                                                          : Severity::info;
+    Finding& finding = findings.emplace_back(Finding{*id, severity, Phrase::quoted(one.message)});
+    for (const std::string& note : one.notes) finding.notes.push_back(Phrase::quoted(note));
+    for (const std::string& line : one.help) finding.remedies.push_back(manual(Phrase::quoted(line)));
+    finding.repairable = one.repairable;
+  }
+  return findings;
+}
+
+Node node_of(const SavedReport& saved) {
+  Node node{saved.host, saved.variables};
+  const Findings findings = host_findings_of(saved);
+  for (const Finding& finding : findings) {
+    if (finding.repairable) node.repaired.push_back(finding.id);
+  }
+  // The first release saved neither the platform nor the facts that say why a driver shows no device.
+  if (!node.has_platform() && saved.host.cuda.devices.empty()) node.findings = findings;
+  return node;
+}
+
+}  // namespace
+
+Result<Node> read_node_report(const std::vector<FoundDocument>& documents) {
   const auto whole = [](const FoundDocument& document) { return document.text.has_value(); };
   const auto count = std::count_if(documents.begin(), documents.end(), whole);
   if (documents.empty()) return fail("is empty");
@@ -86,7 +121,7 @@ Result<SavedReport> read_node_report(const std::vector<FoundDocument>& documents
   if (report && report->host.cuda.probe.state == ProbeState::unasked) {
     return fail("was saved without asking the driver; save one on the node with plain `gpuprep doctor --json`");
   }
-  return report;
+  return report.map(node_of);
 }
 
 Result<void> split_input(const std::string& source, size_t limit_bytes,

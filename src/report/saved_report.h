@@ -2,7 +2,8 @@
 
 #include <functional>
 
-#include "model/report.h"
+#include "model/request.h"
+#include "model/saved_report.h"
 #include "report/json_splitter.h"
 
 namespace gpuprep {
@@ -12,7 +13,7 @@ namespace gpuprep {
 Result<SavedReport> read_saved_report(std::string_view text);
 
 /// The report of one node, among a launcher's own lines.
-Result<SavedReport> read_node_report(const std::vector<FoundDocument>& documents);
+Result<Node> read_node_report(const std::vector<FoundDocument>& documents);
 
 /// Gives `sink` each JSON object in a file, or in standard input for "-".
 Result<void> split_input(const std::string& source, size_t limit_bytes, const std::function<void(FoundDocument)>& sink);

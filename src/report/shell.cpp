@@ -64,7 +64,7 @@ std::string render_plan(const Plan& plan, const Style& style) {
     text += style.paint(Tone::info, verb) + " " + printable(what) + "\n";
     if (!reason.empty()) text += style.paragraph("    ", reason, 4, Tone::faint);
   };
-  for (const Symlink& link : plan.directory.links) add("link", link.name + " -> " + link.target, link.reason);
+  for (const Symlink& link : plan.directory.links()) add("link", link.name + " -> " + link.target, link.reason);
   for (const std::string& path : plan.directory.preload) add("load", path, "");
   for (const VariableChange& change : plan.changes) {
     add(change.value ? "set" : "unset", change.name + (change.value ? "=" + shell_quote(*change.value) : ""),

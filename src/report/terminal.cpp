@@ -69,8 +69,8 @@ std::string render_finding(const Finding& finding, const Style& style) {
   const std::string label =
       formatted("{}[{}]{}", name_of(finding.severity), name_of(finding.id), finding.ignored ? " (ignored)" : "");
   std::string text =
-      style.paragraph(style.paint(tone_of(finding.severity), label) + ": ", finding.message, 4, Tone::strong);
-  for (const std::string& note : finding.notes)
+      style.paragraph(style.paint(tone_of(finding.severity), label) + ": ", finding.message.str(), 4, Tone::strong);
+  for (const std::string& note : texts_of(finding.notes))
     text += style.paragraph("  " + style.paint(Tone::faint, "note:") + " ", note, 8);
   for (const std::string& help : help_lines(finding))
     text += style.paragraph("  " + style.paint(Tone::info, "help:") + " ", help, 8);

@@ -1,6 +1,5 @@
 #include <map>
 
-#include "rules/install_advice.h"
 #include "rules/rules.h"
 
 namespace gpuprep {
@@ -26,77 +25,72 @@ bool is_own_file(const Library& library, const Component& component) {
 }
 
 FindingId cause_of(const Fault& fault, const Component& component, const Knowledge& knowledge) {
-  const NvidiaData& nvidia = knowledge.nvidia;
   const Library& library = *fault.library;
   const bool curable = !fault.cures.empty();
-  const NvidiaLibrary* row = nvidia.library(library.soname);
+  const bool is_toolkits = !knowledge.family_of(library.soname).empty();
   if (fault.kind == FaultKind::refused) return FindingId::execstack_refused;
   if (library.resident && curable) return FindingId::library_already_loaded;
   if (fault.kind == FaultKind::unreadable) return FindingId::library_unreadable;
   if (!library.lacking.empty() && library.lacking.front().starts_with("GLIBC_")) return FindingId::glibc_too_old;
-  if (row == nullptr && is_own_file(library, component) &&
+  if (!is_toolkits && is_own_file(library, component) &&
       (fault.kind != FaultKind::incompatible || (component.is_package() && library.file->path == library.needed_by)))
     return FindingId::installation_broken;
-  const auto other_cuda = [&](const Candidate& c) {
-    return c.file.cuda && component.code.cuda && c.file.cuda->part(0) != component.code.cuda->part(0);
-  };
+  const auto is_for_other = [&](const Candidate& candidate) { return is_for_other_toolkit(candidate.file, component); };
   switch (fault.kind) {
     case FaultKind::absent:
       if (curable) return FindingId::library_not_on_path;
       return !library.other_majors.empty() ||
-                     std::any_of(library.candidates.begin(), library.candidates.end(), other_cuda)
+                     std::any_of(library.candidates.begin(), library.candidates.end(), is_for_other)
                  ? FindingId::library_wrong_major
                  : FindingId::library_missing;
     case FaultKind::corrupt:
       return FindingId::library_corrupt;
     case FaultKind::mislinked:
       return FindingId::library_wrong_major;
-    case FaultKind::other_cuda:
+    case FaultKind::other_toolkit:
       return curable ? FindingId::library_shadowed : FindingId::library_wrong_major;
     case FaultKind::too_old:
-      if (curable) return FindingId::library_shadowed;
-      return row == &nvidia.at("libcudnn") ? FindingId::cudnn_too_old : FindingId::library_too_old;
+      return curable ? FindingId::library_shadowed : fault.too_old_id;
     case FaultKind::incompatible:
       if (library.soname.stem() == "libstdc++") return FindingId::libstdcxx_too_old;
-      return curable || row != nullptr ? FindingId::library_shadowed : FindingId::library_too_old;
+      return curable || is_toolkits ? FindingId::library_shadowed : FindingId::library_too_old;
     default:
       return FindingId::library_shadowed;
   }
 }
 
-std::string library_headline(FindingId id, const Strings& sonames, const Component& component) {
-  const std::string names =
-      sonames.size() <= 3 ? listing(sonames) : formatted("{} and {} more libraries", sonames[0], sonames.size() - 1);
-  const char* verb = sonames.size() == 1 ? "is" : "are";
+Phrase library_headline(FindingId id, const Strings& sonames, const std::string& title) {
+  const size_t count = sonames.size();
+  const std::string names = count <= 3 ? listing(sonames) : say::library::and_more(sonames[0], count - 1).str();
   switch (id) {
     case FindingId::library_not_on_path:
-      return formatted("{} {} installed where {} does not look", names, verb, component.title);
+      return say::library::off_path(names, count, title);
     case FindingId::library_missing:
-      return formatted("{} {} not installed", names, verb);
+      return say::library::missing(names, count);
     case FindingId::library_unreadable:
-      return formatted("{} looks for {} where this user may not read", component.title, names);
+      return say::library::unreadable(title, names);
     case FindingId::library_wrong_major:
-      return formatted("{} needs {}, and finds another version", component.title, names);
+      return say::library::wrong_major(title, names);
     case FindingId::library_corrupt:
-      return formatted("{} {} damaged", names, verb);
+      return say::library::damaged(names, count);
     case FindingId::library_already_loaded:
-      return formatted("it is too late to give this process the right {}", names);
+      return say::library::too_late(names);
     case FindingId::installation_broken:
-      return formatted("the installation of {} is incomplete", component.title);
+      return say::build::incomplete(title);
     case FindingId::glibc_too_old:
-      return formatted("{} was built for a newer glibc than this system's", component.title);
+      return say::library::newer_glibc(title);
     case FindingId::execstack_refused:
-      return formatted("this glibc refuses to load {} into {}", names, component.title);
+      return say::library::execstack(names, title);
     case FindingId::library_shadowed:
-      return formatted("{} gets the wrong copy of {}", component.title, names);
+      return say::library::wrong_copy(title, names);
     default:
-      return formatted("{} {} too old for {}", names, verb, component.title);
+      return say::library::too_old(names, count, title);
   }
 }
 
 /// Libraries that lie in one installation share a note.
-Strings absence_notes(const FaultGroup& faults, const Component& component) {
-  Strings notes;
+Phrases absence_notes(const FaultGroup& faults, const Component& component) {
+  Phrases notes;
   std::map<std::string, std::vector<const LibraryFile*>> by_install;
   Strings nowhere;
   for (const Fault* fault : faults) {
@@ -107,11 +101,9 @@ Strings absence_notes(const FaultGroup& faults, const Component& component) {
       by_install[fault->cures[0]->install].push_back(&fault->cures[0]->file);
     } else if (!library.candidates.empty()) {
       const LibraryFile& file = library.candidates[0].file;
-      notes.push_back(formatted("{} will not do: it is{}{}", file.path,
-                                file.version ? " version " + file.version->str() : "",
-                                file.cuda ? formatted(" for CUDA {}", file.cuda->part(0)) : ""));
+      notes.push_back(say::library::will_not_do(file.path, describe_release(file)));
     } else if (!library.other_majors.empty()) {
-      notes.push_back(formatted("instead of {} there is {}", library.soname.str(), library.other_majors[0]));
+      notes.push_back(say::library::instead(library.soname.str(), library.other_majors[0]));
     } else if (fault->detail.empty()) {
       nowhere.push_back(library.soname.str());
     }
@@ -119,39 +111,40 @@ Strings absence_notes(const FaultGroup& faults, const Component& component) {
   for (const auto& [install, found] : by_install) {
     Strings names;
     for (const LibraryFile* file : found) names.push_back(file->soname.empty() ? file->path : file->soname.str());
-    notes.push_back(found.size() == 1 ? "it is at " + found[0]->path
-                                      : formatted("{} are in {}", listing(names, 12), install));
+    notes.push_back(found.size() == 1 ? say::library::is_at(found[0]->path)
+                                      : say::library::are_in(listing(names, 12), install));
   }
-  if (!by_install.empty()) {
-    notes.push_back(formatted("neither the search path of {} nor LD_LIBRARY_PATH leads there",
-                              paths::name(faults[0]->library->needed_by)));
-  }
+  if (!by_install.empty()) notes.push_back(say::library::no_path_leads(paths::name(faults[0]->library->needed_by)));
   if (!nowhere.empty()) {
-    notes.push_back(
-        formatted("no {} on the search path, nor in the environment's wheels, conda prefix, {} or the usual "
-                  "toolkit folders",
-                  listing(nowhere, 12, "or"), component.traits().home_variable));
+    notes.push_back(say::library::nowhere(listing(nowhere, 12, "or"), backend_of(component).traits().home_variable));
   }
   return notes;
 }
 
-Strings presence_notes(const FaultGroup& faults, const NvidiaData& nvidia) {
-  Strings notes;
+Phrases presence_notes(const FaultGroup& faults, const Knowledge& knowledge) {
+  Phrases notes;
   Strings families;
   for (const Fault* fault : faults) {
     const Library& library = *fault->library;
     const std::string family =
-        fault->kind == FaultKind::mixed_release ? nvidia.library(library.soname)->head : library.soname.str();
+        fault->kind == FaultKind::mixed_release ? knowledge.family_of(library.soname) : library.soname.str();
     if (fault->is_unreached() || has(families, family)) continue;
     families.push_back(family);
     notes.push_back(fault->detail);
-    if (!fault->cures.empty() && fault->cures[0]->file.identity != library.file->identity) {
-      notes.push_back(formatted("it {}; the one to use is {}",
-                                library.resident ? "is loaded already" : "wins by " + library.found_by.describe(),
-                                fault->cures[0]->file.path));
-    }
+    if (fault->cures.empty() || fault->cures[0]->file.identity == library.file->identity) continue;
+    const std::string& right = fault->cures[0]->file.path;
+    notes.push_back(library.resident ? say::library::is_loaded(right)
+                                     : say::library::wins(library.found_by.describe(), right));
   }
   return notes;
+}
+
+Remedies install_libstdcxx(const Facts& facts) {
+  if (!facts.python || facts.python->installer != Installer::conda) return {manual(say::library::newer_libstdcxx())};
+  const Distribution* installed = facts.python->package("libstdcxx", true);
+  if (installed == nullptr) installed = facts.python->package("libstdcxx-ng", true);
+  const int major = Version::parse(installed != nullptr ? installed->version : "").value_or(Version{0}).part(0);
+  return {{Remedy::Goal{"", true, {formatted("libstdcxx-ng>={}", std::max(major + 1, 13))}}, say::install::newer()}};
 }
 
 /// The changes to the loader's variables that would cure some of the faults.
@@ -179,11 +172,11 @@ Remedies path_remedies(const FaultGroup& faults, const Component& component) {
 }
 
 /// Whether the right file is sound and in the environment, and another file is loaded in its place.
-bool is_only_passed_over(const Fault& fault, const Report& report) {
+bool is_only_passed_over(const Fault& fault, const Facts& facts) {
   const auto& loaded = fault.library->file;
-  if (!report.python || !loaded || fault.cures.empty()) return false;
+  if (!facts.python || !loaded || fault.cures.empty()) return false;
   const LibraryFile& right = fault.cures[0]->file;
-  return right.identity != loaded->identity && report.python->holds(right.path);
+  return right.identity != loaded->identity && facts.python->holds(right.path);
 }
 
 bool only_reinstalls(const Remedies& remedies) {
@@ -192,30 +185,24 @@ bool only_reinstalls(const Remedies& remedies) {
 }
 
 Remedies library_remedies(FindingId id, const FaultGroup& faults, const std::vector<Soname>& lacking,
-                          const Component& component, const Report& report) {
-  if (id == FindingId::installation_broken) return reinstall_framework(report, component);
+                          const Component& component, const Facts& facts) {
+  if (id == FindingId::installation_broken) return backend_of(component).reinstall(component, facts);
   if (id == FindingId::glibc_too_old) {
-    return {
-        manual(formatted("install a build of {} for this system, build it here, or use a container of a newer system",
-                         component.title))};
+    return {manual(say::library::build_for_system(component.title))};
   }
   if (id == FindingId::execstack_refused) {
     Strings words{"patchelf", "--clear-execstack"};
     for (const Fault* fault : faults) words.push_back(fault->library->file->path);
-    Remedies remedies{manual(formatted("install a later release of {}", component.title))};
-    add_alternatives(remedies, {{Remedy::Command{words}, "clear the request, which few libraries need"}});
+    Remedies remedies{manual(say::library::install_later(component.title))};
+    add_alternatives(remedies, {{Remedy::Command{words}, say::library::clear_execstack()}});
     return remedies;
   }
   if (id == FindingId::library_already_loaded) {
-    return {manual(component.is_native()
-                       ? "restart the program through `gpuprep run`, which repairs this before anything is loaded"
-                       : "restart the process, and call gpuprep's setup() before any framework is imported")};
+    return {manual(component.is_native() ? say::library::restart_through_run() : say::library::restart_and_setup())};
   }
   Remedies remedies = path_remedies(faults, component);
   if (id == FindingId::library_unreadable) {
-    add_alternatives(
-        remedies,
-        {manual("ask the owner to make the file and its directories readable; `namei -l PATH` shows who may")});
+    add_alternatives(remedies, {manual(say::library::make_readable())});
     return remedies;
   }
   const bool needs_install =
@@ -223,14 +210,12 @@ Remedies library_remedies(FindingId id, const FaultGroup& faults, const std::vec
   if (!needs_install && !remedies.empty()) return remedies;
   const Remedies install =
       id == FindingId::libstdcxx_too_old
-          ? install_libstdcxx(report)
-          : rules_for(component).install_libraries(report, component,
-                                                   needs_install ? lacking : std::vector{faults[0]->library->soname});
+          ? install_libstdcxx(facts)
+          : backend_of(component).install_libraries(
+                component, needs_install ? lacking : std::vector{faults[0]->library->soname}, facts);
   // To write a sound file again does not change which file is found first.
-  if (!needs_install && only_reinstalls(install) && is_only_passed_over(*faults[0], report)) {
-    return {manual(
-        formatted("remove the package that holds {} if nothing else uses it, or give {} an environment of its own",
-                  faults[0]->library->file->path, component.title))};
+  if (!needs_install && only_reinstalls(install) && is_only_passed_over(*faults[0], facts)) {
+    return {manual(say::library::remove_or_separate(faults[0]->library->file->path, component.title))};
   }
   append(remedies, install);
   return remedies;
@@ -238,30 +223,29 @@ Remedies library_remedies(FindingId id, const FaultGroup& faults, const std::vec
 
 }  // namespace
 
-Findings library_findings(const Observed& framework, const std::vector<Fault>& faults, const Report& report) {
-  const Component& component = framework;
+Findings library_findings(const Observed& component, const std::vector<Fault>& faults, const Facts& facts) {
   std::map<FindingId, FaultGroup> by_cause;
   std::vector<Soname> lacking;  // One command installs them all, whichever finding it is taken from.
   for (const Fault& fault : faults) {
-    by_cause[cause_of(fault, component, *report.knowledge)].push_back(&fault);
+    by_cause[cause_of(fault, component, *facts.knowledge)].push_back(&fault);
     if (fault.cures.empty() && fault.kind != FaultKind::unreadable && fault.kind != FaultKind::refused)
       add_once(lacking, fault.library->soname);
   }
   Findings findings;
   for (const auto& [id, group] : by_cause) {
-    Finding& finding = findings.emplace_back(Finding{id, Severity::warning, ""});
+    Finding& finding = findings.emplace_back(Finding{id, Severity::warning});
     Need lost = Need::optional;
     for (const Fault* fault : group) {
       lost = std::max(lost, fault->lost);
+      append(finding.effects, effects_of(fault->lost));
       add_once(finding.subjects, fault->library->soname.str());
     }
     if (lost > Need::optional) finding.severity = Severity::error;
-    finding.message = library_headline(id, finding.subjects, component);
+    finding.message = library_headline(id, finding.subjects, component.title);
     finding.notes = absence_notes(group, component);
-    append(finding.notes, presence_notes(group, report.knowledge->nvidia));
-    if (lost == Need::feature)
-      finding.notes.emplace_back("the GPU is listed all the same; the first operation that needs the library fails");
-    finding.remedies = library_remedies(id, group, lacking, component, report);
+    append(finding.notes, presence_notes(group, *facts.knowledge));
+    if (lost == Need::feature) finding.notes.push_back(say::library::fails_at_first_use());
+    finding.remedies = library_remedies(id, group, lacking, component, facts);
   }
   return findings;
 }

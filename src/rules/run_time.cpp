@@ -1,157 +1,120 @@
-// The causes that lie beside the libraries: compilers, NumPy, the mask, clashing symbols and shared memory.
-#include "base/units.h"
-#include "rules/install_advice.h"
+// The causes that lie beside a component's libraries: compilers, NumPy, its variables and clashing symbols.
 #include "rules/rules.h"
-#include "vendors/nvidia/mask.h"
 
 namespace gpuprep {
 namespace {
 
-std::string compiler_title(CompilerKind kind) {
-  return std::array{"C compiler", "nvcc", "ptxas"}.at(static_cast<size_t>(kind));
-}
-
-std::string why_compiler_unfit(const Compiler& compiler, const Component& component, const Report& report) {
-  const auto& release = compiler.tool->version;
-  if (!release) return "";
-  const auto& driver = report.host.cuda.version;
-  if (compiler.kind == CompilerKind::nvcc && component.parent && component.parent->cuda &&
-      component.parent->cuda->part(0) != release->part(0))
-    return formatted("{} was built for CUDA {}", component.parent->data->title, component.parent->cuda->str());
-  if (compiler.kind == CompilerKind::ptxas && release < component.quirks.ptxas.least)
-    return formatted("{} needs {} or later", component.title, component.quirks.ptxas.least->str());
-  if (driver && driver->part(0) < release->part(0))
-    return formatted("the driver cannot load code from CUDA {}", release->part(0));
-  return why_unfit_for_cards(*release, false, false, report);
-}
-
-std::optional<Finding> compiler_finding(const Compiler& compiler, const Component& component, const Report& report) {
-  const std::string title = compiler_title(compiler.kind);
-  const std::string naming = compiler.variable.empty() ? "put it on PATH" : "name it in " + compiler.variable;
-  Finding finding{FindingId::compiler_missing, compiler.need == Need::optional ? Severity::info : Severity::error, ""};
+std::optional<Finding> compiler_finding(const Compiler& compiler, const Component& package, const Facts& facts) {
+  const char* title = std::array{"C compiler", "nvcc", "ptxas"}.at(static_cast<size_t>(compiler.kind));
+  const Phrase naming =
+      compiler.variable.empty() ? say::compiler::put_on_path() : say::compiler::name_in(compiler.variable);
+  const auto finding = [&](FindingId id, const Phrase& message, const Phrase& note, const Phrase& help) {
+    const bool is_optional = compiler.need == Need::optional;
+    return Finding{id,
+                   is_optional ? Severity::info : Severity::error,
+                   message,
+                   {note},
+                   {manual(help)},
+                   effects_of(std::min(compiler.need, Need::feature))};
+  };
   if (!compiler.tool) {
-    finding.message = formatted("{} compiles while it runs, and finds no {}", component.title, title);
-    finding.notes = {"it looks for " + listing(compiler.looked_for, 8, "or")};
-    finding.remedies = {manual(compiler.kind == CompilerKind::c
-                                   ? "install gcc or load its module, or " + naming
-                                   : "install the CUDA toolkit's compiler or load its module, and " + naming)};
-  } else if (!compiler.lacking_header.empty()) {
-    finding.message = formatted("{} compiles while it runs, and finds no Python.h", component.title);
-    finding.notes = {"it is not in " + compiler.lacking_header};
-    finding.remedies = {manual("install this Python's headers, which are in a package such as python3-dev")};
-  } else if (const std::string why = why_compiler_unfit(compiler, component, report); !why.empty()) {
-    const Tool& tool = *compiler.tool;
-    finding.id = FindingId::compiler_mismatch;
-    finding.message = formatted("{} will compile with an unsuitable {}", component.title, title);
-    finding.notes = {
-        formatted("{} ({}) wins by {}, and {}", tool.path, tool.version->str(), tool.found_by.describe(), why)};
-    finding.remedies = {manual(formatted("install the {} of another CUDA release, and {}", title, naming))};
-  } else {
-    return std::nullopt;
+    return finding(
+        FindingId::compiler_missing, say::compiler::missing(package.title, title),
+        say::compiler::looks_for(listing(compiler.looked_for, 8, "or")),
+        compiler.kind == CompilerKind::c ? say::compiler::install_gcc(naming) : say::compiler::install_toolkit(naming));
   }
-  return finding;
+  if (!compiler.lacking_header.empty()) {
+    return finding(FindingId::compiler_missing, say::compiler::missing(package.title, "Python.h"),
+                   say::compiler::header_not_in(compiler.lacking_header), say::compiler::install_headers());
+  }
+  const Phrase why = backend_of(package).why_unfit(compiler, package, facts);
+  if (why.empty()) return std::nullopt;
+  return finding(FindingId::compiler_mismatch, say::compiler::unfit(package.title, title),
+                 say::compiler::wins(compiler.tool->path_and_version(), compiler.tool->found_by.describe(), why),
+                 say::compiler::install_other(title, naming));
 }
 
-/// The mask with `nvidia-smi`'s numbers; empty if it names what has none.
-std::string mask_by_number(const Machine& host) {
-  Strings numbers;
-  for (const RuntimeDevice& device : host.cuda.devices) {
-    const Gpu* gpu = host.gpu_of(device);
-    if (gpu == nullptr || gpu->uuid != device.uuid) return "";
-    numbers.push_back(std::to_string(static_cast<int>(gpu->index)));
+Finding invalid_setting_finding(const Component& component) {
+  const auto& [name, value, better, why] = *component.settings.invalid;
+  if (better.empty()) {
+    return {FindingId::variable_invalid,
+            Severity::error,
+            say::variable::unusable(component.title, name, shell_quote(value)),
+            {why},
+            {unset_variable(say::variable::let_it_choose(), name)},
+            effects_of(Need::feature)};
   }
-  return join(numbers, ",");
+  return {FindingId::variable_invalid,
+          Severity::error,
+          say::variable::raises(component.title, name, value),
+          {why},
+          {set_variable(say::variable::say_what_you_mean(), name, better)},
+          effects_of(Need::gpu)};
 }
 
 }  // namespace
 
-Findings compiler_findings(const Observed& package, const Report& report) {
+Findings compiler_findings(const Observed& package, const Facts& facts) {
   Findings findings;
   for (const Compiler& compiler : package.compilers) {
-    if (auto finding = compiler_finding(compiler, package, report)) findings.push_back(std::move(*finding));
+    if (auto finding = compiler_finding(compiler, package, facts)) findings.push_back(std::move(*finding));
   }
   return findings;
 }
 
-Findings numpy_findings(const Observed& framework, const Report& report) {
-  const Component& component = framework;
-  const auto numpy = report.python && !component.is_native() ? report.python->numpy() : std::nullopt;
-  const auto module = std::find_if(framework.binaries.begin(), framework.binaries.end(),
+Findings numpy_findings(const Observed& component, const Facts& facts) {
+  const auto numpy = facts.python && !component.is_native() ? facts.python->numpy() : std::nullopt;
+  const auto module = std::find_if(component.binaries.begin(), component.binaries.end(),
                                    [](const Binary* binary) { return binary->for_numpy_1; });
-  const auto lost = module != framework.binaries.end() ? Need::start : component.quirks.lost_to_numpy_2;
+  const bool has_module = module != component.binaries.end();
+  const auto lost = has_module ? Need::start : component.quirks.lost_to_numpy_2;
   if (!lost || numpy < Version{2}) return {};
-  Finding finding{FindingId::numpy_mismatch, lost == Need::start ? Severity::error : Severity::warning,
-                  formatted("{} was built for NumPy 1, and NumPy {} is installed", component.title, numpy->str())};
-  finding.notes = {module != framework.binaries.end() ? (*module)->path + " cannot be imported"
-                   : lost == Need::start              ? "its import fails"
-                                                      : "it computes, but cannot take or give NumPy's arrays"};
-  finding.remedies = {manual(formatted("install a release of {} that was built for NumPy 2", component.title))};
-  add_alternatives(finding.remedies, install_numpy_1(*report.python));
-  return {finding};
+  const bool fails = lost == Need::start;
+  const Phrase note = has_module ? say::numpy::module_fails((*module)->path)
+                      : fails    ? say::numpy::import_fails()
+                                 : say::numpy::no_arrays();
+  Remedies remedies{manual(say::numpy::install_newer(component.title))};
+  const Remedy::Goal numpy_1{"", facts.python->package("numpy", true) != nullptr, {"numpy<2"}};
+  add_alternatives(remedies, {{numpy_1, say::numpy::go_back()}});
+  return {{FindingId::numpy_mismatch,
+           fails ? Severity::error : Severity::warning,
+           say::numpy::mismatch(component.title, *numpy),
+           {note},
+           remedies,
+           fails ? effects_of(Need::start) : Effects()}};
 }
 
-Findings mask_findings(const Component& component, const Report& report) {
-  const std::string mask = report.variables.text(mask_variable);
-  const std::vector<RuntimeDevice>& devices = report.host.cuda.devices;
-  if (component.quirks.uuids == UuidSupport::any || devices.empty() || mask.empty() ||
-      read_mask(mask, report.host.gpus).numeric)
-    return {};
-  const Strings entries = words(mask, ",");
-  const auto is_whole = [&](const RuntimeDevice& device) { return has(entries, device.uuid.text); };
-  const bool reads_whole = component.quirks.uuids == UuidSupport::whole;
-  if (reads_whole && std::all_of(devices.begin(), devices.end(), is_whole)) return {};
-  Finding finding{FindingId::mask_uuid_unsupported, Severity::error,
-                  formatted("{} cannot read the UUIDs in {}", component.title, mask_variable)};
-  finding.notes = {formatted("{}={} is valid, but it takes only numbers{}", mask_variable, mask,
-                             reads_whole ? " and whole UUIDs" : "")};
-  Strings uuids;
-  for (const RuntimeDevice& device : devices) uuids.push_back(device.uuid.text);
-  if (reads_whole) {
-    finding.remedies = {set_variable("name the same GPUs in full", mask_variable, join(uuids, ","))};
-  } else if (const std::string numbers = mask_by_number(report.host); !numbers.empty()) {
-    finding.remedies = {set_variable("name the same GPUs by number", mask_variable, numbers),
-                        set_variable("have CUDA number them as nvidia-smi does", "CUDA_DEVICE_ORDER", "PCI_BUS_ID")};
-  } else {
-    finding.remedies = {manual(formatted("a MIG instance has no number, so install a newer {}", component.title))};
+Assessment assess_settings(const Component& component, const Facts& facts) {
+  Assessment assessment;
+  const Settings& settings = component.settings;
+  const bool matters = gpu_matters(facts, component);
+  // The variables of a framework are those of one job, and say nothing of how it was built.
+  if (!component.is_package() && (facts.scope == Scope::build_only || facts.backend == Backend::cpu)) return assessment;
+  if (settings.selects_cpu) assessment.effects = effects_of(Need::gpu);
+  if (settings.selects_cpu && matters) {
+    const auto& [name, value] = *settings.selects_cpu;
+    assessment.findings.push_back({FindingId::gpus_hidden,
+                                   Severity::error,
+                                   say::variable::selects_cpu(component.title),
+                                   {say::variable::value(name, value)},
+                                   {unset_variable(say::variable::let_it_choose(), name)}});
   }
-  return {finding};
+  if (settings.invalid && (matters || !component.is_package()))
+    assessment.findings.push_back(invalid_setting_finding(component));
+  return assessment;
 }
 
 Findings symbol_clash_findings(const Observed& package) {
   Findings findings;
-  const Component& component = package;
-  const std::string module = component.loads.modules.empty() ? component.name : component.loads.modules.front();
+  const std::string module = package.loads.modules.empty() ? package.name : package.loads.modules.front();
   for (const SymbolClash& clash : package.symbol_clashes) {
-    findings.push_back(
-        {FindingId::symbol_clash,
-         Severity::warning,
-         formatted("{} crashes a process that has imported {} first", component.title, clash.framework->title),
-         {formatted("{} and {} each hold a copy of {}, and the first is visible to all that loads later", clash.exposed,
-                    clash.own, clash.title)},
-         {manual(formatted("import them in the order that works: `import {}, {}`", module, clash.framework->module))}});
+    findings.push_back({FindingId::symbol_clash,
+                        Severity::warning,
+                        say::clash::crashes(package.title, clash.framework->title),
+                        {say::clash::both_hold(clash.exposed, clash.own, clash.title)},
+                        {manual(say::clash::import_in_order(module, clash.framework->module))}});
   }
   return findings;
-}
-
-Findings shared_memory_findings(const Report& report) {
-  // Docker and Kubernetes give 64 MiB. One batch of images in a data loader's queue is more than that.
-  constexpr uint64_t least_bytes = 256 * mebibyte;
-  const auto& size = report.host.system.shared_memory_bytes;
-  Strings users;
-  for (const Observed* one : report.all()) {
-    if (one->quirks.uses_shared_memory && one->verdict == Verdict::gpu) users.push_back(one->title);
-  }
-  if (!size || *size >= least_bytes || users.empty()) return {};
-  const std::string container = report.host.system.container.value_or("");
-  const char* cure = container == "kubernetes" ? "mount an `emptyDir` with `medium: Memory` on /dev/shm"
-                     : container.empty()       ? "have an administrator enlarge it: `mount -o remount,size=8G /dev/shm`"
-                                               : "start the container with `--shm-size=8g` or `--ipc=host`";
-  return {{FindingId::shared_memory_small,
-           Severity::warning,
-           formatted("/dev/shm holds only {}", format_bytes(*size)),
-           {formatted("data loaders and NCCL pass data through it in {}, and die of a bus error when it is full",
-                      listing(users))},
-           {manual(cure)}}};
 }
 
 }  // namespace gpuprep

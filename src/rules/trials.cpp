@@ -4,113 +4,165 @@
 namespace gpuprep {
 namespace {
 
-std::string outcome_words(Verdict verdict, std::optional<int> count) {
-  return std::string(name_of(verdict)) + (count ? ", with " + counted(static_cast<size_t>(*count), "GPU") : "");
+Phrase outcome_words(Verdict verdict, std::optional<int> count) {
+  return count ? say::trial::verdict_and_count(name_of(verdict), *count)
+               : Phrase::quoted(std::string(name_of(verdict)));
 }
 
-Finding no_answer_finding(const Trial& trial, const Component& component) {
+Remedy report_it() { return manual(say::trial::report_it()); }
+
+Finding no_answer_finding(const Observed& component) {
   return {FindingId::not_checked,
           Severity::warning,
-          formatted("{} could not be tried, so the prediction stands", component.title),
-          {trial.detail},
-          {manual("if it is only slow, allow it longer with `GPUPREP_TIMEOUT=10m`")}};
+          say::trial::no_answer(component.title),
+          {Phrase::quoted(component.trial->detail)},
+          {manual(say::trial::allow_longer())}};
 }
 
-Finding contradiction(const Trial& trial, const Observed& predicted, Severity severity) {
+Finding contradiction(const Observed& component, const Outcome& predicted, Verdict observed) {
   return {FindingId::prediction_wrong,
-          severity,
-          formatted("{} did not do as predicted", predicted.title),
-          {"predicted: " + outcome_words(predicted.verdict, predicted.gpu_count),
-           "observed: " + outcome_words(trial.verdict, trial.gpu_count)},
-          {manual("believe the framework, and report this with the output of `gpuprep doctor --verify --json`")}};
+          Severity::error,
+          say::trial::contradicts(component.title),
+          {say::trial::predicted(outcome_words(predicted.verdict, predicted.gpu_count)),
+           say::trial::observed(outcome_words(observed, component.trial->gpu_count))},
+          {report_it()}};
 }
 
-Finding failure_finding(const Trial& trial, const Observed& predicted) {
-  const Component& component = predicted;
-  Finding finding = contradiction(trial, predicted, Severity::error);
+/// For a failure that no other finding explains.
+Finding failure_finding(const Observed& component, const Outcome& predicted, Verdict observed) {
+  const Trial& trial = *component.trial;
   Strings modules = component.is_package() ? component.loads.modules : Strings{component.data->module};
   if (component.parent) modules.insert(modules.begin(), component.parent->data->module);
-  const Remedy explain =
-      manual(formatted("import {} yourself, and give its log to `gpuprep explain`", listing(modules)));
-  if (predicted.basis != Basis::tested) {
-    const char* what = trial.verdict == Verdict::cpu ? "listed no GPU" : "failed";
-    finding = {
-        FindingId::trial_failed, Severity::error, formatted("{} {} in a trial", component.title, what), {}, {explain}};
+  const bool is_tested = predicted.basis == Basis::tested;
+  Finding finding;
+  if (trial.stage == Stage::importing) {  // Nothing has touched the GPU yet.
+    const bool has_first = !trial.first_exception.empty();
+    finding = {is_tested ? FindingId::prediction_wrong : FindingId::trial_failed,
+               Severity::error,
+               say::trial::import_fails(component.title, has_first ? trial.first_exception : trial.detail),
+               has_first ? Phrases{say::trial::led_to(trial.detail)} : Phrases(),
+               {manual(say::trial::mend_import(shell_quote("import " + join(modules, ", "))))}};
+  } else if (is_tested) {
+    finding = contradiction(component, predicted, observed);
+  } else {
+    finding = {FindingId::trial_failed,
+               Severity::error,
+               trial.result == TrialResult::no_gpu ? say::trial::listed_none(component.title)
+                                                   : say::trial::failed(component.title),
+               {},
+               {manual(say::trial::explain_log(listing(modules)))}};
   }
-  if (trial.stage == Stage::importing) {
-    // Nothing has touched the GPU yet.
-    const bool first = !trial.first_exception.empty();
-    finding.message =
-        formatted("{} cannot be imported: {}", component.title, first ? trial.first_exception : trial.detail);
-    finding.notes = first ? Strings{"that led to " + trial.detail} : Strings();
-    finding.remedies = {manual(
-        formatted("mend that first: `python -c {}` shows it in full", shell_quote("import " + join(modules, ", "))))};
-  } else if (!trial.detail.empty()) {
-    finding.notes.push_back(trial.detail);
-  }
-  if (!trial.unloaded.empty()) finding.notes.push_back("it asked in vain for " + listing(trial.unloaded));
+  if (trial.stage != Stage::importing && !trial.detail.empty()) finding.notes.push_back(Phrase::quoted(trial.detail));
+  if (!trial.unloaded.empty()) finding.notes.push_back(say::trial::asked_in_vain(listing(trial.unloaded)));
   return finding;
 }
 
-/// Replaces the predicted errors by a warning that names them.
-void withdraw_errors(Findings& findings, const Trial& trial, const Observed& predicted) {
-  Finding warning = contradiction(trial, predicted, Severity::warning);
-  warning.message = formatted("{} {} in a trial, against the prediction", predicted.title,
-                              trial.only_imported() ? "is imported" : "gets its GPU");
-  warning.notes.clear();
-  std::erase_if(findings, [&](const Finding& finding) {
-    if (finding.severity == Severity::error) warning.notes.push_back("predicted: " + finding.message);
-    return finding.severity == Severity::error || finding.id == FindingId::cpu_only_build;
+/// The warning that takes the place of the predicted errors.
+Finding refutation(const Phrase& message, const Findings& predicted) {
+  Finding warning{FindingId::prediction_wrong, Severity::warning, message, {}, {report_it()}};
+  for (const Finding& finding : predicted) {
+    if (finding.severity == Severity::error) warning.notes.push_back(say::trial::predicted(finding.message));
+  }
+  return warning;
+}
+
+/// A trial says itself whether the component has a GPU, so neither its parent nor an empty list of devices does.
+Situation situation_in_trial(const Question& question) {
+  Situation situation = situation_of(question);
+  situation.parent = nullptr;
+  if (situation.devices && situation.devices->empty()) situation.devices.reset();
+  return situation;
+}
+
+Judgement concluded(Outcome outcome, const Trial& trial, std::optional<bool> held, Findings findings) {
+  outcome.basis = Basis::trial;
+  outcome.trial = JudgedTrial{trial, held};
+  return {std::move(outcome), std::move(findings)};
+}
+
+Judgement unchanged(Outcome predicted, const Trial& trial, std::optional<bool> held, Findings findings) {
+  predicted.trial = JudgedTrial{trial, held};
+  return {std::move(predicted), std::move(findings)};
+}
+
+/// An import says nothing of what comes after it, so the rules are asked again about the rest.
+Judgement after_import(const Question& question, const Assessment& assessment, const Outcome& predicted) {
+  const Observed& package = question.component;
+  const bool was_to_fail = predicted.verdict == Verdict::fails;
+  if (!predicted.rests_on_import)
+    return unchanged(predicted, *package.trial, was_to_fail ? std::nullopt : std::optional(true), assessment.findings);
+  const Question imported{package, question.facts, question.parent, true};
+  const Assessment rest = assess(imported);
+  Findings findings;
+  if (was_to_fail) findings.push_back(refutation(say::trial::is_imported(package.title), assessment.findings));
+  append(findings, rest.findings);
+  return concluded(fold(rest, situation_of(imported)), *package.trial,
+                   was_to_fail ? std::optional(false) : std::nullopt, findings);
+}
+
+/// Whether there was a prediction to test. One that was made from this very trial's trace is none.
+bool was_predicted(const Observed& component, const Outcome& predicted) {
+  return predicted.verdict != Verdict::unknown && component.loads.traced.empty();
+}
+
+Judgement after_pass(const Question& question, const Assessment& assessment, const Outcome& predicted) {
+  const Observed& component = question.component;
+  const Trial& trial = *component.trial;
+  Assessment shown{assessment.findings, {}, assessment.evidence};
+  std::erase_if(shown.findings, [](const Finding& finding) {
+    return finding.severity == Severity::error || finding.id == FindingId::cpu_only_build ||
+           finding.id == FindingId::not_checked;
   });
-  if (trial.held == false) findings.push_back(warning);
+  for (Finding& finding : shown.findings)
+    std::erase_if(finding.effects, [](const Effect& effect) { return !effect.device; });
+  shown.evidence.insert(all_points.begin(), all_points.end());  // NET
+  Outcome outcome = fold(shown, situation_in_trial(question));
+
+  std::optional<bool> held;
+  if (was_predicted(component, predicted)) held = predicted.verdict == Verdict::gpu;
+  if (held == false) shown.findings.push_back(refutation(say::trial::gets_gpu(component.title), assessment.findings));
+  if (held == true && trial.stage == Stage::computing && trial.gpu_count && predicted.gpu_count &&
+      trial.gpu_count != predicted.gpu_count) {
+    held = false;
+    shown.findings.push_back(contradiction(component, predicted, outcome.verdict));
+  }
+  outcome.gpu_count = held == true ? predicted.gpu_count : trial.gpu_count.value_or(outcome.gpu_count.value_or(0));
+  outcome.doubtful_stage = predicted.doubtful_stage;
+  return concluded(outcome, trial, held, shown.findings);
+}
+
+Judgement after_failure(const Question& question, const Assessment& assessment, const Outcome& predicted) {
+  const Observed& component = question.component;
+  const Trial& trial = *component.trial;
+  const bool lists_none = trial.result == TrialResult::no_gpu;
+  const Step step =
+      std::array{Step::importing, Step::starting_runtime, Step::computing}.at(static_cast<size_t>(trial.stage));
+  Outcome outcome =
+      fold({.effects = {{step, lists_none ? Loss::gpu : Loss::everything}}}, situation_in_trial(question));
+
+  Findings findings = assessment.findings;
+  std::erase_if(findings, [](const Finding& finding) { return finding.id == FindingId::not_checked; });
+  const auto held =
+      was_predicted(component, predicted) ? std::optional(outcome.verdict == predicted.verdict) : std::nullopt;
+  const bool is_explained =
+      has_error(findings) || (lists_none && driver_of(component, question.facts.host).devices.empty());
+  if (!held.value_or(is_explained))
+    findings.insert(findings.begin(), failure_finding(component, predicted, outcome.verdict));
+  outcome.gpu_count = held == true ? predicted.gpu_count : trial.gpu_count.value_or(0);
+  outcome.doubtful_stage = predicted.doubtful_stage;
+  return concluded(outcome, trial, held, findings);
 }
 
 }  // namespace
 
-void apply_import(Observed& package, Findings& findings, const Report& report) {
-  Trial& trial = *package.trial;
-  if (package.doubtful_stage != Stage::importing) {
-    if (package.verdict != Verdict::fails) trial.held = true;
-    return;
-  }
-  trial.held = package.verdict == Verdict::fails ? std::optional(false) : std::nullopt;
-  withdraw_errors(findings, trial, package);
-  std::erase_if(findings, [](const Finding& finding) { return finding.id != FindingId::prediction_wrong; });
-  append(findings, package_findings(package, true, report));
-  package.basis = Basis::trial;
-}
-
-void apply_trial(Observed& framework, Findings& findings, const Report& report) {
-  Trial& trial = *framework.trial;
-  if (trial.verdict == Verdict::unknown) return findings.push_back(no_answer_finding(trial, framework));
-  if (trial.verdict == Verdict::gpu && trial.stage < framework.doubtful_stage) return;
-  const std::vector<RuntimeDevice>& devices = driver_of(framework, report.host).devices;
-  const bool predicted = framework.verdict != Verdict::unknown && framework.loads.traced.empty();
-  trial.held = predicted ? std::optional(trial.verdict == framework.verdict) : std::nullopt;
-  std::erase_if(findings, [](const Finding& finding) { return finding.id == FindingId::not_checked; });
-
-  if (trial.verdict == Verdict::gpu) {
-    withdraw_errors(findings, trial, framework);
-    const bool counts_differ = trial.gpu_count && framework.gpu_count && trial.gpu_count != framework.gpu_count;
-    if (trial.held == true && counts_differ && trial.stage == Stage::computing) {
-      trial.held = false;
-      findings.push_back(contradiction(trial, framework, Severity::error));
-    }
-    for (const RuntimeDevice& device : framework.verdict == Verdict::gpu ? std::vector<RuntimeDevice>() : devices) {
-      framework.usable.push_back(device.uuid);
-    }
-  } else {
-    const bool explained = has_error(findings) || (trial.verdict == Verdict::cpu && devices.empty());
-    if (predicted ? trial.held == false : !explained)
-      findings.insert(findings.begin(), failure_finding(trial, framework));
-    framework.usable.clear();
-  }
-  if (trial.held != true) {
-    framework.gpu_count = trial.verdict == Verdict::gpu ? trial.gpu_count.value_or(static_cast<int>(devices.size()))
-                                                        : trial.gpu_count.value_or(0);
-  }
-  framework.verdict = trial.verdict;
-  framework.basis = Basis::trial;
+Judgement judge_with_trial(const Question& question, const Assessment& assessment, const Outcome& predicted) {
+  const Trial& trial = *question.component.trial;
+  if (trial.failed()) return after_failure(question, assessment, predicted);
+  if (trial.only_imported()) return after_import(question, assessment, predicted);
+  if (trial.passed() && trial.stage >= predicted.doubtful_stage) return after_pass(question, assessment, predicted);
+  Findings findings = assessment.findings;
+  if (!trial.passed()) findings.push_back(no_answer_finding(question.component));
+  return unchanged(predicted, trial, std::nullopt, findings);
 }
 
 }  // namespace gpuprep

@@ -1,77 +1,94 @@
-// A framework's verdict, from its libraries, its settings and what its vendor's rules say of the cards.
-#include "rules/rules.h"
+#include "rules/verdict.h"
 
 namespace gpuprep {
-int least_multiprocessors(const Component& component, const GpuRuntime& driver, const Report& report) {
-  const int told =
-      parse_integer<int>(trim(report.variables.text(component.quirks.cards.multiprocessors_variable))).value_or(-1);
-  if (told >= 0) return told;
-  int largest = 0;  // Unless it is told a bound, it always keeps the largest card.
-  for (const RuntimeDevice& device : driver.devices) largest = std::max(largest, device.multiprocessors.value_or(0));
-  return std::min(component.quirks.cards.least_multiprocessors, largest);
+namespace {
+
+/// The devices that a component lists, and those of them that it can compute on.
+struct DeviceUse {
+  std::vector<Uuid> listed;
+  std::vector<Uuid> usable;
+};
+
+DeviceUse use_of(const std::vector<Uuid>& devices, const Effects& effects) {
+  DeviceUse use;
+  for (const Uuid& device : devices) {
+    const auto loses = [&](Loss lost) {
+      return std::any_of(effects.begin(), effects.end(),
+                         [&](const Effect& one) { return one.device == device && one.lost == lost; });
+    };
+    if (loses(Loss::gpu)) continue;
+    use.listed.push_back(device);
+    if (!loses(Loss::everything)) use.usable.push_back(device);
+  }
+  return use;
 }
 
-Findings judge_framework(Observed& framework, const std::vector<Fault>& faults, const Report& report) {
-  const Component& component = framework;
-  const Probe& probe = driver_of(framework, report.host).probe;
-  const auto settle = [&](Verdict verdict, std::optional<int> count) {
-    framework.verdict = verdict;
-    framework.gpu_count = count;
-    framework.usable.clear();
-  };
-  Need lost = Need::optional;
-  framework.doubtful_stage = Stage::listing;
-  for (const Fault& fault : faults) {
-    lost = std::max(lost, fault.lost);
-    if (fault.lost == Need::feature) framework.doubtful_stage = Stage::computing;
-  }
-  const Library* libcuda = framework.library("libcuda");
-  if (report.scope == Scope::here && libcuda != nullptr && libcuda->state != LibraryState::found &&
-      libcuda->need == Need::start && libcuda->doubt != Doubt::always)
-    lost = Need::start;
+/// Programs compute on the first device that they list, unless they are told otherwise.
+Effects effects_of_devices(const DeviceUse& use) {
+  if (use.listed.empty()) return {{Step::starting_runtime, Loss::gpu}};
+  return has(use.usable, use.listed.front()) ? Effects() : Effects{{Step::computing, Loss::everything}};
+}
 
-  Findings findings;
-  settle(Verdict::cpu, 0);
-  if (component.vendor() && report.scope != Scope::build_only && report.backend != Backend::cpu)
-    findings = rules_for(component).judge(framework, report);
-  if (lost == Need::start || component.kind == BuildKind::broken || component.kind == BuildKind::unreadable) {
-    settle(Verdict::fails, 0);
-  } else if (component.kind == BuildKind::unknown) {
-    settle(Verdict::unknown, std::nullopt);
-  } else if (component.kind == BuildKind::cpu || report.backend == Backend::cpu) {
-    settle(Verdict::cpu, 0);
-  } else if (report.scope == Scope::build_only) {
-    if (framework.own_driver) lost = Need::gpu;  // A stub, which will hide any node's driver.
-    settle(lost == Need::gpu ? Verdict::cpu : lost == Need::feature ? Verdict::fails : Verdict::gpu, std::nullopt);
-  } else if ((probe.state == ProbeState::unasked && !component.traits().runtime_is_programs) ||
-             probe.state == ProbeState::hung || probe.state == ProbeState::crashed) {
-    settle(probe.state == ProbeState::unasked ? Verdict::unknown : Verdict::fails, std::nullopt);
-  } else {
-    if (component.settings.selects_cpu && gpu_matters(report, component)) {
-      const auto& [name, value] = *component.settings.selects_cpu;
-      findings.push_back({FindingId::gpus_hidden,
-                          Severity::error,
-                          formatted("{} is told to use the CPU", component.title),
-                          {name + "=" + value},
-                          {unset_variable("let it choose", name)}});
-    }
-    if (component.settings.invalid && !component.is_package()) {
-      const auto& [name, value, better, why] = *component.settings.invalid;
-      findings.push_back({FindingId::variable_invalid,
-                          Severity::error,
-                          formatted("{} raises on {}={}", component.title, name, value),
-                          {why},
-                          {set_variable("say what you mean", name, better)}});
-      lost = Need::gpu;
-    }
-    if (lost == Need::gpu || component.settings.selects_cpu) settle(Verdict::cpu, 0);
-    if (lost == Need::feature && framework.verdict == Verdict::gpu) settle(Verdict::fails, framework.gpu_count);
-    if (component.settings.requires_gpu && !component.settings.selects_cpu && framework.verdict == Verdict::cpu)
-      framework.verdict = Verdict::fails;
-    if (framework.gpu_count)
-      framework.gpu_count = rules_for(component).stated_count(component, report, *framework.gpu_count);
+/// Of two effects at one step, the graver comes first.
+bool comes_before(const Effect& one, const Effect& other) {
+  return one.step != other.step ? one.step < other.step : one.lost > other.lost;
+}
+
+/// A trial refutes a prediction only by passing the last step at which that has a failure.
+Stage doubtful_stage_of(const Effects& effects) {
+  const auto fails_at = [&](Step step) {
+    return std::any_of(effects.begin(), effects.end(),
+                       [&](const Effect& one) { return one.step == step && one.lost == Loss::everything; });
+  };
+  return fails_at(Step::computing) ? Stage::computing : Stage::listing;
+}
+
+Verdict verdict_after(const Effect& effect, const Situation& situation) {
+  if (effect.lost == Loss::unknown) return Verdict::unknown;
+  return effect.lost == Loss::gpu && situation.has_cpu_path ? Verdict::cpu : Verdict::fails;
+}
+
+/// How many GPUs a component says that it has when `effect` has struck.
+std::optional<int> count_after(const Effect& effect, std::optional<int> listed, const Situation& situation) {
+  if (effect.lost == Loss::unknown || effect.step == Step::asking_driver) return std::nullopt;
+  if (effect.step == Step::importing) return 0;
+  if (!listed) return std::nullopt;
+  return situation.stated_count.value_or(effect.step == Step::computing ? *listed : 0);
+}
+
+}  // namespace
+
+std::vector<Point> open_points(const Assessment& assessment, const Situation& situation) {
+  std::vector<Point> open(all_points.begin(), all_points.end());
+  std::erase_if(open,
+                [&](Point point) { return assessment.evidence.contains(point) || situation.unjudged.contains(point); });
+  return open;
+}
+
+Outcome fold(const Assessment& assessment, const Situation& situation) {
+  Outcome outcome;
+  Effects effects = assessment.all_effects();
+  const DeviceUse use = use_of(situation.devices.value_or(std::vector<Uuid>()), effects);
+  const auto listed = situation.devices ? std::optional(static_cast<int>(use.listed.size())) : std::nullopt;
+  std::erase_if(effects, [](const Effect& effect) { return effect.device.has_value(); });
+  if (effects.empty()) outcome.usable = use.usable;
+  if (situation.devices) append(effects, effects_of_devices(use));
+  outcome.doubtful_stage = doubtful_stage_of(effects);
+
+  const auto first = std::min_element(effects.begin(), effects.end(), comes_before);
+  outcome.rests_on_import = first != effects.end() && first->step == Step::importing && first->lost != Loss::gpu;
+  if (!outcome.rests_on_import && situation.parent != nullptr && situation.parent->verdict != Verdict::gpu) {
+    outcome.verdict = situation.parent->verdict;
+    outcome.gpu_count = situation.parent->gpu_count;
+    outcome.usable.clear();
+  } else if (first != effects.end()) {
+    outcome.verdict = verdict_after(*first, situation);
+    outcome.gpu_count = count_after(*first, listed, situation);
+  } else if (open_points(assessment, situation).empty()) {
+    outcome.verdict = Verdict::gpu;
+    if (listed) outcome.gpu_count = situation.stated_count.value_or(*listed);
   }
-  return findings;
+  return outcome;
 }
 
 }  // namespace gpuprep

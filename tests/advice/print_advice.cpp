@@ -8,7 +8,7 @@
 #include "memory_filesystem.h"
 #include "packages/hooks/hooks.h"
 #include "python/distributions.h"
-#include "rules/install_advice.h"
+#include "vendors/nvidia/installs.h"
 
 namespace gpuprep {
 namespace {
@@ -17,7 +17,7 @@ using Goals = std::vector<Remedies> (*)(const Report&);
 
 std::vector<Remedies> other_builds(const Report& report) {
   std::vector<Remedies> goals;
-  for (const Observed* one : report.all()) goals.push_back(install_other_build(report, *one));
+  for (const Observed* one : report.all()) goals.push_back(install_other_cuda_build(report, *one));
   return goals;
 }
 
@@ -25,7 +25,7 @@ std::vector<Remedies> other_builds(const Report& report) {
 std::vector<Remedies> missing_parts(const Report& report) {
   const Component& component = report.frameworks.front();
   std::vector<Remedies> goals;
-  if (component.quirks.lost_to_numpy_2) goals.push_back(install_numpy_1(*report.python));
+  if (component.quirks.lost_to_numpy_2) goals.push_back(Remedies{{Remedy::Goal{"", false, {"numpy<2"}}}});
   if (!component.code.cuda) return goals;
   const NvidiaData& nvidia = report.knowledge->nvidia;
   std::vector<Soname> sonames;
@@ -35,9 +35,9 @@ std::vector<Remedies> missing_parts(const Report& report) {
     const auto least = VersionRange::parse(pin->second).value_or(VersionRange()).least().value_or(Version{0});
     sonames.push_back(row.separate ? Soname(stem, std::to_string(least.part(0)))
                                    : row.soname_for(*component.code.cuda));
-    goals.push_back(install_libraries(report, component, {sonames.back()}));
+    goals.push_back(install_cuda_libraries(report, component, {sonames.back()}));
   }
-  append(goals, {install_libraries(report, component, sonames), install_toolchain(report, component),
+  append(goals, {install_cuda_libraries(report, component, sonames), install_toolchain(report, component),
                  install_with_cuda(component)});
   // Where cuDNN dropped Kepler, and Maxwell to Volta.
   goals.push_back(
@@ -65,7 +65,7 @@ class Setting {
     } else if (!component.data->package.parent.empty()) {
       const Component& parent = report_.frameworks.front();
       component.role = Role::package;
-      component.parent = {parent.data, parent.origin.distribution, parent.version, parent.code.cuda};
+      component.parent = parent.as_parent();
       component.contents = std::make_shared<const Contents>(
           Contents{.record = record, .site = "", .binaries = {{.path = "", .framework = parent.name}}});
       report_.packages.emplace_back(std::move(component));
@@ -94,6 +94,7 @@ class Setting {
                                                     {{12, 2}, {9, 0}}, {{13, 0}, {7, 0}}, {{13, 0}, {12, 0}}};
     for (const auto& [driver, card] : machines) {
       Report report = report_;
+      report.outcomes.resize(report.all().size());
       report.host.cuda.version = driver;
       report.host.cuda.devices.emplace_back().capability = card;
       Remedies& remedies = report.findings.emplace_back().remedies;

@@ -1,4 +1,5 @@
 import contextlib
+import functools
 import json
 import os
 import subprocess
@@ -30,7 +31,8 @@ class Gpuprep:
         command = [*prefix, self.path, *map(str, arguments)]
         done = subprocess.run(command, env=self.env(env), **options)
         if options["capture_output"] and options["text"]:
-            recording.record(command, self.path, lambda other: subprocess.run(other, env=self.env(env), **options))
+            again = functools.partial(subprocess.run, env=self.env(env), **options)
+            recording.record(command, done, self.path, again)
         return done
 
     def json(self, command, *arguments, **options):

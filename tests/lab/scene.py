@@ -118,8 +118,8 @@ class Scene:
     def run(self, command: Sequence[str | Path], **variables: str) -> subprocess.CompletedProcess[str]:
         self.record.unlink(missing_ok=True)
         done = self._run(command, {"SIM_RECORD": str(self.record)} | variables)
-        if Path(command[0]).name == "gpuprep" and "--verify" not in command:
-            recording.record(command, command[0], lambda other: self._run(other, variables))
+        if Path(command[0]).name == "gpuprep":
+            recording.record(command, done, command[0], lambda other: self._run(other, variables))
         return done
 
     def _run(self, command: Sequence[str | Path], variables: dict[str, str]) -> subprocess.CompletedProcess[str]:

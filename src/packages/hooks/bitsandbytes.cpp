@@ -1,4 +1,5 @@
 // Source: bitsandbytes/cextension.py in the wheels of 0.45.5, 0.48.2 and 0.50.2.
+#include "knowledge/words.h"
 #include "packages/gpu_packages.h"
 #include "packages/hooks/hooks.h"
 
@@ -27,7 +28,7 @@ std::string choose_bitsandbytes_library(Component& component, const Installation
     const std::string path =
         formatted("{}/libbitsandbytes_cuda{}.so", component.path, told ? *value : std::to_string(wanted));
     if (told) {
-      component.settings.invalid = BadSetting{variable, *value, "", "there is no " + path};
+      component.settings.invalid = BadSetting{variable, *value, "", say::library::no_such_file(path)};
     } else {
       component.loads.lacking = path;
     }

@@ -1,8 +1,10 @@
 // Sources: jax_plugins/xla_cuda12/__init__.py, jax/_src/xla_bridge.py and jaxlib/xla_client.py in JAX's wheels.
 #include "base/units.h"
+#include "knowledge/words.h"
 #include "packages/hooks/hooks.h"
-#include "packages/rocm.h"
 #include "python/distributions.h"
+#include "vendors/amd/builds.h"
+#include "vendors/data_rows.h"
 
 namespace gpuprep {
 namespace {
@@ -15,8 +17,7 @@ void read_jax_platforms(Component& component, const Environment& environment) {
   if (!platforms.empty() && platforms[0] != own && platforms[0] != "gpu")
     component.settings.selects_cpu = {"JAX_PLATFORMS", listed};
   if (has(platforms, "gpu")) {
-    component.settings.invalid = {"JAX_PLATFORMS", listed, replace_all(listed, "gpu", own),
-                                  "`gpu` stands for both CUDA and ROCm, and each platform that is named must start"};
+    component.settings.invalid = {"JAX_PLATFORMS", listed, replace_all(listed, "gpu", own), say::jax::gpu_platform()};
   }
   if (platforms.empty() && environment.text("JAX_PLATFORM_NAME") == "cpu")
     component.settings.selects_cpu = {"JAX_PLATFORM_NAME", "cpu"};
@@ -31,7 +32,7 @@ void describe_jax_plugin(Component& component, const std::string& plugin, const 
   // Without its checks at start-up, nothing keeps the plugin from a GPU that will not work.
   component.loads.has_checks = contains(source, "_check_cuda_versions(");
   component.quirks.raises_without_gpu = !component.loads.has_checks;
-  const Distribution* extensions = installation.python->package(fill_in("jax-cuda{cuda}-plugin", component));
+  const Distribution* extensions = installation.python->package(component.fill_in("jax-cuda{cuda}-plugin"));
   const Distribution* jaxlib = installation.python->package("jaxlib");
   if (extensions != nullptr && !component.origin.conda) {
     for (const auto& [name, pin] : read_pins(installation.files(), *extensions)) component.origin.pins[name] = pin;
@@ -55,7 +56,7 @@ void describe_jax_rocm_plugin(Component& component, const std::string& plugin, c
 
 void describe_jax(Component& component, const Installation& installation) {
   if (!installation.on_python_path("jaxlib/__init__.py")) {
-    return component.set_kind(BuildKind::broken, "jaxlib, which holds its compiled part, is not installed");
+    return component.set_kind(BuildKind::broken, say::jax::no_jaxlib());
   }
   if (const auto plugin = installation.on_python_path("jax_plugins/xla_cuda[0-9][0-9]/__init__.py")) {
     return describe_jax_plugin(component, paths::parent(*plugin), installation);
@@ -66,11 +67,11 @@ void describe_jax(Component& component, const Installation& installation) {
   const Distribution* jaxlib = installation.python->package("jaxlib");
   if (std::any_of(packages.begin(), packages.end(),
                   [](const Distribution& p) { return p.name.starts_with("jax-rocm"); })) {
-    component.set_kind(BuildKind::unknown, "it has a part of a ROCm plugin, but no jax_plugins/xla_rocm*");
+    component.set_kind(BuildKind::unknown, say::jax::partial_rocm_plugin());
   } else if (jaxlib != nullptr && contains(jaxlib->version, "cuda")) {
-    component.set_kind(BuildKind::unknown, "jaxlib " + jaxlib->version + " is from before the CUDA plugins");
+    component.set_kind(BuildKind::unknown, say::jax::old_jaxlib(jaxlib->version));
   } else {
-    component.set_kind(BuildKind::cpu, "no CUDA plugin is installed");
+    component.set_kind(BuildKind::cpu, say::jax::no_plugin());
   }
 }
 
@@ -80,8 +81,9 @@ void preload_jax_wheels(const Component& component, const Installation& installa
   for (const std::string& stem : component.loads.preloads) {
     const NvidiaLibrary& row = nvidia.at(stem);
     if (const auto own = installation.on_python_path("nvidia/" + row.directory)) {
-      loading.attempt(*own + "/lib/" +
-                      (row.separate ? soname_opened(component, stem, nvidia) : row.soname_for({12})).str());
+      loading.attempt(
+          *own + "/lib/" +
+          (row.separate ? soname_opened(component, stem, installation.knowledge) : row.soname_for({12})).str());
     }
     if (const auto shared = row.separate ? std::nullopt : installation.on_python_path("nvidia/cu13")) {
       loading.attempt(*shared + "/lib/" + row.soname_for({13}).str());

@@ -1,8 +1,10 @@
 // Sources: torch/__init__.py, torch/version.py and c10/cuda/CUDAAllocatorConfig.h in PyTorch's wheels.
 #include "base/units.h"
+#include "knowledge/words.h"
 #include "packages/hooks/hooks.h"
-#include "packages/rocm.h"
 #include "python/distributions.h"
+#include "vendors/amd/builds.h"
+#include "vendors/nvidia/builds.h"
 
 namespace gpuprep {
 namespace {
@@ -32,7 +34,7 @@ void describe_pytorch(Component& component, const Installation& installation) {
   const auto text = installation.files().read(component.path + "/version.py");
   if (!text) return mark_unusable(component, component.path + "/version.py", text.error());
   const auto version = assigned_value(*text, "__version__");
-  if (!version) return component.set_kind(BuildKind::broken, component.path + "/version.py names no version");
+  if (!version) return component.set_kind(BuildKind::broken, say::pytorch::no_version(component.path));
   if (!component.version) component.version = version;
   component.code.cuda = Version::parse(assigned_value(*text, "cuda").value_or(""));
   if (const std::string path = component.path + global_dependencies; !installation.files().exists(path))
@@ -41,7 +43,7 @@ void describe_pytorch(Component& component, const Installation& installation) {
     component.code.rocm = hip->release();
     return describe_rocm(component, component.path + "/lib/libtorch_hip.so", installation);
   }
-  if (!component.code.cuda) return component.set_kind(BuildKind::cpu, "its version.py has cuda = None");
+  if (!component.code.cuda) return component.set_kind(BuildKind::cpu, say::pytorch::no_cuda());
   component.kind = BuildKind::cuda;
   // Before 2.0 the kernels were split off.
   for (const char* library : {"/lib/libtorch_cuda.so", "/lib/libtorch_cuda_cu.so"}) {
@@ -57,7 +59,7 @@ std::optional<std::string> pytorch_wheel_file(const Component& component, const 
   if (row == nullptr) return std::nullopt;
   for (const std::string& site : installation.python->path) {
     for (const std::string& inside :
-         {"nvidia/" + row->directory, fill_in("nvidia/cu{cuda}", component), row->directory}) {
+         {"nvidia/" + row->directory, component.fill_in("nvidia/cu{cuda}"), row->directory}) {
       const Strings found = installation.files().glob(site, formatted("{}/lib/{}.so.*[0-9]", inside, stem));
       if (!found.empty()) return found.front();
     }

@@ -1,9 +1,11 @@
 // Sources: build_info.py and cuda_config.h in TensorFlow's wheels, and gpu_device.cc.
 #include "base/units.h"
+#include "knowledge/words.h"
 #include "model/shares.h"
 #include "packages/hooks/hooks.h"
-#include "packages/rocm.h"
 #include "python/distributions.h"
+#include "vendors/amd/builds.h"
+#include "vendors/nvidia/builds.h"
 
 namespace gpuprep {
 namespace {
@@ -40,9 +42,7 @@ void read_tensorflow_cuda(Component& component, const std::string& directory, co
   component.code.cuda = Version::parse(value("cuda_version", "TF_CUDA_VERSION"));
   const auto cudnn = Version::parse(value("cudnn_version", "TF_CUDNN_VERSION"));
   if (!component.code.cuda || !cudnn) {
-    return component.set_kind(
-        BuildKind::unknown,
-        formatted("neither build_info.py nor cuda_config.h in {} says which CUDA it was built for", directory));
+    return component.set_kind(BuildKind::unknown, say::tensorflow::no_cuda_version(directory));
   }
   component.kind = BuildKind::cuda;
   component.code.architectures =
@@ -76,7 +76,7 @@ void read_build_info(Component& component, const std::string& directory, const I
   if (build_info_value(*info, "is_rocm_build") == "True") {
     describe_rocm(component, directory + "/libtensorflow_cc.so.2", installation);
   } else if (build_info_value(*info, "is_cuda_build") == "False" || assigned_value(*info, "is_cuda_build") == "False") {
-    component.set_kind(BuildKind::cpu, "its build_info.py has is_cuda_build = False");
+    component.set_kind(BuildKind::cpu, say::tensorflow::no_cuda());
   } else {
     read_tensorflow_cuda(component, directory, *info, files);
   }
@@ -105,9 +105,9 @@ void describe_libtensorflow(Component& component, const std::string& library, co
       installation.cache.file(real).elf->section_header(".hip_fatbin")) {
     describe_rocm(component, real, installation);
   } else if (component.code.architectures.empty()) {
-    component.set_kind(BuildKind::cpu, real + " holds no GPU code");
+    component.set_kind(BuildKind::cpu, say::tensorflow::no_gpu_code(real));
   } else if (!component.version || !component.code.cuda) {
-    component.set_kind(BuildKind::unknown, real + " does not say which release it is, nor which CUDA it was built for");
+    component.set_kind(BuildKind::unknown, say::tensorflow::unknown_library(real));
   } else if (version < Version{2, 18}) {
     component.loads.sonames["libcudnn"] = Soname("libcudnn", "8");
   }

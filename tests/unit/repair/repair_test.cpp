@@ -1,4 +1,4 @@
-#include "repair/repair.h"
+#include "repair/steps.h"
 
 #include <gmock/gmock.h>
 
@@ -19,7 +19,7 @@ class Repairs : public testing::Test {
   Strings links() {
     const SetupResult setup = machine.plan({.check = false});
     Strings entries;
-    for (const Symlink& link : setup.plan.directory.links) entries.push_back(link.name + "=" + link.target);
+    for (const Symlink& link : setup.plan.directory.links()) entries.push_back(link.name + "=" + link.target);
     return entries;
   }
 

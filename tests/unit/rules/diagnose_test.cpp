@@ -1,4 +1,4 @@
-#include "rules/diagnose.h"
+#include "rules/evaluate.h"
 
 #include <gmock/gmock.h>
 

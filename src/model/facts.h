@@ -1,0 +1,135 @@
+#pragma once
+
+#include <memory>
+
+#include "base/environment.h"
+#include "model/component.h"
+#include "model/machine.h"
+#include "model/path_fix.h"
+#include "model/request.h"
+#include "model/trial.h"
+
+// What was observed of a target and a machine. The rules read nothing else.
+namespace gpuprep {
+
+struct Knowledge;
+
+/// A library that serves a framework alone, and fails it once another framework has been imported.
+struct Clash {
+  std::string other;  ///< The other framework's name.
+  Phrase detail;
+};
+
+/// A framework that shows a library's symbols to all that is loaded later, where a package has its own copy of them.
+struct SymbolClash {
+  const PackageData* framework = nullptr;
+  std::string title;  ///< The name of what both hold.
+  std::string exposed;
+  std::string own;
+};
+
+/// What a lock file settles about a release from the table, which has no files whose loads could be replayed.
+struct Pinning {
+  Strings unpinned{};        ///< The wheels that it needs, and that the file does not pin to suit it.
+  Phrase collision{};        ///< Why no installer would accept the file, if none would.
+  bool suits_parent = true;  ///< It was built for the toolkit of the framework that it loads into.
+};
+
+/// A driver's library inside a root or an image, which a program finds before the host's.
+struct BakedDriver {
+  std::string path;  ///< Its links are resolved.
+  FoundBy found_by;
+  std::vector<int> served_branches{};  ///< The branches of the host's driver that a forward-compatible one lists.
+
+  /// The version in its file's name. A stub has none.
+  std::optional<Version> version() const {
+    const auto number = Soname(path).version();
+    return number && number->size() > 1 ? number : std::nullopt;
+  }
+};
+
+/// A component, and what became of its loads in the model of its process.
+struct Observed : Component {
+  explicit Observed(Component component = {}) : Component(std::move(component)) {}
+
+  bool replayed = false;  ///< Its loads were followed. Those of a package are not if its parent cannot be imported.
+  std::vector<Library> libraries;
+  std::vector<const Binary*> binaries;  ///< The files among a package's contents that it loads.
+  std::optional<Toolchain> toolchain;
+  std::vector<Compiler> compilers;
+  /// The runtime that it loads, where that is not the host's: another `libcuda.so.1`, or its own HIP.
+  std::optional<GpuRuntime> own_driver;
+  std::optional<BakedDriver> baked_driver;
+  std::vector<Clash> clashes;
+  std::vector<SymbolClash> symbol_clashes;
+  std::string moved_assertion;  ///< This shows that a package was compiled against other headers than its parent's.
+  std::optional<Pinning> pinning;
+  std::optional<Trial> trial;
+
+  const Library* library(std::string_view stem) const;
+  /// The driver's library, if it asks for that.
+  const Library* driver_library() const { return library("libcuda"); }
+};
+
+/// A library of the host's that a container runtime puts into a container.
+struct HostLibraryNeed {
+  std::string path;
+  std::optional<Version> glibc{};  ///< The oldest that can load it.
+};
+
+/// What is known of another system, a root or an image, that is to get this host's driver.
+struct Container {
+  std::optional<Version> glibc;
+  std::vector<HostLibraryNeed> driver_needs;  ///< No program gets a GPU unless these load.
+  std::vector<HostLibraryNeed> other_needs;
+  std::string consumer_card;      ///< The name of the host's first card, if it is known not to be for data centres.
+  Environment toolkit_variables;  ///< The image's own, where a container toolkit reads them.
+};
+
+/// What kind of thing holds the program. It decides the form of the advice.
+enum class Medium { environment, root, image, lock };
+
+/// How the search for the program went.
+struct Search {
+  Medium medium = Medium::environment;
+  Strings asked;                 ///< The frameworks that were asked about. With none, all of them are.
+  Strings absent_frameworks;     ///< Those of them that are not installed.
+  std::string python_problem;    ///< Why the interpreter could not be asked.
+  std::string pending_runner;    ///< A runner, such as "uv run", that will first make or change the environment.
+  std::string container_engine;  ///< The command starts a container with this, such as "docker".
+  std::string container_image;   ///< The file of that container's image, if the command names one.
+  Strings unread;                ///< Why files that a verdict may rest on could not be read.
+  bool verifies = false;         ///< Every component is to be tried.
+};
+
+struct Facts {
+  std::shared_ptr<const Knowledge> knowledge;
+  Scope scope = Scope::here;
+  Backend backend = Backend::automatic;
+  Search search;
+  std::shared_ptr<const Python> python;
+  PathFix fix;
+  std::string interrupted_fix;  ///< The journal's file of a step that has not ended.
+  Machine host;
+  Vendor vendor = Vendor::nvidia;  ///< Whose cards the program would use.
+  std::optional<Node> node;        ///< For `Scope::against`. `host` is its machine as this program would find it.
+  Environment variables;           ///< Only those that bear on the GPU, since reports get pasted in public.
+  std::optional<Container> container;
+  std::vector<Observed> frameworks;  ///< Native programs are among them.
+  std::vector<Observed> packages;
+
+  /// The frameworks, and then the packages.
+  std::vector<const Observed*> all() const;
+  std::vector<Observed*> all();
+  /// The components that a program computes with: the frameworks, and the packages that need none.
+  std::vector<const Observed*> engines() const;
+  const Observed* parent_of(const Component& package) const;
+  /// The framework or package of that name, if there is one.
+  const Observed* named(const std::string& name) const;
+  bool is_asked_about(const Component& component) const;
+};
+
+/// Leaves out the components that were not asked about, and notes the frameworks that were asked for in vain.
+Facts only_asked(Facts facts);
+
+}  // namespace gpuprep

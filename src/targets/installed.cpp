@@ -1,0 +1,302 @@
+// A program that is installed, in this system or in another. Its loads are replayed on the model of the loader.
+#include "knowledge/clusters.h"
+#include "loader/live.h"
+#include "packages/replay.h"
+#include "packages/run_time.h"
+#include "repair/directory.h"
+#include "rules/faults.h"
+#include "targets/process_start.h"
+#include "targets/targets.h"
+#include "vendors/host_probe.h"
+
+namespace gpuprep {
+namespace {
+
+/// A library that is tried only during the import can no longer be given to a process that has imported the framework.
+void pin_library_tried_once(Observed& framework) {
+  for (Library& library : framework.libraries) {
+    if (library.soname.stem() == framework.quirks.tries_once) library.resident = true;
+  }
+}
+
+/// Whether its process is modelled, so that a package can be loaded into it.
+bool is_importable(const Observed& framework) {
+  const auto stops = [](const Library& one) { return one.state != LibraryState::found && one.need == Need::start; };
+  return (framework.vendor() || framework.kind == BuildKind::cpu) &&
+         std::none_of(framework.libraries.begin(), framework.libraries.end(), stops);
+}
+
+/// Whether a framework is imported before a package. What another package has brought along, and has Python code that
+/// may look for libraries, is taken to run after a framework too.
+bool is_imported_before(const Observed& framework, const Component& package) {
+  if (framework.is_native() || !is_importable(framework)) return false;
+  if (package.parent) return framework.data == package.parent->data;
+  return !package.described && package.origin.transitive && package.contents->loads_libraries &&
+         framework.kind == package.kind;
+}
+
+bool loads_other_files(const Loading& one, const Loading& other, ObjectCache& cache) {
+  return std::any_of(one.paths().begin(), one.paths().end(), [&](const auto& entry) {
+    const auto twin = other.paths().find(entry.first);
+    return twin != other.paths().end() && &cache.file(twin->second) != &cache.file(entry.second);
+  });
+}
+
+/// The variables that bear on the GPU. Another host brings its own `grant`. An override of a card's target goes with
+/// the program, unless only that host has one.
+Environment reported_variables(const Program& program, const Environment& own, const Environment& grant) {
+  Environment variables;
+  for (const auto& [name, value] : grant.values()) {
+    if (is_runtime_variable(name)) variables.set(name, value);
+  }
+  for (const Scheduler& one : cluster_data().schedulers) variables.set(one.job, grant.get(one.job));
+  Strings names = code_variables(own, *program.knowledge);
+  append(names, {"LD_LIBRARY_PATH", "LD_PRELOAD", tunables_variable});
+  for (const Vendor vendor : all_vendors) names.emplace_back(traits_of(vendor).home_variable);
+  for (const PackageData& data : program.knowledge->frameworks) append(names, data.variables.reported);
+  for (const Component& one : program.frameworks)
+    append(names, {one.quirks.cards.multiprocessors_variable, one.quirks.ptxas.directory_variable});
+  for (const Component& one : program.packages) append(names, one.data->variables.reported);
+  for (const std::string& name : names) variables.set(name, own.get(name));
+  return variables;
+}
+
+/// All of a scenario that bears on the loader. A repair of the toolchain does not, and so costs no second replay.
+struct LoaderChoice {
+  bool is_running;
+  bool preloads_all;
+  std::string tunables;
+  std::map<Soname, Symlink> libraries;
+  std::set<Soname> by_full_path;
+  std::map<std::string, std::vector<TracedLoad>> traces;
+  std::map<std::string, Strings> fix_preloads;  ///< By component.
+
+  bool operator==(const LoaderChoice&) const = default;
+};
+
+/// What the loader does under one such choice.
+struct Replay {
+  LoaderChoice choice;
+  StartedProcess process;           ///< As it is before any import.
+  std::vector<Loading> loadings{};  ///< Those of the frameworks, and then of the packages.
+  std::vector<Observed> frameworks{};
+  std::vector<Observed> packages{};
+};
+
+class InstalledSource final : public FactSource {
+ public:
+  /// Starts the probe of the host.
+  InstalledSource(DoctorRequest request, Context context, const Platform& platform, bool distances)
+      : request_(std::move(request)),
+        context_(std::move(context)),
+        cache_(*context_.files, platform),
+        probe_(context_, cache_, request_.scope == Scope::here && request_.backend != Backend::cpu, distances) {}
+
+  Result<void> find_program(const Launch& launch) {
+    return find_program_to_examine(request_.target, launch, context_, cache_).map([&](Program found) {
+      program_ = std::move(found);
+      for (const Vendor vendor : all_vendors)
+        observers_[vendor] = backend_of(vendor).observer(installation(), context_, probe_);
+    });
+  }
+
+  Observation observe(const Scenario& scenario) override {
+    const Repair& repair = scenario.repair;
+    Observation observation{facts_before_loading(scenario)};
+    auto& [facts, directory] = observation;
+    const Replay& replay = replay_all(scenario, facts);
+    facts.frameworks = replay.frameworks;
+    facts.packages = replay.packages;
+    directory = replay.process.directory;
+    directory.tools = repair.tools;
+    directory.tool_variables = repair.tool_variables;
+    directory.variables = repair.variables;
+    for (const auto& [vendor, observer] : observers_)
+      observer->ask_runtimes(facts, replay.process.loading.model(), replay.loadings, repair);
+    facts.vendor = vendor_in_use(facts);
+    const std::vector<Observed*> all = facts.all();
+    for (size_t i = 0; i < all.size(); ++i) {
+      if (const Observed* parent = facts.parent_of(*all[i])) all[i]->own_driver = parent->own_driver;
+      add_candidates(*all[i], replay.loadings[i].model(), facts);
+      add_toolchain(*all[i], directory, facts);
+    }
+    add_clashes(facts, replay);
+    for (const Error& failure : cache_.files().failures()) add_once(facts.search.unread, failure.message);
+    directory.path.clear();
+    return observation;
+  }
+
+  const Program& program() const override { return program_; }
+  const Context& context() const override { return context_; }
+
+ private:
+  Installation installation() { return {program_.python.get(), context_.environment, *program_.knowledge, cache_}; }
+  VendorObserver& observer_of(const Component& component) {
+    return *observers_.at(component.vendor().value_or(all_vendors.front()));
+  }
+
+  Facts facts_before_loading(const Scenario& scenario) {
+    Facts facts = facts_of_request(request_, program_.knowledge);
+    facts.search.asked = program_.asked;
+    facts.search.python_problem = program_.python_problem;
+    facts.search.pending_runner = program_.pending_runner;
+    facts.python = program_.python;
+    facts.fix = scenario.fix.value_or(program_.fix);
+    facts.interrupted_fix = program_.interrupted_fix;
+    const Environment& own = context_.environment;
+    facts.variables = changed(reported_variables(program_, own, request_.node ? request_.node->variables : own),
+                              scenario.repair.variables);
+    if (!request_.node) facts.host = probe_.host();
+    return facts;
+  }
+
+  /// Imports a component into `loading`.
+  Observed replay_one(const Component& component, const LoaderChoice& choice, Loading& loading, const Facts& facts) {
+    Observed observed(component);
+    if (const auto trace = choice.traces.find(component.name); trace != choice.traces.end())
+      observed.loads.traced = trace->second;
+    if (const auto preloads = choice.fix_preloads.find(component.name);
+        preloads != choice.fix_preloads.end() && !component.is_native()) {
+      for (const std::string& path : preloads->second) loading.attempt(path);
+    }
+    if (component.is_package()) {
+      observed.loads.cards = shown_capabilities(facts.host);
+      loading.begin_package(facts.scope != Scope::here);
+    }
+    replay_loads(observed, installation(), loading);
+    if (!component.is_package()) observer_of(component).open_host_libraries(loading, facts);
+    observed.libraries = loading.libraries();
+    for (const auto& [vendor, observer] : observers_) observer->identify_libraries(observed);
+    return observed;
+  }
+
+  void add_package(const Component& component, Replay& replay, const Facts& facts) {
+    const std::vector<Observed>& frameworks = replay.frameworks;
+    const auto first = std::find_if(frameworks.begin(), frameworks.end(),
+                                    [&](const Observed& one) { return is_imported_before(one, component); });
+    const bool follows = first != frameworks.end();
+    Loading& loading = replay.loadings.emplace_back(
+        Loading(follows ? replay.loadings[static_cast<size_t>(first - frameworks.begin())] : replay.process.loading));
+    if (component.kind == BuildKind::unknown || (component.parent && !follows))
+      return void(replay.packages.emplace_back(component));
+    Observed& package = replay.packages.emplace_back(replay_one(component, replay.choice, loading, facts));
+    if (package.parent && !package.described)
+      package.moved_assertion = find_moved_assertion(package, *first, cache_.files());
+    package.compilers = find_compilers(package, installation(), observer_of(package));
+    package.symbol_clashes = find_symbol_clashes(package, program_.frameworks, installation());
+  }
+
+  const Replay& replay_all(const Scenario& scenario, const Facts& facts) {
+    const Repair& repair = scenario.repair;
+    LoaderChoice choice{scenario.is_running,
+                        repair.preloads_all,
+                        facts.variables.text(tunables_variable),
+                        repair.libraries,
+                        repair.by_full_path,
+                        scenario.traces,
+                        {}};
+    for (const FixEntry& entry : facts.fix.entries) {
+      if (entry.stale_file.empty()) choice.fix_preloads.emplace(entry.name, entry.preload);
+    }
+    if (last_ && last_->choice == choice) return *last_;
+    ProcessStart start = scenario.is_running ? live_process(cache_) : program_.start;
+    if (!scenario.is_running) start.tunables = choice.tunables;
+    const RepairRoute route = scenario.is_running || repair.preloads_all ? RepairRoute::full_paths
+                              : program_.wrapped                         ? RepairRoute::preloader
+                                                                         : RepairRoute::links;
+    Replay& replay = last_.emplace(
+        Replay{std::move(choice), start_process(std::move(start), repair, route, usual_paths_, installation())});
+    for (const Component& component : program_.frameworks) {
+      Loading& loading = replay.loadings.emplace_back(replay.process.loading);
+      Observed& framework = replay.frameworks.emplace_back(replay_one(component, replay.choice, loading, facts));
+      if (scenario.is_running && has(program_.imported, component.name)) pin_library_tried_once(framework);
+    }
+    for (const Component& component : program_.packages) add_package(component, replay, facts);
+    for (const Loading& loading : replay.loadings) {
+      if (repair.libraries.empty()) usual_paths_.insert(loading.paths().begin(), loading.paths().end());
+    }
+    return replay;
+  }
+
+  /// Whether a repair may use a file.
+  bool is_allowed(const std::string& path) const {
+    return !request_.own_files_only || path_in_environment(*program_.python, cache_.files(), path);
+  }
+
+  /// The search for other copies costs time, so it is made only for the libraries that are at fault or in doubt.
+  void add_candidates(Observed& component, const LoaderModel& model, const Facts& facts) {
+    const Knowledge& knowledge = *program_.knowledge;
+    std::set<const Library*> suspects;
+    for (const Fault& fault : library_faults(component, facts))
+      suspects.insert({fault.library, requester_of(*fault.library, component, knowledge)});
+    for (Library& library : component.libraries) {
+      const bool in_doubt = library.doubt != Doubt::none && library.state != LibraryState::found &&
+                            knowledge.is_gpu_library(library.soname);
+      if (!suspects.contains(&library) && !in_doubt && component.loads.traced.empty()) continue;
+      const auto vendor = knowledge.vendor_of(library.soname);
+      (vendor ? *observers_.at(*vendor) : observer_of(component))
+          .find_candidates(library, component, model, program_.start.library_path);
+      std::erase_if(library.candidates, [&](const Candidate& candidate) { return !is_allowed(candidate.file.path); });
+    }
+  }
+
+  void add_toolchain(Observed& component, const LinkDirectory& directory, const Facts& facts) {
+    if (component.xla.roots.empty()) return;
+    Environment variables = changed(context_.environment, directory_changes(directory, context_.environment));
+    variables = changed(variables, fix_changes(facts.fix, component, variables));
+    component.toolchain = observer_of(component).find_toolchain(component, variables, directory, facts);
+    if (!component.toolchain) return;
+    for (auto* tools : {&component.toolchain->other_ptxas, &component.toolchain->other_libdevice})
+      std::erase_if(*tools, [&](const Tool& tool) { return !is_allowed(tool.path); });
+  }
+
+  /// Imports each framework after each other one that loads different files under the same names.
+  void add_clashes(Facts& facts, const Replay& replay) {
+    for (size_t second = 0; second < facts.frameworks.size(); ++second) {
+      Observed& framework = facts.frameworks[second];
+      for (size_t first = 0; first < facts.frameworks.size(); ++first) {
+        if (first == second || !framework.vendor() ||
+            !loads_other_files(replay.loadings[first], replay.loadings[second], cache_) ||
+            !library_faults(framework, facts).empty())
+          continue;
+        Loading both = replay.loadings[first];
+        both.forget();
+        const Observed after = replay_one(program_.frameworks[second], replay.choice, both, facts);
+        const std::vector<Fault> faults = library_faults(after, facts);
+        const auto fault =
+            std::find_if(faults.begin(), faults.end(), [](const Fault& one) { return one.lost != Need::optional; });
+        if (fault != faults.end()) framework.clashes.push_back({facts.frameworks[first].name, fault->detail});
+      }
+    }
+  }
+
+  DoctorRequest request_;
+  Context context_;
+  ObjectCache cache_;
+  HostProbe probe_;
+  Program program_;
+  std::map<Vendor, std::unique_ptr<VendorObserver>> observers_;
+  std::optional<Replay> last_;
+  std::map<Soname, std::string> usual_paths_;  ///< The file that each name leads to with no repair.
+};
+
+}  // namespace
+
+OpenedTarget open_installed(const DoctorRequest& request, const Launch& launch, const Context& context,
+                            bool distances) {
+  if (const auto timeout = context.environment.text("GPUPREP_TIMEOUT"); !timeout.empty() && !parse_duration(timeout))
+    return fail_as(EINVAL, "GPUPREP_TIMEOUT: {}", parse_duration(timeout).error().message);
+  Platform platform = context.platform;
+  if (request.node && request.node->has_platform()) {
+    // The files and their glibc are this machine's, and the processor is the node's.
+    const Platform& node = request.node->host.platform;
+    if (node.cpu != platform.cpu)
+      return fail_as(EINVAL, "the node's processor is {}, and this environment is for {}", node.cpu, platform.cpu);
+    platform.hwcaps = node.hwcaps;
+  }
+  auto source = std::make_unique<InstalledSource>(request, context.with(launch.environment), platform, distances);
+  if (const auto found = source->find_program(launch); !found) return failure_of(found);
+  return source;
+}
+
+}  // namespace gpuprep
