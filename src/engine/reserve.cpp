@@ -166,6 +166,7 @@ Result<GivenDevices> queue_for_gpus(PendingRequest& pending, const Context& cont
     }
     const bool blocked = pending.acquisition.blocked();
     if (blocked && !pending.options.waits) return without_waiting(pending, false);
+    pending.ledger.count_place();
     pending.ledger.beat(blocked);
     Blockers blockers = pending.acquisition.blockers();
     const Clock::time_point now = Clock::now();
@@ -216,7 +217,8 @@ Result<void> reserve_in(Ledger& ledger, const SharingOptions& options, const Mac
   // This may ask the driver, so it comes before the wait.
   const MaskWriter masks = mask_writer(host, assignment.vendor, context);
 
-  Acquisition acquisition(ledger, stack, pool, count, outer.scope(), [&] { return backend_of(stack.vendor).survey_gpus(stack, context); });
+  Acquisition acquisition(ledger, stack, pool, count, outer.scope(),
+                          [&] { return backend_of(stack.vendor).survey_gpus(stack, context); });
   PendingRequest pending{ledger, acquisition,       options, request_text(count, options.portion),
                          nested, assignment.notices};
   auto acquired = acquire_gpus(pending, context, dry_run);

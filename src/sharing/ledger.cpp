@@ -42,10 +42,10 @@ constexpr uint64_t initial_user_namespace = 0xEFFFFFFD;
 
 constexpr Milliseconds shortest_beat_period{2000};
 constexpr Milliseconds longest_beat_period{120000};
-/// A beat lasts this many times the processor time that it took to write the one before.
-constexpr int beat_period_per_cost = 100000;
-/// What the system calls may cost with next to no locks. A short queue thus keeps the shortest beat.
-constexpr std::chrono::microseconds idle_beat_cost{100};
+/// Every beat makes the kernel walk all the locks, so a request far back in the queue beats less often: its period
+/// grows by this much for each request ahead of it, after the first few.
+constexpr Milliseconds beat_period_per_place{500};
+constexpr int places_with_shortest_beat = 16;
 constexpr Milliseconds stall_time{5000};
 /// A longer queue is read from one list of all locks.
 constexpr size_t short_queue = 32;
@@ -104,12 +104,6 @@ uint64_t user_namespace_code() {
 
 uint64_t start_code(int pid, uint64_t ticks) {
   return (low_bits(ticks, value_bits - pid_bits) << pid_bits) + static_cast<uint64_t>(pid);
-}
-
-std::chrono::nanoseconds thread_cpu_time() {
-  timespec used{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-  return std::chrono::seconds(used.tv_sec) + std::chrono::nanoseconds(used.tv_nsec);
 }
 
 /// FNV-1a, folded so that every bit counts.
@@ -308,6 +302,7 @@ Result<void> Ledger::enqueue(const std::vector<LedgerKey>& wanted, size_t count,
   set_field(uid_field, getuid());
   name_process(getpid());
   set_field(request_field, (count << amount_bits) + amount_code(bytes));
+  beat_period_ = shortest_beat_period;
   beat(false);
   for (const LedgerKey key : wanted) locks_.add(want_entry(slot_, static_cast<uint64_t>(key)));
   const uint64_t time = low_bits(clock_reading<Clock, std::chrono::microseconds>() / 100, ticket_time_bits);
@@ -317,20 +312,24 @@ Result<void> Ledger::enqueue(const std::vector<LedgerKey>& wanted, size_t count,
   return health();
 }
 
+void Ledger::count_place() {
+  beat_period_ = shortest_beat_period;
+  int place = 0;
+  locks_.visit(table_start(ticket_table), ticket_, [&](uint64_t /*ticket*/) {
+    if (++place > places_with_shortest_beat) beat_period_ += beat_period_per_place;
+    return beat_period_ < longest_beat_period;
+  });
+}
+
 Clock::time_point Ledger::beat(bool blocked) {
   if (blocked == ((beat_entry_ & 1U) != 0) && Clock::now() < last_beat_ + beat_period_ / 2)
     return last_beat_ + beat_period_;
-  const auto cost = beat_cost_ - idle_beat_cost;
-  beat_period_ = std::clamp(std::chrono::duration_cast<Milliseconds>(cost * beat_period_per_cost), shortest_beat_period,
-                            longest_beat_period);
   // A longer period is written as a time in the future, which every release reads as alive.
   last_beat_ = Clock::now();
   const uint64_t time = clock_reading<Clock>() + static_cast<uint64_t>((beat_period_ - shortest_beat_period).count());
   const uint64_t old = std::exchange(beat_entry_, member_entry(slot_, beat_field, (time << 1U) + (blocked ? 1 : 0)));
-  const auto began = thread_cpu_time();
   locks_.add(beat_entry_);
   if (old != 0 && old != beat_entry_) locks_.remove(old, old + 1);
-  beat_cost_ = thread_cpu_time() - began;
   return last_beat_ + beat_period_;
 }
 

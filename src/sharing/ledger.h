@@ -84,7 +84,9 @@ class Ledger {
   /// Writes the heartbeat, which shows that this request is alive and whether it has found that it must wait. Returns
   /// when to call it again.
   Clock::time_point beat(bool blocked);
-  /// How long a beat lasts. It grows with the number of locks, which every call makes the kernel walk.
+  /// Sets the period of the heartbeat from the request's place in the queue.
+  void count_place();
+  /// How long a beat lasts. It grows with the request's place in the queue.
   Milliseconds beat_period() const { return beat_period_; }
   /// Reads the earlier requests. It stops once it has counted `enough`, and they want all of this request's GPUs.
   QueueAhead ahead(size_t enough);
@@ -115,6 +117,7 @@ class Ledger {
   std::optional<uint64_t> field(LedgerSlot slot, uint64_t which);
   void set_field(uint64_t which, uint64_t value);
   void name_process(int pid);
+
   /// Returns nothing if the waiter's heartbeat is too old.
   std::optional<Beat> read_beat(LedgerSlot slot);
   /// Adds those of this request's GPUs that a waiter wants too, and says whether there is any.
@@ -129,7 +132,6 @@ class Ledger {
   uint64_t beat_entry_ = 0;
   Clock::time_point last_beat_;
   Milliseconds beat_period_{};
-  std::chrono::nanoseconds beat_cost_{};
   std::vector<uint64_t> claims_;
 };
 
