@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass
 
 from lab import compare, examine, judge, limits, product
 from lab.scene import Scene, staged
 from matrix import blind
-from matrix.cases import Case
+from matrix.cases import Case, Cause
 from matrix.releases import Release
 
 
@@ -24,6 +25,14 @@ def _result(scene: Scene, case: Case, judgement: compare.Judgement, said: str, r
     return Result(case.name, judgement.outcome, "\n".join(lines).replace(str(scene.root), ""), repaired)
 
 
+def wrong_cause(cause: Cause, report: product.Report) -> list[str]:
+    """Judges the finding that a user reads first."""
+    first = report["findings"][0] if report["findings"] else {"id": "nothing"}
+    if first["id"] not in cause.ids:
+        return [f"doctor names {first['id']} as the cause, but it is {' or '.join(cause.ids)}"]
+    return [] if cause.subject in json.dumps(first) else [f"doctor's {first['id']} does not name {cause.subject}"]
+
+
 def predict(release: Release, case: Case) -> Result:
     """Judges `doctor`, and `run` where something is or should be repairable."""
     with staged(release.environment, case.changes) as scene:
@@ -31,6 +40,8 @@ def predict(release: Release, case: Case) -> Result:
         judgement, report = examine.doctor(scene, () if release.alone else ("--framework", release.framework))
         if case.name == "healthy" and (answer.verdict != "gpu" or answer.compiled is False):
             judgement.disagreements.append(f"the healthy case is not healthy: {answer}")
+        if case.cause and (answer.verdict != "gpu" or answer.compiled is False):
+            judgement.disagreements += wrong_cause(case.cause, report)
         if case.finding and case.finding not in (finding["id"] for finding in report["findings"]):
             judgement.disagreements.append(f"doctor does not report {case.finding}")
         repairable = any(finding["repairable"] for finding in report["findings"])

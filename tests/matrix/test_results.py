@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 import tomllib
 
-from matrix import blind, results
-from matrix.cases import cases_for
+from matrix import blind, examine, results
+from matrix.cases import Cause, cases_for
 from matrix.releases import RELEASES
 
 FRAMEWORKS = sorted({release.framework for release in RELEASES})
@@ -41,3 +41,17 @@ def test_the_manual_has_the_counts(framework):
 def test_the_blind_data_has_nothing_of_the_unseen_releases():
     rows = ['tested = ">=1.0,<2.5"', 'a = 1\nwhen = { version = ">=2.2" }', 'when = { version = ">=1.5,<2.3" }']
     assert blind.forget("\n\n".join(rows), (2, 2)) == 'tested = ">=1.0,<2.2"\n\nwhen = { version = ">=1.5" }'
+
+
+@pytest.mark.parametrize(
+    "findings, is_right",
+    [
+        ([("library-missing", "libcudnn.so.9"), ("gpus-hidden", "")], True),
+        ([("gpus-hidden", ""), ("library-missing", "libcudnn.so.9")], False),
+        ([("library-missing", "libcublas.so.12")], False),
+        ([], False),
+    ],
+)
+def test_the_first_finding_must_name_the_cause(findings, is_right):
+    report = {"findings": [{"id": name, "message": message} for name, message in findings]}
+    assert (examine.wrong_cause(Cause(("library-missing",), "libcudnn"), report) == []) == is_right
