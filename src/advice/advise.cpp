@@ -95,7 +95,7 @@ class Adviser {
   /// Those of the nearest release that has some for the build's CUDA. None if its CUDA wheels must be named.
   std::optional<Strings> cuda_extras(const Component& component) const {
     std::optional<Strings> extras;
-    for (const Release& release : knowledge_.releases.of(advised_distribution(component, knowledge_)).releases) {
+    for (const Release& release : knowledge_.releases.of(knowledge_.advised_distribution(component)).releases) {
       if (release.cuda.empty() || !component.code.cuda ||
           release.cuda.front().part(0) != component.code.cuda->part(0) ||
           Version::parse(release.version) > component.release())
@@ -110,18 +110,18 @@ class Adviser {
     for (const std::string& name : goal.afresh) add_once(solution.afresh, name);
     if (goal.other_build) {
       const Component& component = component_for(goal);
-      auto found = solver.replace(solution, component, advised_distribution(component, knowledge_));
+      auto found = solver.replace(solution, component, knowledge_.advised_distribution(component));
       // `poetry add` has one source for all its packages, and these must move in one command.
       const auto mixes = [](const auto& entry) { return entry.second.named && entry.second.release->index.empty(); };
       if (!found || found->index.empty() || report_.python->installer != Installer::poetry ||
           std::none_of(found->moves.begin(), found->moves.end(), mixes))
         return found;
       solver.uses_other_indexes = false;
-      return solver.replace(std::move(solution), component, advised_distribution(component, knowledge_));
+      return solver.replace(std::move(solution), component, knowledge_.advised_distribution(component));
     }
     if (!goal.component.empty()) {
       const Component& component = component_for(goal);
-      const auto move = solution.moves.find(advised_distribution(component, knowledge_));
+      const auto move = solution.moves.find(knowledge_.advised_distribution(component));
       if (move != solution.moves.end() && move->second.release != nullptr) return solution;
       const auto extras = goal.with_cuda && installed_.find(component.origin.distribution) != nullptr
                               ? cuda_extras(component)
@@ -131,7 +131,7 @@ class Adviser {
       if (whole) return whole;
       // Its own release may have come out without all its parts.
       if (goal.with_cuda && goal.requirements.empty())
-        return extras ? solver.replace(std::move(solution), component, advised_distribution(component, knowledge_))
+        return extras ? solver.replace(std::move(solution), component, knowledge_.advised_distribution(component))
                       : std::nullopt;
       solver.moves_dependents = true;
       solver.obstacle.reset();
@@ -142,7 +142,7 @@ class Adviser {
 
   /// The wheel that would serve the machine on any Python, the nearest in age to the installed one.
   const Release* nearest_fitting(const Component& component, const GpuTarget& target) const {
-    const std::string name = advised_distribution(component, knowledge_);
+    const std::string name = knowledge_.advised_distribution(component);
     const Release* nearest = nullptr;
     for (const Release& release : knowledge_.releases.of(name).releases) {
       if (release.cuda.empty() || !has(release.cpus, installed_.platform.cpu) ||
@@ -178,7 +178,7 @@ class Adviser {
   /// This is the first version of that CUDA with which a wheel serves the cards.
   std::optional<Version> fallback_cuda(const Component& component, int major) const {
     if (!knowledge_.nvidia.release(major - 1).conda_toolkit.empty()) return std::nullopt;
-    const std::string name = advised_distribution(component, knowledge_);
+    const std::string name = knowledge_.advised_distribution(component);
     std::optional<Version> least;
     for (const Release& release : knowledge_.releases.of(name).releases) {
       if (release.cuda.empty() || release.cuda.front().part(0) != major - 1 ||
@@ -208,7 +208,7 @@ class Adviser {
     if (steps.empty()) return goal.other_build ? Remedies{manual(why_no_build(component_for(goal)))} : steps;
     if (is_manual(steps)) return steps;
     if (goal.other_build && solution) {
-      const std::string name = advised_distribution(component_for(goal), knowledge_);
+      const std::string name = knowledge_.advised_distribution(component_for(goal));
       const Release& release = *solution->moves.at(name).release;
       purpose = release.cuda.size() == 1 ? say::advice::cuda_build(release.cuda.front().part(0)) : purpose;
       if (!release.index.empty()) purpose = say::advice::from_own_index(purpose);
@@ -221,7 +221,7 @@ class Adviser {
 
   /// The oldest driver with which some build would serve both the cards and this Python.
   std::optional<Phrase> driver_with_a_build(const Component& component) const {
-    const std::string name = advised_distribution(component, knowledge_);
+    const std::string name = knowledge_.advised_distribution(component);
     std::optional<Version> least;
     for (const Release& release : knowledge_.releases.of(name).releases) {
       if (release.cuda.empty() || !has_wheel(release, installed_.platform)) continue;
@@ -259,7 +259,7 @@ class Adviser {
   }
 
   Phrase why_no_build(const Component& component) const {
-    const std::string& date = knowledge_.releases.of(advised_distribution(component, knowledge_)).generated;
+    const std::string& date = knowledge_.releases.of(knowledge_.advised_distribution(component)).generated;
     return say::advice::no_build(component.title, date, what_no_build_suits(component));
   }
 

@@ -58,7 +58,7 @@ CardFit card_fit(const Component& component, const GpuTarget& target, const Nvid
     if (card < quirks.cards.least_capability || (quirks.cards.most_capability && card > quirks.cards.most_capability) ||
         (component.code.cuda && card < nvidia.release(component.code.cuda->part(0)).least_capability))
       return CardFit::none;
-    const CardCode code = code_for(card, component.code.architectures);
+    const CardCode code = nvidia.code_for(card, component.code);
     if (code == CardCode::cubin || (code == CardCode::ptx && quirks.compiles_for_card)) continue;
     const auto reported = rows_for(component, component.data->rows().reported);
     const auto on_this_card = [&](const ReportedFault& fault) { return fault.capability.contains(card); };

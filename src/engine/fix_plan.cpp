@@ -135,7 +135,7 @@ Strings what_is_worse(const Health& before, const Health& after) {
   for (const Observed* was : before.report.all()) {
     const std::string& name = was->name;
     const Observed* is = after.report.named(name);
-    const Verdict old_verdict = before.report.verdict_of(*was);
+    const Outcome& old = before.report.outcome_of(*was);
     const auto earlier = before.imports.find(name);
     const auto later = after.imports.find(name);
     if (is == nullptr) {
@@ -143,10 +143,10 @@ Strings what_is_worse(const Health& before, const Health& after) {
     } else if (earlier != before.imports.end() && !earlier->second.failed() && later != after.imports.end() &&
                later->second.failed()) {
       worse.push_back(formatted("{} can no longer be imported ({})", was->title, later->second.detail));
-    } else if (old_verdict == Verdict::gpu && after.report.verdict_of(*is) == Verdict::cpu) {
+    } else if (old.is_unobstructed() && after.report.verdict_of(*is) == Verdict::cpu) {
       worse.push_back(was->title + " has lost its GPU");
     } else if (after.report.verdict_of(*is) == Verdict::fails &&
-               (old_verdict == Verdict::gpu || (old_verdict == Verdict::cpu && !was->is_package()))) {
+               (old.is_unobstructed() || (old.verdict == Verdict::cpu && !was->is_package()))) {
       worse.push_back(was->title + " would fail");
     }
   }

@@ -110,7 +110,8 @@ Result<SetupResult> prepare(const SetupRequest& request, const Launch& launch, c
   const VariableChanges inherited = sharing.chooses() ? masks_in(context.environment) : VariableChanges();
   Launch granted = launch;
   granted.environment = changed(launch.environment, inherited);
-  const DoctorRequest question{request.target, sharing.reserves() ? Backend::gpu : request.backend};
+  const DoctorRequest question{
+      .target = request.target, .backend = sharing.reserves() ? Backend::gpu : request.backend, .is_for_launch = true};
   auto examination = Examination::of(open_installed(question, granted, context, sharing.reserves()), question);
   if (!examination) return failure_of(examination);
 

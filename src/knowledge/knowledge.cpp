@@ -66,6 +66,13 @@ const PackageData& Knowledge::package(const std::string& distribution) const {
   return found == packages.rend() ? undescribed : *found;
 }
 
+std::string Knowledge::advised_distribution(const Component& component) const {
+  const Strings names = component.is_package() ? Strings{component.origin.distribution} : component.data->distributions;
+  const auto found = std::find_if(names.begin(), names.end(),
+                                  [&](const std::string& name) { return !releases.of(name).releases.empty(); });
+  return found == names.end() ? "" : *found;
+}
+
 const PackageData* Knowledge::extended_by(const Soname& soname) const {
   const auto found = std::find_if(frameworks.begin(), frameworks.end(), [&](const PackageData& data) {
     return has(data.extensions.libraries, soname.stem());

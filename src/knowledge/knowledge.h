@@ -51,6 +51,8 @@ struct Knowledge {
   const PackageData* framework_in(const std::string& distribution) const;
   /// The data of a distribution that is no framework's; `undescribed` if there is none.
   const PackageData& package(const std::string& distribution) const;
+  /// The distribution whose table of releases has the GPU builds of a component. It is empty if none has.
+  std::string advised_distribution(const Component& component) const;
   /// The framework whose extensions link this library.
   const PackageData* extended_by(const Soname& soname) const;
   /// One field of every framework, such as `&PackageData::module`.

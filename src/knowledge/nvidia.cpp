@@ -69,6 +69,15 @@ void NvidiaData::read(Row& file) {
                    row.text_or("version_symbol", ""), read_need(row, "need", Need::feature)};
     for (const std::string& stem : row.texts("stems")) cudnn_parts.emplace_back(part).stem = stem;
   });
+  file.each("embedded", [&](Row& row) {
+    const EmbeddedGpu gpu{row.version("may_share_cubins_from").value_or(Version{0}),
+                          row.version("shares_cubins_from").value_or(Version{0})};
+    for (const std::string& text : row.texts("capabilities")) {
+      const auto capability = Version::parse(text);
+      if (!capability) return row.reject("capabilities", formatted("`{}` is not a capability such as 8.7", text));
+      embedded_gpus.insert_or_assign(*capability, gpu);
+    }
+  });
   file.each("ptxas", [&](Row& row) {
     if (const auto refused = row.version("refused")) refused_ptxas.push_back(refused->str());
     for (const auto& [capability, release] : row.text_table("first_for")) {
@@ -126,6 +135,20 @@ CudaRelease NvidiaData::release(int cuda_major) const {
     *text = replace_all(*text, "{cuda}", std::to_string(cuda_major));
   }
   return nearest;
+}
+
+CardCode NvidiaData::code_for(const Version& card, const DeviceCode& code) const {
+  const auto keeps_cubins_apart = [&](const Version& capability) {
+    const auto gpu = embedded_gpus.find(capability);
+    return gpu != embedded_gpus.end() && code.cuda && *code.cuda < gpu->second.may_share_cubins_from;
+  };
+  CardCode best = code.architectures.empty() ? CardCode::cubin : CardCode::none;
+  for (const Architecture& one : code.architectures) {
+    const bool is_kept_apart =
+        !one.ptx && one.capability != card && (keeps_cubins_apart(card) || keeps_cubins_apart(one.capability));
+    if (one.runs_on(card) && !is_kept_apart) best = std::min(best, one.ptx ? CardCode::ptx : CardCode::cubin);
+  }
+  return best;
 }
 
 std::string NvidiaData::wheel_for(const NvidiaLibrary& row, int cuda_major) const {

@@ -48,10 +48,17 @@ struct CudnnPart {
   Need need = Need::feature;
 };
 
+/// A GPU inside a system on a chip, to which the usual compatibility of cubins does not apply.
+struct EmbeddedGpu {
+  Version may_share_cubins_from{0};  ///< Before this CUDA, it is known not to run the cubins of other capabilities.
+  Version shares_cubins_from{0};     ///< From this CUDA on, it is known to.
+};
+
 struct NvidiaData {
   std::map<std::string, NvidiaLibrary, std::less<>> libraries;  ///< By stem.
   std::map<int, CudaRelease> cuda_releases;
   std::vector<CudnnPart> cudnn_parts;
+  std::map<Version, EmbeddedGpu> embedded_gpus;  ///< By capability.
   Strings refused_ptxas;
   std::vector<std::pair<Version, Version>> least_ptxas;  ///< A capability, and the first release that compiles for it.
   Strings toolkit_variables;
@@ -74,6 +81,8 @@ struct NvidiaData {
   const NvidiaLibrary& at(std::string_view stem) const { return libraries.find(stem)->second; }
   /// A major version without a row is taken to be packaged like the nearest one, and has no `least_driver`.
   CudaRelease release(int cuda_major) const;
+  /// The best that a build's code offers a card. Code whose architectures are unknown is taken to have a cubin.
+  CardCode code_for(const Version& card, const DeviceCode& code) const;
   /// "nvidia-cublas-cu12"; empty if the library has no wheel.
   std::string wheel_for(const NvidiaLibrary& row, int cuda_major) const;
 };

@@ -96,6 +96,7 @@ void read_quirks(Row& row, PackageRows& rows) {
   set_in(&Quirks::ptxas, &PtxasQuirks::may_be_old, row.optional_flag("survives_old_ptxas"));
   if (const Strings targets = row.texts("gfx_targets"); !targets.empty())
     set_in(&Quirks::cards, &CardQuirks::gfx_targets, std::optional(targets));
+  set(&Quirks::cpu_path, row.optional_flag("cpu_path"));
   set(&Quirks::noisy, row.optional_flag("noisy"));
   set(&Quirks::misses_own_wheels, row.optional_flag("misses_own_wheels"));
   set(&Quirks::uses_shared_memory, row.optional_flag("uses_shared_memory"));
@@ -184,6 +185,7 @@ PackageData read_package(Row& file, const NvidiaData& nvidia, const Strings& hoo
     data.module = file.text("module");
     data.extensions.libraries = file.texts("extension_libraries");
     data.extensions.symbols = file.texts("extension_symbols");
+    data.extensions.optional = file.texts("optional_parts");
   } else {
     if (data.distributions.empty())
       file.reject("distributions", "it is required, unless `name` makes this a framework");
@@ -191,6 +193,7 @@ PackageData read_package(Row& file, const NvidiaData& nvidia, const Strings& hoo
     data.module = file.text_or("module", "");
     data.package.parent = file.text_or("parent", "");
     data.package.cuda_of = file.text_or("cuda_of", "");
+    data.package.needs = file.texts("needs");
     data.package.standalone = file.flag("standalone");
     data.package.has_kernels = file.flag("has_kernels");
   }

@@ -100,10 +100,11 @@ struct PackageData {
     Strings preloads;
     Strings callers;
   };
-  /// What a framework's extensions link and import.
+  /// What a framework's extensions link and import, and which packages are optional parts of it.
   struct Extensions {
     Strings libraries;
     Strings symbols;
+    Strings optional;  ///< The distributions that it requires, and works without.
   };
   struct Variables {
     Strings reported;
@@ -116,6 +117,7 @@ struct PackageData {
   struct Package {
     std::string parent;
     std::string cuda_of;
+    Strings needs;
     bool standalone = false;
     bool has_kernels = false;
   };

@@ -7,15 +7,6 @@
 
 namespace gpuprep {
 
-/// The four points on which the verdict `gpu` needs evidence.
-enum class Point {
-  gpu_build,  ///< It is a GPU build.
-  libraries,  ///< Its libraries load.
-  driver,     ///< The driver suits its CUDA or ROCm.
-  code,       ///< It has code for the card, or a compiler that knows the card.
-};
-inline constexpr std::array all_points{Point::gpu_build, Point::libraries, Point::driver, Point::code};
-
 /// What rules say of one component. No rule gives a verdict; `fold` in rules/verdict.h does, from this.
 struct Assessment {
   Findings findings{};

@@ -20,14 +20,6 @@ bool Architecture::runs_on(const Version& card) const {
   return card >= capability && ((ptx && suffix == 0) || card.part(0) == capability.part(0));
 }
 
-CardCode code_for(const Version& card, const std::vector<Architecture>& architectures) {
-  CardCode best = architectures.empty() ? CardCode::cubin : CardCode::none;
-  for (const Architecture& code : architectures) {
-    if (code.runs_on(card)) best = std::min(best, code.ptx ? CardCode::ptx : CardCode::cubin);
-  }
-  return best;
-}
-
 std::string Component::fill_in(std::string text) const {
   const std::string number = version.value_or("");
   text = replace_all(text, number.empty() ? "=={version}" : "{version}", number.substr(0, number.find('+')));

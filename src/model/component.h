@@ -90,8 +90,6 @@ struct Architecture {
 
 /// The best that some code offers a card.
 enum class CardCode { cubin, ptx, none };
-/// Code whose architectures are unknown is taken to have a cubin.
-CardCode code_for(const Version& card, const std::vector<Architecture>& architectures);
 
 /// What a framework refuses in a library: a version below `least`, or exactly `refused`.
 struct VersionRule {
@@ -138,6 +136,7 @@ struct Quirks {
   bool noisy = false;
   bool misses_own_wheels = false;
   bool uses_shared_memory = false;
+  std::optional<bool> cpu_path;
   std::optional<Need> lost_to_numpy_2;
   int same_cuda_parts = 0;
   UuidSupport uuids = UuidSupport::any;
@@ -197,17 +196,20 @@ struct Origin {
   std::string distribution;                 ///< The wheel or conda package that holds it.
   bool conda = false;                       ///< It was installed by conda rather than from a wheel.
   std::map<std::string, std::string> pins;  ///< The versions that it asks of other packages, such as "==9.3.0.75".
-  bool transitive = false;                  ///< Another distribution requires it.
+  bool is_optional = false;                 ///< Only frameworks that can do without it require it.
+  bool is_brought_along =
+      false;  ///< For a framework: another package has asked for this very distribution, and the user has not.
+  bool transitive = false;  ///< Another distribution requires it.
   std::optional<MismatchedPart> mismatched_part;
 };
 
 /// The toolkit that a component was built with, and the GPUs that it was compiled for.
 struct DeviceCode {
-  std::optional<Version> cuda;
-  std::optional<Version> ptx_cuda;  ///< The first CUDA whose driver reads its PTX, where the code says.
-  std::vector<Architecture> architectures;
-  std::optional<Version> rocm;  ///< Perhaps the major version alone.
-  std::vector<GpuCode> hip;     ///< Each of these must have code for the card.
+  std::optional<Version> cuda{};
+  std::optional<Version> ptx_cuda{};  ///< The first CUDA whose driver reads its PTX, where the code says.
+  std::vector<Architecture> architectures{};
+  std::optional<Version> rocm{};  ///< Perhaps the major version alone.
+  std::vector<GpuCode> hip{};     ///< Each of these must have code for the card.
   bool has_no_kernels =
       false;  ///< Its files were read, and hold no GPU code. It calls libraries or compilers for that.
 };
@@ -280,7 +282,7 @@ struct Component {
   bool is_engine() const { return !is_package() || standalone; }
   /// As the parent of a package that loads into it.
   Parent as_parent() const { return {data, name, title, origin.distribution, version, code.cuda}; }
-  /// "PyTorch 2.8.0".
+  /// Such as "CuPy 13.6.0".
   std::string title_and_version() const { return title + (version ? " " + *version : ""); }
   /// Puts its values in the place of `{version}`, `{cuda}`, `{plugin}` and `{toolkit}` in a text of its data.
   std::string fill_in(std::string text) const;

@@ -49,6 +49,8 @@ struct Contents {
 struct Inventory {
   std::vector<Contents> packages;
   Strings required;  ///< The names of those, and of the frameworks' distributions, that another distribution requires.
+  Strings optional{};       ///< The names of those that only frameworks require, which can do without them.
+  Strings brought_along{};  ///< The frameworks' distributions that another package has asked for, and the user has not.
 };
 
 }  // namespace gpuprep

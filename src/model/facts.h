@@ -99,6 +99,8 @@ struct Search {
   std::string container_engine;  ///< The command starts a container with this, such as "docker".
   std::string container_image;   ///< The file of that container's image, if the command names one.
   Strings unread;                ///< Why files that a verdict may rest on could not be read.
+  std::string guessed_command;   ///< The command, if it is not known to start the Python that was examined.
+  bool needs_a_verdict = false;  ///< A target was named or a GPU is required, so that to examine nothing is no pass.
   bool verifies = false;         ///< Every component is to be tried.
 };
 

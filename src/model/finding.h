@@ -92,6 +92,15 @@ std::optional<FindingId> finding_id_named(std::string_view name);
 enum class Severity { info, warning, error };
 std::string_view name_of(Severity severity);
 
+/// The four points on which the verdict `gpu` needs evidence.
+enum class Point {
+  gpu_build,  ///< It is a GPU build.
+  libraries,  ///< Its libraries load.
+  driver,     ///< The driver suits its CUDA or ROCm.
+  code,       ///< It has code for the card, or a compiler that knows the card.
+};
+inline constexpr std::array all_points{Point::gpu_build, Point::libraries, Point::driver, Point::code};
+
 /// The steps by which a program comes to compute on a GPU, in order.
 enum class Step {
   importing,          ///< Or, for a native program, starting.

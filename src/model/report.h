@@ -24,9 +24,13 @@ struct Outcome {
   std::vector<Uuid> usable{};             ///< The devices that it can compute on.
   Stage doubtful_stage = Stage::listing;  ///< A trial must pass this stage to refute the prediction.
   bool rests_on_import = false;           ///< Its import is predicted to fail, or nothing shows that it succeeds.
+  std::vector<Point> open_points{};       ///< Where nothing stands in its way: the points that have no evidence.
   Basis basis = Basis::untested;
   std::optional<JudgedTrial> trial{};
   std::optional<JudgedTrial> repaired_trial{};
+
+  /// Whether no rule has found anything between it and the GPU. That alone is no evidence that it will get one.
+  bool is_unobstructed() const { return verdict == Verdict::gpu || !open_points.empty(); }
 };
 
 /// The doctor's answer: the facts, and what follows from them.

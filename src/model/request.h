@@ -76,6 +76,7 @@ struct DoctorRequest {
   std::optional<Node> node{};  ///< It is there for `Scope::against`.
   bool verify = false;
   Subject subject{};
+  bool is_for_launch = false;   ///< `run` asks, which starts a command whether or not anything is known of it.
   bool own_files_only = false;  ///< Repairs may use only what is installed in the environment, as those of `fix` do.
 };
 

@@ -124,8 +124,10 @@ std::vector<std::vector<const Binary*>> gpu_roots(const Component& package) {
 
 std::vector<Component> describe_gpu_packages(const std::shared_ptr<const Inventory>& inventory,
                                              std::vector<Component>& frameworks, const Installation& installation) {
-  for (Component& framework : frameworks)
+  for (Component& framework : frameworks) {
     framework.origin.transitive = has(inventory->required, framework.origin.distribution);
+    framework.origin.is_brought_along = has(inventory->brought_along, framework.origin.distribution);
+  }
   std::map<std::string_view, const Distribution*> by_record;
   for (const Distribution& distribution : installation.python->packages) by_record[distribution.record] = &distribution;
   std::vector<Component> packages;
@@ -140,6 +142,7 @@ std::vector<Component> describe_gpu_packages(const std::shared_ptr<const Invento
     package.version = distribution.version;
     package.origin.conda = distribution.conda;
     package.origin.transitive = has(inventory->required, distribution.name);
+    package.origin.is_optional = has(inventory->optional, distribution.name);
     package.origin.pins = read_pins(installation.files(), distribution, Requirements::unconditional);
     if (!package.data->module.empty()) package.path = contents.site + "/" + package.data->module;
     describe_contents(package, frameworks, installation);

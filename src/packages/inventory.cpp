@@ -65,16 +65,37 @@ class InventoryReader {
                                 std::any_of(contents->binaries.begin(), contents->binaries.end(), extends);
       (is_extension ? extensions : engines).push_back(name);
       if (required_.contains(name)) inventory.required.push_back(name);
+      if (is_optional_part(name)) inventory.optional.push_back(name);
       inventory.packages.push_back(std::move(*contents));
     }
     for (const auto& [name, users] : required_) {
       if (framework_of(name) != nullptr && is_side_framework(name, engines, extensions))
         inventory.required.push_back(name);
+      if (framework_of(name) != nullptr && is_brought_along(name)) inventory.brought_along.push_back(name);
     }
     return inventory;
   }
 
  private:
+  bool is_optional_part(const std::string& name) const {
+    const auto works_without_it = [&](const std::string& user) {
+      return framework_of(user) != nullptr && matches_any(framework_of(user)->extensions.optional, name);
+    };
+    const auto needs_it = [&](const Listing& other) {
+      return has(knowledge_.package(other.distribution->name).package.needs, name);
+    };
+    const auto users = required_.find(name);
+    return users != required_.end() && std::all_of(users->second.begin(), users->second.end(), works_without_it) &&
+           std::none_of(listings_.begin(), listings_.end(), needs_it);
+  }
+
+  /// For a wheel that another distribution requires.
+  bool is_brought_along(const std::string& name) {
+    const Distribution* wheel = python_.package(name);
+    if (wheel == nullptr) return false;
+    inputs_.push_back(wheel->record + "/REQUESTED");
+    return !is_requested(files_, *wheel);
+  }
   /// Whether a distribution other than its own extensions has brought it along, and there is another framework, or
   /// that same distribution has something else for the GPU. An unrelated GPU package, which may itself be idle, is no
   /// sign that this framework is not the one that the user means.
@@ -285,7 +306,9 @@ Strings inventory_conditions(const Installation& installation) {
   for (const auto* group : {&knowledge.frameworks, &knowledge.packages}) {
     for (const PackageData& data : *group) {
       parts.push_back(data.module);
-      for (const Strings* names : {&data.distributions, &data.parts, &data.extensions.libraries}) append(parts, *names);
+      for (const Strings* names : {&data.distributions, &data.parts, &data.extensions.libraries,
+                                   &data.extensions.optional, &data.package.needs})
+        append(parts, *names);
     }
   }
   return parts;

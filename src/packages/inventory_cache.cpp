@@ -50,6 +50,8 @@ template <typename Field>
 void fields(Field& field, Inventory& inventory) {
   field("packages", inventory.packages);
   field("required", inventory.required);
+  field("optional", inventory.optional);
+  field("brought_along", inventory.brought_along);
 }
 
 std::shared_ptr<const Inventory> cached_inventory(const Installation& installation, const UserCache& cache) {

@@ -36,7 +36,11 @@ Proof begin_proof(const Predict& predict, Repair start) {
   return {std::move(start), std::move(before), std::move(after)};
 }
 
-int verdict_rank(Verdict verdict) { return verdict == Verdict::gpu ? 2 : verdict == Verdict::unknown ? 1 : 0; }
+/// How near a component is to a GPU.
+int rank_of(const Outcome& outcome) {
+  if (outcome.is_unobstructed()) return outcome.verdict == Verdict::gpu ? 3 : 2;
+  return outcome.verdict == Verdict::unknown && !outcome.gpu_count ? 1 : 0;
+}
 
 bool can_start(const std::vector<Fault>& faults) {
   return std::none_of(faults.begin(), faults.end(),
@@ -90,13 +94,12 @@ bool is_improvement(const Report& before, const Report& after) {
     const Outcome& is = after.outcomes[i];
     const std::vector<Fault> faults_before = library_faults(*earlier[i], before);
     const std::vector<Fault> faults_after = library_faults(*later[i], after);
-    if (verdict_rank(is.verdict) < verdict_rank(was.verdict) || (can_start(faults_before) && !can_start(faults_after)))
-      return false;
-    if (was.verdict == Verdict::gpu && (is.gpu_count < was.gpu_count || faults_after.size() > faults_before.size()))
+    if (rank_of(is) < rank_of(was) || (can_start(faults_before) && !can_start(faults_after))) return false;
+    if (was.is_unobstructed() && (is.gpu_count < was.gpu_count || faults_after.size() > faults_before.size()))
       return false;
     // A package that fails all the same is no reason to change what every program loads.
-    better = better || verdict_rank(is.verdict) > verdict_rank(was.verdict) ||
-             (earlier[i]->is_package() && was.verdict == Verdict::fails && is.verdict == Verdict::cpu);
+    better = better || rank_of(is) > rank_of(was) ||
+             (earlier[i]->is_package() && was.rests_on_import && !is.rests_on_import && is.gpu_count == 0);
   }
   return better;
 }

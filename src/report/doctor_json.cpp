@@ -41,6 +41,9 @@ Json component_json(const Observed& component, const Outcome& outcome) {
   json["version"] = or_null(component.version);
   json["verdict"] = name_of(outcome.verdict);
   json["basis"] = name_of(outcome.basis);
+  constexpr std::array<std::string_view, 4> points{"gpu-build", "libraries", "driver", "code"};
+  json["open_points"] = Json::array();
+  for (const Point point : outcome.open_points) json["open_points"].push_back(points.at(static_cast<size_t>(point)));
   json["gpu_count"] = or_null(outcome.gpu_count);
   json["path"] = component.path;
   json["build"] = kinds.at(static_cast<size_t>(component.kind));
@@ -80,6 +83,7 @@ Json report_json(const Report& report) {
   json["schema"] = json_schema;
   json["scope"] = scopes.at(static_cast<size_t>(report.scope));
   json["python"] = report.python ? Json(report.python->executable) : Json();
+  json["guess"] = !report.search.guessed_command.empty();
   json["fix"] = report.fix.entries.empty() ? Json() : path_fix_json(report.fix);
   json["host"] = host_json(report.host);
   json["variables"] = Json::object();

@@ -38,7 +38,12 @@ std::string card_lines(const Machine& host, const Style& style) {
 }
 
 std::string heading_lines(const Report& report, const Style& style) {
-  std::string text = report.python ? labelled_line("python", report.python->executable, style) : "";
+  std::string text =
+      report.python
+          ? labelled_line("python",
+                          report.python->executable + (report.search.guessed_command.empty() ? "" : " (a guess)"),
+                          style)
+          : "";
   for (const Observed& framework : report.frameworks) {
     if (framework.is_native()) text += labelled_line("program", framework.path, style);
   }
@@ -59,7 +64,8 @@ std::string heading_lines(const Report& report, const Style& style) {
 
 std::string verdict_words(const Observed& framework, const Report& report) {
   const Outcome& outcome = report.outcome_of(framework);
-  if (outcome.verdict == Verdict::unknown) return "was not checked";
+  if (outcome.verdict == Verdict::unknown)
+    return outcome.is_unobstructed() ? "may or may not get a GPU" : "was not checked";
   if (outcome.verdict == Verdict::cpu) return "will use the CPU";
   const auto count = static_cast<size_t>(outcome.gpu_count.value_or(0));
   if (outcome.verdict == Verdict::fails)
@@ -142,6 +148,7 @@ std::string package_lines(const Report& report, const Style& style, bool verbose
   std::string text;
   Strings sound;
   Strings undecided;
+  Strings without_gpu;
   for (const Observed& package : report.packages) {
     const auto blames_it = [&](const Finding& finding) {
       return finding.package == package.name && finding.severity != Severity::info;
@@ -149,11 +156,12 @@ std::string package_lines(const Report& report, const Style& style, bool verbose
     if (verbose || package.standalone || std::any_of(report.findings.begin(), report.findings.end(), blames_it)) {
       text += framework_lines(package, report, style, verbose);
     } else {
-      (report.verdict_of(package) == Verdict::unknown ? undecided : sound).push_back(package.name);
+      const Verdict verdict = report.verdict_of(package);
+      (verdict == Verdict::gpu ? sound : verdict == Verdict::unknown ? undecided : without_gpu).push_back(package.name);
     }
   }
   // Those that gpuprep has data on are the ones that users know.
-  for (Strings* names : {&sound, &undecided}) {
+  for (Strings* names : {&sound, &undecided, &without_gpu}) {
     std::stable_partition(names->begin(), names->end(), [&](const std::string& name) {
       return &report.knowledge->package(name) != &report.knowledge->undescribed;
     });
@@ -161,6 +169,7 @@ std::string package_lines(const Report& report, const Style& style, bool verbose
   Strings parts;
   if (!sound.empty()) parts.push_back("no fault in " + listing(sound, 6));
   if (!undecided.empty()) parts.push_back("no verdict on " + listing(undecided, 3));
+  if (!without_gpu.empty()) parts.push_back("no GPU for " + listing(without_gpu, 6));
   return parts.empty() ? text : text + style.paragraph("", "GPU packages: " + join(parts, "; "), 2);
 }
 

@@ -5,7 +5,8 @@ namespace {
 
 bool says_could_not_tell(const Finding& finding) {
   return finding.severity == Severity::warning &&
-         (finding.id == FindingId::not_checked || finding.id == FindingId::interpreter_unusable);
+         (finding.id == FindingId::not_checked || finding.id == FindingId::interpreter_unusable ||
+          finding.id == FindingId::no_framework);
 }
 
 }  // namespace

@@ -41,6 +41,8 @@ std::string framework_notice(const Observed& framework, const Report& report, bo
   const std::string title = framework.title + (only_a_guess ? " in " + report.python->executable : "");
   const std::string reason = reason_for(framework, report);
   if (wants_no_gpu(framework, report)) return reason + "; it will use the CPU";
+  if (report.outcome_of(framework).is_unobstructed())
+    return formatted("warning: nothing shows that {} will get a GPU; see `gpuprep doctor`", title);
   if (report.verdict_of(framework) == Verdict::unknown)
     return formatted("warning: {} was not checked; see `gpuprep doctor`", title);
   return formatted("warning: {} will {}: {}; see `gpuprep doctor`", title,
@@ -63,6 +65,11 @@ bool may_get_gpu(const Observed& engine, const Report& report) {
   return engine.is_package() && report.outcome_of(engine).doubtful_stage == Stage::computing &&
          report.outcome_of(engine).gpu_count > 0 &&
          std::none_of(report.frameworks.begin(), report.frameworks.end(), uses_gpu);
+}
+
+/// A framework that has listed a GPU in a trial will not go to the CPU in silence, whatever else is open.
+bool has_listed_gpu(const Outcome& outcome) {
+  return outcome.is_unobstructed() && outcome.trial && outcome.trial->passed() && outcome.trial->gpu_count > 0;
 }
 
 }  // namespace
@@ -96,7 +103,9 @@ Finding too_late_finding(const Phrase& setting, const Facts& facts) {
 
 bool is_about_a_trial(const Finding& finding, const Report& report) {
   const auto all = report.all();
-  const auto tried = [&](const Observed* one) { return one->trial && one->name == finding.owner(); };
+  const auto tried = [&](const Observed* one) {
+    return one->trial && one->name == finding.owner() && !has_listed_gpu(report.outcome_of(*one));
+  };
   return finding.severity == Severity::warning &&
          (finding.id == FindingId::prediction_wrong ||
           (finding.id == FindingId::not_checked && std::any_of(all.begin(), all.end(), tried)));
@@ -110,8 +119,10 @@ bool needs_trial(const Observed& framework, const Report& report, const Admissio
   if (!report.search.absent_frameworks.empty()) return false;
   if (framework.is_package() && !(framework.standalone && admission.refusal)) return false;
   if (admission.refusal) return std::any_of(report.findings.begin(), report.findings.end(), blames_it);
-  return report.verdict_of(framework) == Verdict::unknown ||
-         (report.outcome_of(framework).basis == Basis::untested && report.backend == Backend::gpu);
+  const Outcome& outcome = report.outcome_of(framework);
+  // The trial before a job only lists the GPUs, which would not show that the code works on them.
+  const bool would_settle_it = outcome.verdict == Verdict::unknown && !has(outcome.open_points, Point::code);
+  return would_settle_it || (outcome.basis == Basis::untested && report.backend == Backend::gpu);
 }
 
 Admission admit(const Report& report, bool only_a_guess) {
@@ -121,7 +132,11 @@ Admission admit(const Report& report, bool only_a_guess) {
   const bool on_cpu = report.backend == Backend::cpu || absence != nullptr;
 
   Admission admission;
-  if (absence != nullptr) admission.notices.push_back(absence->message.str() + "; running on the CPU");
+  const bool all_fail = !frameworks.empty() && std::all_of(frameworks.begin(), frameworks.end(), [&](const auto* one) {
+    return report.verdict_of(*one) == Verdict::fails;
+  });
+  if (absence != nullptr)
+    admission.notices.push_back(absence->message.str() + (all_fail ? "" : "; running on the CPU"));
   if (!report.search.python_problem.empty())
     admission.notices.push_back("warning: nothing was checked: " + report.search.python_problem);
   if (!report.search.pending_runner.empty()) {
@@ -137,7 +152,7 @@ Admission admit(const Report& report, bool only_a_guess) {
     if (is_at_fault(package, report)) admission.notices.push_back(framework_notice(package, report, only_a_guess));
   }
   for (const Observed& framework : report.frameworks) {
-    if (is_incidental_cpu_build(framework, report)) continue;
+    if (is_incidental_cpu_build(framework, report) || has_listed_gpu(report.outcome_of(framework))) continue;
     if (report.verdict_of(framework) == Verdict::gpu || (on_cpu && report.verdict_of(framework) == Verdict::cpu))
       continue;
     admission.notices.push_back(framework_notice(framework, report, only_a_guess));

@@ -21,7 +21,18 @@ bool stops_import(const Effects& effects) {
 }
 
 bool has_gpu_from_parent(const Question& question) {
-  return question.parent == nullptr || question.parent->verdict == Verdict::gpu;
+  return question.parent == nullptr || question.parent->is_unobstructed();
+}
+
+/// Whether somebody has chosen the CPU twin of a framework by its name: a package that requires it, or a user who has
+/// another framework. It is no choice where the question says otherwise.
+bool is_deliberate_cpu_build(const Component& framework, const Facts& facts) {
+  const Origin& origin = framework.origin;
+  if (has(facts.search.asked, framework.name) || (facts.backend == Backend::gpu && !has_gpu_engine(facts)))
+    return false;
+  if (origin.distribution.ends_with("-cpu") && facts.frameworks.size() > 1) return true;
+  return origin.is_brought_along && !origin.conda &&
+         !has(Strings{"", origin.distribution}, facts.knowledge->advised_distribution(framework));
 }
 
 Findings cpu_build_findings(const Question& question) {
@@ -39,7 +50,11 @@ Findings cpu_build_findings(const Question& question) {
     finding.severity = Severity::info;
     return {finding};
   }
-  if (!has_gpu_engine(facts)) finding.severity = Severity::error;
+  if (is_deliberate_cpu_build(component, facts)) {
+    finding.severity = Severity::info;
+  } else if (!has_gpu_engine(facts)) {
+    finding.severity = Severity::error;
+  }
   finding.remedies = install_other_build(component, facts);
   if (finding.remedies.empty()) finding.remedies = {use_other};
   return {finding};
@@ -75,6 +90,8 @@ Assessment assess_build(const Question& question) {
     case BuildKind::cpu:
       return {cpu_build_findings(question), {{Step::importing, Loss::gpu}}};
     default:
+      // A package may link a framework, or name a GPU library, and yet have been built for the CPU alone.
+      if (component.is_package() && !component.described && component.code.has_no_kernels) return {};
       return {.evidence = {Point::gpu_build}};
   }
 }
@@ -133,7 +150,8 @@ Assessment assess_loads(const Question& question, const SortedFaults& faults) {
   Assessment assessment{misfit_findings(question, faults.misfits), faults.effects};
   // What else a build for another release lacks is no cause of its own.
   if (!has_error(assessment.findings)) append(assessment.findings, library_findings(component, faults.own, facts));
-  if (component.replayed || component.pinning) assessment.evidence.insert(Point::libraries);
+  if ((component.replayed || component.pinning) && backend_of(component).knows_releases(component))
+    assessment.evidence.insert(Point::libraries);
   if (is_imported) return assessment;
   append(assessment.findings, numpy_findings(component, facts));
   if (component.is_package())
@@ -196,6 +214,17 @@ Findings doubt_findings(const Question& question, const std::vector<Fault>& doub
   return findings;
 }
 
+/// Whether a component goes on without a GPU. A framework does, and a package that loads into one follows that.
+std::optional<bool> has_cpu_path(const Component& component, const Facts& facts) {
+  const Settings& settings = component.settings;
+  if (component.kind == BuildKind::cpu) return true;
+  if (settings.requires_gpu && !settings.selects_cpu && judges_cards(facts)) return false;
+  if (component.quirks.cpu_path) return component.quirks.cpu_path;
+  if (component.data->is_framework || component.parent) return true;
+  // To ask for the CPU is to say that a program of one's own can run there.
+  return component.is_native() ? std::optional(facts.backend == Backend::cpu) : std::nullopt;
+}
+
 /// There is none unless the other rules have nothing to go by.
 std::optional<Assessment> assess_unexaminable(const Question& question) {
   const auto& [component, facts, parent, is_imported] = question;
@@ -229,8 +258,7 @@ bool is_incidental_cpu_build(const Component& component, const Facts& facts) {
 Situation situation_of(const Question& question) {
   const auto& [component, facts, parent, is_imported] = question;
   Situation situation{.parent = parent};
-  const Settings& settings = component.settings;
-  situation.has_cpu_path = !(settings.requires_gpu && !settings.selects_cpu && judges_cards(facts));
+  situation.has_cpu_path = has_cpu_path(component, facts);
   if (facts.scope == Scope::build_only || (facts.node && !facts.node->judges_driver))
     situation.unjudged.insert(Point::driver);
   if (facts.scope == Scope::build_only || (facts.node && !facts.node->judges_cards))
@@ -259,17 +287,16 @@ Assessment assess(const Question& question) {
     append(assessment.findings, backend_of(component).run_time_findings(component, facts));
   }
   append(assessment.findings, symbol_clash_findings(component));
-  assessment.evidence.insert(all_points.begin(), all_points.end());  // NET
 
   const Outcome so_far = fold(assessment, situation_of(question));
-  if (component.is_package() && so_far.verdict == Verdict::gpu) {
+  if (component.is_package() && so_far.is_unobstructed()) {
     if (!has_finding(assessment.findings, FindingId::extension_mismatch))
       append(assessment.findings, other_headers_findings(question));
     if (!component.moved_assertion.empty() && !is_imported) assessment.effects.push_back(unknown_from_import);
     append(assessment.findings, doubt_findings(question, faults.doubtful));
   }
   if (!component.is_package() &&
-      (so_far.verdict == Verdict::gpu || (so_far.doubtful_stage == Stage::computing && so_far.gpu_count > 0)))
+      (so_far.is_unobstructed() || (so_far.doubtful_stage == Stage::computing && so_far.gpu_count > 0)))
     append(assessment.findings, pinning_findings(component, facts));
   return assessment;
 }

@@ -31,14 +31,17 @@ Finding no_framework_finding(const Facts& facts) {
   const Phrase message = !absent.empty() ? say::library::missing(listing(absent), absent.size())
                          : facts.python  ? say::search::no_framework()
                                          : say::search::no_program();
-  Finding finding{FindingId::no_framework,
-                  facts.scope == Scope::build_only || !absent.empty() ? Severity::error : Severity::info, message};
+  Finding finding{FindingId::no_framework, facts.search.needs_a_verdict ? Severity::warning : Severity::info, message};
+  // `--build-only` has nothing else to examine.
+  if (!absent.empty() || (facts.scope == Scope::build_only && facts.search.medium == Medium::environment))
+    finding.severity = Severity::error;
   if (facts.python) {
     finding.notes = {absent.empty() ? say::search::asked_for(facts.python->executable,
                                                              listing(facts.knowledge->all(&PackageData::title)))
                                     : say::search::asked_for_it(facts.python->executable)};
   }
-  finding.remedies = {manual(say::search::activate())};
+  if (finding.severity == Severity::info) finding.notes.push_back(say::search::only_host());
+  finding.remedies = {manual(facts.search.medium == Medium::lock ? say::search::name_lock() : say::search::activate())};
   return finding;
 }
 
@@ -61,6 +64,9 @@ Findings search_findings(const Facts& facts) {
   }
   if (!search.absent_frameworks.empty() || facts.all().empty()) return {no_framework_finding(facts)};
   Findings findings;
+  if (!search.guessed_command.empty()) {
+    findings.push_back(unchecked(say::search::guess(search.guessed_command), {}, manual(say::search::name_program())));
+  }
   for (const Observed& framework : facts.frameworks) {
     if (!search.verifies || !framework.is_native()) continue;
     findings.push_back({FindingId::not_checked,
@@ -123,7 +129,7 @@ Findings shared_memory_findings(const Report& report) {
   const auto& size = report.host.system.shared_memory_bytes;
   Strings users;
   for (const Observed* one : report.all()) {
-    if (one->quirks.uses_shared_memory && report.verdict_of(*one) == Verdict::gpu) users.push_back(one->title);
+    if (one->quirks.uses_shared_memory && report.outcome_of(*one).is_unobstructed()) users.push_back(one->title);
   }
   if (!size || *size >= least_bytes || users.empty()) return {};
   const std::string container = report.host.system.container.value_or("");

@@ -25,18 +25,25 @@ Judgement judge(const Question& question) {
   const Assessment assessment = assess(question);
   Outcome predicted = fold(assessment, situation_of(question));
   predicted.basis = basis_of(component);
-  Judgement judgement =
-      component.trial ? judge_with_trial(question, assessment, predicted) : Judgement{predicted, assessment.findings};
-  for (Finding& finding : judgement.findings)
+  return component.trial ? judge_with_trial(question, assessment, predicted)
+                         : Judgement{predicted, assessment.findings};
+}
+
+/// A fault in an optional part of a framework is a warning at most.
+void add_findings_of(const Component& component, Findings findings, Report& report) {
+  for (Finding& finding : findings) {
     (component.is_package() ? finding.package : finding.framework) = component.name;
-  return judgement;
+    if (component.origin.is_optional) finding.severity = std::min(finding.severity, Severity::warning);
+  }
+  append(report.findings, findings);
 }
 
 }  // namespace
 
 Report evaluate(Facts facts) {
   Report report{std::move(facts)};
-  Findings findings = container_findings(report);
+  Findings& findings = report.findings;
+  findings = container_findings(report);
   append(findings, search_findings(report));
   append(findings, fix_findings(report));
   append(findings, findings_of_host(report));
@@ -44,15 +51,19 @@ Report evaluate(Facts facts) {
     const Observed* parent = report.parent_of(*component);
     Judgement judgement = judge({*component, report, parent != nullptr ? &report.outcome_of(*parent) : nullptr});
     report.outcomes.push_back(std::move(judgement.outcome));
-    append(findings, judgement.findings);
+    add_findings_of(*component, std::move(judgement.findings), report);
+    add_findings_of(*component, concluding_findings(*component, report), report);
   }
   if (report.search.unread.empty() && gpu_matters(report)) {
     append(findings, clash_findings(report));
     append(findings, shared_memory_findings(report));
     for (const Vendor vendor : all_vendors) backend_of(vendor).add_environment_findings(findings, report);
   }
+  // A cause comes before the news that something could not be checked.
+  std::stable_partition(findings.begin(), findings.end(),
+                        [](const Finding& one) { return one.id != FindingId::not_checked; });
   sort_by_severity(findings);
-  report.findings = std::move(findings);
+
   return report;
 }
 

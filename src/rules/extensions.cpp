@@ -1,4 +1,5 @@
 // Whether a package was built for the framework that it loads into.
+#include "python/requirement.h"
 #include "rules/rules.h"
 
 namespace gpuprep {
@@ -10,8 +11,14 @@ std::string unmet_requirement(const Component& package) {
   if (!release) return "";
   for (const std::string& name : package.parent->data->distributions) {
     const auto pin = package.origin.pins.find(name);
-    const auto range = pin != package.origin.pins.end() ? VersionRange::parse(pin->second) : std::nullopt;
-    if (range && !range->contains(*release)) return name + (package.origin.conda ? " " : "") + pin->second;
+    if (pin == package.origin.pins.end() || pin->second.empty()) continue;
+    if (package.origin.conda) {
+      const auto range = VersionRange::parse(pin->second);
+      if (range && !range->contains(*release)) return name + " " + pin->second;
+    } else if (const auto wanted = Requirement::parse(name + pin->second);
+               wanted && !wanted->allows(*package.parent->version)) {
+      return wanted->str();
+    }
   }
   return "";
 }

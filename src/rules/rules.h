@@ -33,6 +33,11 @@ Situation situation_of(const Question& question);
 /// Lets the component's trial confirm or correct what `assess` has predicted.
 Judgement judge_with_trial(const Question& question, const Assessment& assessment, const Outcome& predicted);
 
+// conclusions.cpp
+
+/// What must still be said of a component's verdict. The report has that, and the findings so far.
+Findings concluding_findings(const Observed& component, const Report& report);
+
 // libraries.cpp
 
 /// One finding for each cause among the faults, with their effects.

@@ -105,17 +105,31 @@ bool was_predicted(const Observed& component, const Outcome& predicted) {
   return predicted.verdict != Verdict::unknown && component.loads.traced.empty();
 }
 
+/// What is left of a prediction once a trial has passed a stage, with the evidence that this gives. A trial proves only
+/// the stages that it ran.
+Assessment refuted_by(Stage stage, const Assessment& predicted, const Quirks& quirks) {
+  const bool has_computed = stage == Stage::computing;
+  Assessment left{predicted.findings, {}, predicted.evidence};
+  const auto is_passed = [&](const Effect& effect) { return has_computed || effect.step != Step::computing; };
+  std::erase_if(left.findings, [&](const Finding& finding) {
+    const bool is_claim = finding.severity == Severity::error || finding.id == FindingId::cpu_only_build ||
+                          finding.id == FindingId::not_checked;
+    return is_claim && std::all_of(finding.effects.begin(), finding.effects.end(),
+                                   [&](const Effect& effect) { return effect.device || is_passed(effect); });
+  });
+  // It computes on one device, so what is said of the others stands.
+  for (Finding& finding : left.findings)
+    std::erase_if(finding.effects, [&](const Effect& effect) { return !effect.device && is_passed(effect); });
+  left.evidence.insert(Point::gpu_build);
+  if (has_computed || !quirks.lists_with_old_driver) left.evidence.insert(Point::driver);
+  if (has_computed) left.evidence.insert({Point::libraries, Point::code});
+  return left;
+}
+
 Judgement after_pass(const Question& question, const Assessment& assessment, const Outcome& predicted) {
   const Observed& component = question.component;
   const Trial& trial = *component.trial;
-  Assessment shown{assessment.findings, {}, assessment.evidence};
-  std::erase_if(shown.findings, [](const Finding& finding) {
-    return finding.severity == Severity::error || finding.id == FindingId::cpu_only_build ||
-           finding.id == FindingId::not_checked;
-  });
-  for (Finding& finding : shown.findings)
-    std::erase_if(finding.effects, [](const Effect& effect) { return !effect.device; });
-  shown.evidence.insert(all_points.begin(), all_points.end());  // NET
+  Assessment shown = refuted_by(trial.stage, assessment, component.quirks);
   Outcome outcome = fold(shown, situation_in_trial(question));
 
   std::optional<bool> held;
@@ -126,7 +140,11 @@ Judgement after_pass(const Question& question, const Assessment& assessment, con
     held = false;
     shown.findings.push_back(contradiction(component, predicted, outcome.verdict));
   }
-  outcome.gpu_count = held == true ? predicted.gpu_count : trial.gpu_count.value_or(outcome.gpu_count.value_or(0));
+  if (held == true) {
+    outcome.gpu_count = predicted.gpu_count;
+  } else if (outcome.is_unobstructed() && trial.gpu_count) {
+    outcome.gpu_count = trial.gpu_count;
+  }
   outcome.doubtful_stage = predicted.doubtful_stage;
   return concluded(outcome, trial, held, shown.findings);
 }
@@ -137,8 +155,9 @@ Judgement after_failure(const Question& question, const Assessment& assessment, 
   const bool lists_none = trial.result == TrialResult::no_gpu;
   const Step step =
       std::array{Step::importing, Step::starting_runtime, Step::computing}.at(static_cast<size_t>(trial.stage));
-  Outcome outcome =
-      fold({.effects = {{step, lists_none ? Loss::gpu : Loss::everything}}}, situation_in_trial(question));
+  Situation situation = situation_in_trial(question);
+  situation.devices.reset();  // Which devices it lists has been seen.
+  Outcome outcome = fold({.effects = {{step, lists_none ? Loss::gpu : Loss::everything}}}, situation);
 
   Findings findings = assessment.findings;
   std::erase_if(findings, [](const Finding& finding) { return finding.id == FindingId::not_checked; });

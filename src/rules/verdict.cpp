@@ -44,8 +44,17 @@ Stage doubtful_stage_of(const Effects& effects) {
 }
 
 Verdict verdict_after(const Effect& effect, const Situation& situation) {
-  if (effect.lost == Loss::unknown) return Verdict::unknown;
-  return effect.lost == Loss::gpu && situation.has_cpu_path ? Verdict::cpu : Verdict::fails;
+  if (effect.lost == Loss::everything) return Verdict::fails;
+  if (effect.lost == Loss::unknown || !situation.has_cpu_path) return Verdict::unknown;
+  return *situation.has_cpu_path ? Verdict::cpu : Verdict::fails;
+}
+
+/// The points that are judged, and have no evidence.
+std::vector<Point> open_points(const Assessment& assessment, const Situation& situation) {
+  std::vector<Point> open(all_points.begin(), all_points.end());
+  std::erase_if(open,
+                [&](Point point) { return assessment.evidence.contains(point) || situation.unjudged.contains(point); });
+  return open;
 }
 
 /// How many GPUs a component says that it has when `effect` has struck.
@@ -57,13 +66,6 @@ std::optional<int> count_after(const Effect& effect, std::optional<int> listed, 
 }
 
 }  // namespace
-
-std::vector<Point> open_points(const Assessment& assessment, const Situation& situation) {
-  std::vector<Point> open(all_points.begin(), all_points.end());
-  std::erase_if(open,
-                [&](Point point) { return assessment.evidence.contains(point) || situation.unjudged.contains(point); });
-  return open;
-}
 
 Outcome fold(const Assessment& assessment, const Situation& situation) {
   Outcome outcome;
@@ -77,14 +79,18 @@ Outcome fold(const Assessment& assessment, const Situation& situation) {
 
   const auto first = std::min_element(effects.begin(), effects.end(), comes_before);
   outcome.rests_on_import = first != effects.end() && first->step == Step::importing && first->lost != Loss::gpu;
-  if (!outcome.rests_on_import && situation.parent != nullptr && situation.parent->verdict != Verdict::gpu) {
-    outcome.verdict = situation.parent->verdict;
-    outcome.gpu_count = situation.parent->gpu_count;
+  const Outcome* parent = situation.parent;
+  if (!outcome.rests_on_import && parent != nullptr && !parent->is_unobstructed()) {
+    outcome.verdict = parent->verdict;
+    outcome.gpu_count = parent->gpu_count;
     outcome.usable.clear();
   } else if (first != effects.end()) {
     outcome.verdict = verdict_after(*first, situation);
     outcome.gpu_count = count_after(*first, listed, situation);
-  } else if (open_points(assessment, situation).empty()) {
+  } else {
+    outcome.open_points = open_points(assessment, situation);
+    if (outcome.open_points.empty() && parent != nullptr) outcome.open_points = parent->open_points;
+    if (!outcome.open_points.empty()) return outcome;
     outcome.verdict = Verdict::gpu;
     if (listed) outcome.gpu_count = situation.stated_count.value_or(*listed);
   }

@@ -95,6 +95,7 @@ class InstalledSource final : public FactSource {
   Result<void> find_program(const Launch& launch) {
     return find_program_to_examine(request_.target, launch, context_, cache_).map([&](Program found) {
       program_ = std::move(found);
+      if (program_.only_a_guess && !request_.is_for_launch) guessed_command_ = paths::name(launch.program.front());
       for (const Vendor vendor : all_vendors)
         observers_[vendor] = backend_of(vendor).observer(installation(), context_, probe_);
     });
@@ -140,6 +141,7 @@ class InstalledSource final : public FactSource {
     facts.search.asked = program_.asked;
     facts.search.python_problem = program_.python_problem;
     facts.search.pending_runner = program_.pending_runner;
+    facts.search.guessed_command = guessed_command_;
     facts.python = program_.python;
     facts.fix = scenario.fix.value_or(program_.fix);
     facts.interrupted_fix = program_.interrupted_fix;
@@ -275,6 +277,7 @@ class InstalledSource final : public FactSource {
   ObjectCache cache_;
   HostProbe probe_;
   Program program_;
+  std::string guessed_command_;
   std::map<Vendor, std::unique_ptr<VendorObserver>> observers_;
   std::optional<Replay> last_;
   std::map<Soname, std::string> usual_paths_;  ///< The file that each name leads to with no repair.

@@ -1,6 +1,7 @@
 #include "packages/hooks/hooks.h"
 #include "targets/locked_releases.h"
 #include "targets/targets.h"
+#include "vendors/vendors.h"
 
 namespace gpuprep {
 namespace {
@@ -53,6 +54,8 @@ Result<Facts> observe_lock(const DoctorRequest& request, const Context& context)
   Facts facts = facts_of_request(request, *knowledge);
   facts.search.medium = Medium::lock;
   add_locked_releases(facts, std::move(python), *packages, platform);
+  facts.host = with_modelled_runtimes(facts.host);
+  facts.vendor = vendor_in_use(facts);
   return facts;
 }
 

@@ -36,17 +36,18 @@ OpenedTarget open_lock(const DoctorRequest& request, Context context) {
   return std::make_unique<FixedFacts>(std::move(*facts), std::move(context));
 }
 
-/// The words of a command from its container engine on. There are none if it starts no container.
-Strings container_command(const Target& target, const Filesystem& files) {
-  const Strings& command = target.command;
-  const auto is_engine = [](const std::string& word) {
-    return has(Strings{"docker", "podman", "nerdctl", "apptainer", "singularity", "enroot", "ch-run", "shifter"},
-               paths::name(word));
-  };
-  const auto engine = !command.empty() && paths::name(command[0]) == "sudo" ? command.begin() + 1 : command.begin();
-  if (target.python || engine == command.end() || !is_engine(*engine)) return {};
-  if (command.size() == 1 && names_local_file(files, target)) return {};
-  return {engine, command.end()};
+/// The words of a command from its container engine on. There are none if it starts no container. `command` has been
+/// seen through wrappers such as `env`. The options of `sudo` and of a cluster's launchers are not known, so the
+/// engine is looked for among all their words, up to an interpreter.
+Strings container_command(const Target& target, const Strings& command, const Filesystem& files) {
+  const Strings engines{"docker", "podman", "nerdctl", "apptainer", "singularity", "enroot", "ch-run", "shifter"};
+  const Strings launchers{"sudo", "doas", "srun", "salloc", "mpirun", "mpiexec", "jsrun", "aprun"};
+  if (target.python || command.empty() || (target.command.size() == 1 && names_local_file(files, target))) return {};
+  const auto end = has(launchers, paths::name(command.front())) ? command.end() : command.begin() + 1;
+  for (auto word = command.begin(); word != end && !paths::name(*word).starts_with("python"); ++word) {
+    if (has(engines, paths::name(*word))) return {word, command.end()};
+  }
+  return {};
 }
 
 OpenedTarget open_container_command(const DoctorRequest& request, const Strings& command, const Context& context) {
@@ -68,6 +69,10 @@ Facts facts_of_request(const DoctorRequest& request, std::shared_ptr<const Knowl
   facts.scope = request.scope;
   facts.backend = request.backend;
   facts.search.verifies = request.verify;
+  const Target& target = request.target;
+  const bool is_named =
+      target.python || !target.command.empty() || !target.libraries.empty() || request.subject.count() > 0;
+  facts.search.needs_a_verdict = !request.is_for_launch && (is_named || request.backend == Backend::gpu);
   facts.node = request.node;
   if (request.node) facts.host = request.node->host;
   return facts;
@@ -79,10 +84,10 @@ OpenedTarget open_target(DoctorRequest request, const Context& context) {
     if (is_own_host) judge_for_this_host(request, context);
     return request.subject.lock ? open_lock(request, context) : open_root(std::move(request), is_own_host, context);
   }
-  if (const Strings command = container_command(request.target, *context.files); !command.empty())
+  const Launch launch = see_through(request.target.command, context.environment, *context.files, context.spawn);
+  if (const Strings command = container_command(request.target, launch.program, *context.files); !command.empty())
     return open_container_command(request, command, context);
-  return open_installed(
-      request, see_through(request.target.command, context.environment, *context.files, context.spawn), context);
+  return open_installed(request, launch, context);
 }
 
 }  // namespace gpuprep

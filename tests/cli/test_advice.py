@@ -12,8 +12,8 @@ import tomllib
 from packaging.requirements import Requirement
 from packaging.version import Version
 
-from miniature.layout import library, write
-from miniature.packages import gpu_code, install, module, with_extensible_pytorch
+from miniature.layout import gpu_code, library, write
+from miniature.packages import install, module, with_extensible_pytorch
 from sim.machine import A100, K80, P100, RTX5090, V100, Machine
 
 pytestmark = pytest.mark.skipif(

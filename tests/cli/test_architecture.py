@@ -6,14 +6,34 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 SOURCES = [path for path in (ROOT / "src").rglob("*") if path.suffix in (".h", ".cpp", ".c")]
 
+# Where else than in vendors/ the code names a vendor, and why.
+VENDOR_VALUES = {
+    "model/": "the values that the two backends fill in",
+    "knowledge/": "the readers of knowledge/vendors/",
+    "packages/hooks/": "a framework's own files say whose GPUs it was built for",
+    "packages/inventory_cache.cpp": "it writes fields out",
+    "report/doctor_json.cpp": "it writes fields out",
+}
+NVIDIA_ALONE = {
+    "advice/": "the table of releases has only CUDA builds",
+    "targets/locked_releases.cpp": "it describes releases from that table",
+    "engine/fix_install.cpp": "it installs those releases, and NVIDIA's wheels overwrite each other",
+    "packages/inventory.cpp": "NVIDIA's library wheels are not packages, and lend their CUDA to what links them",
+    "report/saved_report.cpp": "the oldest reports know no other vendor",
+}
+
 
 def matching(pattern, paths):
     return {str(path.relative_to(ROOT)) for path in paths if re.search(pattern, path.read_text())}
 
 
+def sources_in(*directories):
+    return [path for path in SOURCES if path.relative_to(ROOT).parts[1] in directories]
+
+
 def test_directories_are_those_of_the_architecture_and_include_only_upwards():
     order = re.findall(r"^\| `(\w+)/` \|", (ROOT / "ARCHITECTURE.md").read_text(), re.MULTILINE)
-    assert set(order) == {path.name for path in (ROOT / "src").iterdir() if path.is_dir()}
+    assert set(order) == {path.relative_to(ROOT).parts[1] for path in SOURCES}
     for path in SOURCES:
         included = set(re.findall(r'^#include "(\w+)/', path.read_text(), re.MULTILINE))
         assert included <= set(order[: order.index(path.relative_to(ROOT).parts[1]) + 1]), path
@@ -28,15 +48,58 @@ def test_only_a_frameworks_own_files_name_it():
         assert found == {"src/packages/hooks/hooks.cpp"}, name  # The table of hooks.
 
 
-def test_shared_code_does_not_tell_the_vendors_apart():
-    own = r"src/(model|knowledge|vendors|packages/hooks)/|/(cuda|rocm|hip_runtimes|toolkit|toolkit_rules)\.\w+$"
-    shared = [path for path in SOURCES if not re.search(own, str(path.relative_to(ROOT)))]
-    found = matching(r"Vendor::(amd|nvidia)|BuildKind::rocm|vendors/amd/|[.>](amd|kfd|gfx|hip|rocm)\b", shared)
-    assert found == {"src/packages/inventory_cache.cpp", "src/report/doctor_json.cpp"}  # They only write fields out.
+def places_that_name(pattern, listed):
+    """The listed places that have a match, and each other file outside vendors/ that has one."""
+    names = {name.removeprefix("src/") for name in matching(pattern, SOURCES)}
+    places = {next((place for place in listed if name.startswith(place)), name) for name in names}
+    return {place for place in places if not place.startswith("vendors/")}
+
+
+def test_only_vendors_and_the_listed_places_name_amd():
+    pattern = r"Vendor::amd|BuildKind::rocm|vendors/amd/|[.>](amd|kfd|gfx|hip|rocm)\b"
+    assert places_that_name(pattern, VENDOR_VALUES) == set(VENDOR_VALUES)
+
+
+def test_only_vendors_and_the_listed_places_name_nvidia():
+    pattern = r"Vendor::nvidia|BuildKind::cuda|vendors/nvidia/|[.>](nvidia|cuda|nvml)\b"
+    assert places_that_name(pattern, VENDOR_VALUES | NVIDIA_ALONE) == {*VENDOR_VALUES, *NVIDIA_ALONE}
+
+
+def test_one_file_gives_verdicts():
+    """Any other mention of a verdict compares with it, or is the default, which is `unknown`."""
+    given = r"(?<![=!]= )(?<!case )\bVerdict::(gpu|cpu|fails)\b|[.>]verdict = "
+    sources = [path for path in SOURCES if path not in sources_in("logs")]  # A log has verdicts of another kind.
+    assert matching(given, sources) == {"src/rules/verdict.cpp"}
+
+
+def test_no_struct_has_more_than_20_fields():
+    counts = {}
+    for path in SOURCES:
+        text = re.sub(r" *//.*", "", path.read_text())
+        for name, body in re.findall(r"(?ms)^(?:struct|class) (\w+)[^;{]*\{\n(.*?)^\};", text):
+            # A function has a parenthesis before its first `=`, `{` or `;`, outside the arguments of any template.
+            plain = re.sub(r"<.*>(?= \w+(\{.*\}| =.*)?;?\n)", "", body)
+            field = r"(?m)^  (?!static|struct|using|enum|friend|bool operator)\w[^(\n]*?[={;]"
+            counts[name] = len(re.findall(field, plain))
+    assert (counts["Effect"], counts["Assessment"]) == (3, 3)  # The patterns do find fields, and no functions.
+    assert {name: count for name, count in counts.items() if count > 20} == {}
+
+
+def test_rules_and_the_search_for_repairs_reach_no_file_and_no_process():
+    rules = sources_in("rules", "repair") + [path for path in sources_in("vendors") if path.match("*_rules.cpp")]
+    assert matching(r"\b(Filesystem|Installation|MachineAccess|ObjectCache|getenv)\b", rules) == set()
+
+
+def test_targets_judge_nothing():
+    assert matching(r"\b(Findings?|Verdict|Report|evaluate)\b", sources_in("targets")) == set()
+
+
+def test_no_finding_is_worded_in_the_code():
+    assert matching(r'Phrase::quoted\((formatted\()?"', SOURCES) == set()
 
 
 def test_what_observes_a_program_looks_at_files_only_through_the_filesystem_it_is_given():
-    observers = ("model", "knowledge", "loader", "python", "vendors", "packages", "rules", "repair", "engine")
-    sources = [path for path in SOURCES if path.relative_to(ROOT).parts[1] in observers]
+    observers = sources_in("model", "knowledge", "loader", "python", "loading", "vendors", "packages", "targets")
     direct = r"real_filesystem|(?<![\w.>:])(l?stat|fopen|opendir|readlink|realpath|mmap)\(|O_RDONLY|fstream"
-    assert matching(direct, sources) == {"src/engine/context.h", "src/vendors/driver_library.h"}
+    found = matching(direct, observers + sources_in("rules", "repair", "engine"))
+    assert found == {"src/targets/context.h", "src/vendors/driver_library.h"}

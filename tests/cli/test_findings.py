@@ -8,7 +8,7 @@ import pytest
 
 from miniature.fixtures import Site
 from miniature.layout import cudnn, library, ptxas, write
-from sim.machine import A100, GIB, K80, RTX5090, T4, T400, Fault, Machine, MigInstance, Process, sim_path
+from sim.machine import A100, B200, GIB, K80, T4, T400, Fault, Machine, MigInstance, Process, sim_path
 from sim.namespace import install_driver
 
 GPU_IS_LOST = 15
@@ -167,7 +167,7 @@ def old_card(site, fires):
 @rule("gpu-arch-unsupported", "warning")
 def card_newer_than_the_build(site, fires):
     ptxas(site.env.site / "nvidia/cuda_nvcc/bin/ptxas", "12.8.93")
-    site.machine = Machine([RTX5090 if fires else A100])
+    site.machine = Machine([B200 if fires else A100])
 
 
 @rule("gpu-ignored", "warning")

@@ -39,7 +39,8 @@ CUFFT = "nvidia/cufft/lib"
 def test_a_card_is_named_in_a_few_words(site, name, capability):
     site.machine = Machine([], driver=None)
     report = site.doctor("--against-gpu", name)
-    assert (report["host"]["gpus"][0]["compute_capability"], report["frameworks"][0]["verdict"]) == (capability, "gpu")
+    assert report["host"]["gpus"][0]["compute_capability"] == capability
+    assert report["frameworks"][0]["verdict"] == ("unknown" if capability == "12.0" else "gpu")  # It has only PTX.
 
 
 @pytest.mark.parametrize(

@@ -6,11 +6,12 @@ import shutil
 
 import pytest
 
-from miniature.layout import library, ptxas, write
-from miniature.packages import C10_NEW, C10_OLD, calls, gpu_code, install, module, with_extensible_pytorch
+from miniature.layout import gpu_code, library, ptxas, write
+from miniature.packages import C10_NEW, C10_OLD, calls, install, module, with_extensible_pytorch
 from sim.machine import A100, H100, RTX5090, T4, Machine
 
 IMPORTS_EXTENSION = "import torch\nfrom . import _ops"
+KERNELS = gpu_code("sm_80")
 OPENS_CUBLAS = '#include <dlfcn.h>\nint opens() { return dlopen("libcublas.so.12", RTLD_NOW) != 0; }'
 PRINT_OPENS = "import ctypes, engine._core as core; print(ctypes.CDLL(core.__file__).opens())"
 
@@ -21,6 +22,8 @@ def c10(site):
 
 
 def extension(site, c10, source, *requirements, name="ext-1.0", needs=()):
+    """It has kernels for the usual card, unless its source has others."""
+    source += "" if ".nv_fatbin" in source else KERNELS
     path = module(site.env.site / name.partition("-")[0] / "_ops.abi3.so", source, needs=[c10, *needs])
     install(site.env, name, IMPORTS_EXTENSION, *requirements)
     return path
@@ -140,6 +143,8 @@ class TestLoading:
             ('torch==2.9.1; extra == "test"', False),
             ("torch~=2.8.0", True),
             ("torch~=2.8", False),
+            ("torch==2", True),
+            ("torch==2.*", False),
         ],
     )
     def test_a_pin_that_is_not_met_is_a_warning_if_all_loads(self, site, c10, requirement, warns):
@@ -166,8 +171,8 @@ class TestLoading:
         assert found(report) == [("extension-mismatch", "warning", "ext")] * (verdict == "unknown")
 
     def test_one_of_several_builds_is_enough(self, site, c10):
-        module(site.env.site / "ext/_ops_torch29.so", calls(C10_NEW), needs=[c10])
-        module(site.env.site / "ext/_ops_torch210.so", calls(C10_OLD), needs=[c10])
+        module(site.env.site / "ext/_ops_torch29.so", calls(C10_NEW) + KERNELS, needs=[c10])
+        module(site.env.site / "ext/_ops_torch210.so", calls(C10_OLD) + KERNELS, needs=[c10])
         install(site.env, "ext-1.0", "import torch")
         report = site.doctor()
         assert (verdicts(report), report["findings"]) == ({"ext": "gpu"}, [])
@@ -176,7 +181,7 @@ class TestLoading:
     def test_a_library_of_another_distribution_may_be_loaded_first(self, site, c10, symbol, causes):
         helper = library(site.env.site / "helper/libhelper.so", "void help() {}" + calls(symbol), needs=[c10])
         install(site.env, "helper-1.0")
-        module(site.env.site / "ext/_ops.abi3.so", calls("help"), needs=[c10, helper])
+        module(site.env.site / "ext/_ops.abi3.so", calls("help") + KERNELS, needs=[c10, helper])
         install(site.env, "ext-1.0", f"import ctypes, torch\nctypes.CDLL({str(helper)!r})\n{IMPORTS_EXTENSION}")
         ids = [one["id"] for one in site.doctor()["findings"] if one["package"] == "ext"]
         assert (ids, imports(site, "ext")) == (causes, not causes)
@@ -189,7 +194,7 @@ class TestLoading:
         )
         site("run", "--framework", "pytorch", "--", "python", "-c", "pass")
         report = site.doctor("--framework", "pytorch")
-        assert (report["frameworks"][0]["verdict"], verdicts(report)) == ("gpu", {"ext": "unknown"})
+        assert (report["frameworks"][0]["trial"]["gpu_count"], verdicts(report)) == (2, {"ext": "unknown"})
 
     def test_a_fault_of_the_parent_is_reported_once(self, site, c10):
         extension(site, c10, calls(C10_OLD))
@@ -218,7 +223,7 @@ class TestLoading:
 
     def test_library_loads_an_extension_into_its_parent(self, site, c10):
         for symbol, expected in [(C10_OLD, []), (C10_NEW, [("extension-mismatch", "error", "libop.so")])]:
-            path = library(site.root / "libop.so", calls(symbol), needs=[c10])
+            path = library(site.root / "libop.so", calls(symbol) + KERNELS, needs=[c10])
             assert found(site.doctor("--library", path)) == expected
 
 
@@ -264,7 +269,7 @@ class TestRun:
         assert site("run", "--", "python", "-c", PRINT_OPENS).stdout == "1\n"
 
     def test_a_library_that_it_names_and_nothing_has_is_optional(self, site):
-        module(site.env.site / "engine/_core.abi3.so", OPENS_CUBLAS.replace("cublas", "nvjpeg"))
+        module(site.env.site / "engine/_core.abi3.so", KERNELS + OPENS_CUBLAS.replace("cublas", "nvjpeg"))
         install(site.env, "engine-1.0")
         assert site.doctor()["findings"] == []
 
@@ -291,7 +296,7 @@ class TestRun:
         site.env.wheel_file("libcudnn.so.9").unlink()
         module(site.env.site / "bindings/_core.abi3.so", OPENS_CUBLAS.replace("cublas.so.12", "cuda.so.1"))
         install(site.env, "bindings-1.0")
-        assert (verdicts(site.doctor()), site.count().returncode) == ({"bindings": "gpu"}, 125)
+        assert (verdicts(site.doctor()), site.count().returncode) == ({"bindings": "unknown"}, 125)
 
     def test_the_only_gpu_package_is_tried_before_the_job_is_refused(self, site):
         without_frameworks(site)
@@ -320,7 +325,7 @@ class TestVerify:
 
     def test_it_settles_a_doubt(self, site):
         cublas = site.env.wheel_file("libcublas.so.12")
-        module(site.env.site / "engine/_core.abi3.so", "", needs=[cublas])
+        module(site.env.site / "engine/_core.abi3.so", KERNELS, needs=[cublas])
         install(site.env, "engine-1.0", f"import ctypes\nctypes.CDLL({str(cublas)!r})")
         assert verdicts(site.doctor()) == {"engine": "unknown"}
         report = site.doctor("--verify")

@@ -61,6 +61,7 @@ class TestWhen:
     def test_an_untested_release_is_imported_only_if_a_gpu_is_required(self, site, imports):
         site.env.release("2.20.0")
         data = "name = 'tensorflow'\nmodule = 'tensorflow'\nsource = 'a test'\ntested = '<2.20'\n"
+        data += "hooks = 'tensorflow'\n"
         trial = "trial = '''\nimport tensorflow as tf\ncount = usable = lambda: len(tf._gpus())\n'''"
         site.variables["GPUPREP_KNOWLEDGE"] = write(site.root / "data/packages/tf.toml", data + trial).parents[1]
         assert (framework(site.doctor()), site("run", *RAN).stdout, imports()) == (("gpu", "untested"), "ran\n", [])
@@ -142,7 +143,9 @@ class TestUnseenRelease:
         report = site.doctor()
         assert (report["status"], framework(report)) == (3, ("unknown", "untested"))
         assert site.count(*GPU).stdout == "2\n"
-        assert (site.doctor()["status"], site.doctor()["frameworks"][0]["gpu_count"]) == (0, 2)
+        # That trial has listed the GPUs, and has not computed.
+        assert (site.doctor()["status"], site.doctor()["frameworks"][0]["gpu_count"]) == (3, 2)
+        assert (site.doctor("--verify")["status"], site.doctor()["status"]) == (0, 0)
 
     def test_a_file_that_is_on_record_and_gone_is_a_broken_install(self, site):
         renamed_release(site)

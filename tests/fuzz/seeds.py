@@ -8,8 +8,7 @@ import subprocess
 from pathlib import Path
 
 from miniature import bundles
-from miniature.layout import compiled
-from miniature.packages import gpu_code
+from miniature.layout import compiled, gpu_code
 from sim.machine import A100, T4, Machine, MigInstance
 
 ROOT = Path(__file__).parents[2]

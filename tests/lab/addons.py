@@ -13,6 +13,7 @@ from lab import store
 from lab.copies import link_copy
 from lab.environments import alone
 from lab.scene import Scene, change
+from miniature.layout import gpu_code
 
 
 @change
@@ -55,10 +56,11 @@ def _record(scene: Scene, name: str) -> None:
 
 @change
 def tiny_extension(scene: Scene, compiled_in: str) -> None:
-    """Installs programs/tiny_extension.cpp, compiled against the PyTorch of that environment."""
+    """Installs programs/tiny_extension.cpp, compiled against the PyTorch of that environment, with sm_80 code."""
     source = store.PROGRAMS / "tiny_extension.cpp"
     torch = scene.site_of(compiled_in) / "torch"
-    key = hashlib.sha256(source.read_bytes() + (torch / "version.py").read_bytes()).hexdigest()[:16]
+    kernels = gpu_code("sm_80").encode()
+    key = hashlib.sha256(source.read_bytes() + kernels + (torch / "version.py").read_bytes()).hexdigest()[:16]
     built = store.folder("fakes") / f"tiny-extension-{key}.so"
     if not built.exists():
         draft = built.with_suffix(f".{os.getpid()}")
@@ -70,7 +72,8 @@ def tiny_extension(scene: Scene, compiled_in: str) -> None:
             f"-I{python_headers(scene)}",
             f"-L{torch}/lib",
         ]
-        subprocess.run([store.tool("c++"), *options, source, "-ltorch_cpu", "-lc10", "-o", draft], check=True)
+        command = [store.tool("c++"), *options, source, "-xc++", "-", "-ltorch_cpu", "-lc10", "-o", draft]
+        subprocess.run(command, input=kernels, check=True)
         draft.replace(built)
     (scene.site / "tiny_extension.so").hardlink_to(built)
     _record(scene, "tiny_extension")

@@ -7,7 +7,7 @@ import subprocess
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from lab import product
+from lab import limits, product
 from lab.judge import Answer
 from lab.product import Report
 
@@ -52,6 +52,10 @@ def _compile_step(entry: Report, answer: Answer, report: Report) -> Iterator[str
 def _verdict(entry: Report, answer: Answer, not_run: Sequence[str]) -> Iterator[str]:
     name, verdict, count = entry["name"], entry["verdict"], entry["gpu_count"]
     possible = (answer.verdict, "fails") if not_run else (answer.verdict,)
+    # Doctor may leave open only what the stand-in leaves open too.
+    ran_only_ptx = any(step.startswith(limits.PTX_COMPILATION) for step in not_run)
+    if verdict == "unknown" and entry["open_points"] == ["code"] and ran_only_ptx:
+        return
     # ONNX Runtime has no list of GPUs, so one whose session raises has given no count.
     countable = count is not None and name != "onnxruntime"
     counts = [answer.gpu_count] if answer.nvml_count is None else [answer.gpu_count, answer.nvml_count]
@@ -84,7 +88,8 @@ def prediction(
         found.append(f"false alarm: {product.summary(report)}")
     if not all_work and not report["findings"]:
         found.append("there is no GPU for the program, and no finding says why")
-    if status != (1 if errors else 0):
+    undecided = any(entry["verdict"] == "unknown" for entry in entries.values())
+    if status != (1 if errors else 3 if undecided else 0):
         found.append(f"doctor exits {status} with {len(errors)} errors")
     return Judgement(found, sorted({step for steps in not_run.values() for step in steps}))
 

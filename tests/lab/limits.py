@@ -17,6 +17,7 @@ from lab import libraries
 from lab.judge import Answer
 from lab.scene import Scene
 
+PTX_COMPILATION = "the driver's compilation of PTX"
 _NEEDED_BY = {"cublas": "a matrix product", "cublasLt": "a matrix product", "cudnn": "a convolution"}
 
 
@@ -54,7 +55,7 @@ def _cards(scene: Scene, answer: Answer) -> Iterator[str]:
     for kind, uuid in answer.modules:
         card = next(gpu for gpu in scene.machine.gpus if gpu.uuid == uuid)
         if kind == "ptx":
-            yield f"the driver's compilation of PTX for the {card.name}"
+            yield f"{PTX_COMPILATION} for the {card.name}"
         # From cuDNN's support matrix.
         if float(card.capability) < 7.5 and _cudnn_version(scene.source) >= (9, 11):
             yield f"cuDNN's own kernels on the {card.name}, which NVIDIA no longer lists for it"

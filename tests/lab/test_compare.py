@@ -4,7 +4,7 @@ from subprocess import CompletedProcess
 
 import pytest
 
-from lab import compare
+from lab import compare, limits
 from lab.judge import Answer
 
 GPU = Answer("compile", finished=True, compiled=True, gpu_count=2, mapped=["/env/libcudnn.so.9"])
@@ -21,7 +21,8 @@ def finding(name="library-missing", severity="error", repairable=False, framewor
 
 def entry(verdict, count=None, cudnn="/env/libcudnn.so.9", name="tensorflow"):
     count = (0 if verdict == "cpu" else 2) if count is None else count
-    return {"name": name, "verdict": verdict, "gpu_count": count, "libraries": [{"soname": "cudnn", "path": cudnn}]}
+    libraries = [{"soname": "cudnn", "path": cudnn}]
+    return {"name": name, "verdict": verdict, "gpu_count": count, "libraries": libraries, "open_points": ["code"]}
 
 
 def outcome(said, answer, *findings, not_run=(), status=None):
@@ -40,6 +41,14 @@ def test_only_the_frameworks_own_verdict_agrees(verdict, answer):
 def test_a_step_that_was_not_run_leaves_both_success_and_failure_unjudged():
     assert outcome(entry("fails"), GPU, finding(), not_run=LIMIT) == "unjudged"
     assert outcome(entry("gpu"), GPU, not_run=LIMIT) == "unjudged"
+
+
+def test_doctor_may_leave_open_only_the_code_that_the_stand_in_does_not_compile():
+    ptx = [f"{limits.PTX_COMPILATION} for the card"]
+    assert outcome(entry("unknown"), GPU, not_run=ptx, status=3) == "unjudged"
+    assert outcome(entry("unknown"), GPU, not_run=ptx, status=0) == "disagreed"
+    assert outcome(entry("unknown"), GPU, not_run=LIMIT, status=3) == "disagreed"
+    assert outcome(entry("unknown") | {"open_points": ["driver"]}, GPU, not_run=ptx, status=3) == "disagreed"
 
 
 @pytest.mark.parametrize(

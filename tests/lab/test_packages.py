@@ -25,7 +25,8 @@ def judged(scene, name, *arguments, failure=None):
     assert real.stdout.endswith("works\n") if failure is None else failure in real.stderr, real.stderr[-2000:]
     status, report = product.doctor(scene)
     (entry,) = [one for one in report["packages"] if one["name"].startswith(name)]
-    assert (entry["verdict"], status) == (("gpu", 0) if failure is None else ("fails", 1)), product.summary(report)
+    expected = ("gpu", 0) if failure is None else ("fails", 0 if name == "triton" else 1)  # PyTorch works without it.
+    assert (entry["verdict"], status) == expected, product.summary(report)
     return report
 
 
@@ -137,7 +138,7 @@ class TestVariables:
     def test_bitsandbytes_is_told_another_cuda(self, stage, value, failure, cause):
         scene = stage(TORCH, [addons.added("bitsandbytes==0.50.2", "packaging"), c.variable("BNB_CUDA_VERSION", value)])
         report = judged(scene, "bitsandbytes", failure=failure)
-        cures = [(one["id"], one["help"]) for one in report["findings"]]
+        cures = [(one["id"], one["help"]) for one in report["findings"] if one["severity"] != "info"]
         assert cures == [(cause, ["let it choose: `unset BNB_CUDA_VERSION`"])] * bool(cause)
 
     @large

@@ -64,7 +64,8 @@ def test_a_plugin_for_the_next_cuda_is_not_a_cpu_build(stage):
         edit(record / "RECORD", b"xla_cuda13", b"xla_cuda14")
         edit(record / "entry_points.txt", b"xla_cuda13", b"xla_cuda14")
     assert (judge.ask(scene, "jax").verdict, verdict(scene)) == ("gpu", ("unknown", "untested"))
-    assert (under_run(scene, "jax"), verdict(scene)) == ("gpu", ("gpu", "trial"))
+    # The trial has listed the GPU, which says nothing of the code that the plugin has for it.
+    assert (under_run(scene, "jax"), verdict(scene)) == ("gpu", ("unknown", "trial"))
 
 
 def test_a_part_that_is_not_installed_is_no_new_layout(stage):
@@ -143,8 +144,8 @@ class TestNativeCode:
 
 def test_what_users_report_of_a_card_is_a_warning_that_cites_them(stage):
     _, report = examine.doctor(stage(ENVIRONMENTS[QUICK], [changes.reach_libraries(), changes.cards("RTX5090")]))
-    (finding,) = report["findings"]
-    assert finding["severity"] == "warning"
+    finding, unchecked = report["findings"]
+    assert (finding["severity"], unchecked["id"]) == ("warning", "not-checked")
     assert re.search("users report .*CUDA_ERROR_INVALID_PTX .*tensorflow#99592", finding["notes"][0])
 
 

@@ -6,6 +6,7 @@ What TensorFlow itself does is the lab's business.
 
 import functools
 import shutil
+import struct
 import subprocess
 import sys
 import tempfile
@@ -46,6 +47,20 @@ def library(path, source="", *options, soname=None, needs=(), versions=None):
     if versions:
         options.append(f"-Wl,--version-script={write(Path(_scratch.name, str(hash(versions))), versions)}")
     return write(path, compiled(source, *options))
+
+
+def gpu_code(*containers):
+    """C for a `.nv_fatbin` section. Each container is a text such as "sm_80 compute_90"."""
+    section = b""
+    for container in containers:
+        entries = b""
+        for name in container.split():
+            number, flags = int(name.partition("_")[2].rstrip("a")), 0x100000 * name.endswith("a")
+            entries += struct.pack("<HHIQ8xHHI8xQ16x", 2 - name.startswith("c"), 0x101, 64, 8, 4, 8, number, flags)
+            entries += bytes(8)
+        section += struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(entries)) + entries
+    numbers = ",".join(map(str, section))
+    return f'__attribute__((used, section(".nv_fatbin"))) const unsigned char code[] = {{{numbers}}};\n'
 
 
 def cudnn(path, number=90300, cuda=12050):
@@ -115,12 +130,14 @@ class Miniature:
         return self
 
     def with_pytorch(self, cuda="12.8", hip=None, search="$ORIGIN/../../nvidia/cuda_runtime/lib"):
-        """Only the files that say what it is, and one library that links the CUDA runtime."""
+        """Only the files that say what it is, one library that links the CUDA runtime, and one with its kernels."""
         package = self.site / "torch"
         write(package / "__init__.py", "")
         write(package / "version.py", f"__version__ = '2.10.0'\ncuda = {cuda!r}\nhip = {hip!r}\n")
         needs = [library(Path(_scratch.name, "libcudart.so.12"))] if cuda else []
         library(package / "lib/libtorch_global_deps.so", "", f"-Wl,--disable-new-dtags,-rpath,{search}", needs=needs)
+        if cuda:
+            library(package / "lib/libtorch_cuda.so", gpu_code("sm_70 sm_75 sm_80 sm_90 sm_100 sm_120"))
         library(package / "_C.cpython.so")
         self.record("torch-2.10.0")
         return self

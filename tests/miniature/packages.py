@@ -1,7 +1,5 @@
 """Synthetic GPU packages, of real ELF files that the real Python imports."""
 
-import struct
-
 from miniature.layout import library, write
 
 C10_OLD, C10_NEW = "_ZN3c103oldEv", "_ZN3c103newEv"
@@ -17,19 +15,6 @@ ones = lambda shape, device: Tensor(1)
 cuda = types.SimpleNamespace(device_count=lambda: 2, is_available=lambda: True)
 nn = types.SimpleNamespace(functional=types.SimpleNamespace(conv2d=lambda image, kernel: Tensor(36)))
 """
-
-
-def gpu_code(*containers):
-    """C for a `.nv_fatbin` section. Each container is a text such as "sm_80 compute_90"."""
-    section = b""
-    for container in containers:
-        entries = b""
-        for name in container.split():
-            number, flags = int(name.partition("_")[2].rstrip("a")), 0x100000 * name.endswith("a")
-            entries += struct.pack("<HHIQ8xHHI8xQ16x", 2 - name.startswith("c"), 0x101, 64, 8, 4, 8, number, flags)
-            entries += bytes(8)
-        section += struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(entries)) + entries
-    return f'__attribute__((section(".nv_fatbin"))) const char code[] = {{{",".join(map(str, section))}}};\n'
 
 
 def module(path, source="", *options, needs=()):

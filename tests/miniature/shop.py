@@ -12,8 +12,7 @@ import pip
 import pytest
 
 from miniature.index import contents, files_of, served, wheel
-from miniature.layout import WHEELS, Miniature, library, write
-from miniature.packages import gpu_code
+from miniature.layout import WHEELS, Miniature, gpu_code, library, write
 from sim.machine import A100, Machine
 
 UV = Path(sys.executable).with_name("uv")
@@ -103,7 +102,8 @@ class Shop:
         files["torch/lib/libcudart.so.12"] = self.model.wheel_file("libcudart.so.12").read_bytes()
         self.offer("torch", version, files, row=f'cuda = "{cuda}", ', python=python)
         files = {"torchvision/__init__.py": f"built_for = {version!r}".encode()}
-        files["torchvision/_C.so"] = library(self.site.root / "_C.so", gpu_code("sm_80")).read_bytes()
+        runtime = [self.model.wheel_file("libcudart.so.12")] * (cuda or "").startswith("12")
+        files["torchvision/_C.so"] = library(self.site.root / "_C.so", gpu_code("sm_80"), needs=runtime).read_bytes()
         self.offer("torchvision", vision, files, [f"torch=={version.partition('+')[0]}"], f'cuda = "{cuda}", ')
 
     def start(self, command, **options):

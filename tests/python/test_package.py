@@ -38,7 +38,8 @@ def test_every_public_name_exists_and_the_version_is_the_commands(python):
 
 def test_module_is_the_command_and_examines_its_own_interpreter(python):
     module = [python.path, "-m", "gpuprep"]
-    assert json.loads(python.host.run([*module, "doctor", "--json"]).stdout)["python"] == python.path
+    report = json.loads(python.host.run([*module, "doctor", "--json"], status=3).stdout)  # It has no framework.
+    assert report["python"] == python.path
     assert len(json.loads(python.host.run([*module, "list", "--json"]).stdout)["host"]["gpus"]) == 4
     python.host.run([*module, "run", "--", "sh", "-c", "exit 7"], status=7)
     python.host.run([*module, "run", "--", "sh", "-c", "kill -PIPE $$"], status=-signal.SIGPIPE)

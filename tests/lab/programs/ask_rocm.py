@@ -19,7 +19,7 @@ def tensorflow():
 def cupy():
     import cupy
 
-    return range(cupy.cuda.runtime.getDeviceCount() if cupy.cuda.is_available() else 0)
+    return range(cupy.cuda.runtime.getDeviceCount())  # With no GPU it raises, as any use of CuPy does.
 
 
 devices = globals()[sys.argv[1]]()

@@ -59,6 +59,6 @@ int main(int argc, char** argv) {
   if (status == 0 && argc > 1) status = hipLaunchKernel(stub, one, one, NULL, 0, NULL);
   if (status != 0) fprintf(stderr, "HIP error: %s\n", hipGetErrorString(status));
   if (status == 0 && argc > 1 && call_libraries() != 0) return 1;
-  printf("verdict %s\n", count == 0 ? "cpu" : status == 0 ? "gpu" : "fails");
+  printf("verdict %s\n", status == 0 ? "gpu" : "fails");  // Like any HIP program, it has no CPU path.
   return 0;
 }

@@ -30,7 +30,7 @@ TEST_F(Engine, ALibraryThatCannotBeMappedIsNotJudged) {
   machine.files.put(cufft, {.content = elf_bytes({}), .error = ENOMEM});
   const Report report = machine.doctor();
   EXPECT_THAT(ids_of(report.findings), testing::ElementsAre("not-checked"));
-  EXPECT_EQ(report.frameworks.at(0).verdict, Verdict::unknown);
+  EXPECT_EQ(report.outcomes.at(0).verdict, Verdict::unknown);
   EXPECT_EQ(exit_status(report.findings), 3);
   EXPECT_FALSE(machine.plan({.backend = Backend::gpu}).refusal);
 }

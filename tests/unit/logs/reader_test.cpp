@@ -268,14 +268,15 @@ Report machine_with_a_gpu() {
   report.host.gpus.emplace_back().compute_mode = ComputeMode::shared;
   report.host.cuda.probe.state = ProbeState::ready;
   report.host.cuda.devices.emplace_back();
-  report.frameworks.emplace_back().verdict = Verdict::gpu;
+  report.frameworks.emplace_back();
+  report.outcomes.push_back({Verdict::gpu});
   return report;
 }
 
 TEST(RankCauses, PrefersWhatTheDoctorFound) {
   Report report;
-  report.findings.push_back({FindingId::container_without_gpu, Severity::error, "no nodes"});
-  EXPECT_EQ(likeliest_cause(explained("CUDA_ERROR_NO_DEVICE"), report)->message, "no nodes");
+  report.findings.push_back({FindingId::container_without_gpu, Severity::error, Phrase::quoted("no nodes")});
+  EXPECT_EQ(likeliest_cause(explained("CUDA_ERROR_NO_DEVICE"), report)->message.str(), "no nodes");
 }
 
 TEST(RankCauses, PassesOverWhatTheDoctorRuledOut) {
@@ -293,7 +294,7 @@ TEST(RankCauses, BelievesALogThatNamesTheCause) {
 TEST(RankCauses, SaysNothingOfAFailureThatIsNotTheGpus) {
   EXPECT_FALSE(likeliest_cause(explained(samples::noise + "KeyError: 1"), machine_with_a_gpu()));
   Report laptop;
-  laptop.findings.push_back({FindingId::no_gpu, Severity::info, "none"});
+  laptop.findings.push_back({FindingId::no_gpu, Severity::info});
   const std::string start = "Could not find cuda drivers on your machine\n";
   EXPECT_FALSE(likeliest_cause(explained(start + "KeyError: 1"), laptop));
   EXPECT_FALSE(likeliest_cause(explained(start + "train.py: error: unrecognized arguments"), laptop));

@@ -49,18 +49,18 @@ TEST(TensorFlow, IsNotJudgedIfNothingSaysWhichCuda) {
   FakeMachine machine;
   machine.tensorflow();
   machine.files.remove(site_packages + "/tensorflow/include");
-  EXPECT_EQ(machine.doctor().frameworks.at(0).verdict, Verdict::unknown);
+  EXPECT_EQ(machine.doctor().outcomes.at(0).verdict, Verdict::unknown);
 }
 
 TEST(PyTorch, GetsTheWheelsThatItsSourcePreloads) {
   FakeMachine machine;
   machine.cuda_wheels();
   machine.pytorch();
-  EXPECT_EQ(machine.doctor().frameworks.at(0).verdict, Verdict::fails);
+  EXPECT_EQ(machine.doctor().outcomes.at(0).verdict, Verdict::fails);
   machine.pytorch(
       "def _preload_cuda_deps():\n 'cuda_runtime': 'libcudart.so.*[0-9]'\nif USE_RTLD_GLOBAL_WITH_LIBTORCH or x");
   const Report report = machine.doctor();
-  EXPECT_EQ(report.frameworks.at(0).verdict, Verdict::gpu);
+  EXPECT_THAT(report.outcomes.at(0).open_points, ElementsAre(Point::code));  // This one has no kernels.
   EXPECT_EQ(report.frameworks[0].library("libcudart")->found_by.kind, FoundBy::Kind::full_path);
 }
 
@@ -91,7 +91,7 @@ TEST(Jax, RaisesOnThePlatformGpuButNotOnCuda) {
   EXPECT_THAT(ids_of(machine.doctor().findings), testing::Not(testing::Contains("variable-invalid")));
   machine.environment.set("JAX_PLATFORMS", "gpu,cpu");
   EXPECT_THAT(ids_of(machine.doctor().findings), testing::Contains("variable-invalid"));
-  EXPECT_EQ(machine.doctor().frameworks.at(0).verdict, Verdict::fails);
+  EXPECT_EQ(machine.doctor().outcomes.at(0).verdict, Verdict::fails);
 }
 
 TEST(Jax, APluginOfAnotherReleaseThanJaxlibIsNamed) {
@@ -129,7 +129,7 @@ TEST(NativeProgram, IsJudgedByWhatItLinks) {
   const Report report = machine.doctor({{.command = {"/app"}}});
   EXPECT_EQ(report.frameworks.at(0).code.cuda, Version{12});
   EXPECT_EQ(report.frameworks[0].library("libcudart")->found_by, (FoundBy{FoundBy::Kind::rpath, "app"}));
-  EXPECT_EQ(report.frameworks[0].verdict, Verdict::gpu);
+  EXPECT_EQ(report.outcomes[0].verdict, Verdict::gpu);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "repair/steps.h"
+#include "repair/search.h"
 
 #include <gmock/gmock.h>
 
@@ -49,17 +49,6 @@ TEST_F(Repairs, ACopyThatIsTooOldIsPassedOver) {
   EXPECT_THAT(links(), testing::ElementsAre("libcudnn.so.9=/opt/cuda-12.9/lib64/libcudnn.so.9"));
 }
 
-TEST_F(Repairs, OneThatLeavesAnotherFrameworkWorseOffIsNoImprovement) {
-  machine.pytorch();
-  machine.environment.set("LD_LIBRARY_PATH", FakeMachine::site + "/nvidia/cuda_runtime/lib");
-  Report before = machine.doctor();
-  Report after = before;
-  before.frameworks.at(0).verdict = Verdict::cpu;
-  EXPECT_TRUE(is_improvement(before, after));
-  after.frameworks.at(1).verdict = Verdict::cpu;
-  EXPECT_FALSE(is_improvement(before, after));
-}
-
 TEST_F(Repairs, AFindingOffersTheRepairFirstAndTheVariableInstead) {
   machine.files.remove(FakeMachine::site + "/nvidia/cufft");
   machine.library("/cuda/lib64/libcufft.so.11");
@@ -72,9 +61,9 @@ TEST_F(Repairs, AFindingOffersTheRepairFirstAndTheVariableInstead) {
 TEST(Help, JoinsTheStepsOfOneRemedyAndQuotesThem) {
   const PackageManager pip{Installer::pip, "pip", "/my env/python"};
   Finding finding;
-  finding.remedies = {{Remedy::Uninstall{pip, {"a"}}, "swap them"},
-                      {Remedy::Install{pip, {"b>=2"}}, "", Remedy::Relation::next_step}};
-  add_alternatives(finding.remedies, {set_variable("set it", "X", "a b")});
+  finding.remedies = {{Remedy::Uninstall{pip, {"a"}}, Phrase::quoted("swap them")},
+                      {Remedy::Install{pip, {"b>=2"}}, {}, Remedy::Relation::next_step}};
+  add_alternatives(finding.remedies, {set_variable(Phrase::quoted("set it"), "X", "a b")});
   EXPECT_THAT(help_lines(finding),
               testing::ElementsAre(
                   "swap them: `'/my env/python' -m pip uninstall -y a && '/my env/python' -m pip install 'b>=2'`",

@@ -10,10 +10,10 @@ class ExitStatus : public testing::Test {
   static int status_under(const ExitPolicy& policy, Findings findings) { return apply_exit_policy(policy, findings); }
 
   const ExitPolicy strict_{.fail_on = Severity::warning};
-  const Finding error_{FindingId::library_missing, Severity::error, ""};
-  const Finding warning_{FindingId::device_order, Severity::warning, ""};
-  const Finding info_{FindingId::mig, Severity::info, ""};
-  const Finding unchecked_{FindingId::not_checked, Severity::warning, ""};
+  const Finding error_{FindingId::library_missing, Severity::error};
+  const Finding warning_{FindingId::device_order, Severity::warning};
+  const Finding info_{FindingId::mig, Severity::info};
+  const Finding unchecked_{FindingId::not_checked, Severity::warning};
 };
 
 TEST_F(ExitStatus, ByDefaultOnlyAnErrorFails) {
@@ -30,10 +30,10 @@ TEST_F(ExitStatus, AWarningFailsOnRequest) {
 }
 
 TEST_F(ExitStatus, CouldNotTellDependsOnTheSeverity) {
-  for (const FindingId id : {FindingId::not_checked, FindingId::interpreter_unusable}) {
-    EXPECT_EQ(status_under(strict_, {{id, Severity::info, ""}}), 0);
-    EXPECT_EQ(status_under(strict_, {{id, Severity::warning, ""}}), 3);
-    EXPECT_EQ(status_under(strict_, {{id, Severity::error, ""}}), 1);
+  for (const FindingId id : {FindingId::not_checked, FindingId::interpreter_unusable, FindingId::no_framework}) {
+    EXPECT_EQ(status_under(strict_, {{id, Severity::info}}), 0);
+    EXPECT_EQ(status_under(strict_, {{id, Severity::warning}}), 3);
+    EXPECT_EQ(status_under(strict_, {{id, Severity::error}}), 1);
   }
 }
 

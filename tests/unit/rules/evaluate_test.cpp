@@ -8,10 +8,10 @@
 namespace gpuprep {
 namespace {
 
-/// Observes a sound TensorFlow once. The tests change the facts, and diagnose again.
-class Diagnosis : public testing::Test {
+/// Observes a sound TensorFlow once. The tests change the facts, and evaluate them again.
+class Evaluation : public testing::Test {
  protected:
-  Diagnosis() {
+  Evaluation() {
     machine.tensorflow();
     report = machine.doctor();
   }
@@ -20,20 +20,20 @@ class Diagnosis : public testing::Test {
 
   /// "VERDICT: ID ID".
   std::string outcome() {
-    diagnose(report);
-    return formatted("{}: {}", name_of(report.frameworks[0].verdict), join(ids_of(report.findings), " "));
+    report = evaluate(report);
+    return formatted("{}: {}", name_of(report.outcomes[0].verdict), join(ids_of(report.findings), " "));
   }
 
   FakeMachine machine;
   Report report;
 };
 
-TEST_F(Diagnosis, ASoundInstallHasNoFinding) {
+TEST_F(Evaluation, ASoundInstallHasNoFinding) {
   EXPECT_EQ(outcome(), "gpu: ");
-  EXPECT_EQ(report.frameworks[0].gpu_count, 2);
+  EXPECT_EQ(report.outcomes[0].gpu_count, 2);
 }
 
-TEST_F(Diagnosis, TheVerdictFollowsWhatAMissingLibraryIsNeededFor) {
+TEST_F(Evaluation, TheVerdictFollowsWhatAMissingLibraryIsNeededFor) {
   library("libcufft") = {Soname("libcufft.so.11"), Need::optional};
   EXPECT_EQ(outcome(), "gpu: ");
   library("libcufft").need = Need::feature;
@@ -42,24 +42,25 @@ TEST_F(Diagnosis, TheVerdictFollowsWhatAMissingLibraryIsNeededFor) {
   EXPECT_EQ(outcome(), "cpu: library-missing");
 }
 
-TEST_F(Diagnosis, TheCauseOfAnAbsenceDependsOnWhatElseIsThere) {
-  Library& cufft = library("libcufft") = {Soname("libcufft.so.11")};
-  cufft.other_majors = {"/x/libcufft.so.12"};
+TEST_F(Evaluation, TheCauseOfAnAbsenceDependsOnWhatElseIsThere) {
+  const Soname cufft("libcufft.so.11");
+  library("libcufft") = {cufft};
+  library("libcufft").other_majors = {"/x/libcufft.so.12"};
   EXPECT_EQ(outcome(), "cpu: library-wrong-major");
-  cufft.candidates = {{{"/y/libcufft.so.11", cufft.soname}, "y"}};
+  library("libcufft").candidates = {{{"/y/libcufft.so.11", cufft}, "y"}};
   EXPECT_EQ(outcome(), "cpu: library-not-on-path");
-  cufft.candidates[0].file.cuda = Version{13};
+  library("libcufft").candidates[0].file.cuda = Version{13};
   EXPECT_EQ(outcome(), "cpu: library-wrong-major");
 }
 
-TEST_F(Diagnosis, CudnnMustReachTheMinorVersionOfTheBuild) {
+TEST_F(Evaluation, CudnnMustReachTheMinorVersionOfTheBuild) {
   library("libcudnn").file->version = Version{9, 10, 0};
   EXPECT_EQ(outcome(), "gpu: ");
   library("libcudnn").file->version = Version{9, 9, 9};
   EXPECT_EQ(outcome(), "fails: cudnn-too-old");
 }
 
-TEST_F(Diagnosis, ACudnnThatDroppedTheCardIsReplacedByTheLastThatHasIt) {
+TEST_F(Evaluation, ACudnnThatDroppedTheCardIsReplacedByTheLastThatHasIt) {
   report.host.cuda.devices[0].capability = Version{6, 1};
   EXPECT_EQ(outcome(), "gpu: ");
   library("libcudnn").file->version = Version{9, 11, 0};
@@ -69,21 +70,21 @@ TEST_F(Diagnosis, ACudnnThatDroppedTheCardIsReplacedByTheLastThatHasIt) {
             Strings{"nvidia-cudnn-cu12>=9,<9.11"});
 }
 
-TEST_F(Diagnosis, AnOlderPtxasMattersOnlyForACardThatItDoesNotKnow) {
+TEST_F(Evaluation, AnOlderPtxasMattersOnlyForACardThatItDoesNotKnow) {
   report.frameworks[0].toolchain->ptxas->version = Version{12, 1, 105};
   EXPECT_EQ(outcome(), "gpu: ");
   report.host.cuda.devices[1].capability = Version{12, 0};
   EXPECT_THAT(outcome(), testing::HasSubstr("ptxas-shadowed"));
 }
 
-TEST_F(Diagnosis, AFrameworkThatCompilesEverythingFailsWithoutItsToolchain) {
+TEST_F(Evaluation, AFrameworkThatCompilesEverythingFailsWithoutItsToolchain) {
   report.frameworks[0].toolchain->libdevice.reset();
   EXPECT_EQ(outcome(), "gpu: xla-toolchain-missing");
   report.frameworks[0].quirks.compiles_for_card = true;
   EXPECT_EQ(outcome(), "fails: xla-toolchain-missing");
 }
 
-TEST_F(Diagnosis, AnOldDriverIsUpgradedOrElseTheBuildReplaced) {
+TEST_F(Evaluation, AnOldDriverIsUpgradedOrElseTheBuildReplaced) {
   report.host.cuda.version = Version{11, 4};
   EXPECT_EQ(outcome(), "fails: driver-too-old");
   const Remedies& remedies = report.findings[0].remedies;
@@ -92,7 +93,7 @@ TEST_F(Diagnosis, AnOldDriverIsUpgradedOrElseTheBuildReplaced) {
   EXPECT_TRUE(std::get<Remedy::Goal>(remedies.back().action).other_build);
 }
 
-TEST_F(Diagnosis, WithoutAGpuOnlyWhatStopsTheImportIsReported) {
+TEST_F(Evaluation, WithoutAGpuOnlyWhatStopsTheImportIsReported) {
   report.host = {};
   report.host.cuda.probe.state = ProbeState::absent;
   library("libcufft") = {Soname("libcufft.so.11"), Need::gpu};
@@ -102,7 +103,7 @@ TEST_F(Diagnosis, WithoutAGpuOnlyWhatStopsTheImportIsReported) {
   EXPECT_EQ(outcome(), "cpu: driver-not-loaded library-missing");
 }
 
-TEST_F(Diagnosis, OnlyADirectoryNamedCompatHoldsACompatLibrary) {
+TEST_F(Evaluation, OnlyADirectoryNamedCompatHoldsACompatLibrary) {
   report.host.cuda = {};
   report.host.cuda.probe = {ProbeState::failed, cuda_error::mismatch, "/home/compatible/libcuda.so.1", ""};
   EXPECT_EQ(outcome(), "cpu: driver-mismatch");
