@@ -34,33 +34,35 @@ def lock(scene, kind):
 
 
 def contradictions(scene, path):
-    """Where the lock file gives a verdict, it is the doctor's, and each error that it names is one of the doctor's."""
-    found, decided = [], 0
+    """Where the lock file gives a verdict, it is the doctor's, and each error that it names is one of the doctor's.
+
+    It must give one wherever the doctor does, unless it leaves the framework's CUDA libraries to the machine.
+    """
+    found, pins_cuda = [], any(scene.site.glob("nvidia_*.dist-info"))
     for card, driver in MACHINES:
         machine = ["--against-gpu", card, "--against-driver", driver]
         installed = product.doctor(scene, machine)[1]
         locked = json.loads(scene.run([product.executable(), "doctor", "--json", "--lock", path, *machine]).stdout)
         real = {one["name"]: one["verdict"] for one in installed["frameworks"]}
         said = {one["name"]: one["verdict"] for one in locked["frameworks"]}
-        decided += "unknown" not in said.values()
-        wrong = said.keys() != real.keys() or any(verdict not in ("unknown", real[n]) for n, verdict in said.items())
+        allowed = {name: {verdict} if pins_cuda else {verdict, "unknown"} for name, verdict in real.items()}
+        wrong = said.keys() != real.keys() or any(verdict not in allowed[name] for name, verdict in said.items())
         if wrong or not {one["id"] for one in product.errors(locked)} <= {
             one["id"] for one in product.errors(installed)
         }:
             found.append(f"{card}: {said}, {product.summary(locked)}; but {real}, {product.summary(installed)}")
-    print(f"decided {decided} of {len(MACHINES)}")
     return found
 
 
 @pytest.mark.parametrize("kind", ["requirements.txt", "pylock.toml", "uv.lock"])
 @pytest.mark.parametrize("name", [*NAMES, *(pytest.param(name, marks=pytest.mark.large) for name in MORE)])
-def test_it_never_contradicts_the_doctor(stage, name, kind):
+def test_it_decides_as_the_doctor_does(stage, name, kind):
     scene = stage(ENVIRONMENTS[name])
     assert contradictions(scene, lock(scene, kind)) == []
 
 
 @pytest.mark.large
 @pytest.mark.parametrize("name", ["jax-cu13", "ort"])
-def test_nor_does_it_for_poetry(stage, name):
+def test_so_it_does_for_poetry(stage, name):
     scene = stage(ENVIRONMENTS[name])
     assert contradictions(scene, lock(scene, "poetry.lock")) == []
