@@ -4,12 +4,12 @@
 #include "engine/assign.h"
 #include "engine/engine.h"
 #include "launch/hooks.h"
-#include "model/shares.h"
+#include "model/job_names.h"
 #include "report/other_machine.h"
 #include "report/terminal.h"
 #include "rules/admission.h"
 #include "sharing/options.h"
-#include "vendors/gpu_stack.h"
+#include "vendors/vendors.h"
 
 namespace gpuprep {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "api/calls.h"
 #include "fs/real.h"
-#include "vendors/gpu_stack.h"
+#include "vendors/vendors.h"
 
 namespace gpuprep {
 namespace {

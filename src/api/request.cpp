@@ -6,7 +6,7 @@
 #include "api/calling_process.h"
 #include "report/finding_ids.h"
 #include "sharing/options.h"
-#include "vendors/gpu_stack.h"
+#include "vendors/vendors.h"
 
 namespace gpuprep {
 namespace {

@@ -34,7 +34,7 @@ std::string CachedAnswer::state_of(const Strings& inputs) const {
   return digest(state);
 }
 
-std::optional<std::string> CachedAnswer::recall() const {
+std::optional<std::string> CachedAnswer::find() const {
   const std::string content = cache_->read(name_);
   const size_t start = content.find('\0') + 1;
   const size_t end = content.find(empty_field);

@@ -14,7 +14,7 @@ class CachedAnswer {
 
   const std::string& name() const { return name_; }
   /// Returns the cached answer, or nothing if it is absent, stale or damaged.
-  std::optional<std::string> recall() const;
+  std::optional<std::string> find() const;
   /// Stores the answer with the current state of `inputs`, which need not exist. A path that ends in a slash stands for
   /// the list of names in that directory.
   void keep(const Strings& inputs, std::string_view answer) const;

@@ -8,7 +8,7 @@
 #include <ctime>
 
 #include "fs/real.h"
-#include "model/preloader.h"
+#include "model/job_names.h"
 
 namespace gpuprep {
 

@@ -7,7 +7,7 @@
 #include "launch/supervisor.h"
 #include "logs/rank_causes.h"
 #include "logs/reader.h"
-#include "model/shares.h"
+#include "model/job_names.h"
 #include "packages/hooks/hooks.h"
 #include "report/explanation.h"
 #include "report/shell.h"

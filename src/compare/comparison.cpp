@@ -8,7 +8,7 @@ namespace {
 /// Returns a key that is equal for summaries with the same facts, in whatever order.
 std::string facts_identity(const ReportSummary& summary) {
   std::vector<std::pair<std::string_view, std::string_view>> facts;
-  for (const Fact& fact : summary.facts) facts.emplace_back(fact.name, fact.value);
+  for (const Property& fact : summary.facts) facts.emplace_back(fact.name, fact.value);
   std::sort(facts.begin(), facts.end());
   facts.erase(std::unique(facts.begin(), facts.end()), facts.end());
   std::string identity;
@@ -21,7 +21,7 @@ std::string facts_identity(const ReportSummary& summary) {
 /// Joins the values of the facts that share a name, as when one finding is reported twice.
 std::map<std::string_view, std::string> values_by_name(const ReportSummary& summary) {
   std::set<std::pair<std::string_view, std::string_view>> facts;
-  for (const Fact& fact : summary.facts) facts.emplace(fact.name, fact.value);
+  for (const Property& fact : summary.facts) facts.emplace(fact.name, fact.value);
   std::map<std::string_view, std::string> values;
   for (const auto& [name, value] : facts) {
     std::string& text = values[name];
@@ -30,21 +30,21 @@ std::map<std::string_view, std::string> values_by_name(const ReportSummary& summ
   return values;
 }
 
-std::vector<FactDifference> differences_from(const ReportSummary& baseline, const ReportSummary& other) {
+std::vector<PropertyDifference> differences_from(const ReportSummary& baseline, const ReportSummary& other) {
   const auto usual = values_by_name(baseline);
   const auto odd = values_by_name(other);
   const auto value_in = [](const auto& values, std::string_view name) {
     return values.contains(name) ? std::optional(values.at(name)) : std::nullopt;
   };
-  std::vector<FactDifference> differences;
+  std::vector<PropertyDifference> differences;
   std::set<std::string_view> seen;
   for (const ReportSummary* summary : {&baseline, &other}) {
-    for (const Fact& fact : summary->facts) {
+    for (const Property& fact : summary->facts) {
       // Where one side lacks a framework altogether, its details are left out.
       if (!seen.insert(fact.name).second ||
           has(baseline.frameworks, fact.framework) != has(other.frameworks, fact.framework))
         continue;
-      FactDifference difference{fact.kind, fact.name, value_in(odd, fact.name), value_in(usual, fact.name)};
+      PropertyDifference difference{fact.kind, fact.name, value_in(odd, fact.name), value_in(usual, fact.name)};
       if (difference.value != difference.baseline) differences.push_back(std::move(difference));
     }
   }

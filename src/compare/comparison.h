@@ -15,8 +15,8 @@ struct ReportOrigin {
   size_t line = 0;
 };
 
-struct FactDifference {
-  Fact::Kind kind;
+struct PropertyDifference {
+  Property::Kind kind;
   std::string name;
   std::optional<std::string> value;
   std::optional<std::string> baseline;
@@ -26,7 +26,7 @@ struct FactDifference {
 struct ReportGroup {
   ReportSummary summary;  ///< This summarises the first member.
   std::vector<ReportOrigin> members;
-  std::vector<FactDifference> differences{};  ///< These say how it differs from the first group.
+  std::vector<PropertyDifference> differences{};  ///< These say how it differs from the first group.
 };
 
 struct UnreadLine {

@@ -53,10 +53,10 @@ std::string render_group(const ReportGroup& group, const std::string& name, bool
   std::string text =
       formatted("\n{} ({}): {}\n", style.paint(Tone::strong, name), counted(group.members.size(), "report"), state);
   if (is_baseline) text += style.paragraph("  ", summary.description, 4);
-  for (const FactDifference& difference : group.differences) {
-    const std::string absent = difference.kind == Fact::Kind::variable ? "unset" : "none";
+  for (const PropertyDifference& difference : group.differences) {
+    const std::string absent = difference.kind == Property::Kind::variable ? "unset" : "none";
     // A warning or an error that only this group has is printed in full below.
-    const bool is_new_finding = difference.kind == Fact::Kind::finding && !difference.baseline;
+    const bool is_new_finding = difference.kind == Property::Kind::finding && !difference.baseline;
     if (is_new_finding && difference.value != "info" && difference.value != "info (ignored)") continue;
     text += style.paragraph(
         "  " + style.paint(Tone::info, difference.name + ":") + " ",
@@ -79,7 +79,7 @@ Json group_json(const ReportGroup& group) {
     json["reports"].push_back({{"host", or_null(member.host)}, {"source", member.source}, {"line", member.line}});
   }
   json["differences"] = Json::array();
-  for (const FactDifference& difference : group.differences) {
+  for (const PropertyDifference& difference : group.differences) {
     json["differences"].push_back(
         {{"name", difference.name}, {"value", or_null(difference.value)}, {"baseline", or_null(difference.baseline)}});
   }

@@ -29,7 +29,7 @@ std::string card_description(const Gpu& gpu) {
 
 }  // namespace
 
-void ReportSummary::add(Fact::Kind kind, std::string name, std::string value, std::string framework) {
+void ReportSummary::add(Property::Kind kind, std::string name, std::string value, std::string framework) {
   if (!value.empty()) facts.push_back({kind, std::move(name), std::move(value), std::move(framework)});
 }
 
@@ -46,16 +46,16 @@ void ReportSummary::add_host(const SavedReport& report) {
   append(
       all,
       {{"container", machine.system.container.value_or("")}, {"GPUs", join(cards, " + ")}, {"python", report.python}});
-  for (const auto& [name, value] : all) add(Fact::Kind::host, name, value);
+  for (const auto& [name, value] : all) add(Property::Kind::host, name, value);
 }
 
 void ReportSummary::add_framework(const SavedReport::Framework& framework) {
   const std::string& name = framework.name;
   const std::string version = framework.version.empty() ? "installed" : framework.version;
   frameworks.push_back(name);
-  add(Fact::Kind::framework, name, version);
+  add(Property::Kind::framework, name, version);
   const auto detail = [&](const std::string& what, std::string value) {
-    add(Fact::Kind::framework, name + " " + what, std::move(value), name);
+    add(Property::Kind::framework, name + " " + what, std::move(value), name);
   };
   detail("verdict", framework.verdict);
   detail("GPUs", framework.gpu_count ? std::to_string(*framework.gpu_count) : "");
@@ -72,7 +72,7 @@ void ReportSummary::add_framework(const SavedReport::Framework& framework) {
 ReportSummary::ReportSummary(const SavedReport& report) : host(report.host.name), findings(report.findings) {
   add_host(report);
   for (const auto& [name, value] : report.variables.values()) {
-    if (!is_job_variable(name) && !is_per_task(name)) add(Fact::Kind::variable, "$" + name, shell_quote(value));
+    if (!is_job_variable(name) && !is_per_task(name)) add(Property::Kind::variable, "$" + name, shell_quote(value));
   }
   for (const SavedReport::Framework& framework : report.frameworks) {
     add_framework(framework);
@@ -86,7 +86,7 @@ ReportSummary::ReportSummary(const SavedReport& report) : host(report.host.name)
     // A message may quote one node's own details, so it is not compared. The `ignored` mark is compared, so that the
     // reports of a group are either all sound or all unsound.
     const std::string owner = finding.framework + finding.package;
-    add(Fact::Kind::finding, "finding " + finding.id + (owner.empty() ? "" : " in " + owner),
+    add(Property::Kind::finding, "finding " + finding.id + (owner.empty() ? "" : " in " + owner),
         finding.severity + (finding.ignored ? " (ignored)" : ""));
   }
 }

@@ -6,7 +6,7 @@
 namespace gpuprep {
 
 /// A property that should be the same on identical nodes.
-struct Fact {
+struct Property {
   enum class Kind { host, variable, framework, finding };
 
   Kind kind;
@@ -22,7 +22,7 @@ struct ReportSummary {
   std::string host;
   std::string description;  ///< The cards, the driver and the verdicts, in a line.
   Strings frameworks;
-  std::vector<Fact> facts;  ///< The host's first, then each framework's.
+  std::vector<Property> facts;  ///< The host's first, then each framework's.
   std::vector<SavedReport::Finding> findings;
   bool has_error = false;  ///< Some finding is an error, and was not ignored when the report was saved.
   bool undecided = false;  ///< Some verdict is `unknown`.
@@ -30,7 +30,7 @@ struct ReportSummary {
   bool sound() const { return !has_error && !undecided; }
 
  private:
-  void add(Fact::Kind kind, std::string name, std::string value, std::string framework = "");
+  void add(Property::Kind kind, std::string name, std::string value, std::string framework = "");
   void add_host(const SavedReport& report);
   void add_framework(const SavedReport::Framework& framework);
 };

@@ -4,8 +4,8 @@
 #include "model/request.h"
 #include "sharing/launcher.h"
 #include "sharing/lease.h"
-#include "vendors/gpu_stack.h"
 #include "targets/context.h"
+#include "vendors/vendors.h"
 
 namespace gpuprep {
 

@@ -96,7 +96,7 @@ Result<Decision> decide_with_trials(const SetupRequest& request, Examination& ex
     if (!is_in_doubt(*engine, report)) continue;
     const bool imports = request.check && !request.dry_run && needs_trial(*engine, report, decision->admission);
     const auto tried = try_component(examination, *engine, report, decision->assignment.changes,
-                                     imports ? TrialPurpose::decide : TrialPurpose::recall);
+                                     imports ? TrialPurpose::decide : TrialPurpose::from_cache);
     if (!tried) return failure_of(tried);
   }
   if (examination.trials().empty()) return decision;

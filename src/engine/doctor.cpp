@@ -31,7 +31,7 @@ Result<Report> report_of(Examination& examination) {
         is_in_doubt(*component, proven.after) || is_in_doubt(*proven.before.named(component->name), proven.before);
     if (!(request.verify || in_doubt) || !is_worth_trying(*component, examination)) continue;
     const auto tried = try_component(examination, *component, proven.after, changes,
-                                     request.verify ? TrialPurpose::verify : TrialPurpose::recall);
+                                     request.verify ? TrialPurpose::verify : TrialPurpose::from_cache);
     if (!tried) return failure_of(tried);
   }
   Report report = examination.trials().empty() ? std::move(proven.before) : examination.result().before;

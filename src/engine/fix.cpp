@@ -100,7 +100,7 @@ class Fixer {
         continue;
       }
       auto resolved = step->paths ? Result<void>() : resolve(*step);
-      if (!resolved && has_other_way(*step)) {
+      if (!resolved && falls_back_to_default_index(*step)) {
         context_.progress(resolved.error().message + "; trying the default index alone");
         continue;
       }
@@ -126,7 +126,7 @@ class Fixer {
     return installer_.resolve(step).map([&](Resolution resolution) { step.resolution = std::move(resolution); });
   }
 
-  bool has_other_way(const FixStep& step) {
+  bool falls_back_to_default_index(const FixStep& step) {
     if (!names_another_index(step) || !std::exchange(uses_other_indexes_, false)) return false;
     const auto other = plan_install_step(request_.doctor, context_, false);
     return other && !other->commands.empty();
@@ -170,7 +170,7 @@ class Fixer {
     return journal_->undo(step).map([&](UndoSummary summary) { result_.undone.push_back(std::move(summary)); });
   }
 
-  /// Returns the end of the sentence.
+  /// Undoes this run's steps, and returns the clause that tells the user how that went.
   std::string go_back() {
     if (const auto undone = has_changed() ? undo_from(first_step_) : Result<void>(); !undone)
       return formatted("; it could not be taken back, since {}; `gpuprep fix --undo` tries again",

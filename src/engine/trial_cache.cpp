@@ -29,7 +29,7 @@ void fields(Field& field, KeptTrial& kept) {
   field("first_exception", kept.trial.first_exception);
   field("loads", kept.trial.loads);
   field("unloaded", kept.trial.unloaded);
-  field("lasting", kept.trial.lasting);
+  field("lasting", kept.trial.is_repeatable);
   field("made", kept.made);
 }
 
@@ -102,22 +102,22 @@ TrialCache::TrialCache(const Context& context, const Program& program, const Pre
       answer_(context.cache, *context.files, "trial", trial_subject(program, prediction, component, driver),
               trial_conditions(program, component)) {}
 
-std::optional<Trial> TrialCache::recall(Stage stage) const {
-  auto kept = read_kept(answer_.recall(), stage);
-  if (!kept || !kept->trial.lasting) return std::nullopt;
+std::optional<Trial> TrialCache::find(Stage stage) const {
+  auto kept = read_kept(answer_.find(), stage);
+  if (!kept || !kept->trial.is_repeatable) return std::nullopt;
   kept->trial.cached = true;
   return kept->trial;
 }
 
 Trial TrialCache::share(Stage stage, const Report& report, const std::function<TrialRun()>& run) const {
-  const auto earlier = answer_.recall();
+  const auto earlier = answer_.find();
   const Milliseconds timeout = time_allowed(context_->environment, trial_timeout) + std::chrono::seconds(5);
   const Descriptor lock = context_->cache.lock(answer_.name(), timeout, context_->interrupted);
-  if (const auto now = answer_.recall(); now != earlier) {
+  if (const auto now = answer_.find(); now != earlier) {
     if (const auto kept = read_kept(now, stage)) return kept->trial;
   }
   TrialRun done = run();
-  done.trial.lasting = !done.ended_early && !(done.trial.failed() && is_transient(done, report, *context_));
+  done.trial.is_repeatable = !done.ended_early && !(done.trial.failed() && is_transient(done, report, *context_));
   KeptTrial kept{done.trial, std::to_string(Clock::now().time_since_epoch().count())};
   Strings inputs = done.files;
   append(inputs, {package_ + "/__init__.py", system_ld_cache});

@@ -15,7 +15,7 @@ class TrialCache {
              const GpuRuntime& driver);
 
   /// A trial that failed by `stage`, or passed it, and whose result will last.
-  std::optional<Trial> recall(Stage stage) const;
+  std::optional<Trial> find(Stage stage) const;
   /// Runs a trial and keeps it. Where another process is running the same, waits and takes that one's result.
   Trial share(Stage stage, const Report& report, const std::function<TrialRun()>& run) const;
 

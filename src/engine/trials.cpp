@@ -1,7 +1,7 @@
 #include "engine/trials.h"
 
 #include "engine/trial_cache.h"
-#include "model/preloader.h"
+#include "model/job_names.h"
 #include "repair/directory.h"
 
 namespace gpuprep {
@@ -28,9 +28,9 @@ class ComponentTrials {
         purpose_(purpose),
         proof_(examination.proof()) {}
 
-  /// `recalls` lets a cached trial take the place of a new one.
-  Result<Trials> run(bool recalls) {
-    recalls_ = recalls;
+  /// `uses_cache` lets a cached trial take the place of a new one.
+  Result<Trials> run(bool uses_cache) {
+    uses_cache_ = uses_cache;
     Trials trials;
     const bool has_repair = !proof_.after.directory.empty();
     if (!has_repair || purpose_ != TrialPurpose::decide) trials.as_is = attempt(proof_.before);
@@ -39,7 +39,7 @@ class ComponentTrials {
     if (!repair_from_trace(planned, trials) && planned && planned->failed()) {
       // A cached failure is reused only while its cause is still present.
       if (planned->cached && !is_as_predicted(*planned, predicted_)) return run(false);
-      if (purpose_ == TrialPurpose::decide && !planned->lasting && planned->stage != Stage::importing &&
+      if (purpose_ == TrialPurpose::decide && !planned->is_repeatable && planned->stage != Stage::importing &&
           planned->result == TrialResult::failed) {
         // The job may be about to wait for those very GPUs.
         planned->result = TrialResult::no_answer;
@@ -87,7 +87,7 @@ class ComponentTrials {
         component_.is_package() && predicted_.rests_on_import ? Stage::importing : predicted_.doubtful_stage;
     const Stage stage = purpose_ == TrialPurpose::verify ? Stage::computing : predicted_stage;
     const TrialCache cache(context, program, prediction, *prediction.report.named(component_.name), driver_);
-    if (auto known = recalls_ ? cache.recall(stage) : std::nullopt; known || purpose_ == TrialPurpose::recall)
+    if (auto known = uses_cache_ ? cache.find(stage) : std::nullopt; known || purpose_ == TrialPurpose::from_cache)
       return known;
 
     Trial untried;
@@ -127,7 +127,7 @@ class ComponentTrials {
   const VariableChanges& changes_;
   TrialPurpose purpose_;
   Proof proof_;
-  bool recalls_ = true;
+  bool uses_cache_ = true;
   std::optional<Error> failure_;
 };
 

@@ -6,9 +6,9 @@ namespace gpuprep {
 
 /// Why a component is tried.
 enum class TrialPurpose {
-  recall,  ///< It is not: only a cached trial counts.
-  decide,  ///< To give or confirm its verdict.
-  verify,  ///< For `--verify`: afresh, without and with the repairs, and through every stage.
+  from_cache,  ///< No trial is run, and a cached one counts.
+  decide,      ///< To give or confirm its verdict.
+  verify,      ///< For `--verify`: afresh, without and with the repairs, and through every stage.
 };
 
 /// Gives a trial a home of its own if HOME is another user's, as under `sudo -E`. The driver and the framework would

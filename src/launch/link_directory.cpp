@@ -10,7 +10,7 @@
 
 #include "cache/user_cache.h"
 #include "fs/real.h"
-#include "model/preloader.h"
+#include "model/job_names.h"
 
 namespace gpuprep {
 namespace {

@@ -27,7 +27,7 @@ Loading::Loading(ObjectCache& cache, const Knowledge& knowledge, const ProcessSt
 }
 
 void Loading::begin_package(bool other_driver) {
-  forget();
+  start_new_record();
   model_.check_every_import(
       {{std::string(driver_soname), "cu", other_driver}, {"libnvidia-ml.so.1", "nvml", other_driver}});
 }

@@ -36,7 +36,7 @@ class Loading {
   const LoaderModel& model() const { return model_; }
   const std::vector<Library>& libraries() const { return libraries_; }
   /// Starts a new record in the same process, as a second import does.
-  void forget() {
+  void start_new_record() {
     libraries_.clear();
     reach_ = Reach::always;
   }

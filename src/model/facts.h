@@ -113,7 +113,7 @@ struct Facts {
   PathFix fix;
   std::string interrupted_fix;  ///< The journal's file of a step that has not ended.
   Machine host;
-  Vendor vendor = Vendor::nvidia;  ///< Whose cards the program would use.
+  Vendor vendor = default_vendor;  ///< Whose cards the program would use.
   std::optional<Node> node;        ///< For `Scope::against`. `host` is its machine as this program would find it.
   Environment variables;           ///< Only those that bear on the GPU, since reports get pasted in public.
   std::optional<Container> container;

@@ -8,6 +8,8 @@ namespace gpuprep {
 
 enum class Vendor { nvidia, amd };
 constexpr std::array<Vendor, 2> all_vendors{Vendor::nvidia, Vendor::amd};
+/// The vendor whose builds PyPI has. A file that shows no vendor is taken to be for its GPUs.
+constexpr Vendor default_vendor = Vendor::nvidia;
 
 /// A GPU's number in `gpuprep list`: as in `nvidia-smi`, and then AMD's cards in the kernel's order.
 enum class GpuIndex : int {};

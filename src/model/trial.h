@@ -29,7 +29,7 @@ struct Trial {
   std::string first_exception;    ///< The exception that led to the one in `detail`, if that is another.
   std::vector<TracedLoad> loads;  ///< After a failure: the loads that have to do with a vendor's libraries.
   Strings unloaded;               ///< The vendor's libraries that it then asked for in vain.
-  bool lasting = false;           ///< It ended by itself, and not because a GPU was full or taken.
+  bool is_repeatable = false;     ///< It ended by itself, and not because a GPU was full or taken.
   bool cached = false;            ///< An earlier run made it.
 
   bool passed() const { return result == TrialResult::passed; }

@@ -63,7 +63,7 @@ std::shared_ptr<const Inventory> cached_inventory(const Installation& installati
   const CachedAnswer cached_answer(cache, files, "packages", subject, inventory_conditions(installation));
   auto inventory = std::make_shared<Inventory>();
   // Unlike JSON's text, MessagePack keeps a path that is not UTF-8.
-  if (const auto kept = cached_answer.recall()) {
+  if (const auto kept = cached_answer.find()) {
     try {
       FieldReader::read(SavedJson::from_msgpack(*kept), *inventory);
       return inventory;

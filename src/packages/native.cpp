@@ -15,7 +15,7 @@ std::optional<Component> describe_native(const std::string& path, Loading loadin
   component.title = paths::name(path);
   component.path = path;
   component.role = Role::native;
-  component.set_vendor(all_vendors.front());  // Unless its files show another.
+  component.set_vendor(default_vendor);  // Unless its files show another.
   Loaded loaded = load_native(path, installation.cache, loading);
   loaded.lookups.push_back({paths::name(path), "", LibraryState::found, path});
   bool uses_gpu = false;

@@ -1,6 +1,6 @@
 #include "repair/directory.h"
 
-#include "model/preloader.h"
+#include "model/job_names.h"
 #include "vendors/vendors.h"
 
 namespace gpuprep {

@@ -54,7 +54,7 @@ Proof search_repair(const Predict& predict, Repair start, bool sets_variables) {
   keep_improvements(repair_driver, predict, proof);
   if (sets_variables) keep_improvements(repair_masks, predict, proof);
   std::vector<ComponentStep> steps{repair_libraries, repair_toolchain};
-  if (sets_variables) steps = {repair_stack, repair_libraries, repair_stack, repair_toolchain, repair_target};
+  if (sets_variables) steps = {repair_stack, repair_libraries, repair_stack, repair_toolchain, repair_with_override};
   const std::vector<const Observed*> components = std::as_const(proof.before.report).all();
   for (const ComponentStep step : steps) {
     for (size_t i = 0; i < components.size(); ++i) {

@@ -98,7 +98,7 @@ bool repair_stack(Repair& repair, const Observed& component, const Facts& facts)
                                  "make the stack executable, as older glibcs did"}});
 }
 
-bool repair_target(Repair& repair, const Observed& component, const Facts& facts) {
+bool repair_with_override(Repair& repair, const Observed& component, const Facts& facts) {
   return component.is_engine() && gpu_matters(facts, component) &&
          add_variables(repair, backend_of(component).target_overrides(component, facts));
 }

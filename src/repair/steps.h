@@ -13,7 +13,7 @@ bool repair_masks(Repair& repair, const Facts& facts);
 bool repair_libraries(Repair& repair, const Observed& component, const Facts& facts);
 bool repair_toolchain(Repair& repair, const Observed& component, const Facts& facts);
 bool repair_stack(Repair& repair, const Observed& component, const Facts& facts);
-bool repair_target(Repair& repair, const Observed& component, const Facts& facts);
+bool repair_with_override(Repair& repair, const Observed& component, const Facts& facts);
 
 /// The finding that a step sets this variable for.
 FindingId finding_cured_by(const VariableChange& change);

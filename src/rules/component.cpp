@@ -225,7 +225,7 @@ std::optional<bool> has_cpu_path(const Component& component, const Facts& facts)
   return component.is_native() ? std::optional(facts.backend == Backend::cpu) : std::nullopt;
 }
 
-/// There is none unless the other rules have nothing to go by.
+/// Returns the whole assessment of a component that the other rules cannot examine, and nothing for any other.
 std::optional<Assessment> assess_unexaminable(const Question& question) {
   const auto& [component, facts, parent, is_imported] = question;
   const Assessment unknown{.effects = {unknown_from_import}};
@@ -242,8 +242,8 @@ std::optional<Assessment> assess_unexaminable(const Question& question) {
                         effects_of(Need::start)}}};
   }
   if (!component.replayed && !component.pinning && has_gpu_from_parent(question) && !is_imported) return unknown;
-  // It may have a side for the other vendor that its files do not show.
-  if (component.vendor() == all_vendors.front() && component.vendor() != facts.vendor && !component.parent &&
+  // A package that looks like one for the default vendor may also support the other, without its files showing that.
+  if (component.vendor() == default_vendor && component.vendor() != facts.vendor && !component.parent &&
       !component.standalone)
     return unknown;
   return std::nullopt;

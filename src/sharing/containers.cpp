@@ -2,7 +2,7 @@
 #include "sharing/containers.h"
 
 #include "fs/real.h"
-#include "vendors/gpu_stack.h"
+#include "vendors/vendors.h"
 
 namespace gpuprep {
 namespace {

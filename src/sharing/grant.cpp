@@ -1,6 +1,6 @@
 #include "sharing/grant.h"
 
-#include "model/shares.h"
+#include "model/job_names.h"
 #include "sharing/launcher.h"
 #include "sharing/options.h"
 #include "sharing/slurm_config.h"

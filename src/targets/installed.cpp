@@ -133,7 +133,7 @@ class InstalledSource final : public FactSource {
  private:
   Installation installation() { return {program_.python.get(), context_.environment, *program_.knowledge, cache_}; }
   VendorObserver& observer_of(const Component& component) {
-    return *observers_.at(component.vendor().value_or(all_vendors.front()));
+    return *observers_.at(component.vendor().value_or(default_vendor));
   }
 
   Facts facts_before_loading(const Scenario& scenario) {
@@ -262,7 +262,7 @@ class InstalledSource final : public FactSource {
             !library_faults(framework, facts).empty())
           continue;
         Loading both = replay.loadings[first];
-        both.forget();
+        both.start_new_record();
         const Observed after = replay_one(program_.frameworks[second], replay.choice, both, facts);
         const std::vector<Fault> faults = library_faults(after, facts);
         const auto fault =

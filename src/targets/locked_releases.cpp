@@ -69,7 +69,7 @@ class LockedReleases {
     return component;
   }
 
-  /// With those that its parts require.
+  /// Returns the requirements of a framework, and those of its locked parts.
   std::vector<Requirement> all_needs(const Component& component, const Release& release) const {
     std::vector<Requirement> needs = needs_on(release, platform_);
     for (const LockedPackage& part : packages_) {
@@ -221,7 +221,7 @@ const Release* locked_release(const LockedPackage& package, const std::vector<Lo
          std::all_of(needs.begin(), needs.end(), is_met)))
       found = &release;
   }
-  // A mirror keeps the maker's last directory.
+  // A mirror of such an index is recognised by the last directory of its address, such as `whl`.
   const auto may_have_another = [&](const std::string& index) {
     return std::any_of(other_builds.begin(), other_builds.end(),
                        [&](const std::string& place) { return contains(index, "/" + paths::name(place)); });

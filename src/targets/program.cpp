@@ -194,7 +194,7 @@ class ProgramFinder {
     for (const char* name : {"_", "OLDPWD", "SHLVL"}) variables.set(name, std::nullopt);
     variables.set("PWD", files_.working_directory());
     const CachedAnswer cached_answer(context_.cache, files_, "python", subject, variables.entries());
-    if (const auto text = cached_answer.recall()) return take_answer(read_python_answer(files_, call, *text));
+    if (const auto text = cached_answer.find()) return take_answer(read_python_answer(files_, call, *text));
 
     const auto asked = std::chrono::system_clock::now();
     const auto text = ask_python(files_, context_.spawn, call, modules_, context_.environment, [&] {

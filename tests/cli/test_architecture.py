@@ -16,7 +16,7 @@ VENDOR_VALUES = {
 }
 NVIDIA_ALONE = {
     "advice/": "the table of releases has only CUDA builds",
-    "targets/locked_releases.cpp": "it describes releases from that table",
+    "targets/lock": "a lock file's components are releases from that table",
     "engine/fix_install.cpp": "it installs those releases, and NVIDIA's wheels overwrite each other",
     "packages/inventory.cpp": "NVIDIA's library wheels are not packages, and lend their CUDA to what links them",
     "report/saved_report.cpp": "the oldest reports know no other vendor",
@@ -61,7 +61,7 @@ def test_only_vendors_and_the_listed_places_name_amd():
 
 
 def test_only_vendors_and_the_listed_places_name_nvidia():
-    pattern = r"Vendor::nvidia|BuildKind::cuda|vendors/nvidia/|[.>](nvidia|cuda|nvml)\b"
+    pattern = r'Vendor::nvidia|BuildKind::cuda|vendors/nvidia/|[.>](nvidia|cuda|nvml)\b|"nvidia-'
     assert places_that_name(pattern, VENDOR_VALUES | NVIDIA_ALONE) == {*VENDOR_VALUES, *NVIDIA_ALONE}
 
 

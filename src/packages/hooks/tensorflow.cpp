@@ -1,7 +1,7 @@
 // Sources: build_info.py and cuda_config.h in TensorFlow's wheels, and gpu_device.cc.
 #include "base/units.h"
 #include "knowledge/words.h"
-#include "model/shares.h"
+#include "model/job_names.h"
 #include "packages/hooks/hooks.h"
 #include "python/distributions.h"
 #include "vendors/amd/builds.h"

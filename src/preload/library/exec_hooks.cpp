@@ -11,8 +11,7 @@
 #include <optional>
 #include <utility>
 
-#include "model/preloader.h"
-#include "model/shares.h"
+#include "model/job_names.h"
 #include "preload/library/state.h"
 
 namespace gpuprep::hooks {

@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <optional>
 
-#include "model/shares.h"
+#include "model/job_names.h"
 #include "preload/library/state.h"
 
 namespace gpuprep::hooks {
