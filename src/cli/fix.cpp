@@ -1,4 +1,5 @@
 #include "report/fix.h"
+#include "report/exit_status.h"
 
 #include <unistd.h>
 
@@ -16,6 +17,7 @@ bool user_agrees() {
 }
 
 std::string outcome_message(const FixResult& result, const Invocation& invocation, bool asked) {
+  const bool could_not_tell = exit_status(result.report.findings) == 3;
   switch (result.outcome) {
     case FixOutcome::failed:
       return "error: " + result.problem;
@@ -24,6 +26,10 @@ std::string outcome_message(const FixResult& result, const Invocation& invocatio
                  ? "nothing was changed"
                  : "nothing was changed, since there is no terminal to ask on; `--yes` agrees";
     case FixOutcome::changed:
+      if (could_not_tell) {
+        return "the changes were made, but gpuprep cannot tell whether the program will get a GPU; see the warnings "
+               "above; `gpuprep fix --undo` takes them back";
+      }
       return has_error(result.report.findings)
                  ? "the errors above are still there; `gpuprep fix --undo` takes back what was changed"
                  : "done; restart any running Python or notebook kernel; `gpuprep fix --undo` takes it back";
@@ -34,6 +40,7 @@ std::string outcome_message(const FixResult& result, const Invocation& invocatio
       break;
   }
   if (invocation.undo) return "there is nothing to undo";
+  if (could_not_tell) return "nothing was changed, and not everything could be checked; see the warnings above";
   return has_error(result.report.findings) ? "`fix` has no cure for this; see the help above"
                                            : "there is nothing to fix";
 }

@@ -1,5 +1,7 @@
 #include "compare/report_summary.h"
 
+#include "report/exit_status.h"
+
 #include <array>
 #include <map>
 
@@ -83,6 +85,9 @@ ReportSummary::ReportSummary(const SavedReport& report) : host(report.host.name)
   for (const SavedReport::Framework& package : report.packages) add_framework(package);
   for (const SavedReport::Finding& finding : findings) {
     has_error = has_error || (finding.severity == name_of(Severity::error) && !finding.ignored);
+    const auto id = finding_id_named(finding.id);
+    if (finding.severity == name_of(Severity::warning) && !finding.ignored && id && says_could_not_tell(*id))
+      undecided = true;
     // A message may quote one node's own details, so it is not compared. The `ignored` mark is compared, so that the
     // reports of a group are either all sound or all unsound.
     const std::string owner = finding.framework + finding.package;

@@ -1,6 +1,7 @@
 #include "engine/trials.h"
 
 #include "engine/trial_cache.h"
+#include "knowledge/words.h"
 #include "model/job_names.h"
 #include "repair/directory.h"
 
@@ -43,7 +44,7 @@ class ComponentTrials {
           planned->result == TrialResult::failed) {
         // The job may be about to wait for those very GPUs.
         planned->result = TrialResult::no_answer;
-        planned->detail = "a GPU was full or taken: " + planned->detail;
+        planned->detail = say::trial::gpu_taken(planned->detail).str();
         return trials;
       }
       if (has_repair && purpose_ == TrialPurpose::decide) trials.as_is = attempt(proof_.before);
@@ -91,7 +92,7 @@ class ComponentTrials {
       return known;
 
     Trial untried;
-    untried.detail = program.call ? "its data file has no `trial`" : "an embedded interpreter cannot be started";
+    untried.detail = (program.call ? say::trial::none_in_data() : say::trial::embedded()).str();
     if (!program.call || !has_trial(component_)) return untried;
     LinkDirectory directory = prediction.directory;
     const auto repairs = place_directory(directory, context, false);

@@ -31,6 +31,8 @@ struct Outcome {
 
   /// Whether no rule has found anything between it and the GPU. That alone is no evidence that it will get one.
   bool is_unobstructed() const { return verdict == Verdict::gpu || !open_points.empty(); }
+  /// Whether it is known to get no GPU, and only not whether it then uses the CPU or fails.
+  bool has_unknown_cpu_path() const { return verdict == Verdict::unknown && gpu_count == 0 && !rests_on_import; }
 };
 
 /// The doctor's answer: the facts, and what follows from them.

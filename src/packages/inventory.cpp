@@ -1,5 +1,7 @@
 #include "packages/inventory.h"
 
+#include "knowledge/words.h"
+
 #include <set>
 
 #include "packages/binary.h"
@@ -227,7 +229,7 @@ class InventoryReader {
       if (is_for_other_python(path) || contains(path, "/stubs/")) continue;
       inputs_.push_back(path);
       BinaryFacts facts = read_binary(path, knowledge_, installation_.cache);
-      if (!facts.problem.empty()) contents.problem = formatted("{} was not read: {}", path, facts.problem);
+      if (!facts.problem.empty()) contents.problem = say::inventory::unread(path, facts.problem).str();
       // Media libraries that a wheel has bundled name the driver for its video decoder.
       facts.binary.uses_gpu |= facts.names_driver && !contains(file.path, ".libs/");
       if (const auto status = files_.status(path); facts.binary.damaged && status) {
@@ -236,8 +238,7 @@ class InventoryReader {
         const bool as_installed = listing.distribution->conda || file.size_bytes == status->size_bytes;
         const bool is_ours = path.ends_with(installation_.cache.platform().cpu + "-linux-gnu.so");
         if (as_installed && !is_ours && stored.elf && stored.elf->fit != ElfFit::truncated) continue;
-        damage = formatted("{} cannot be loaded: {}", path,
-                           stored.elf ? stored.elf->problem : "it is not a file that this user may read");
+        damage = (stored.elf ? say::inventory::damaged(path, stored.elf->problem) : say::inventory::closed(path)).str();
       }
       binaries.push_back(std::move(facts));
     }

@@ -189,12 +189,15 @@ Result<LockFile> LockFile::read(const Filesystem& files, const std::string& path
   const auto document = std::make_shared<const SavedJson>(std::move(*parsed));
   const SavedJson& metadata = value_at(*document, {"metadata"});
   const bool is_uvs = document->contains("package") && !metadata.contains("lock-version");
+  const char* const key = document->contains("package") ? "package" : "packages";
+  Strings names;
+  for (const SavedJson& entry : value_at(*document, {key})) names.push_back(package_name(string_at(entry, "name")));
   return LockFile{string_at(*document, "requires-python") + string_at(metadata, "python-versions"),
-                  [document, is_uvs](const WheelPlatform& platform) -> Result<std::vector<LockedPackage>> {
-                    const SavedJson& entries =
-                        value_at(*document, {document->contains("package") ? "package" : "packages"});
+                  [document, is_uvs, key](const WheelPlatform& platform) -> Result<std::vector<LockedPackage>> {
+                    const SavedJson& entries = value_at(*document, {key});
                     return is_uvs ? reached_packages(entries, platform) : listed_packages(entries, platform);
-                  }};
+                  },
+                  std::move(names)};
 }
 
 }  // namespace gpuprep

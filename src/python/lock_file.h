@@ -25,6 +25,8 @@ class LockFile {
   std::string python;
   /// What it installs on a platform, with no extras and the default groups.
   std::function<Result<std::vector<LockedPackage>>(const WheelPlatform&)> packages;
+  /// The name of every package in a TOML file, whichever extra, group or platform it is for.
+  Strings names{};
 };
 
 }  // namespace gpuprep

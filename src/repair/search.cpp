@@ -87,6 +87,10 @@ bool is_improvement(const Report& before, const Report& after) {
         !finding.package || finding.id == FindingId::execstack_refused;  // That cure loads nothing else.
     return finding.severity != Severity::info && counts && cures(after, finding);
   });
+  // A step that uncovers a further fault is worth taking, unless the job would start all the same.
+  const auto engines = after.engines();
+  const bool job_starts = std::any_of(engines.begin(), engines.end(),
+                                      [&](const Observed* one) { return after.outcome_of(*one).is_unobstructed(); });
   const auto earlier = before.all();
   const auto later = after.all();
   for (size_t i = 0; i < earlier.size(); ++i) {
@@ -95,6 +99,8 @@ bool is_improvement(const Report& before, const Report& after) {
     const std::vector<Fault> faults_before = library_faults(*earlier[i], before);
     const std::vector<Fault> faults_after = library_faults(*later[i], after);
     if (rank_of(is) < rank_of(was) || (can_start(faults_before) && !can_start(faults_after))) return false;
+    if (job_starts && earlier[i]->is_engine() && was.verdict == Verdict::cpu && is.verdict == Verdict::fails)
+      return false;
     if (was.is_unobstructed() && (is.gpu_count < was.gpu_count || faults_after.size() > faults_before.size()))
       return false;
     // A package that fails all the same is no reason to change what every program loads.

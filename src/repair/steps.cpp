@@ -1,5 +1,6 @@
 #include "repair/steps.h"
 
+#include "knowledge/words.h"
 #include "loader/model.h"
 #include "rules/faults.h"
 #include "vendors/vendors.h"
@@ -20,10 +21,10 @@ void link_candidate(Repair& repair, const Fault& fault, const Candidate& candida
   const Soname& soname = fault.library->soname;
   for (const auto& [member, path] : candidate.family) {
     const bool is_linked = repair.libraries.contains(member) && repair.libraries[member].target == path;
-    if (member != soname && !is_linked) repair.link(member, path, "of one release with " + soname.str());
+    if (member != soname && !is_linked) repair.link(member, path, say::repair::same_release(soname.str()).str());
   }
   repair.link(soname, candidate.file.path,
-              fault.kind == FaultKind::absent ? "not on the search path of " + component.title : fault.detail.str());
+              (fault.kind == FaultKind::absent ? say::repair::off_path(component.title) : fault.detail).str());
   if (backend_of(component).traits().libraries_stay_in_place && !component.is_native())
     repair.by_full_path.insert(soname);
   for (const auto& [dependency, path] : candidate.dependencies) {
@@ -33,7 +34,7 @@ void link_candidate(Repair& repair, const Fault& fault, const Candidate& candida
         present != nullptr && present->soname == dependency && present->state == LibraryState::found &&
         std::none_of(faults.begin(), faults.end(), [&](const Fault& other) { return other.library == present; });
     if (!repair.libraries.contains(dependency))
-      repair.link(dependency, is_sound ? present->file->path : path, "needed by " + soname.str());
+      repair.link(dependency, is_sound ? present->file->path : path, say::repair::needed_by(soname.str()).str());
   }
 }
 
@@ -95,7 +96,7 @@ bool repair_stack(Repair& repair, const Observed& component, const Facts& facts)
       std::none_of(faults.begin(), faults.end(), [](const Fault& fault) { return fault.kind == FaultKind::refused; }))
     return false;
   return add_variables(repair, {{tunables_variable, (own.empty() ? "" : own + ":") + forced_stack_tunable,
-                                 "make the stack executable, as older glibcs did"}});
+                                 say::repair::executable_stack().str()}});
 }
 
 bool repair_with_override(Repair& repair, const Observed& component, const Facts& facts) {

@@ -64,6 +64,7 @@ std::string heading_lines(const Report& report, const Style& style) {
 
 std::string verdict_words(const Observed& framework, const Report& report) {
   const Outcome& outcome = report.outcome_of(framework);
+  if (outcome.has_unknown_cpu_path()) return "will get no GPU";
   if (outcome.verdict == Verdict::unknown)
     return outcome.is_unobstructed() ? "may or may not get a GPU" : "was not checked";
   if (outcome.verdict == Verdict::cpu) return "will use the CPU";
@@ -72,8 +73,11 @@ std::string verdict_words(const Observed& framework, const Report& report) {
     return count > 0 && outcome.usable.empty() && !framework.quirks.counts_by_nvml && !framework.is_native()
                ? formatted("will list {}, and then fail", counted(count, "GPU"))
                : "will fail";
-  return report.scope == Scope::build_only ? "is a GPU build, and its libraries resolve"
-                                           : "will get " + counted(count, "GPU");
+  if (report.scope == Scope::build_only) return "is a GPU build, and its libraries resolve";
+  std::string words = "will get " + counted(count, "GPU");
+  if (report.node && !report.node->judges_driver) words += ", if the driver suits it";
+  if (report.node && !report.node->judges_cards) words += ", if it has code for the card";
+  return words;
 }
 
 std::string version_words(const Observed& framework) {

@@ -1,15 +1,10 @@
 #include "report/exit_status.h"
 
 namespace gpuprep {
-namespace {
 
-bool says_could_not_tell(const Finding& finding) {
-  return finding.severity == Severity::warning &&
-         (finding.id == FindingId::not_checked || finding.id == FindingId::interpreter_unusable ||
-          finding.id == FindingId::no_framework);
+bool says_could_not_tell(FindingId id) {
+  return id == FindingId::not_checked || id == FindingId::interpreter_unusable || id == FindingId::no_framework;
 }
-
-}  // namespace
 
 int apply_exit_policy(const ExitPolicy& policy, Findings& findings) {
   for (Finding& finding : findings) finding.ignored = has(policy.ignore, finding.id);
@@ -20,7 +15,7 @@ int exit_status(const Findings& findings, Severity fail_on) {
   bool could_not_tell = false;
   for (const Finding& finding : findings) {
     if (finding.ignored) continue;
-    if (says_could_not_tell(finding)) {
+    if (finding.severity == Severity::warning && says_could_not_tell(finding.id)) {
       could_not_tell = true;
     } else if (finding.severity >= fail_on) {
       return 1;

@@ -11,6 +11,9 @@ struct ExitPolicy {
   Severity fail_on = Severity::error;  ///< Findings of this severity or worse give status 1.
 };
 
+/// Whether a warning with this id means that gpuprep could not tell, and not that something is wrong.
+bool says_could_not_tell(FindingId id);
+
 /// Sets `ignored` on each finding that the policy names, and returns the exit status of the findings.
 int apply_exit_policy(const ExitPolicy& policy, Findings& findings);
 

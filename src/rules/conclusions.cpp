@@ -6,10 +6,15 @@ namespace gpuprep {
 namespace {
 
 /// Whether the exit status speaks for a component. With no script to go by, it does for those that a program can
-/// compute with and that were not merely brought along. Where there are none, it does for whatever was examined.
-bool needs_verdict(const Component& component, const Facts& facts) {
-  if (facts.engines().empty()) return facts.search.needs_a_verdict;
-  return component.is_engine() && !(component.is_package() && component.origin.transitive);
+/// compute with. A package that another one requires counts only if there is nothing else to compute with. Where there
+/// is nothing at all, it speaks for whatever was examined.
+bool needs_verdict(const Observed& component, const Facts& facts) {
+  const auto engines = facts.engines();
+  if (engines.empty()) return facts.search.needs_a_verdict;
+  const auto is_secondary = [](const Observed* one) { return one->is_package() && one->origin.transitive; };
+  const auto may_compute = [&](const Observed* one) { return !is_secondary(one) && one->kind != BuildKind::cpu; };
+  return component.is_engine() &&
+         (!is_secondary(&component) || std::none_of(engines.begin(), engines.end(), may_compute));
 }
 
 Phrase missing_evidence(Point point, const Facts& facts) {
@@ -47,7 +52,14 @@ Findings unknown_findings(const Observed& component, const Report& report) {
   if (says_unchecked(report.findings, "") || says_unchecked(report.findings, component.name) ||
       (parent != nullptr && report.verdict_of(*parent) == Verdict::unknown))
     return {};
-  // Without a GPU, what is open is only whether it has a CPU path.
+  if (outcome.has_unknown_cpu_path()) {
+    const bool is_unexplained = gpu_matters(report, component) && !has_error(report.findings);
+    return {{FindingId::not_checked,
+             needs_verdict(component, report) && is_unexplained ? Severity::warning : Severity::info,
+             say::evidence::cpu_path(component.title),
+             {},
+             {manual(say::evidence::run_here())}}};
+  }
   const bool counts = needs_verdict(component, report) && (gpu_matters(report, component) || outcome.rests_on_import);
   if (!counts && outcome.open_points.empty()) return {};
   Finding finding{FindingId::not_checked, counts ? Severity::warning : Severity::info,

@@ -25,8 +25,9 @@ Judgement judge(const Question& question) {
   const Assessment assessment = assess(question);
   Outcome predicted = fold(assessment, situation_of(question));
   predicted.basis = basis_of(component);
-  return component.trial ? judge_with_trial(question, assessment, predicted)
-                         : Judgement{predicted, assessment.findings};
+  // A cached trial is chosen by the files that were read, so it is no evidence where some could not be.
+  if (!component.trial || !question.facts.search.unread.empty()) return {predicted, assessment.findings};
+  return judge_with_trial(question, assessment, predicted);
 }
 
 /// A fault in an optional part of a framework is a warning at most.
@@ -52,8 +53,9 @@ Report evaluate(Facts facts) {
     Judgement judgement = judge({*component, report, parent != nullptr ? &report.outcome_of(*parent) : nullptr});
     report.outcomes.push_back(std::move(judgement.outcome));
     add_findings_of(*component, std::move(judgement.findings), report);
-    add_findings_of(*component, concluding_findings(*component, report), report);
   }
+  for (const Observed* component : report.all())
+    add_findings_of(*component, concluding_findings(*component, report), report);
   if (report.search.unread.empty() && gpu_matters(report)) {
     append(findings, clash_findings(report));
     append(findings, shared_memory_findings(report));

@@ -63,6 +63,20 @@ void add_cures(Fault& fault, const Component& component, const Facts& facts) {
   }
 }
 
+/// Whether a component that lacks its compiler's library takes a later one, which suits the driver and the cards.
+bool has_newer_compiler(const Fault& fault, const Component& component, const Facts& facts) {
+  const Library& library = *fault.library;
+  if (fault.kind != FaultKind::absent || !fault.cures.empty() || facts.scope != Scope::here ||
+      library.soname.stem() != component.quirks.takes_newer_compiler)
+    return false;
+  return std::any_of(library.other_majors.begin(), library.other_majors.end(), [&](const std::string& path) {
+    const Soname other(path);
+    const Compiler compiler{CompilerKind::ptxas, fault.lost, Tool{path, {}, other.version()}};
+    return other.major() > library.soname.major() &&
+           backend_of(component).why_unfit(compiler, component, facts).empty();
+  });
+}
+
 /// Returns whether the fault still counts.
 bool weigh_doubt(Fault& fault, const Facts& facts) {
   if (fault.library->doubt == Doubt::none) return true;
@@ -91,6 +105,7 @@ std::vector<Fault> library_faults(const Observed& component, const Facts& facts)
         !is_first_choice(*requester))
       fault->library = requester;
     if (fault->kind != FaultKind::refused) add_cures(*fault, component, facts);
+    if (has_newer_compiler(*fault, component, facts)) continue;
     const bool counts = component.loads.traced.empty() || !fault->cures.empty() || fault->kind == FaultKind::refused;
     if (counts && weigh_doubt(*fault, facts)) faults.push_back(std::move(*fault));
   }

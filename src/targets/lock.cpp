@@ -1,3 +1,4 @@
+#include "knowledge/words.h"
 #include "packages/hooks/hooks.h"
 #include "targets/locked_releases.h"
 #include "targets/targets.h"
@@ -33,6 +34,20 @@ WheelPlatform platform_for(const LockFile& lock, const std::string& path, WheelP
   return platform;
 }
 
+/// A framework is not known to be a CPU build if the file has its GPU build too, for those who ask for it.
+void note_builds_left_out(Facts& facts, const Strings& names) {
+  for (Observed& framework : facts.frameworks) {
+    const auto is_its_gpu_part = [&](const std::string& name) {
+      const PackageData& data = *framework.data;
+      return (matches_any(data.parts, name) || has(data.distributions, name)) && !name.ends_with("-cpu") &&
+             facts.python->package(name) == nullptr;
+    };
+    const auto part = std::find_if(names.begin(), names.end(), is_its_gpu_part);
+    if (framework.kind == BuildKind::cpu && part != names.end())
+      framework.set_kind(BuildKind::unknown, say::lock::left_out(*part));
+  }
+}
+
 }  // namespace
 
 Result<Facts> observe_lock(const DoctorRequest& request, const Context& context) {
@@ -54,6 +69,7 @@ Result<Facts> observe_lock(const DoctorRequest& request, const Context& context)
   Facts facts = facts_of_request(request, *knowledge);
   facts.search.medium = Medium::lock;
   add_locked_releases(facts, std::move(python), *packages, platform);
+  note_builds_left_out(facts, lock->names);
   facts.host = with_modelled_runtimes(facts.host);
   facts.vendor = vendor_in_use(facts);
   return facts;

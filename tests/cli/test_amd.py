@@ -257,12 +257,17 @@ class TestPyTorch:
         assert done.returncode == 1 and "`fix` has no cure" in done.stderr, done.stdout + done.stderr
         assert sorted(site.env.site.iterdir()) == before
 
-    @pytest.mark.parametrize("value, severity", [("11.0.0", "warning"), ("10.3.0", "error")])
-    def test_a_users_own_override_is_judged_and_kept(self, site, value, severity):
+    @pytest.mark.parametrize(
+        "value, severity, verdict", [("11.0.0", "warning", "unknown"), ("10.3.0", "error", "fails")]
+    )
+    def test_a_users_own_override_is_judged_and_kept(self, site, value, severity, verdict):
         with_cards(site, RADEON780M)
         with_rocm_pytorch(site, bundles.bundle(["gfx1030", "gfx1100", "gfx1102"]))
         site.variables[OVERRIDE] = value
-        assert [(one["id"], one["severity"]) for one in site.doctor()["findings"]] == [("variable-invalid", severity)]
+        report = site.doctor()
+        found = [(one["id"], one["severity"]) for one in report["findings"]]
+        assert found == [("variable-invalid", severity)] + [("not-checked", "warning")] * (verdict == "unknown")
+        assert report["frameworks"][0]["verdict"] == verdict
         assert variables(site)[OVERRIDE] == value
 
     def test_rocblas_without_its_kernels_is_not_passed(self, site):

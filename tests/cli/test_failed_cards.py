@@ -38,7 +38,8 @@ def test_a_failed_card_is_left_out_of_every_choice(site, failure):
     assert (named.returncode, f"GPU 0 {words}" in named.stderr) == (125, True)
     assert site("run", "-n", "4", "--", "true").returncode == 125
     assert f"GPU 0 {words}" in site("list").stdout
-    assert [(one["id"], one["severity"]) for one in site.doctor()["findings"]] == [("driver-unresponsive", "warning")]
+    # Without `run`, the program would compute on that card.
+    assert [(one["id"], one["severity"]) for one in site.doctor()["findings"]] == [("driver-unresponsive", "error")]
 
 
 @pytest.mark.parametrize(

@@ -115,6 +115,22 @@ def test_releases_pass_together_only_if_their_pins_are_known_to_agree(gpuprep, t
     assert judged(gpuprep, tmp_path, text)[0] == {"tensorflow": tensorflow, "pytorch": pytorch}
 
 
+def test_a_gpu_build_under_an_extra_is_not_called_absent(gpuprep, tmp_path):
+    def lock(*names):
+        project = """[[package]]
+name = "work"
+source = { virtual = "." }
+dependencies = [{ name = "jax" }, { name = "jaxlib" }]
+optional-dependencies = { cuda = [{ name = "jax-cuda12-plugin" }] }
+"""
+        row = '[[package]]\nname = "{}"\nversion = "0.6.2"\nsource = {{ registry = "r" }}\n'
+        return 'version = 1\nrequires-python = ">=3.11"\n' + project + "".join(map(row.format, names))
+
+    assert judged(gpuprep, tmp_path, lock("jax", "jaxlib")) == ({"jax": "cpu"}, ["cpu-only-build"])
+    with_extra = lock("jax", "jaxlib", "jax-cuda12-plugin")
+    assert judged(gpuprep, tmp_path, with_extra) == ({"jax": "unknown"}, ["not-checked"])
+
+
 def test_the_advice_names_the_pins_that_move_together(gpuprep, tmp_path):
     done = gpuprep("doctor", "--lock", write(tmp_path / "locked", PAIR), *OLD_DRIVER)
     assert "lock again for `torch==2.10.0 torchvision==0.25.0`" in done.stdout

@@ -8,7 +8,7 @@ import pytest
 from miniature import root as roots
 from miniature.layout import compiled, gpu_code, library, ptxas, write
 from miniature.packages import C10_OLD, calls, install, module, with_extensible_pytorch
-from sim.machine import A100, GIB, RTX5090, Gpu, Machine
+from sim.machine import A100, GIB, RTX5090, V100, Gpu, Machine
 
 NO_GPU = Machine([], driver=None)
 OLD_DRIVER = Machine([A100], driver_version="470.256.02")
@@ -52,6 +52,11 @@ class TestNothingExamined:
 
     def test_a_site_can_accept_that(self, empty):
         assert empty.doctor("--backend", "gpu", "--ignore", "no-framework")["status"] == 0
+
+    @pytest.mark.parametrize("options, is_sound", [([], False), (["--ignore", "no-framework"], True)])
+    def test_compare_does_not_call_such_a_report_sound(self, empty, options, is_sound):
+        report = write(empty.root / "node.json", empty("doctor", "--json", "--backend", "gpu", *options).stdout)
+        assert json.loads(empty("compare", "--json", report, report).stdout)["sound"] == is_sound
 
     def test_run_starts_such_a_command_in_silence(self, empty):
         done = empty("run", "--", "python", "-c", "print(1)")
@@ -114,6 +119,27 @@ class TestEvidence:
         text = site("doctor", "--verify").stdout
         assert "no GPU for ext" in text and "no fault" not in text
 
+    @pytest.mark.parametrize("first, expected", [(True, (1, "fails")), (False, (0, "gpu"))])
+    def test_a_card_that_needs_a_reset_fails_the_program_that_gets_it_first(self, site, first, expected):
+        cards = [A100.but(recovery_action=1), A100]
+        site.machine = Machine(cards if first else cards[::-1])
+        report = site.doctor()
+        assert (report["status"], verdicts(report)["tensorflow"]) == expected
+        assert site.count("--backend", "gpu").stdout == "1\n"
+
+    def test_the_text_names_a_point_that_the_question_leaves_out(self, site):
+        assert "will get 1 GPU, if the driver suits it\n" in site("doctor", "--against-gpu", "H100").stdout
+        assert "will get 1 GPU, if it has code for the card\n" in site("doctor", "--against-driver", "580").stdout
+        assert "will get 1 GPU\n" in site("doctor", "--against-gpu", "H100", "--against-driver", "580").stdout
+
+    def test_fix_does_not_say_done_without_it(self, site):
+        site.machine = Machine([RTX5090])
+        ptxas(site.env.site / "nvidia/cuda_nvcc/bin/ptxas", "12.8.93")
+        site.env.link_core(unreached=["libcufft.so.11"])
+        first, second = (site("fix", "--yes", "--no-install").stderr for _ in range(2))
+        assert "cannot tell whether the program will get a GPU" in first and "done" not in first
+        assert "not everything could be checked" in second
+
     @pytest.mark.parametrize("code, verdict", [("sm_80", "fails"), ("sm_87", "gpu")])
     def test_a_jetson_orin_does_not_run_desktop_cubins(self, site, code, verdict):
         site.machine = Machine([Gpu("Orin", "8.7", 32 * GIB, 16)])
@@ -157,6 +183,50 @@ class TestCpuPath:
         for path in site.env.site.glob("tensorflow*"):
             shutil.rmtree(path)
         assert site.doctor()["status"] == 1
+        install(site.env, "solver-1.0", "", "cupy")
+        assert site.doctor()["status"] == 1
+
+    @pytest.mark.parametrize(
+        "machine, status, causes", [(OLD_DRIVER, 1, [("driver-too-old", "error")]), (NO_GPU, 0, [])]
+    )
+    def test_of_a_package_with_no_data_only_that_is_unknown(self, empty, machine, status, causes):
+        runtime = library(empty.env.site / "engine/libcudart.so.12")
+        module(empty.env.site / "engine/_core.abi3.so", gpu_code("sm_80"), "-Wl,-rpath,$ORIGIN", needs=[runtime])
+        install(empty.env, "engine-1.0")
+        empty.machine = machine
+        report = empty.doctor()
+        assert (report["status"], verdicts(report)) == (status, {"engine": "unknown"})
+        assert [one for one in found(report) if one != ("no-gpu", "info")] == [*causes, ("not-checked", "info")]
+        assert "engine 1.0 will get no GPU" in empty("doctor").stdout
+
+    def test_two_programs_without_one_each_get_their_finding(self, site, program):
+        site.machine = NO_GPU
+        runtime = site.root / "lib/libcudart.so.12"
+        options = []
+        for name in ("liba.so", "libb.so"):
+            options += ["--library", library(site.root / name, "", f"-Wl,-rpath,{runtime.parent}", needs=[runtime])]
+        assert found(site.doctor(*options, "--", program)).count(("no-gpu", "error")) == 3
+
+
+@pytest.mark.parametrize(
+    "release, machine, verdict",
+    [
+        ("14.3.0", Machine([A100]), "gpu"),
+        ("14.3.0", Machine([V100]), "fails"),
+        ("14.3.0", Machine([A100], driver_version="535.104.05"), "fails"),
+        ("13.6.0", Machine([A100]), "fails"),
+    ],
+)
+def test_cupy_14_takes_a_later_nvrtc_which_must_suit_the_machine(empty, release, machine, verdict):
+    runtime = library(empty.env.site / "cupy/libcudart.so.12")
+    core = empty.env.site / "cupy/_core/core.abi3.so"
+    module(core, gpu_code("sm_70 sm_80"), "-Wl,-rpath,$ORIGIN/..", needs=[runtime])
+    module(empty.env.site / "cupy_backends/cuda/api/runtime.abi3.so")
+    record = install(empty.env, f"cupy-{release}")
+    write(record, record.read_text() + "cupy_backends/cuda/api/runtime.abi3.so,,\n")
+    empty.variables["CUDA_HOME"] = library(empty.root / "cuda/lib64/libnvrtc.so.13").parents[1]
+    empty.machine = machine
+    assert verdicts(empty.doctor()) == {"cupy": verdict}
 
 
 class TestWhatTheProgramUses:

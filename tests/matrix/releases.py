@@ -49,6 +49,8 @@ _CUDA_11_8 = wheels(
     cusparse="11.7.5.86",
     cudnn="8.9.6.50",
 )
+# TensorFlow up to 2.14 was built with cuDNN 8.7 at the latest, which is also the last with code for a K80.
+_OLD_TENSORFLOWS_CUDA = (*(pin for pin in _CUDA_11_8 if "cudnn" not in pin), "nvidia-cudnn-cu11==8.7.0.84")
 _CUDA_12 = wheels("-cu12", cuda_runtime="12.*", cuda_nvrtc="12.*", cufft="11.*", curand="10.*", cudnn="9.*")
 
 _CUDA_13 = (*wheels("", cuda_runtime="13.*", cuda_nvrtc="13.*", cufft="12.*", curand="10.*"), "nvidia-cudnn-cu13==9.*")
@@ -59,7 +61,7 @@ def _tensorflow(version: str, python: str, *pins: str, finds_wheels: bool = True
 
 
 def _old_tensorflow(version: str, python: str, *pins: str) -> Release:
-    return Release("tensorflow", version, python, 11, (f"tensorflow=={version}", *pins), _CUDA_11_8, False)
+    return Release("tensorflow", version, python, 11, (f"tensorflow=={version}", *pins), _OLD_TENSORFLOWS_CUDA, False)
 
 
 def _pytorch(version: str, python: str, cuda: int) -> Release:

@@ -70,6 +70,15 @@ TEST_F(RepairSearch, KeepsNoRepairThatLeavesAnotherFrameworkWorseOff) {
   EXPECT_EQ(search().repair.libraries.at(cudnn).target, "/b/libcudnn.so.9");
 }
 
+TEST_F(RepairSearch, TakesAFrameworkFromTheCpuToAFailureOnlyIfNoJobWouldStart) {
+  start.frameworks[0].code.architectures = architectures_named("sm_70");
+  start.frameworks[0].libraries[1] = {cudnn};
+  add_copy("/a/libcudnn.so.9", {9, 3});
+  EXPECT_EQ(search().after.report.outcomes[0].verdict, Verdict::fails);
+  start.frameworks.push_back(sample_framework("pytorch", "2.8.0"));
+  EXPECT_EQ(search().after.report.outcomes[0].verdict, Verdict::cpu);
+}
+
 TEST_F(RepairSearch, RepairsOnlyWhatWasAskedAbout) {
   add_copy("/sound/libcudnn.so.9", {9, 3});
   start.search.asked = {"pytorch"};

@@ -154,6 +154,11 @@ TEST_F(TrialEvidence, AListingDoesNotRefuteAFailureThatComesLater) {
   EXPECT_EQ(after(Stage::computing).verdict, Verdict::gpu);
 }
 
+TEST_F(TrialEvidence, ThereIsNoneWhereAFileCouldNotBeRead) {
+  facts.search.unread = {"it could not be mapped"};
+  EXPECT_EQ(after(Stage::computing).verdict, Verdict::unknown);
+}
+
 TEST_F(TrialEvidence, AnImportAloneNeverGivesGpu) {
   facts.packages[0].code = {.has_no_kernels = true};
   facts.packages[0].libraries = {{Soname("libc10_cuda.so"), Need::start}};
