@@ -11,6 +11,8 @@ void add_build_constraints(InstalledWheel& wheel, const NvidiaData& nvidia) {
   if (component.quirks.lost_to_numpy_2 ||
       std::any_of(binaries.begin(), binaries.end(), [](const Binary* binary) { return binary->for_numpy_1; }))
     wheel.constraints.push_back({{"numpy", {}, {"<2"}}});
+  if (const auto& unfit = component.quirks.first_unfit_numpy)
+    wheel.constraints.push_back({{"numpy", {}, {"<" + unfit->str()}}});
   if (component.kind != BuildKind::cuda || !component.code.cuda) return;
   for (const Library& library : wheel.gpu->libraries) {
     const NvidiaLibrary* row = nvidia.library(library.soname);

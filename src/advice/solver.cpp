@@ -86,6 +86,10 @@ std::shared_ptr<const std::vector<Requirement>> Solver::needs_of(const Release& 
   if (const auto lost = component.quirks.lost_to_numpy_2;
       lost == Need::start || (lost && installed_.find("numpy") != nullptr))
     needs.push_back({"numpy", {}, {"<2"}});
+  for (Requirement& need : needs) {
+    if (const auto& unfit = component.quirks.first_unfit_numpy; unfit && need.name == "numpy")
+      need.specifiers.push_back("<" + unfit->str());
+  }
   return known = std::make_shared<const std::vector<Requirement>>(std::move(needs));
 }
 

@@ -96,6 +96,17 @@ class StepWriter {
            });
   }
 
+  /// Whether an installer that is asked for `user` may bring that NumPy or a later one.
+  bool could_get_numpy(const Version& first, const Release& user) const {
+    const std::vector<Requirement> needs = needs_on(user, installed_.platform);
+    const std::vector<Release>& releases = knowledge_.releases.of("numpy").releases;
+    return std::any_of(releases.begin(), releases.end(), [&](const Release& numpy) {
+      const auto refuses = [&](const Requirement& need) { return need.name == "numpy" && !need.allows(numpy.version); };
+      return Version::parse(numpy.version) >= first && has_wheel(numpy, installed_.platform) &&
+             std::none_of(needs.begin(), needs.end(), refuses);
+    });
+  }
+
   /// To uninstall a wheel deletes the files that it shares with another, so such a one goes only where it must.
   void note_move(const std::string& name, const Move& move) {
     const PackageData* framework = move.release != nullptr ? knowledge_.framework_in(name) : nullptr;
@@ -169,9 +180,11 @@ class StepWriter {
     for (const auto& [name, move] : solution_.moves) {
       for (const Requirement& added : parse_each(move.release != nullptr ? move.release->adds : Strings()))
         rest.emplace(added.name, added);
-      if (move.release != nullptr && component_of(name, *move.release, knowledge_).quirks.lost_to_numpy_2 &&
-          is_needed("numpy"))
-        rest.emplace("numpy", Requirement{"numpy", {}, {"<2"}});
+      if (move.release == nullptr || !is_needed("numpy")) continue;
+      const Quirks quirks = component_of(name, *move.release, knowledge_).quirks;
+      if (quirks.lost_to_numpy_2) rest.emplace("numpy", Requirement{"numpy", {}, {"<2"}});
+      if (quirks.first_unfit_numpy && could_get_numpy(*quirks.first_unfit_numpy, *move.release))
+        rest.emplace("numpy", Requirement{"numpy", {}, {"<" + quirks.first_unfit_numpy->str()}});
     }
     for (const std::string& name : solution_.left_to_installer) {
       Requirement asked = Solver::asked_of(solution_, name);

@@ -101,6 +101,7 @@ void read_quirks(Row& row, PackageRows& rows) {
   set(&Quirks::noisy, row.optional_flag("noisy"));
   set(&Quirks::misses_own_wheels, row.optional_flag("misses_own_wheels"));
   set(&Quirks::uses_shared_memory, row.optional_flag("uses_shared_memory"));
+  set(&Quirks::first_unfit_numpy, row.version("first_unfit_numpy"));
   if (row.optional_text("lost_to_numpy_2"))
     set(&Quirks::lost_to_numpy_2, std::optional(read_need(row, "lost_to_numpy_2", Need::start)));
   if (row.optional_text("same_cuda"))

@@ -139,6 +139,7 @@ struct Quirks {
   bool uses_shared_memory = false;
   std::optional<bool> cpu_path;
   std::optional<Need> lost_to_numpy_2;
+  std::optional<Version> first_unfit_numpy;  ///< Its import fails with this release of NumPy, and with later ones.
   int same_cuda_parts = 0;
   UuidSupport uuids = UuidSupport::any;
 };

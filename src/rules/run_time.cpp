@@ -52,6 +52,18 @@ Finding invalid_setting_finding(const Component& component) {
           effects_of(Need::gpu)};
 }
 
+Findings too_new_numpy_findings(const Component& component, const Version& numpy, const Facts& facts) {
+  const auto& first_unfit = component.quirks.first_unfit_numpy;
+  if (!first_unfit || numpy < *first_unfit) return {};
+  const Remedy::Goal older{"", facts.python->package("numpy", true) != nullptr, {"numpy<" + first_unfit->str()}};
+  return {{FindingId::numpy_mismatch,
+           Severity::error,
+           say::numpy::too_new(component.title_and_version(), numpy),
+           {say::numpy::needs_older(*first_unfit)},
+           {{older, say::numpy::install_older()}},
+           effects_of(Need::start)}};
+}
+
 }  // namespace
 
 Findings compiler_findings(const Observed& package, const Facts& facts) {
@@ -68,7 +80,7 @@ Findings numpy_findings(const Observed& component, const Facts& facts) {
                                    [](const Binary* binary) { return binary->for_numpy_1; });
   const bool has_module = module != component.binaries.end();
   const auto lost = has_module ? Need::start : component.quirks.lost_to_numpy_2;
-  if (!lost || numpy < Version{2}) return {};
+  if (!lost || numpy < Version{2}) return numpy ? too_new_numpy_findings(component, *numpy, facts) : Findings();
   const bool fails = lost == Need::start;
   const Phrase note = has_module ? say::numpy::module_fails((*module)->path)
                       : fails    ? say::numpy::import_fails()

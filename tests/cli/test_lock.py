@@ -131,6 +131,14 @@ optional-dependencies = { cuda = [{ name = "jax-cuda12-plugin" }] }
     assert judged(gpuprep, tmp_path, with_extra) == ({"jax": "unknown"}, ["not-checked"])
 
 
+@pytest.mark.parametrize("python, is_held", [("3.11", False), ("3.13", True)])
+def test_advice_holds_numpy_back_only_where_the_newest_would_break_tensorflow(gpuprep, tmp_path, python, is_held):
+    write(tmp_path / ".python-version", python)
+    report = gpuprep.json("doctor", "--lock", write(tmp_path / "locked", "tensorflow-cpu==2.20.0"), *H100)
+    advice = report["findings"][0]["help"][0]
+    assert ("tensorflow[and-cuda]" in advice, "numpy<2.6" in advice) == (True, is_held), advice
+
+
 def test_the_advice_names_the_pins_that_move_together(gpuprep, tmp_path):
     done = gpuprep("doctor", "--lock", write(tmp_path / "locked", PAIR), *OLD_DRIVER)
     assert "lock again for `torch==2.10.0 torchvision==0.25.0`" in done.stdout

@@ -147,6 +147,15 @@ class TestEvidence:
         assert verdicts(site.doctor()) == {"tensorflow": verdict}
 
 
+@pytest.mark.parametrize("numpy, verdict", [("2.5.5", "gpu"), ("2.6.0", "fails")])
+def test_tensorflow_cannot_be_imported_with_numpy_2_6(site, numpy, verdict):
+    site.env.release("2.20.0")
+    site.env.record(f"numpy-{numpy}")
+    report = site.doctor()
+    assert verdicts(report) == {"tensorflow": verdict}
+    assert found(report) == [("numpy-mismatch", "error")] * (verdict == "fails")
+
+
 class TestCpuPath:
     @pytest.fixture
     def program(self, site):

@@ -40,6 +40,10 @@ def predict(release: Release, case: Case) -> Result:
         judgement, report = examine.doctor(scene, () if release.alone else ("--framework", release.framework))
         if case.name == "healthy" and (answer.verdict != "gpu" or answer.compiled is False):
             judgement.disagreements.append(f"the healthy case is not healthy: {answer}")
+        # The usual question leaves out TensorFlow's Python API, whose import can fail by itself.
+        if case.name == "healthy" and release.framework == "tensorflow":
+            whole = judge.ask(scene, "tensorflow", "--full-import")
+            judgement.disagreements += [f"its whole import gives {whole}"] * (whole.verdict != "gpu")
         if case.cause and (answer.verdict != "gpu" or answer.compiled is False):
             judgement.disagreements += wrong_cause(case.cause, report)
         if case.finding and case.finding not in (finding["id"] for finding in report["findings"]):

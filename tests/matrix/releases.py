@@ -37,6 +37,7 @@ class Release:
 # These releases were built against NumPy 1 and do not say so. With NumPy 2 they cannot be imported.
 _NUMPY_1 = "numpy<2"
 
+_NUMPY_2_5 = "numpy<2.6"
 _CUDA_11_8 = wheels(
     "-cu11",
     cuda_runtime="11.8.89",
@@ -118,9 +119,9 @@ RELEASES = (
     _onnxruntime("1.24.4", "3.14", 12),
     _onnxruntime("1.25.1", "3.11", 12),
     _onnxruntime("1.26.0", "3.12", 12),
-    _tensorflow("2.20.0", "3.13"),
-    _tensorflow("2.21.0", "3.12", finds_wheels=False),
-    _tensorflow("2.22.1", "3.13"),
+    _tensorflow("2.20.0", "3.13", _NUMPY_2_5),
+    _tensorflow("2.21.0", "3.12", _NUMPY_2_5, finds_wheels=False),
+    _tensorflow("2.22.1", "3.13", _NUMPY_2_5),
     _jax("0.12.1", "3.13", 12),  # PyPI has no CUDA plugin for 0.12.2.
     _jax("0.8.3", "3.14", 13),
     _jax("0.11.2", "3.12", 13),
