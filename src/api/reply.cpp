@@ -23,7 +23,7 @@ void gpuprep_reply::add_findings(const Findings& findings) {
     if (finding.package) add("finding.package", *finding.package);
     add("finding.repairable", finding.repairable ? "1" : "0");
     add("finding.ignored", finding.ignored ? "1" : "0");
- for (const std::string& note : texts_of(finding.notes)) add("finding.note", without_credentials(note));
+    for (const std::string& note : texts_of(finding.notes)) add("finding.note", without_credentials(note));
     for (const std::string& help : help_lines(finding)) add("finding.help", without_credentials(help));
     add("finding.text", render_finding(finding, {}));
   }

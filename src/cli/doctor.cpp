@@ -27,15 +27,13 @@ std::string doctor_output(const Report& report, const Invocation& invocation, co
 Result<DoctorRequest> doctor_request(const Invocation& invocation) {
   DoctorRequest request{invocation.request.target, invocation.request.backend};
   request.verify = invocation.verify;
- request.subject = invocation.subject;
+  request.subject = invocation.subject;
   if (invocation.build_only) request.scope = Scope::build_only;
   return judged_against(std::move(request), invocation.against);
 }
 
 Result<int> doctor_command(const Invocation& invocation, const Context& context, const Console& console) {
-  auto report = doctor_request(invocation).and_then([&](const auto& request) {
-    return examine(request, context);
-  });
+  auto report = doctor_request(invocation).and_then([&](const auto& request) { return examine(request, context); });
   if (!report) return failure_of(report);
   const int status = apply_exit_policy(invocation.exit_policy, report->findings);
   return Console::print(doctor_output(*report, invocation, context, console)).map([&] { return status; });

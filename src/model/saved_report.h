@@ -32,7 +32,7 @@ struct SavedReport {
     Strings notes;
     Strings help;
     bool repairable = false;
- bool ignored = false;
+    bool ignored = false;
   };
 
   std::string scope;

@@ -58,7 +58,7 @@ Json finding_json(const Finding& finding) {
   json["repairable"] = finding.repairable;
   json["fixable"] = finding.fixable;
   json["ignored"] = finding.ignored;
- json["message"] = finding.message.str();
+  json["message"] = finding.message.str();
   json["notes"] = texts_of(finding.notes);
   json["help"] = help_lines(finding);
   json["remedies"] = Json::array();
