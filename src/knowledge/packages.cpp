@@ -86,6 +86,7 @@ void read_quirks(Row& row, PackageRows& rows) {
   set_in(&Quirks::cards, &CardQuirks::multiprocessors_variable, row.optional_text("multiprocessors_variable"));
   set_in(&Quirks::ptxas, &PtxasQuirks::directory_variable, row.optional_text("xla_data_variable"));
   set(&Quirks::takes_newer_compiler, row.optional_text("takes_newer_compiler"));
+  set(&Quirks::imports, row.optional_text("imports"));
   set(&Quirks::tries_once, row.optional_text("tries_once"));
   set(&Quirks::lists_with_old_driver, row.optional_flag("lists_with_old_driver"));
   set(&Quirks::raises_with_old_driver, row.optional_flag("raises_with_old_driver"));

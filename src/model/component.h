@@ -126,6 +126,7 @@ struct Quirks {
   CardQuirks cards;
   PtxasQuirks ptxas;
   std::string tries_once;
+  std::string imports;               ///< A framework that a package imports if it is installed, and does not load into.
   std::string takes_newer_compiler;  ///< The stem of a compiler's library, of which a later major version will do.
   bool lists_with_old_driver = false;
   bool raises_with_old_driver = false;

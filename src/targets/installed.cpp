@@ -31,6 +31,7 @@ bool is_importable(const Observed& framework) {
 bool is_imported_before(const Observed& framework, const Component& package) {
   if (framework.is_native() || !is_importable(framework)) return false;
   if (package.parent) return framework.data == package.parent->data;
+  if (package.quirks.imports == framework.name) return true;
   return !package.described && package.origin.transitive && package.contents->loads_libraries &&
          framework.kind == package.kind;
 }

@@ -238,6 +238,30 @@ def test_cupy_14_takes_a_later_nvrtc_which_must_suit_the_machine(empty, release,
     assert verdicts(empty.doctor()) == {"cupy": verdict}
 
 
+@pytest.mark.parametrize(
+    "release, with_pytorch, lacking",
+    [
+        ("4.7.2", True, []),
+        ("4.7.2", False, ["libcublas"]),
+        ("4.9.4", True, ["libcublas"]),
+        ("4.4.0", False, ["libcublas", "libcudnn_ops_infer"]),
+        ("4.6.2", False, ["libcublas", "libcudnn_ops"]),
+    ],
+)
+def test_what_ctranslate2_opens_depends_on_its_release(empty, release, with_pytorch, lacking):
+    cublas = empty.env.wheel_file("libcublas.so.12")
+    if with_pytorch:
+        with_extensible_pytorch(empty.env)
+        library(empty.env.site / "torch/lib/libtorch_global_deps.so", "", f"-Wl,-rpath,{cublas.parent}", needs=[cublas])
+    runtime = library(empty.env.site / "ctranslate2/libcudart.so.12")
+    module(empty.env.site / "ctranslate2/_ext.abi3.so", gpu_code("sm_80"), "-Wl,-rpath,$ORIGIN", needs=[runtime])
+    install(empty.env, f"ctranslate2-{release}")
+    (package,) = empty.doctor()["packages"]
+    missing = [one["soname"].split(".")[0] for one in package["libraries"] if one["state"] == "missing"]
+    assert [name for name in missing if "cnn" not in name] == lacking
+    assert package["verdict"] == ("fails" if lacking else "gpu")
+
+
 class TestWhatTheProgramUses:
     @pytest.fixture
     def slim(self, site):
