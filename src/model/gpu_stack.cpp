@@ -7,19 +7,7 @@ const Gpu* GpuStack::card(GpuIndex index) const {
   return found == gpus.end() ? nullptr : &*found;
 }
 
-const Gpu* GpuStack::card_of(const RuntimeDevice& device) const {
-  // The partitions of one card share a bus address, so a match by UUID must win.
-  for (const Gpu& gpu : gpus) {
-    if (!device.uuid.text.empty() && gpu.uuid == device.uuid) return &gpu;
-  }
-  for (const Gpu& gpu : gpus) {
-    if (!device.pci_bus_id.empty() && gpu.pci_bus_id == device.pci_bus_id) return &gpu;
-    for (const MigInstance& instance : gpu.mig_instances) {
-      if (instance.uuid == device.uuid) return &gpu;
-    }
-  }
-  return nullptr;
-}
+const Gpu* GpuStack::card_of(const RuntimeDevice& device) const { return card_among(gpus, device); }
 
 bool GpuStack::has_failed(const RuntimeDevice& device) const {
   if (const Gpu* gpu = card_of(device)) return gpu->needs_reset;

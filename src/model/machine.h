@@ -115,6 +115,21 @@ struct RuntimeDevice {
   bool operator==(const RuntimeDevice&) const = default;
 };
 
+/// Returns the card that is this device or holds it as a MIG instance, or null.
+inline const Gpu* card_among(const std::vector<Gpu>& gpus, const RuntimeDevice& device) {
+  // The partitions of one card share a bus address, so a match by UUID must win.
+  for (const Gpu& gpu : gpus) {
+    if (!device.uuid.text.empty() && gpu.uuid == device.uuid) return &gpu;
+  }
+  for (const Gpu& gpu : gpus) {
+    if (!device.pci_bus_id.empty() && gpu.pci_bus_id == device.pci_bus_id) return &gpu;
+    for (const MigInstance& instance : gpu.mig_instances) {
+      if (instance.uuid == device.uuid) return &gpu;
+    }
+  }
+  return nullptr;
+}
+
 enum class ProbeState {
   absent,   ///< The library does not load.
   failed,   ///< It loads, and its initialisation returns `code`.
@@ -220,18 +235,9 @@ struct Machine {
   int denied_gpus() const { return inaccessible_gpus + amd.fenced_gpus - static_cast<int>(lost_gpus.size()); }
   /// The card that holds a device or MIG instance.
   const Gpu* gpu_of(const RuntimeDevice& device) const {
-    for (const auto* cards : {&gpus, &amd.gpus}) {
-      for (const Gpu& gpu : *cards) {
-        if (!device.uuid.text.empty() && gpu.uuid == device.uuid) return &gpu;
-      }
-    }
-    for (const Gpu& gpu : gpus) {
-      if (!device.pci_bus_id.empty() && gpu.pci_bus_id == device.pci_bus_id) return &gpu;
-      for (const MigInstance& instance : gpu.mig_instances) {
-        if (instance.uuid == device.uuid) return &gpu;
-      }
-    }
-    return nullptr;
+    const auto is_it = [&](const Gpu& gpu) { return !device.uuid.text.empty() && gpu.uuid == device.uuid; };
+    const auto amds = std::find_if(amd.gpus.begin(), amd.gpus.end(), is_it);
+    return amds != amd.gpus.end() ? &*amds : card_among(gpus, device);
   }
   /// The number that CUDA or HIP gives to a card or instance, if it shows it.
   std::optional<DeviceOrdinal> ordinal_of(const Uuid& uuid) const {

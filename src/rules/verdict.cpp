@@ -90,9 +90,10 @@ Outcome fold(const Assessment& assessment, const Situation& situation) {
   } else {
     outcome.open_points = open_points(assessment, situation);
     if (outcome.open_points.empty() && parent != nullptr) outcome.open_points = parent->open_points;
-    if (!outcome.open_points.empty()) return outcome;
-    outcome.verdict = Verdict::gpu;
-    if (listed) outcome.gpu_count = situation.stated_count.value_or(*listed);
+    if (outcome.open_points.empty()) outcome.verdict = Verdict::gpu;
+    // It lists its devices before it needs code for them.
+    const bool lists_them = outcome.open_points.empty() || outcome.open_points == std::vector{Point::code};
+    if (listed && lists_them) outcome.gpu_count = situation.stated_count.value_or(*listed);
   }
   return outcome;
 }

@@ -55,7 +55,7 @@ def _verdict(entry: Report, answer: Answer, not_run: Sequence[str]) -> Iterator[
     # Doctor may leave open only what the stand-in leaves open too.
     ran_only_ptx = any(step.startswith(limits.PTX_COMPILATION) for step in not_run)
     if verdict == "unknown" and entry["open_points"] == ["code"] and ran_only_ptx:
-        return
+        possible = ("unknown",)
     # ONNX Runtime has no list of GPUs, so one whose session raises has given no count.
     countable = count is not None and name != "onnxruntime"
     counts = [answer.gpu_count] if answer.nvml_count is None else [answer.gpu_count, answer.nvml_count]

@@ -46,6 +46,7 @@ def test_a_step_that_was_not_run_leaves_both_success_and_failure_unjudged():
 def test_doctor_may_leave_open_only_the_code_that_the_stand_in_does_not_compile():
     ptx = [f"{limits.PTX_COMPILATION} for the card"]
     assert outcome(entry("unknown"), GPU, not_run=ptx, status=3) == "unjudged"
+    assert outcome(entry("unknown", count=1), GPU, not_run=ptx, status=3) == "disagreed"
     assert outcome(entry("unknown"), GPU, not_run=ptx, status=0) == "disagreed"
     assert outcome(entry("unknown"), GPU, not_run=LIMIT, status=3) == "disagreed"
     assert outcome(entry("unknown") | {"open_points": ["driver"]}, GPU, not_run=ptx, status=3) == "disagreed"

@@ -11,7 +11,7 @@ from lab.environments import ENVIRONMENTS
 from lab.systems import SYSTEMS
 from lab.test_images import APP, MACHINE, what_it_does
 from loader.tiny import tool
-from miniature.layout import library
+from miniature.layout import gpu_code, library
 from sim.machine import build_dir
 
 IMPORT = "import ctranslate2"
@@ -77,7 +77,7 @@ def test_a_glibc_that_is_too_old_for_the_hosts_driver(tmp_path, name, verdict):
         root = system.make_root(files, tmp_path / "root")
         cc = system.parts(files, tmp_path).cc
         linked = library(tmp_path / "libcuda.so.1", "int cuInit, cuDeviceGetCount;", "-nostdlib")
-        tool(*cc, "-xc", "-", "-xnone", linked, "-o", root / "app", input=APP)
+        tool(*cc, "-xc", "-", "-xnone", linked, "-o", root / "app", input=gpu_code("sm_80") + APP)
     command = [product.executable(), "doctor", "--json", "--root", root, "--", "/app"]
     report = json.loads(subprocess.run(command, env=MACHINE.environment(), capture_output=True).stdout)
     assert what_it_does(root, {"LD_LIBRARY_PATH": "/usr/lib"}, ["/app"]) == verdict
