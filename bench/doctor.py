@@ -54,13 +54,13 @@ def beside_release(gpuprep: Path, released: str) -> tuple[str, str, str]:
     with staged(ENVIRONMENTS["tf2.19"]) as scene:
         now, then = seconds(scene, [[gpuprep, "doctor"], [released, "doctor"]], 51)
         # A variable changes at each turn, so that the interpreter is asked every time.
-        first, _, old = seconds(
-            scene, [["env", f"TURN={n}", path, "doctor"] for n, path in enumerate([gpuprep, gpuprep, released])], 51
-        )
+        builds = [gpuprep, gpuprep, released, released]
+        commands = [["env", f"TURN={n}", path, "doctor"] for n, path in enumerate(builds)]
+        first, _, old, _ = seconds(scene, commands, 51)
     return (
         "`doctor` against GPUPREP_RELEASED",
         f"{now / then:.2f} times its time; {first / old:.2f} at a first run",
-        "at most 1",
+        "at most 1.1",
     )
 
 

@@ -44,7 +44,7 @@ constexpr Milliseconds shortest_beat_period{2000};
 constexpr Milliseconds longest_beat_period{120000};
 /// Every beat makes the kernel walk all the locks, so a request far back in the queue beats less often: its period
 /// grows by this much for each request ahead of it, after the first few.
-constexpr Milliseconds beat_period_per_place{500};
+constexpr Milliseconds beat_period_per_place{2000};
 constexpr int places_with_shortest_beat = 16;
 constexpr Milliseconds stall_time{5000};
 /// A longer queue is read from one list of all locks.
