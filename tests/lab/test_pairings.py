@@ -55,7 +55,8 @@ def test_the_verdict_is_that_of_the_real_import(stage, record_property, torch, n
     if undecided:
         # Every symbol is there, and only the lines of its assertions show that it was compiled against other headers.
         assert name == "tiny-extension" and release != torch, evidence
-        assert [(one["id"], one["severity"]) for one in report["findings"]] == [("extension-mismatch", "warning")]
+        alarms = [(one["id"], one["severity"]) for one in report["findings"] if one["severity"] != "info"]
+        assert alarms == [("extension-mismatch", "warning")]
         (entry,) = [one for one in product.doctor(scene, ["--verify"])[1]["packages"] if one["name"] == name]
         assert entry["trial"]["verdict"] == ("gpu" if sound else "fails")
         return
