@@ -3,7 +3,7 @@
 #include "loading/installation.h"
 #include "loading/loading.h"
 
-// Makes a `Build` from a package's files, its data and its hooks.
+// Makes a `Component` from a package's files, its data and its hooks.
 namespace gpuprep {
 
 /// None if the package is not installed.

@@ -2,7 +2,7 @@
 
 #include "loading/installation.h"
 
-// Makes a `Build` of each GPU package that is not a framework, from its contents and any data on it.
+// Makes a `Component` of each GPU package that is not a framework, from its contents and any data on it.
 namespace gpuprep {
 
 /// `frameworks` are those that are installed. Those that another distribution requires are marked so.
