@@ -96,7 +96,7 @@ class StepWriter {
            });
   }
 
-  /// Whether an installer that is asked for `user` may bring that NumPy or a later one.
+  /// Whether installing the release `user` could bring NumPy `first` or later onto this platform.
   bool could_get_numpy(const Version& first, const Release& user) const {
     const std::vector<Requirement> needs = needs_on(user, installed_.platform);
     const std::vector<Release>& releases = knowledge_.releases.of("numpy").releases;

@@ -32,7 +32,7 @@ std::string guess_words(const Program& program, const Launch& launch) {
                    paths::name(join(without_arguments(words(command.front())), " ")), examined);
 }
 
-/// `first` are the causes that only a live process has.
+/// Builds the result of a refusal. `first` are findings about the running process, and lead the report.
 SetupResult refused(Report report, const Findings& first, std::string why, const Context& context) {
   report.findings.insert(report.findings.begin(), first.begin(), first.end());
   advise(report, *context.files, context.platform);

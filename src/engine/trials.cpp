@@ -80,7 +80,7 @@ class ComponentTrials {
     return false;
   }
 
-  /// There is none if nothing is cached, and no import is wanted.
+  /// Returns nothing if no trial is cached and only the cache may be used.
   std::optional<Trial> attempt(const Prediction& prediction) {
     const Context& context = examination_.context();
     const Program& program = examination_.program();

@@ -87,7 +87,7 @@ bool is_improvement(const Report& before, const Report& after) {
         !finding.package || finding.id == FindingId::execstack_refused;  // That cure loads nothing else.
     return finding.severity != Severity::info && counts && cures(after, finding);
   });
-  // A step that uncovers a further fault is worth taking, unless the job would start all the same.
+  // A step may take a framework from the CPU to a failure, to reveal the next fault, only if `run` refuses the job.
   const auto engines = after.engines();
   const bool job_starts = std::any_of(engines.begin(), engines.end(),
                                       [&](const Observed* one) { return after.outcome_of(*one).is_unobstructed(); });

@@ -17,7 +17,7 @@ Finding unread_finding(const Search& search) {
   return unchecked(say::unchecked::unread(), notes, manual(say::unchecked::raise_limit()));
 }
 
-/// The host's Python says nothing of a container's.
+/// For a command that starts a container. The program runs the container's Python, so the host's is not examined.
 Finding container_command_finding(const Search& search) {
   const Remedy remedy = search.container_image.empty()
                             ? manual(say::unchecked::save_image())

@@ -25,7 +25,7 @@ Judgement judge(const Question& question) {
   const Assessment assessment = assess(question);
   Outcome predicted = fold(assessment, situation_of(question));
   predicted.basis = basis_of(component);
-  // A cached trial is chosen by the files that were read, so it is no evidence where some could not be.
+  // A cached trial is valid only while the files are unchanged, which cannot be known if some could not be read.
   if (!component.trial || !question.facts.search.unread.empty()) return {predicted, assessment.findings};
   return judge_with_trial(question, assessment, predicted);
 }

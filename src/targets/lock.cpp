@@ -34,7 +34,7 @@ WheelPlatform platform_for(const LockFile& lock, const std::string& path, WheelP
   return platform;
 }
 
-/// A framework is not known to be a CPU build if the file has its GPU build too, for those who ask for it.
+/// Marks a CPU-only framework as unknown if the lock file also has its GPU build, as under an extra.
 void note_builds_left_out(Facts& facts, const Strings& names) {
   for (Observed& framework : facts.frameworks) {
     const auto is_its_gpu_part = [&](const std::string& name) {
