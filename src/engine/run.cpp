@@ -4,6 +4,7 @@
 #include "advice/advise.h"
 #include "base/secrets.h"
 #include "engine/settings.h"
+#include "knowledge/commands.h"
 #include "python/discovery.h"
 #include "rules/evaluate.h"
 
@@ -24,6 +25,10 @@ void announce_overrides(SetupResult& setup) {
     if (!has(mask_variables, change.name))
       setup.notices.push_back(formatted("set {}={} to {}", change.name, *change.value, change.reason));
   }
+}
+
+bool may_start_python(const Launch& launch) {
+  return launch.program.empty() || !is_utility(launch.program.front()) || has(launch.program, "-exec");
 }
 
 std::string guess_words(const Program& program, const Launch& launch) {
@@ -98,7 +103,8 @@ SetupResult plan_job(const SetupRequest& request, const Decision& decision, cons
   plan = {assignment.changes, proven.directory, proven.load_now, assignment.devices};
   setup.notices = admission.notices;
   append(setup.notices, assignment.notices);
-  if (!examination.program().guessed_command.empty() && request.backend != Backend::cpu && !plan.devices.empty())
+  if (!examination.program().guessed_command.empty() && request.backend != Backend::cpu && !plan.devices.empty() &&
+      may_start_python(launch))
     setup.guess = guess_words(examination.program(), launch);
   if (!changes_mask(plan.changes) && !changes_mask(plan.directory.variables)) append(plan.changes, inherited);
   announce_overrides(setup);
@@ -154,6 +160,10 @@ Result<SetupResult> prepare(const SetupRequest& request, const Launch& launch, c
     if (report.provenance.forgoes_gpus() && request.check && !examination->program().only_a_guess())
       return refused(report, {}, "GPUs were to be reserved, and the program hides them", context);
     append(admission.notices, own_mask_notices(report));
+    if (const auto& line = report.provenance.computed_mask) {
+      admission.notices.push_back(formatted("warning: {}, and so may take GPUs other than those reserved for it",
+                                            say::script::computes_mask(line->str()).str()));
+    }
   }
 
   SetupResult setup = plan_job(request, *decision, inherited, *examination, launch);

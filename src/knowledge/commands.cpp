@@ -33,6 +33,10 @@ const CommandData& command_data() {
   return data;
 }
 
+bool is_utility(const std::string& command) {
+  return has(command_data().utilities, paths::name(command)) || has(command_data().questions, paths::name(command));
+}
+
 const Starter* starter_named(const std::string& command) {
   for (const Starter& starter : command_data().starters) {
     if (has(starter.names, paths::name(command))) return &starter;

@@ -27,6 +27,8 @@ struct CommandData {
 
 /// Parses the built-in file at the first call.
 const CommandData& command_data();
+/// Whether a command's name or path means one of the `utilities` or `questions`, such as `sleep` or `nvidia-smi`.
+bool is_utility(const std::string& command);
 /// The starter that a command's name or path means, if any.
 const Starter* starter_named(const std::string& command);
 

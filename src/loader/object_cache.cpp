@@ -6,8 +6,6 @@
 
 namespace gpuprep {
 
-constexpr size_t files_kept_resident = 40;
-
 ObjectFile::ObjectFile(const Filesystem& files, std::string path, const Platform& platform)
     : files_(&files), path_(std::move(path)) {
   const auto found = files.status(path_);
@@ -57,8 +55,8 @@ const ObjectFile& ObjectCache::file(const std::string& path) {
     auto fresh = std::make_shared<ObjectFile>(files_, path, platform_);
     if (fresh->error == ENOENT) absent_ = fresh;
     if (status) by_identity_[status->identity] = fresh;
-    // Releasing pages takes time, so keep those of the first files, which are only a few megabytes.
-    if (by_identity_.size() > files_kept_resident) fresh->release_pages();
+    // To read one header, a kernel with large folios maps megabytes of the file.
+    fresh->release_pages();
     return fresh;
   });
 }

@@ -181,6 +181,17 @@ class EditAdviser {
     }
   }
 
+  /// An extension is tied to its framework even where the table has its pinned release only for other Pythons.
+  bool is_tied_to_parent(const OpenChoice& choice, const Picks& so_far) const {
+    const std::string& name = choice.own.name;
+    const auto is_known_parent = [&](const Pick& one) {
+      return one.release != nullptr && data_of(one.name, knowledge_).name == knowledge_.package(name).package.parent;
+    };
+    if (choice.own.specifiers.empty() || std::none_of(so_far.begin(), so_far.end(), is_known_parent)) return false;
+    const std::vector<Release>& rows = table_of(name, choice.conda, knowledge_).releases;
+    return std::any_of(rows.begin(), rows.end(), [&](const Release& one) { return choice.own.allows(one.version); });
+  }
+
   /// What is not at fault stays as it is, if it can.
   Picks candidates(const OpenChoice& choice, const Picks& so_far, const Wants& wants, const SuitableBuilds& builds,
                    bool must_move) const {
@@ -194,16 +205,8 @@ class EditAdviser {
              (one.name == name || (must_move && framework != nullptr && has(framework->distributions, one.name)));
     });
     Picks picks = builds.ranked(choice, so_far, old != before_.end() ? old->version : "");
-    // An extension is tied to its framework even where the table has its pinned release only for other Pythons.
-    const auto is_pinned_release = [&](const Release& one) { return choice.own.allows(one.version); };
-    const std::vector<Release>& rows = table_of(name, choice.conda, knowledge_).releases;
-    const auto is_known_parent = [&](const Pick& one) {
-      return one.release != nullptr && data_of(one.name, knowledge_).name == knowledge_.package(name).package.parent;
-    };
-    const bool is_tabled = std::any_of(so_far.begin(), so_far.end(), is_known_parent) &&
-                           !choice.own.specifiers.empty() && std::any_of(rows.begin(), rows.end(), is_pinned_release);
     if (old != before_.end() && !must_move &&
-        (old->release == nullptr ? !is_tabled : has_wheel(*old->release, wants.platform))) {
+        (old->release == nullptr ? !is_tied_to_parent(choice, so_far) : has_wheel(*old->release, wants.platform))) {
       Pick same = *old;
       same.needs.clear();
       for (const Finding& finding : report_.findings) {

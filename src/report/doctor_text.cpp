@@ -195,8 +195,9 @@ std::string package_lines(const Report& report, const Style& style, bool verbose
   }
   Strings parts;
   if (!sound.empty()) parts.push_back("no fault in " + listing(sound, 6));
-  if (!undecided.empty()) parts.push_back("no verdict on " + listing(undecided, 3));
-  if (!without_gpu.empty()) parts.push_back("no GPU for " + listing(without_gpu, 6));
+  if (!undecided.empty()) parts.push_back(formatted("could not tell whether {} will get a GPU", listing(undecided, 3)));
+  if (!without_gpu.empty())
+    parts.push_back(listing(without_gpu, 6) + " will get no GPU, for a cause that lies elsewhere");
   return parts.empty() ? text : text + style.paragraph("", "GPU packages: " + join(parts, "; "), 2);
 }
 

@@ -84,8 +84,13 @@ std::string render_machines(const MachineReports& reports, const Style& style, b
   if (lacks_driver)
     text +=
         style.paragraph("", "A driver that is not given is not judged; `--against-driver` names one.", 0, Tone::faint);
-  for (const auto& [finding, names] : findings)
-    text += "\n" + style.paragraph("", "On " + listing(names) + ":", 2, Tone::strong) + finding;
+  Strings heading;
+  for (const auto& [finding, names] : findings) {
+    text += "\n";
+    if (names != heading) text += style.paragraph("", "On " + listing(names) + ":", 2, Tone::strong);
+    text += finding;
+    heading = names;
+  }
   return text;
 }
 

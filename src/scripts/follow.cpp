@@ -122,8 +122,7 @@ void ShellReader::run_program(const ShellValues& words) {
   if (run_module_command(words) || pass_gpuprep(words)) return;
   const bool starts_another =
       (name == "env" && words.size() > 1) || (name == "find" && has(words, ShellValue{"-exec"}));
-  if (frame_.purpose == Purpose::setup ||
-      (!starts_another && (has(data.utilities, name) || has(data.questions, name)))) {
+  if (frame_.purpose == Purpose::setup || (!starts_another && is_utility(name))) {
     print_unknown(name);
     if (has(data.utilities, name)) state_.status = {};
     note_writes(name, words);

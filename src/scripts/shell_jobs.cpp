@@ -83,11 +83,10 @@ void ShellReader::pass_starter(const Starter& starter, const ShellValues& words)
       if (operands-- == starter.operands && starter.changes_user) change_user(words[i]);
       continue;
     }
-    const bool is_utility = has(data.utilities, paths::name(word)) || has(data.questions, paths::name(word));
-    names_utility = names_utility || is_utility;
+    names_utility = names_utility || is_utility(word);
     const bool can_start = is_python_name(word) || find_on_path(words[i]) || starter_named(word) != nullptr ||
                            has(data.containers, word) || word == "gpuprep";
-    if (can_start && !(may_be_value && is_utility))
+    if (can_start && !(may_be_value && is_utility(word)))
       return run_program({words.begin() + static_cast<std::ptrdiff_t>(i), words.end()});
     const bool is_second_value =
         words[i].doubt || parse_integer<int>(word) || (i > 2 && words[i - 2].text.ends_with("mca"));

@@ -30,6 +30,14 @@ int gpus_among(const std::string& resources) {
   return static_cast<int>(std::clamp<int64_t>(count, 0, INT32_MAX));
 }
 
+bool asks_for_zero_gpus(const Strings& directive) {
+  LauncherOptions options;
+  add_sbatch_options(directive, options);
+  const auto gres = options.value("--gres --tres-per-task");
+  const auto gpus = options.value("-G --gpus --gpus-per-node --gpus-per-task --gpus-per-socket");
+  return (gres && contains(lower(*gres), "gpu") && gpus_among(*gres) == 0) || (gpus && gpu_count_in(*gpus) == 0);
+}
+
 void read_gpu_request(const LauncherOptions& options, JobRequest& request) {
   std::optional<int> per_node;
   if (const auto gres = options.value("--gres")) per_node = gpus_among(*gres);
@@ -60,11 +68,12 @@ std::optional<SbatchSettings> read_sbatch_settings(const std::string& script, co
     // sbatch stops at the first command.
     if (first_command_line == 0 && !trim(line).empty() && !trim(line).starts_with('#')) first_command_line = number;
     if (!line.starts_with("#SBATCH")) continue;
+    const Strings directive =
+        first_command_line == 0 ? words(line.substr(7, line.find('#', 1) - 7), " \t\r\"'") : Strings();
     // A job is named by its first directive, unless a later one asks for zero GPUs.
-    const bool names_gpus = first_command_line == 0 && (contains(line, "gpu:0") || contains(line, "gpus=0"));
-    if (settings.request.where.line == 0 || names_gpus) settings.request.where.line = number;
+    if (settings.request.where.line == 0 || asks_for_zero_gpus(directive)) settings.request.where.line = number;
     settings.request.first_command_line = first_command_line;
-    if (first_command_line == 0) add_sbatch_options(words(line.substr(7, line.find('#', 1) - 7), " \t\r\"'"), given);
+    add_sbatch_options(directive, given);
   }
   if (settings.request.where.line == 0 && !options) return std::nullopt;
   for (const auto& [variable, option] : {std::pair{"SBATCH_GRES", "--gres"},

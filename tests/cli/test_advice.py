@@ -96,7 +96,7 @@ def test_a_driver_upgrade_is_advised_only_if_the_build_would_then_run(site, card
         assert lines[0] == first_help
     else:
         assert lines[0].endswith("torch==2.14.0+cu126") and "driver" not in " ".join(lines)
-        assert "a newer driver would not help" in " ".join(site.doctor()["findings"][0]["notes"])
+        assert "a newer driver would not be enough" in " ".join(site.doctor()["findings"][0]["notes"])
 
 
 def test_a_card_that_newer_drivers_have_dropped_gets_no_upgrade(site):

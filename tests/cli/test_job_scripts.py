@@ -36,6 +36,10 @@ def examine(site, directives, *options, body="srun python train.py"):
         ("", 0),
         ("##SBATCH --gres=gpu:1", 0),
         ("#SBATCH --gres=gpu:0", 0),
+        ("#SBATCH --gres=gpu:a100:0", 0),
+        ("#SBATCH -G 0", 0),
+        ("#SBATCH --gpus-per-node=0", 0),
+        ("#SBATCH --comment=gpu:0,x", 0),
         ("#SBATCH -p gpu  # --gres=gpu:1", 0),
         ("echo Starting\n#SBATCH --gres=gpu:1", 0),
     ],
@@ -43,7 +47,7 @@ def examine(site, directives, *options, body="srun python train.py"):
 def test_the_job_gets_the_gpus_that_it_asks_for(cluster, directives, count):
     report = examine(cluster, directives)
     assert report["frameworks"][0]["gpu_count"] == count
-    line = 3 if directives.endswith("gpu:0") else 2
+    line = 3 if directives.endswith("0") else 2
     assert [one["message"] for one in report["findings"]] == [f"the job at job.sbatch:{line} asks for no GPU"] * (
         count == 0
     )

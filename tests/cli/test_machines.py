@@ -46,6 +46,12 @@ def test_the_table_has_a_row_for_each_and_every_finding_once(site, reports):
     assert ("On A10 and A40:" in text, text.count("TensorFlow 2.19.1  ")) == (True, 1), text
 
 
+def test_findings_of_the_same_machines_share_a_heading(site):
+    site.env.wheel_file("libcufft.so.11").unlink()
+    text = site("doctor", "--against-gpu=A10", "--against-gpu=A40", "--against-driver=470").stdout
+    assert (text.count("error["), text.count("On A10 and A40:")) == (2, 1), text
+
+
 def test_each_card_counts_with_each_driver(site):
     document = site.doctor("--against-gpu=T4", "--against-gpu=5090", "--against-driver=470", "--against-driver=580")
     assert statuses(document) == {"T4 on 470": 1, "T4 on 580": 0, "5090 on 470": 1, "5090 on 580": 3}

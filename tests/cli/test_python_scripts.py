@@ -277,6 +277,11 @@ class TestMasks:
         assert (finding["id"], finding["severity"]) == ("gpu-outside-reservation", "error")
         assert examine(site, f"import os\n{MASK} = '1'\n{COUNT}")["findings"] == []
 
+    def test_run_warns_of_a_computed_one_only_if_it_reserves(self, site):
+        write(site.root / "train.py", f"import os, sys\n{MASK} = sys.argv[1]\n{COUNT}")
+        assert "other than those reserved" in site("run", "-n", "1", "train.py", "0", cwd=site.root).stderr
+        assert site("run", "train.py", "0", cwd=site.root).stderr == ""
+
     def test_run_warns_of_one_that_leaves_its_reservation(self, site):
         for number, warning in (("0", "train.py:2 selects GPU 0, which the program was not given"), ("1", "")):
             write(site.root / "train.py", f"import os\n{MASK} = '{number}'\n{COUNT}")

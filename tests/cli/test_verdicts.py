@@ -117,7 +117,7 @@ class TestEvidence:
         write(site.env.site / "torch/__init__.py", "raise ImportError('broken')")
         assert verdicts(site.doctor("--verify"))["ext"] == "fails"
         text = site("doctor", "--verify").stdout
-        assert "no GPU for ext" in text and "no fault" not in text
+        assert "ext will get no GPU" in text and "no fault" not in text
 
     @pytest.mark.parametrize("first, expected", [(True, (1, "fails")), (False, (0, "gpu"))])
     def test_a_card_that_needs_a_reset_fails_the_program_that_gets_it_first(self, site, first, expected):

@@ -104,6 +104,13 @@ class TestDefault:
             os.chown(prefix, 12345, 12345)
         assert off_path.doctor(cwd=off_path.root)["python"].startswith("/usr/bin/python")
 
+    def test_nothing_is_said_of_the_python_of_a_utility(self, site):
+        assert site("run", "-n", "1", "--", "sleep", "0").stderr == ""
+        assert (
+            "which Python `find` starts"
+            in site("run", "--", "find", ".", "-maxdepth", "0", "-exec", "true", ";").stderr
+        )
+
     @pytest.mark.parametrize("command", [["bash", "train.sh"], ["make", "-s"]], ids=["bash", "make"])
     def test_a_guess_is_repaired_and_said_in_one_line(self, off_path, command):
         site = off_path
