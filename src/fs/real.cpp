@@ -70,10 +70,8 @@ class RealFilesystem : public Filesystem {
     if (size == 0) return Mapping();
     void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file->descriptor.get(), static_cast<off_t>(offset));
     if (start == MAP_FAILED) return fail_system("map", path);
-    // A few scattered pages are wanted. Read-ahead would fetch megabytes around each from a shared disk, and a huge
-    // page would map as much.
+    // A few scattered pages are wanted; read-ahead would fetch megabytes around each from a shared disk.
     if (size > 256 << 10U) madvise(start, size, MADV_RANDOM);
-    if (size >= 2 << 20U) madvise(start, size, MADV_NOHUGEPAGE);
     return Mapping{{static_cast<const char*>(start), size}, {start, [size](void* pages) { munmap(pages, size); }}};
   }
 

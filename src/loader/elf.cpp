@@ -1,5 +1,6 @@
 #include "loader/elf.h"
 
+#include <algorithm>
 #include <map>
 
 #include "base/bytes.h"
@@ -263,16 +264,18 @@ void ElfFile::for_each_import(const std::function<bool(const VersionNeed&)>& wan
   // functions whose address it takes, and an empty table does not say where the imports end.
   uint64_t count = hashes_.gnu.empty() ? word_at(hashes_.sysv, 1) : word_at(hashes_.gnu, 1);
   if (is_program || count <= 1) count = std::max<uint64_t>(count, section(".dynsym").size() / sizeof(Elf64_Sym));
+  std::vector<std::pair<uint32_t, const VersionNeed*>> imports;  // Each comes with the offset of its name.
   for (uint64_t index = 1; index < std::min<uint64_t>(count, symbol_limit); ++index) {
     const auto symbol = record_at<Elf64_Sym>(symbols_, index * sizeof(Elf64_Sym));
-    if (!symbol) return;
+    if (!symbol) break;
     if (symbol->st_shndx != SHN_UNDEF || ELF64_ST_BIND(symbol->st_info) != STB_GLOBAL) continue;
     const uint16_t version = record_at<uint16_t>(symbol_versions_, index * 2).value_or(0) & version_index_mask;
     const auto need = accepted.find(version);
-    if (version <= VER_NDX_GLOBAL || need != accepted.end()) {
-      visit(string_at(strings_, symbol->st_name), version <= VER_NDX_GLOBAL ? nullptr : need->second);
-    }
+    if (version <= VER_NDX_GLOBAL || need != accepted.end())
+      imports.emplace_back(symbol->st_name, version <= VER_NDX_GLOBAL ? nullptr : need->second);
   }
+  std::sort(imports.begin(), imports.end());
+  for (const auto& [offset, version] : imports) visit(string_at(strings_, offset), version);
 }
 
 std::string_view ElfFile::section(std::string_view name) const {

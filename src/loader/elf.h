@@ -65,7 +65,8 @@ class ElfFile {
   bool exports(std::string_view name, std::string_view version = {}) const;
   /// The bytes of an exported variable.
   std::string_view variable(std::string_view name) const;
-  /// Visits each undefined symbol that is not weak and whose version, if any, `wanted` accepts.
+  /// Visits each undefined symbol that is not weak and whose version, if any, `wanted` accepts. They come in the
+  /// order in which their names lie in the file.
   void for_each_import(const std::function<bool(const VersionNeed&)>& wanted,
                        const std::function<void(std::string_view, const VersionNeed*)>& visit) const;
   /// The loader ignores sections, but CUDA's code and a program's strings are found by name.

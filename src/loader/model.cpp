@@ -171,6 +171,7 @@ const HostLibrary* LoaderModel::host_provider(const ElfFile& elf, std::string_vi
 void LoaderModel::check_imports(const Object& object, const std::vector<size_t>& scope, Loaded& loaded,
                                 std::vector<const ObjectFile*>& read) const {
   constexpr size_t most_lacking = 32;
+  constexpr std::ptrdiff_t resident_names_bytes = 4 << 20U;
   const ElfFile& elf = *object.file->elf;
   std::map<std::string, size_t> blamed;  // For each library, this holds the index of its lookup.
   const auto blame = [&](const std::string& soname, std::string_view lacking, const std::string& problem) {
@@ -195,7 +196,14 @@ void LoaderModel::check_imports(const Object& object, const std::vector<size_t>&
   const bool every = checks_every_import_ && !start_.watches_library(elf.soname);
   if (!every && std::none_of(elf.needed.begin(), elf.needed.end(), start_.watches_library)) return;
 
+  // A framework's imports are scattered over tens of megabytes of names, which need not all stay in memory.
+  const char* first_resident = nullptr;
   const auto visit = [&](std::string_view name, const VersionNeed* version) {
+    if (first_resident == nullptr && !name.empty()) first_resident = name.data();
+    if (!name.empty() && name.data() - first_resident > resident_names_bytes) {
+      object.file->release_pages();
+      first_resident = name.data();
+    }
     const bool watched = version != nullptr || start_.watches_symbol(name);
     if (!watched && !every) return;
     const auto exports = [&](size_t index) {
