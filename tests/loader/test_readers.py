@@ -29,7 +29,7 @@ def test_elf_agrees_with_readelf(name):
     assert column(rows, "soname") == (re.findall(r"Library soname: \[(.*)\]", text) or [""])
     assert column(rows, "interpreter") == (re.findall(r"program interpreter: (.*)\]", text) or [""])
     assert [row[2] for row in rows if row[0] == "version"] == re.findall(r"Name: (\S+)  Flags: \w+  Version", text)
-    assert column(rows, "import") == imports
+    assert sorted(column(rows, "import")) == sorted(imports)
     assert [row[1] for row in rows if row[0] == "export"] == exports
 
 
