@@ -55,6 +55,7 @@ def test_every_way_to_write_it_gives_the_same_answer(gpuprep, tmp_path, text):
         ("tensorflow==2.19.1", ["--against-driver=470"], "cpu", ["driver-too-old", "library-missing"]),
         ("tensorflow[and-cuda]==2.16.1", ["--against-driver=470"], "cpu", ["driver-too-old", "library-not-on-path"]),
         ("tensorflow[and-cuda]==2.19.1\nnvidia-cudnn-cu12==9.1.0.70", H100, "fails", ["cudnn-too-old"]),
+        ("torch==2.10.0\nnvidia-cudnn-cu12==9.3.0.75", H100, "fails", ["cudnn-too-old"]),
         ("tensorflow[and-cuda]==2.19.1\nnvidia-cudnn-cu12==9.12.0.46", ["--against-gpu=V100"], "fails", None),
         ("tensorflow[and-cuda]==2.17.1\nnumpy==2.1.0", H100, "fails", ["numpy-mismatch"]),
         ("tensorflow[and-cuda]==2.19.1\nnvidia-cudnn-cu13==9.19.0.56", H100, "unknown", None),

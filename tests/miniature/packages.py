@@ -15,6 +15,7 @@ class Tensor(int):
     item = lambda self: self
 ones = lambda shape, device: Tensor(1)
 cuda = types.SimpleNamespace(device_count=lambda: 2, is_available=lambda: True)
+backends = types.SimpleNamespace(cudnn=types.SimpleNamespace(version=lambda: 91002))
 nn = types.SimpleNamespace(functional=types.SimpleNamespace(conv2d=lambda image, kernel: Tensor(36)))
 """
 
