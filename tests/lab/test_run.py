@@ -52,12 +52,15 @@ def test_run_refuses_without_starting_the_command(scene, case):
 
 
 @pytest.mark.cases(keep=lambda environment, case: case.run == "cpu")
-def test_run_goes_on_with_the_cpu_after_one_line(scene):
+def test_run_goes_on_with_the_cpu_after_one_line(scene, case):
     (name,) = scene.environment.frameworks
     done = product.run(scene, name)
     answer = judge.read_answer(scene, done, name)
-    assert (done.returncode, answer.verdict) == (0, "cpu"), f"{answer}\n{done.stderr}"
-    assert len(done.stderr.splitlines()) == 1, done.stderr
+    if case.verdict == "fails":  # It has no code for the CPU, and a second line says so.
+        assert (answer.verdict, "will fail" in done.stderr.splitlines()[1]) == ("fails", True), done.stderr
+    else:
+        assert (done.returncode, answer.verdict) == (0, "cpu"), f"{answer}\n{done.stderr}"
+        assert len(done.stderr.splitlines()) == 1, done.stderr
 
 
 @pytest.mark.cases(

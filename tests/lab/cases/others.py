@@ -49,6 +49,11 @@ def pytorch(environment: Environment) -> list[Case]:
         harmless("no-nvrtc", c.remove("nvrtc")),
         repairable("preload-cut-short", _SHADOWED, "fails", c.remove("nvrtc"), c.shadow_with_old("nvJitLink")),
         fatal("cudnn-old", "cudnn-too-old", "fails", c.install_over("cudnn", "old-wheels")),
+        harmless(
+            "cudnn-old-unchecked",
+            c.install_over("cudnn", "old-wheels"),
+            c.variable("PYTORCH_SKIP_CUDNN_COMPATIBILITY_CHECK", "1"),
+        ),
         fatal("nccl-downgraded", f"{_SHADOWED}|frameworks-conflict", "fails", c.install_over("nccl", "old-wheels")),
         reported("cudnn-of-cuda-13", "mixed-cuda-packages", c.install_over("cudnn", "cu13-wheels")),
     ]
@@ -108,8 +113,8 @@ def native(environment: Environment) -> list[Case]:
     return [
         common.as_installed(environment, "fails"),
         *common.layouts(),
-        *common.masks(),
-        *common.drivers(),
+        *common.masks("fails"),
+        *common.drivers("fails", "fails"),
         fatal("no-cudart", _MISSING, "fails", c.remove("cudart"), names="libcudart.so"),
         repairable("curand-in-toolkit", _ELSEWHERE, "fails", c.move("curand", "toolkit")),
         repairable("curand-behind-text", "library-corrupt", "fails", c.shadow("curand", "text")),

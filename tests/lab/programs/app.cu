@@ -1,4 +1,4 @@
-// A native CUDA program that reports as ask.py does.
+// A native CUDA program that reports as ask.py does. Like most, it has no code for the CPU.
 #include <cuda_runtime.h>
 #include <curand.h>
 
@@ -11,11 +11,9 @@ int main() {
   curandGetVersion(&version);
   if (cudaGetDeviceCount(&count) != cudaSuccess) count = 0;
   std::printf("LAB {\"framework\": \"native\", \"step\": \"kernel\", \"gpu_count\": %d}\n", count);
-  if (count > 0) {
-    float* values = nullptr;
-    if (cudaMalloc(&values, sizeof(float)) != cudaSuccess) return 1;
-    twice<<<1, 1>>>(values);
-    if (cudaGetLastError() != cudaSuccess) return 1;
-  }
+  float* values = nullptr;
+  if (cudaMalloc(&values, sizeof(float)) != cudaSuccess) return 1;
+  twice<<<1, 1>>>(values);
+  if (cudaGetLastError() != cudaSuccess) return 1;
   std::printf("LAB {\"framework\": \"native\", \"finished\": true}\n");
 }
