@@ -187,7 +187,10 @@ std::vector<Load> loads_of(const Component& component) {
 }
 
 bool checks_libraries(const Component& component, const Environment& environment) {
-  return component.loads.has_checks && environment.text(component.data->variables.skip_checks).empty();
+  const std::string& setting = component.data->variables.skip_checks;
+  const std::string value = environment.text(setting.substr(0, setting.find('=')));
+  const auto only_value = text_after(setting, "=");
+  return component.loads.has_checks && (only_value ? value != *only_value : value.empty());
 }
 
 PackageData read_package(Row& file, const NvidiaData& nvidia, const Strings& hook_names) {

@@ -49,6 +49,13 @@ def pytorch(environment: Environment) -> list[Case]:
         harmless("no-nvrtc", c.remove("nvrtc")),
         repairable("preload-cut-short", _SHADOWED, "fails", c.remove("nvrtc"), c.shadow_with_old("nvJitLink")),
         fatal("cudnn-old", "cudnn-too-old", "fails", c.install_over("cudnn", "old-wheels")),
+        fatal(
+            "cudnn-old-still-checked",
+            "cudnn-too-old",
+            "fails",
+            c.install_over("cudnn", "old-wheels"),
+            c.variable("PYTORCH_SKIP_CUDNN_COMPATIBILITY_CHECK", "0"),
+        ),
         harmless(
             "cudnn-old-unchecked",
             c.install_over("cudnn", "old-wheels"),
